@@ -3,7 +3,7 @@
 //! The owner is whoever holds the group's claim in the ledger. It keeps the group in memory, in a task of its own, and
 //! only while its lease is fresh. Everything that members have been told is saved, so losing that task loses nothing.
 
-mod call;
+pub mod call;
 mod expiry;
 #[cfg(test)]
 pub mod fuzz;

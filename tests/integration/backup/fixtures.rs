@@ -69,7 +69,7 @@ fn write(folder: &Path, files: impl IntoIterator<Item = (String, Vec<u8>)>) {
 
 #[test]
 fn a_dev_folder_opens() {
-    let fixture = repository("tests/fixtures/dev");
+    let fixture = repository("tests/fixtures/v1/dev");
     if is_to_be_written(&fixture) {
         let dev = Dev::new();
         fill(dev.launch());
@@ -90,7 +90,7 @@ fn a_dev_folder_opens() {
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_backup_is_restored() {
-    let fixture = repository("tests/fixtures/bucket");
+    let fixture = repository("tests/fixtures/v1/bucket");
     if is_to_be_written(&fixture) {
         let cluster = Cluster::new();
         fill(cluster.launch());
