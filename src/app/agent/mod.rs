@@ -1,0 +1,278 @@
+//! Puts an agent together from its settings and its two stores, runs it, and stops it.
+
+mod address;
+mod authorization;
+mod bucket;
+mod fitness;
+mod format;
+mod groups;
+mod issuers;
+mod listeners;
+mod peers;
+mod security;
+mod settings;
+mod stores;
+mod tls;
+mod topics;
+mod transactions;
+mod upkeep;
+mod values;
+mod verify;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::io::cache::{DiskTier, MemoryTier};
+use crate::io::peer::{self, PeerKey, Peers};
+use crate::pure::format::Version;
+use crate::pure::group;
+use crate::pure::ids::Incarnation;
+use crate::pure::limits::SHUTDOWN_GRACE;
+use crate::runtime::budget::Memory;
+use crate::runtime::metrics::Metrics;
+use crate::server::kafka::{self, Broker, Listener, TopicPolicy};
+use crate::services::access::Access;
+use crate::services::backup::Backup;
+use crate::services::clients::Clients;
+use crate::services::cluster::{self, Card, Cluster};
+use crate::services::coordinator::Coordinator;
+use crate::services::journal::Journal;
+use crate::services::login::{Gate, Logins};
+use crate::services::read::{Aborts, Index, Reader, Tiers, ZoneCache};
+use crate::services::registry::Registry;
+use crate::services::upkeep::{Pace, Upkeep};
+use crate::services::write::{Spending, Writer};
+use listeners::OpenListener;
+use peers::{PeerPort, Services};
+use security::{Security, warn_if_exposed};
+
+pub use address::Address;
+pub use bucket::{CredentialSettings, EncryptionSettings};
+pub use format::{FormatSettings, format};
+pub use settings::{AgentSettings, DevSettings, Settings};
+use stores::Stores;
+pub use verify::{VerifySettings, verify};
+
+/// Kafka's `group.initial.rebalance.delay.ms`. Like Kafka's own sample settings, `dev` does without.
+const INITIAL_REBALANCE_DELAY: Duration = Duration::from_secs(3);
+
+/// A started agent. Its ports are open, and connections wait until it runs.
+pub struct Agent {
+    /// Where clients are told to connect.
+    pub advertised: Address,
+    pub kafka: SocketAddr,
+    pub http: SocketAddr,
+    broker: Arc<Broker>,
+    backup: Option<Arc<Backup>>,
+    listeners: Vec<(TcpListener, Listener)>,
+    drain_time: Duration,
+    /// None of these ends while the agent is well.
+    tasks: JoinSet<anyhow::Error>,
+}
+
+/// Opened first, so that a busy port is reported before anything is created.
+struct Ports {
+    /// The main one first.
+    kafka: Vec<OpenListener>,
+    http: TcpListener,
+    http_gate: Gate,
+    /// `dev` has no peers.
+    peer: Option<PeerPort>,
+    security: Security,
+}
+
+impl Ports {
+    async fn open(settings: &Settings) -> anyhow::Result<Ports> {
+        let security = settings.security.load().await?;
+        let http_gate = security.gate(settings.security.http_protocol())?;
+        let (kafka, http) = (listeners::open(settings, &security).await?, settings.http.bind("--http").await?);
+        Ok(Ports { kafka, http, http_gate, peer: None, security })
+    }
+}
+
+impl Agent {
+    pub async fn on_postgres_and_s3(settings: &AgentSettings) -> anyhow::Result<Agent> {
+        let groups = settings.common.groups.checked(INITIAL_REBALANCE_DELAY)?;
+        let (mut ports, metrics) = (Ports::open(&settings.common).await?, Arc::default());
+        ports.peer = Some(PeerPort::open(settings, &ports.kafka[0].advertised).await?);
+        let stores = Stores::postgres_and_s3(settings, &metrics).await?;
+        Ok(Agent {
+            drain_time: settings.drain_time,
+            ..Agent::start(&settings.common, groups, ports, stores, metrics).await?
+        })
+    }
+
+    pub async fn in_folder(settings: &Settings, folder: &Path) -> anyhow::Result<Agent> {
+        let groups = settings.groups.checked(Duration::ZERO)?;
+        let (ports, metrics) = (Ports::open(settings).await?, Arc::default());
+        let stores = Stores::in_folder(folder, &metrics).await?;
+        Agent::start(settings, groups, ports, stores, metrics).await
+    }
+
+    async fn start(
+        settings: &Settings,
+        groups: group::Settings,
+        ports: Ports,
+        stores: Stores,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Agent> {
+        let Stores { store, bucket, backups, put_pace, cache_dir, lock } = stores;
+        let (incarnation, started) = (Incarnation(Uuid::new_v4()), Instant::now());
+        let identity = cluster::bind(&store, &bucket).await?;
+        let generation = identity.generation;
+        let (journal, sequencer) = Journal::open(store.clone(), incarnation, metrics.clone()).await?;
+
+        let (kafka, advertised) = (ports.kafka[0].socket.local_addr()?, ports.kafka[0].advertised.clone());
+        let listeners = listeners::number(ports.kafka, &store).await?;
+        let endpoints =
+            listeners.iter().map(|(_, listener)| (listener.name.clone(), listener.endpoint.clone())).collect();
+        let peer = ports.peer.as_ref().map(|port| port.announced.to_string());
+        let logins = Logins::new(ports.security.policy, journal.clone(), &identity.peer_key, metrics.clone());
+        let peer_tls = ports.peer.as_ref().and_then(|port| port.wants_tls).unwrap_or(ports.security.tls.is_some());
+        let peer_key = PeerKey::new(&identity.peer_key).wanting_tls(peer_tls);
+        let card = Card { endpoints, zone: settings.zone.clone(), peer, is_fit: true, format: Version::newest() };
+        let cluster = Arc::new(Cluster::join(store.clone(), identity, incarnation, card, metrics.clone()).await?);
+        let peers = Arc::new(Peers::new(peer_key.clone()));
+        let access = Access::open(journal.clone(), settings.authorization.access(), metrics.clone()).await;
+        let coordinator =
+            Coordinator::new(journal.clone(), cluster.clone(), peers.clone(), access.clone(), groups, metrics.clone());
+
+        let cores = tokio::runtime::Handle::current().metrics().num_workers();
+        let memory = Memory::share_out(settings.memory.as_u64().try_into()?, cores);
+        let tail = Arc::new(MemoryTier::new(memory.tail_cache));
+        let cache_dir = settings.cache_dir.clone().unwrap_or(cache_dir);
+        let disk = Arc::new(DiskTier::new(cache_dir, settings.cache_size.as_u64(), memory.disk_index, metrics.clone()));
+        let zone =
+            Arc::new(ZoneCache::new(disk.clone(), bucket.clone(), cluster.clone(), peers, &memory, metrics.clone()));
+        let tiers =
+            Tiers::new(journal.clone(), tail.clone(), disk, zone.clone(), bucket.clone(), &memory, metrics.clone());
+        let index = Index::new(journal.clone(), store.clone(), memory.index_cache);
+        let aborts = Aborts::new(journal.clone(), store.clone());
+        let reader = Arc::new(Reader::new(index, aborts.clone(), tiers, memory.responses.clone()));
+        let spending = Spending { put_pace, inline_bytes_per_second: settings.low_latency_budget.as_u64().try_into()? };
+        let (writer, writing) =
+            Writer::new(journal.clone(), bucket.clone(), generation, tail, spending, metrics.clone());
+        let backup = backups.map(|(database, schedule)| {
+            let (bucket, journal, cluster) = (bucket.clone(), journal.clone(), cluster.clone());
+            Arc::new(Backup { database, bucket, journal, cluster, schedule, metrics: metrics.clone() })
+        });
+        let upkeep = Upkeep {
+            journal: journal.clone(),
+            store,
+            cluster: cluster.clone(),
+            coordinator: coordinator.clone(),
+            transactional_id_expiration: settings.transactions.transactional_id_expiration,
+            aborts,
+            bucket: bucket.clone(),
+            generation,
+            backup: backup.clone(),
+            tuning: settings.upkeep.tuning()?,
+            pace: Pace::default(),
+            metrics: metrics.clone(),
+        };
+        let broker = Arc::new(Broker {
+            access: access.clone(),
+            registry: Registry::new(journal.clone(), cores)?,
+            journal,
+            writer,
+            logins,
+            reader,
+            cluster: cluster.clone(),
+            listener: Arc::new(listeners[0].1.clone()),
+            clients: Clients::default(),
+            zone_ranges: settings.zone_cidr.clone(),
+            spreads_clients: settings.spread_clients,
+            coordinator: coordinator.clone(),
+            memory,
+            max_transaction_timeout: settings.transactions.transaction_max_timeout,
+            topic_policy: TopicPolicy {
+                auto_create: settings.auto_create_topics,
+                default_partitions: settings.default_partitions,
+            },
+            metrics,
+            started,
+            stopping: CancellationToken::new(),
+        });
+
+        let http = ports.http.local_addr()?;
+        let serving_http =
+            crate::server::http::serve(ports.http, ports.http_gate.clone(), settings.http_hosts(), broker.clone());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move {
+            let _lock = lock;
+            let Err(error) = sequencer.run().await;
+            error
+        });
+        if let Some(user) = ports.security.first_user {
+            user.create(&broker.journal).await?;
+        }
+        topics::create(&settings.create_topic, &broker).await?;
+        warn_if_exposed("the HTTP port", http, &ports.http_gate, "--http-security-protocol");
+        for (_, Listener { name, bound, gate, .. }) in &listeners {
+            warn_if_exposed(&format!("the listener {name}"), *bound, gate, "--security-protocol");
+        }
+        if let Some(tls) = ports.security.tls {
+            let metrics = broker.metrics.clone();
+            tasks.spawn(async move { match tls.keep_fresh(metrics).await {} });
+        }
+        let with_logins = broker.clone();
+        tasks.spawn(async move { match with_logins.logins.keep_fresh().await {} });
+        if let Some(backup) = backup.clone() {
+            tasks.spawn(async move { backup.run().await });
+        }
+        let watching = fitness::watch(cluster.clone(), bucket, coordinator.clone());
+        tasks.spawn(async { match watching.await {} });
+        tasks.spawn(async move { match cluster.keep_alive().await {} });
+        if let Some(port) = ports.peer {
+            let services = Arc::new(Services { coordinator: coordinator.clone(), zone });
+            tasks.spawn(async { match peer::serve(port.listener, peer_key, services).await {} });
+        }
+        tasks.spawn(async move { match coordinator.watch_lease().await {} });
+        tasks.spawn(async move { match access.follow().await {} });
+        tasks.spawn(async { match upkeep.run().await {} });
+        tasks.spawn(async { anyhow!("the writer ended: {:?}", writing.await) });
+        tasks.spawn(async { anyhow!("the HTTP server ended: {:?}", serving_http.await) });
+        Ok(Agent { advertised, kafka, http, broker, backup, listeners, drain_time: Duration::ZERO, tasks })
+    }
+
+    /// Serves until `stop`, then leaves the cluster, lets its clients move, and finishes the requests that it has read.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let broker = self.broker;
+        let serving = tokio::spawn(kafka::serve(self.listeners, broker.clone()));
+        tokio::select! {
+            () = stop => {}
+            Some(ended) = self.tasks.join_next() => return Err(ended.context("a part of the agent panicked")?),
+        }
+        tracing::info!("stopping");
+        let leaving = async {
+            broker.coordinator.hand_over().await;
+            broker.cluster.leave().await;
+        };
+        let draining = async {
+            // The last agent has nowhere to send its clients.
+            if broker.cluster.roster().agents.len() > 1 {
+                sleep(self.drain_time).await;
+            }
+            broker.stopping.cancel();
+            timeout(SHUTDOWN_GRACE, serving).await
+        };
+        let ((), finished) = tokio::join!(leaving, draining);
+        if finished.is_err() {
+            tracing::warn!("some requests did not finish in time; their clients will retry");
+        }
+        if let Some(backup) = self.backup {
+            backup.flush().await;
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+}

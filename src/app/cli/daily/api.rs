@@ -1,0 +1,144 @@
+//! Calls to an agent's HTTP API, and the exit code for each way in which they fail.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, Method, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::runtime::text::printable;
+
+pub struct Api {
+    pub client: Client,
+    /// Ends in `/virga/v1`.
+    pub root: Url,
+    pub login: Login,
+}
+
+pub enum Login {
+    None,
+    Password { user: String, password: String },
+    Token(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Failed = 1,
+    Missing = 3,
+    Denied,
+    Conflict,
+    Unavailable,
+    Unconfirmed,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub exit: Exit,
+    pub message: String,
+    /// What the agent answered, if anything.
+    pub body: Value,
+}
+
+pub type Query = Vec<(&'static str, String)>;
+
+/// Leaves out the parameters that have no value.
+pub fn query<const N: usize>(parameters: [(&'static str, Option<String>); N]) -> Query {
+    parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+impl Api {
+    pub async fn get(&self, path: &[&str], query: &[(&str, String)]) -> anyhow::Result<Value> {
+        self.get_as(path, query).await
+    }
+
+    pub async fn get_as<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, String)]) -> anyhow::Result<T> {
+        let mut url = self.url(path)?;
+        url.query_pairs_mut().extend_pairs(query);
+        Ok(self.call(Method::GET, url, String::new()).await?)
+    }
+
+    /// Every page of the list of `what`.
+    pub async fn list(&self, what: &str, search: Option<&str>) -> anyhow::Result<Value> {
+        let (mut items, mut after) = (Vec::new(), None);
+        loop {
+            let mut page = self.get(&[what], &query([("search", search.map(Into::into)), ("after", after)])).await?;
+            items.extend(page[what].as_array_mut().map(std::mem::take).unwrap_or_default());
+            after = page["next"].as_str().map(Into::into);
+            if after.is_none() {
+                return Ok(items.into());
+            }
+        }
+    }
+
+    pub async fn send(&self, method: Method, path: &[&str], body: Value) -> anyhow::Result<Value> {
+        Ok(self.call(method, self.url(path)?, body.to_string()).await?)
+    }
+
+    pub async fn change(&self, method: Method, path: &[&str], body: Value) -> anyhow::Result<()> {
+        self.send(method, path, body).await.map(drop)
+    }
+
+    pub async fn delete(&self, path: &[&str]) -> anyhow::Result<()> {
+        Ok(self.call(Method::DELETE, self.url(path)?, String::new()).await?)
+    }
+
+    fn url(&self, path: &[&str]) -> anyhow::Result<Url> {
+        // A URL drops these, and would then name something else.
+        ensure!(!path.iter().any(|name| ["", ".", ".."].contains(name)), "a name cannot be empty, \".\" or \"..\"");
+        // It would drop tabs and line ends too, unless they are escaped already.
+        let names = Vec::from_iter(path.iter().map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()));
+        Ok(Url::parse(&format!("{}/{}", self.root, names.join("/")))?)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, method: Method, url: Url, body: String) -> Result<T, Refusal> {
+        let origin = url.origin().ascii_serialization();
+        let unreachable = |error: reqwest::Error| Refusal {
+            exit: if method == Method::GET || error.is_connect() { Exit::Unavailable } else { Exit::Unconfirmed },
+            message: format!("cannot reach {origin}: {}; see --url", anyhow::Error::from(error).root_cause()),
+            body: Value::Null,
+        };
+        loop {
+            let request = self.client.request(method.clone(), url.clone()).header(CONTENT_TYPE, "application/json");
+            let request = match &self.login {
+                Login::None => request,
+                Login::Password { user, password } => request.basic_auth(user, Some(password)),
+                Login::Token(token) => request.bearer_auth(token),
+            };
+            let response = request.body(body.clone()).send().await.map_err(unreachable)?;
+            match pause(&response) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return answer(response.status(), &response.bytes().await.map_err(unreachable)?, &origin),
+            }
+        }
+    }
+}
+
+/// What a quota asks for. The call did nothing, so it can be repeated.
+fn pause(response: &Response) -> Option<Duration> {
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    (response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(Duration::from_secs(seconds))
+}
+
+fn answer<T: DeserializeOwned>(status: StatusCode, body: &[u8], origin: &str) -> Result<T, Refusal> {
+    let json = if status == StatusCode::NO_CONTENT { b"null" } else { body };
+    if let Some(answer) = serde_json::from_slice(json).ok().filter(|_| status.is_success()) {
+        return Ok(answer);
+    }
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let (exit, message) = match (status.as_u16(), body["message"].as_str().map(printable)) {
+        (401, _) => (Exit::Denied, "the login is missing or wrong; see --user".into()),
+        (403, Some(message)) => (Exit::Denied, message),
+        (404, Some(message)) => (Exit::Missing, message),
+        (409, Some(message)) => (Exit::Conflict, message),
+        (503, Some(message)) => (Exit::Unavailable, message),
+        (504, Some(message)) => (Exit::Unconfirmed, message),
+        (_, Some(message)) => (Exit::Failed, message),
+        (_, None) => (Exit::Failed, format!("{origin} answered {status}; is it an agent's HTTP port?")),
+    };
+    Err(Refusal { exit, message, body })
+}

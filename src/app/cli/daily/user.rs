@@ -1,0 +1,38 @@
+//! `virga user`.
+
+use std::io::{IsTerminal, stdin};
+
+use anyhow::ensure;
+use clap::Subcommand;
+use reqwest::Method;
+use serde_json::json;
+
+use super::api::Api;
+use super::output::Form::Text;
+use super::output::{Output, table};
+use crate::runtime::text;
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Show every user who has a password
+    List,
+    /// Create a user or change a password, which is read from standard input
+    Set { name: String },
+    /// Delete a user's password. The user's ACLs stay
+    Delete { name: String },
+}
+
+pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
+    match verb {
+        Verb::List => {
+            let users = api.list("users", None).await?;
+            output.show(&users, [table(&users, &[("name", Text), ("mechanisms", Text)])])
+        }
+        Verb::Set { name } => {
+            ensure!(!stdin().is_terminal(), "typing would show the password; pipe it in, or add < FILE");
+            let password = text::secret(text::read_from(stdin(), "the password")?);
+            api.change(Method::PUT, &["users", name], json!({"password": password})).await
+        }
+        Verb::Delete { name } => api.delete(&["users", name]).await,
+    }
+}

@@ -1,0 +1,118 @@
+//! The command line, and the process around an agent: its runtime, limits and signals.
+
+mod daily;
+mod dev;
+mod doctor;
+mod logging;
+mod restore;
+mod settings_file;
+mod throwaway;
+mod usage;
+
+use std::io::{Write, stdout};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::app::agent::{Agent, AgentSettings, DevSettings, FormatSettings, VerifySettings, format, verify};
+use daily::{Daily, Refusal};
+use doctor::DoctorSettings;
+use logging::Logging;
+use restore::RestoreSettings;
+
+/// A diskless Kafka-compatible broker: records in a bucket, their order in PostgreSQL
+#[derive(Parser)]
+#[command(name = "virga", version, after_help = "To try it, run `virga dev`. For a command's flags, add --help.")]
+#[command(mut_subcommands = settings_file::offer)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    logging: Logging,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole broker in one folder, with nothing else installed
+    Dev(Box<DevSettings>),
+    /// Run one agent of a cluster, on PostgreSQL and a bucket
+    Agent(Box<AgentSettings>),
+    #[command(flatten)]
+    Daily(Box<Daily>),
+    /// Check the database, the bucket and the live agents with an agent's settings, and say what to fix
+    Doctor(Box<DoctorSettings>),
+    /// Read every record that the index lists, and report what is missing or damaged
+    Verify(VerifySettings),
+    /// Rebuild a lost database from the backup in the bucket, and stop the old cluster
+    Restore(RestoreSettings),
+    /// Show the cluster's format version and those that its agents know, or raise it after an upgrade
+    Format(FormatSettings),
+    /// Print the script that makes a shell complete these commands
+    Completions { shell: Shell },
+}
+
+/// Runs the `virga` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let Cli { command, logging } = settings_file::parse();
+    logging.start();
+    let threads =
+        std::thread::available_parallelism().map_or(1, usize::from) + crate::pure::limits::SPARE_BLOCKING_THREADS;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(threads).build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command));
+        // A write to a hung cache disk must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            logging.fatal(&error);
+            error.downcast_ref().map_or(ExitCode::FAILURE, |refusal: &Refusal| ExitCode::from(refusal.exit as u8))
+        }
+    }
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match &command {
+        Command::Agent(settings) => serve(Agent::on_postgres_and_s3(settings)).await,
+        Command::Dev(settings) => dev::run(settings).await,
+        Command::Doctor(settings) => doctor::run(settings).await,
+        Command::Verify(settings) => verify(settings).await,
+        Command::Restore(settings) => restore::run(settings).await,
+        Command::Daily(command) => daily::run(command).await,
+        Command::Format(settings) => format(settings).await,
+        Command::Completions { shell } => {
+            // The generator panics if its own write fails.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "virga", &mut script);
+            Ok(stdout().write_all(&script)?)
+        }
+    }
+}
+
+async fn serve(start: impl Future<Output = anyhow::Result<Agent>>) -> anyhow::Result<()> {
+    // The usual soft limit of 1,024 files is too few connections.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    // Once this is handled, a cache file that meets a size limit gives an error instead of ending the process.
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+
+    let agent = tokio::select! {
+        agent = start => agent?,
+        () = &mut stop => return Ok(()),
+    };
+    tracing::info!(kafka = %agent.kafka, advertised = %agent.advertised, http = %agent.http, "ready");
+    agent.run(stop).await
+}

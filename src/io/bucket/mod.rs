@@ -1,0 +1,272 @@
+//! The bucket: S3, Azure Blob Storage, Google Cloud Storage, or a folder for `virga dev`.
+
+mod azure;
+mod connect;
+mod encryption;
+mod google;
+mod hedge;
+mod location;
+mod named;
+mod policies;
+mod s3;
+mod trial;
+mod upload;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::try_join_all;
+use futures::{Stream, StreamExt, TryStreamExt, future, stream};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use crate::pure::limits::BUCKET_TIMEOUT;
+use crate::pure::object::{ByteRange, IngestObject, ObjectId, ObjectKind, Scattered};
+use crate::runtime::metrics::Metrics;
+use hedge::Hedge;
+
+pub use connect::Opening;
+pub use encryption::Encryption;
+pub use location::{Location, Service};
+pub use policies::{Policies, Rule};
+pub use trial::{FailedTrial, Trial};
+pub use upload::Upload;
+
+/// The codes by which the services tell a missing bucket from a missing object.
+const NO_BUCKET: [&str; 2] = ["NoSuchBucket", "ContainerNotFound"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum BucketError {
+    #[error("the bucket does not exist")]
+    NoBucket,
+    #[error("the object does not exist")]
+    NoObject,
+    #[error("the object exists")]
+    Exists,
+    #[error("access was denied")]
+    Denied,
+    #[error("the bucket did not answer in time")]
+    TimedOut,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<object_store::Error> for BucketError {
+    fn from(error: object_store::Error) -> BucketError {
+        use object_store::Error::*;
+        match error {
+            NotFound { source, .. } if NO_BUCKET.iter().any(|code| source.to_string().contains(code)) => {
+                BucketError::NoBucket
+            }
+            NotFound { .. } => BucketError::NoObject,
+            AlreadyExists { .. } => BucketError::Exists,
+            PermissionDenied { .. } | Unauthenticated { .. } => BucketError::Denied,
+            other => BucketError::Other(root_cause(&other)),
+        }
+    }
+}
+
+/// The innermost message, on one line. The outer ones repeat it around the request's URL.
+fn root_cause(error: &dyn Error) -> String {
+    match error.source() {
+        Some(source) => root_cause(source),
+        None => without_details(&error.to_string()).split_whitespace().collect::<Vec<_>>().join(" "),
+    }
+}
+
+/// Keeps only the code and message of a service's error document. The rest may quote the request, session token and all.
+fn without_details(message: &str) -> String {
+    let Some((before, document)) = message.split_once("<Error>") else { return message.into() };
+    let element = |name| Some(document.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let status = before.split('<').next().unwrap_or_default();
+    format!("{status} {}: {}", element("Code").unwrap_or_default(), element("Message").unwrap_or_default())
+}
+
+pub struct Bucket {
+    store: Arc<dyn ObjectStore>,
+    /// For messages.
+    name: String,
+    /// `None` for a folder.
+    service: Option<Service>,
+    puts: Operation,
+    gets: Operation,
+    /// Since when requests have gone without an answer.
+    waiting_since: Mutex<Option<Instant>>,
+    metrics: Arc<Metrics>,
+}
+
+struct Operation {
+    name: &'static str,
+    hedge: Option<Hedge>,
+}
+
+impl Bucket {
+    pub fn folder(path: &std::path::Path, metrics: Arc<Metrics>) -> anyhow::Result<Bucket> {
+        let store = LocalFileSystem::new_with_prefix(path)?.with_fsync(true);
+        Ok(Bucket::new(Arc::new(store), path.display().to_string(), None, metrics))
+    }
+
+    fn new(store: Arc<dyn ObjectStore>, name: String, service: Option<Service>, metrics: Arc<Metrics>) -> Bucket {
+        let operation = |name| Operation { name, hedge: service.map(|_| Hedge::default()) };
+        Bucket {
+            store,
+            name,
+            service,
+            puts: operation("put"),
+            gets: operation("get"),
+            waiting_since: Mutex::default(),
+            metrics,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Uploads an object. Its key is never used for other bytes, so a second request does no harm.
+    pub async fn put(&self, id: ObjectId, bytes: &Scattered) -> Result<(), BucketError> {
+        let key = Path::from(id.key());
+        let payload: PutPayload = bytes.pieces().cloned().collect();
+        self.request(&self.puts, payload.content_length(), || self.store.put(&key, payload.clone())).await.map(drop)
+    }
+
+    pub async fn put_all(&self, objects: &[IngestObject]) -> Result<(), BucketError> {
+        try_join_all(objects.iter().map(|object| self.put(object.manifest.object, &object.bytes))).await.map(drop)
+    }
+
+    pub async fn get(&self, id: ObjectId, range: ByteRange) -> Result<Bytes, BucketError> {
+        let key = Path::from(id.key());
+        let bounds = u64::from(range.start)..u64::from(range.end());
+        self.request(&self.gets, range.len as usize, || self.store.get_range(&key, bounds.clone())).await
+    }
+
+    /// Reads a small object that is known by name.
+    pub async fn read_marker(&self, name: &str) -> Result<Option<Bytes>, BucketError> {
+        let read = async {
+            match self.within_time(async { self.store.get(&Path::from(name)).await?.bytes().await }).await {
+                Err(BucketError::NoObject) => Ok(None),
+                result => result.map(Some),
+            }
+        };
+        let marker = self.measured("get_marker", 0, read).await?;
+        self.metrics.bucket_bytes.add("get_marker", marker.as_ref().map_or(0, Bytes::len));
+        Ok(marker)
+    }
+
+    /// Writes a small object that is known by name, unless it exists.
+    pub async fn create_marker(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
+        let (key, size) = (Path::from(name), bytes.len());
+        let create = async {
+            match self.within_time(self.store.put_opts(&key, bytes.into(), PutMode::Create.into())).await {
+                Ok(_) | Err(BucketError::Exists) => Ok(()),
+                Err(error) => Err(error),
+            }
+        };
+        self.measured("put_marker", size, create).await
+    }
+
+    /// Writes or replaces a small object that is known by name.
+    pub async fn write_marker(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
+        self.once("put_marker", bytes.len(), self.store.put(&Path::from(name), bytes.into())).await.map(drop)
+    }
+
+    /// The objects of one kind under the cluster's prefix. Keys that are not Virga's are passed over.
+    pub fn list(&self, kind: ObjectKind) -> impl Stream<Item = Result<ObjectId, BucketError>> + use<> {
+        self.metrics.bucket_requests.inc("list");
+        let errors = self.metrics.bucket_errors.clone();
+        let listing = self.store.list(Some(&kind.folder().into())).inspect_err(move |_| errors.inc("list")).err_into();
+        listing.try_filter_map(|found| future::ok(ObjectId::parse(found.location.as_ref())))
+    }
+
+    /// Objects that are gone already are no error.
+    pub async fn delete(&self, objects: &[ObjectId]) -> Result<(), BucketError> {
+        self.delete_keys(objects.iter().map(|object| object.key()).collect()).await
+    }
+
+    pub async fn delete_keys(&self, keys: Vec<String>) -> Result<(), BucketError> {
+        let keys: Vec<_> = keys.into_iter().map(|key| Ok(Path::from(key))).collect();
+        let outcomes = self.store.delete_stream(stream::iter(keys).boxed());
+        let all = outcomes.map(|outcome| match outcome {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            outcome => outcome.map(drop),
+        });
+        self.once("delete", 0, all.try_collect()).await
+    }
+
+    /// A request that nobody waits for, so it is not hedged, and does not count towards `silence`.
+    async fn once<T>(
+        &self,
+        operation: &'static str,
+        bytes: usize,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, BucketError> {
+        let limited = async { Ok(timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)??) };
+        self.measured(operation, bytes, limited).await
+    }
+
+    async fn request<T, F>(
+        &self,
+        operation: &Operation,
+        bytes: usize,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, BucketError>
+    where
+        F: Future<Output = object_store::Result<T>>,
+    {
+        let hedged = async {
+            match &operation.hedge {
+                Some(hedge) => hedge.run(bytes, attempt, || self.metrics.bucket_hedges.inc(operation.name)).await,
+                None => attempt().await,
+            }
+        };
+        self.measured(operation.name, bytes, self.within_time(hedged)).await
+    }
+
+    async fn measured<T>(
+        &self,
+        operation: &'static str,
+        bytes: usize,
+        request: impl Future<Output = Result<T, BucketError>>,
+    ) -> Result<T, BucketError> {
+        self.metrics.bucket_requests.inc(operation);
+        let result = self.metrics.bucket_request_seconds.time(operation, request).await;
+        match &result {
+            Ok(_) => self.metrics.bucket_bytes.add(operation, bytes),
+            Err(_) => self.metrics.bucket_errors.inc(operation),
+        }
+        result
+    }
+
+    /// How long the bucket has been asked without doing anything right. Zero for one that nobody asks.
+    pub fn silence(&self) -> Duration {
+        self.waiting_since.lock().map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    async fn within_time<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T, BucketError> {
+        self.waiting_since.lock().get_or_insert_with(Instant::now);
+        let result =
+            timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)?.map_err(BucketError::from);
+        if matches!(result, Ok(_) | Err(BucketError::NoObject | BucketError::Exists)) {
+            *self.waiting_since.lock() = None;
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_that_s3_quotes_stays_out_of_the_error() {
+        let answer = "400 Bad Request: <?xml version=\"1.0\"?>\n<Error><Code>ExpiredToken</Code>\
+            <Message>It has expired.</Message><Token-0>secret</Token-0></Error>";
+        let error = BucketError::from(object_store::Error::Generic { store: "S3", source: answer.into() });
+        assert_eq!(error.to_string(), "400 Bad Request: ExpiredToken: It has expired.");
+    }
+}

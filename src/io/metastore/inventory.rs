@@ -1,0 +1,321 @@
+//! What upkeep asks of the store: rewriting index rows, and accounting for the objects that they refer to.
+//!
+//! Checkpoints, swaps and the adoption of orphans all lock the `checkpoint` row, so they happen one at a time.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use uuid::Uuid;
+
+use super::{Result, StoreError};
+use crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId};
+use crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
+use crate::pure::object::ObjectId;
+
+#[async_trait]
+pub trait Inventory: Send + Sync {
+    /// Whether it is now the turn of `agent` at a job: the last turn began at least `rest` ago and has ended, or its
+    /// agent was not alive within `expiry`.
+    async fn begin_turn(&self, job: &str, agent: Incarnation, expiry: Duration, rest: Duration) -> Result<bool>;
+
+    async fn end_turn(&self, job: &str, agent: Incarnation) -> Result<()>;
+
+    /// The stages whose period ended at least `delay` ago, or that many times their level. Oldest first.
+    async fn due_stages(&self, delay: Duration) -> Result<Vec<Stage>>;
+
+    /// Rows in the order of partition and offset, from the first that ends after `after`.
+    async fn rows(&self, selection: Selection, after: (PartitionId, Offset), limit: i64) -> Result<Vec<IndexRow>>;
+
+    /// The newest row that holds at least `bytes` together with the rows after it, and how much that is.
+    async fn row_filling(&self, partition: PartitionId, bytes: i64) -> Result<Option<(IndexRow, i64)>>;
+
+    /// Makes all of the change or none. The journal must hold `history`, and the clock must not be past `deadline`.
+    async fn swap(&self, change: &IndexChange, history: Position, deadline: Timestamp) -> Result<Swapped>;
+
+    /// Partitions whose latest revision has not been marked as announced.
+    async fn unannounced(&self) -> Result<Vec<(PartitionId, Revision)>>;
+
+    async fn mark_announced(&self, revisions: &[(PartitionId, Revision)]) -> Result<()>;
+
+    /// Partitions that may have rows from before their start in the checkpoint, which is `Offset::MAX` if deleted.
+    async fn cutoffs(&self) -> Result<Vec<(PartitionId, Offset)>>;
+
+    /// Removes a cutoff unless it has moved since. With that of a deleted partition goes all else that is kept on it.
+    async fn clear_cutoff(&self, partition: PartitionId, cutoff: Offset) -> Result<()>;
+
+    /// How far each of a topic's partitions has been compacted, by index. Some may be missing.
+    async fn compacted(&self, topic: TopicId) -> Result<Vec<(i32, Compacted)>>;
+
+    /// Does nothing unless the journal holds `history`.
+    async fn set_compacted(&self, partition: PartitionId, compacted: Compacted, history: Position) -> Result<()>;
+
+    /// A page of the objects that have been in `state` for `age`, in the order of their keys.
+    async fn objects(&self, state: Use, age: Duration, after: Option<ObjectId>) -> Result<Vec<ObjectId>>;
+
+    /// Whether the account of each object shows bytes in use. `None` if there is no account of it.
+    async fn are_used(&self, objects: &[ObjectId]) -> Result<Vec<Option<bool>>>;
+
+    /// Opens accounts, as unused, for those that have none and whose deadline passed before the checkpoint's last
+    /// entry. Gives how many.
+    async fn adopt(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64>;
+
+    /// Closes the accounts of unused objects.
+    async fn forget(&self, objects: &[ObjectId]) -> Result<()>;
+
+    /// Raises the cluster's mark by one and gives it, unless it is below `at_least`.
+    async fn raise_mark(&self, at_least: i64) -> Result<Option<i64>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Selection {
+    /// Those of the partition that the search starts in.
+    Partition,
+    Stage(Stage),
+    Segment(ObjectId),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Swapped {
+    Done,
+    /// Rows of these partitions are no longer as they were read.
+    Outdated(Vec<PartitionId>),
+    /// It is too late, or the history is another.
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Compacted {
+    /// No key occurs twice before this offset.
+    pub until: Offset,
+    /// When the next tombstone before it may go.
+    pub revisit: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Use {
+    Unused,
+    PartlyUsed,
+}
+
+/// Sorts before every row.
+pub const FIRST_ROW: (PartitionId, Offset) = (partition(Uuid::nil(), -1), 0);
+
+pub(super) const fn partition(topic: Uuid, index: i32) -> PartitionId {
+    PartitionId { topic: TopicId(topic), index }
+}
+
+pub(super) type StoredRow = (Uuid, i32, Option<i64>, Option<i16>, Vec<u8>);
+
+pub(super) fn unpack((topic, index, due, level, packed): StoredRow) -> Result<IndexRow> {
+    let partition = partition(topic, index);
+    let extents = IndexRow::unpack(&packed).map_err(|why| StoreError::Unreadable(partition, why))?;
+    Ok(IndexRow { partition, extents, stage: due.zip(level).map(|(due, level)| Stage { due: Timestamp(due), level }) })
+}
+
+/// What the `segment` column holds. Two segments might share it, and would then be rewritten together.
+pub(super) fn tag(segment: ObjectId) -> i64 {
+    segment.nonce.cast_signed()
+}
+
+/// The statements read the same in both dialects. A store brings `session`, which lends a connection, and a module
+/// `bulk` for those that take lists.
+macro_rules! implement_inventory {
+    ($store:ty) => {
+        const _: () = {
+            use std::time::Duration;
+
+            use sqlx::{Connection, query, query_as, query_scalar};
+            use uuid::Uuid;
+            use $crate::io::metastore::Result;
+            use $crate::io::metastore::inventory::*;
+            use $crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId, millis};
+            use $crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
+            use $crate::pure::limits::OBJECTS_PER_PAGE;
+            use $crate::pure::object::ObjectId;
+
+            #[async_trait::async_trait]
+            impl Inventory for $store {
+                async fn begin_turn(
+                    &self,
+                    job: &str,
+                    agent: Incarnation,
+                    expiry: Duration,
+                    rest: Duration,
+                ) -> Result<bool> {
+                    let begin = query(sql::BEGIN_TURN).bind(job).bind(agent.0).bind(millis(expiry)).bind(millis(rest));
+                    Ok(self.session(async |mut db| begin.execute(&mut *db).await).await?.rows_affected() == 1)
+                }
+
+                async fn end_turn(&self, job: &str, agent: Incarnation) -> Result<()> {
+                    let end = query(sql::END_TURN).bind(job).bind(agent.0);
+                    self.session(async |mut db| end.execute(&mut *db).await.map(drop)).await
+                }
+
+                async fn due_stages(&self, delay: Duration) -> Result<Vec<Stage>> {
+                    let stages = query_as(sql::DUE_STAGES).bind(millis(delay));
+                    let stages = self.session(async |mut db| stages.fetch_all(&mut *db).await).await?;
+                    Ok(stages.into_iter().map(|(due, level)| Stage { due: Timestamp(due), level }).collect())
+                }
+
+                async fn rows(&self, of: Selection, after: (PartitionId, Offset), limit: i64) -> Result<Vec<IndexRow>> {
+                    let (PartitionId { topic, index }, offset) = after;
+                    let page = |sql: &'static str| query_as(sql).bind(topic.0).bind(index).bind(offset).bind(limit);
+                    let rows = match of {
+                        Selection::Partition => page(sql::PARTITION_ROWS),
+                        Selection::Stage(stage) => page(sql::STAGE_ROWS).bind(stage.due.0).bind(stage.level),
+                        Selection::Segment(segment) => page(sql::SEGMENT_ROWS).bind(tag(segment)),
+                    };
+                    self.session(async |mut db| rows.fetch_all(&mut *db).await).await?.into_iter().map(unpack).collect()
+                }
+
+                async fn row_filling(&self, id: PartitionId, bytes: i64) -> Result<Option<(IndexRow, i64)>> {
+                    let row = query_as(sql::ROW_FILLING).bind(id.topic.0).bind(id.index).bind(bytes);
+                    let row = self.session(async |mut db| row.fetch_optional(&mut *db).await).await?;
+                    row.map(|(due, level, packed, total)| {
+                        Ok((unpack((id.topic.0, id.index, due, level, packed))?, total))
+                    })
+                    .transpose()
+                }
+
+                async fn swap(&self, change: &IndexChange, history: Position, deadline: Timestamp) -> Result<Swapped> {
+                    let allowed = query_scalar(sql::MAY_SWAP).bind(history.number).bind(history.stamp).bind(deadline.0);
+                    self.session(async |mut db| {
+                        let mut transaction = Connection::begin(&mut *db).await?;
+                        query(sql::LOCK).execute(&mut *transaction).await?;
+                        let is_allowed: bool = allowed.fetch_one(&mut *transaction).await?;
+                        if !is_allowed {
+                            return transaction.rollback().await.map(|()| Swapped::Refused);
+                        }
+                        let outdated = bulk::remove_rows(&mut transaction, &change.removed).await?;
+                        if !outdated.is_empty() {
+                            return transaction.rollback().await.map(|()| Swapped::Outdated(outdated));
+                        }
+                        bulk::add_rows(&mut transaction, change).await?;
+                        bulk::revise(&mut transaction, change).await?;
+                        transaction.commit().await.map(|()| Swapped::Done)
+                    })
+                    .await
+                }
+
+                async fn unannounced(&self) -> Result<Vec<(PartitionId, Revision)>> {
+                    let rows =
+                        self.session(async |mut db| query_as(sql::UNANNOUNCED).fetch_all(&mut *db).await).await?;
+                    let revision = |(topic, index, number, shed)| (partition(topic, index), Revision { number, shed });
+                    Ok(rows.into_iter().map(revision).collect())
+                }
+
+                async fn mark_announced(&self, revisions: &[(PartitionId, Revision)]) -> Result<()> {
+                    self.session(async |mut db| {
+                        let mut transaction = Connection::begin(&mut *db).await?;
+                        query(sql::LOCK).execute(&mut *transaction).await?;
+                        bulk::mark_announced(&mut transaction, revisions).await?;
+                        transaction.commit().await
+                    })
+                    .await
+                }
+
+                async fn cutoffs(&self) -> Result<Vec<(PartitionId, Offset)>> {
+                    let rows: Vec<(Uuid, i32, Offset)> =
+                        self.session(async |mut db| query_as(sql::CUTOFFS).fetch_all(&mut *db).await).await?;
+                    Ok(rows.into_iter().map(|(topic, index, cutoff)| (partition(topic, index), cutoff)).collect())
+                }
+
+                async fn clear_cutoff(&self, id: PartitionId, cutoff: Offset) -> Result<()> {
+                    let clear = if cutoff == Offset::MAX { sql::FORGET_PARTITION } else { sql::CLEAR_CUTOFF };
+                    let clear = query(clear).bind(id.topic.0).bind(id.index).bind(cutoff);
+                    self.session(async |mut db| clear.execute(&mut *db).await.map(drop)).await
+                }
+
+                async fn compacted(&self, topic: TopicId) -> Result<Vec<(i32, Compacted)>> {
+                    let rows = query_as(sql::COMPACTED).bind(topic.0);
+                    let rows: Vec<(i32, Offset, Option<i64>)> =
+                        self.session(async |mut db| rows.fetch_all(&mut *db).await).await?;
+                    let compacted = |until, revisit: Option<i64>| Compacted { until, revisit: revisit.map(Timestamp) };
+                    Ok(rows.into_iter().map(|(index, until, revisit)| (index, compacted(until, revisit))).collect())
+                }
+
+                async fn set_compacted(&self, id: PartitionId, compacted: Compacted, history: Position) -> Result<()> {
+                    let set = query(sql::SET_COMPACTED).bind(id.topic.0).bind(id.index).bind(compacted.until);
+                    let set = set.bind(compacted.revisit.map(|time| time.0)).bind(history.number).bind(history.stamp);
+                    self.session(async |mut db| set.execute(&mut *db).await.map(drop)).await
+                }
+
+                async fn objects(&self, state: Use, age: Duration, after: Option<ObjectId>) -> Result<Vec<ObjectId>> {
+                    let keys = query_scalar(sql::OBJECTS).bind(matches!(state, Use::Unused)).bind(millis(age));
+                    let keys = keys.bind(after.map(ObjectId::key).unwrap_or_default()).bind(OBJECTS_PER_PAGE as i64);
+                    let keys: Vec<String> = self.session(async |mut db| keys.fetch_all(&mut *db).await).await?;
+                    Ok(keys.iter().filter_map(|key| ObjectId::parse(key)).collect())
+                }
+
+                async fn are_used(&self, objects: &[ObjectId]) -> Result<Vec<Option<bool>>> {
+                    self.session(async |mut db| bulk::are_used(&mut db, objects).await).await
+                }
+
+                async fn adopt(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64> {
+                    self.session(async |mut db| {
+                        let mut transaction = Connection::begin(&mut *db).await?;
+                        query(sql::LOCK).execute(&mut *transaction).await?;
+                        let settled: i64 = query_scalar(sql::CHECKPOINT_TIME).fetch_one(&mut *transaction).await?;
+                        let orphans = deadlines.iter().filter(|(_, deadline)| deadline.0 < settled);
+                        let orphans: Vec<_> = orphans.map(|(object, _)| (object.key(), 0)).collect();
+                        let adopted = bulk::open_accounts(&mut transaction, &orphans).await?;
+                        transaction.commit().await.map(|()| adopted)
+                    })
+                    .await
+                }
+
+                async fn forget(&self, objects: &[ObjectId]) -> Result<()> {
+                    self.session(async |mut db| bulk::forget(&mut db, objects).await).await
+                }
+
+                async fn raise_mark(&self, at_least: i64) -> Result<Option<i64>> {
+                    let raise = query_scalar(sql::RAISE_MARK).bind(at_least);
+                    Ok(self.session(async |mut db| raise.fetch_all(&mut *db).await).await?.pop())
+                }
+            }
+        };
+    };
+}
+
+pub(super) use implement_inventory;
+
+pub(super) mod sql {
+    pub const BEGIN_TURN: &str = "INSERT INTO turns VALUES ($1, $2, (SELECT now FROM clock))
+        ON CONFLICT (job) DO UPDATE SET holder = $2, began = excluded.began WHERE CASE
+            WHEN turns.holder IS NULL THEN turns.began <= excluded.began - $4
+            ELSE turns.holder = $2
+                OR NOT EXISTS (SELECT 1 FROM agents WHERE incarnation = turns.holder AND seen > excluded.began - $3)
+        END";
+    pub const END_TURN: &str = "UPDATE turns SET holder = NULL WHERE job = $1 AND holder = $2";
+    pub const LOCK: &str = "UPDATE checkpoint SET through = through";
+    pub const CHECKPOINT_TIME: &str = "SELECT time FROM journal WHERE number = (SELECT through FROM checkpoint)";
+    /// The journal's time counts too, since orphans are judged by it and the clock may step back.
+    pub const MAY_SWAP: &str = "SELECT EXISTS (SELECT 1 FROM journal WHERE number = $1 AND stamp = $2)
+        AND (SELECT now FROM clock) <= $3 AND (SELECT time FROM journal ORDER BY number DESC LIMIT 1) <= $3";
+    pub const DUE_STAGES: &str = "SELECT DISTINCT due, level FROM extents
+        WHERE due <= (SELECT now FROM clock) - $1 AND due + $1 * level <= (SELECT now FROM clock) ORDER BY due, level";
+    pub const PARTITION_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
+        WHERE topic = $1 AND partition = $2 AND end_offset > $3 ORDER BY end_offset LIMIT $4";
+    pub const STAGE_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
+        WHERE (topic, partition, end_offset) > ($1, $2, $3) AND due = $5 AND level = $6
+        ORDER BY topic, partition, end_offset LIMIT $4";
+    pub const SEGMENT_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
+        WHERE (topic, partition, end_offset) > ($1, $2, $3) AND segment = $5
+        ORDER BY topic, partition, end_offset LIMIT $4";
+    pub const ROW_FILLING: &str = "SELECT due, level, packed, total FROM (
+            SELECT *, CAST(sum(bytes) OVER (ORDER BY end_offset DESC) AS bigint) AS total FROM extents
+            WHERE topic = $1 AND partition = $2
+        ) AS newest_first WHERE total >= $3 ORDER BY end_offset DESC LIMIT 1";
+    pub const UNANNOUNCED: &str = "SELECT topic, partition, revision, shed FROM partitions WHERE announced < revision";
+    pub const CUTOFFS: &str = "SELECT topic, partition, cutoff FROM partitions WHERE cutoff IS NOT NULL";
+    pub const CLEAR_CUTOFF: &str =
+        "UPDATE partitions SET cutoff = NULL WHERE topic = $1 AND partition = $2 AND cutoff = $3";
+    pub const FORGET_PARTITION: &str = "DELETE FROM partitions WHERE topic = $1 AND partition = $2 AND cutoff = $3";
+    pub const COMPACTED: &str = "SELECT partition, compacted, revisit FROM partitions WHERE topic = $1";
+    pub const SET_COMPACTED: &str = "INSERT INTO partitions (topic, partition, compacted, revisit)
+        SELECT $1, $2, $3, $4 WHERE EXISTS (SELECT 1 FROM journal WHERE number = $5 AND stamp = $6)
+        ON CONFLICT (topic, partition) DO UPDATE SET compacted = $3, revisit = $4";
+    pub const OBJECTS: &str = "SELECT key FROM objects WHERE (used < size OR used = 0) AND (used = 0) = $1
+        AND since <= (SELECT now FROM clock) - $2 AND key > $3 ORDER BY key LIMIT $4";
+    pub const RAISE_MARK: &str = "UPDATE cluster SET mark = mark + 1 WHERE mark >= $1 RETURNING mark";
+}

@@ -1,0 +1,211 @@
+//! The metadata store, and all SQL. It orders and stores; it knows none of the ledger's rules.
+//!
+//! PostgreSQL is the product. SQLite implements the same operations for `virga dev`, and one test suite runs on both.
+
+mod inventory;
+mod postgres;
+mod sqlite;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use sqlx::SqlSafeStr;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+use uuid::Uuid;
+
+use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, ProducerId, Timestamp};
+use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::object::Generation;
+
+pub use inventory::{Compacted, FIRST_ROW, Inventory, Selection, Swapped, Use};
+pub use postgres::{BackupStatus, Examination, Postgres, Restoring, Rows, Standby, TABLES};
+pub use sqlite::Sqlite;
+
+pub type Store = Arc<dyn Metastore>;
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// After any of these, a write may or may not have happened.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    Sql(#[from] sqlx::Error),
+    #[error("the database did not answer in time")]
+    TimedOut,
+    #[error("the commit came with a warning, so it may not have reached the standby")]
+    Unconfirmed,
+    #[error("the database is a read-only standby")]
+    Standby,
+    #[error("an index row of {0} is unreadable: {1}")]
+    Unreadable(PartitionId, crate::pure::format::Unreadable),
+    #[error("a pooler shares sessions between clients, and Virga needs its own")]
+    SharedSessions,
+}
+
+#[async_trait]
+pub trait Metastore: JournalStore + Presence + Inventory {
+    /// The cluster's identity, which is `proposed` if it had none.
+    async fn identity(&self, proposed: &Identity) -> Result<Identity>;
+
+    /// The bucket that the cluster is bound to, which is `proposed` if there was none.
+    async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid>;
+
+    /// Writes all of it if the stored checkpoint is its predecessor and the journal holds its last entry; else nothing.
+    async fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<bool>;
+
+    /// Deletes entries that are both before the checkpoint's last and older than `age`. Those that a backup
+    /// still needs stay for longer.
+    async fn trim(&self, age: Duration) -> Result<()>;
+
+    /// The packed extents of the first index rows that end after `offset` and reach `time`.
+    async fn index_rows(
+        &self,
+        partition: PartitionId,
+        offset: Offset,
+        time: Timestamp,
+        limit: i64,
+    ) -> Result<Vec<Vec<u8>>>;
+
+    /// The packed extents of the index row with the largest timestamp, among those that end after `offset`.
+    async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>>;
+
+    /// The first aborted transactions whose markers lie in a range, in the order of those.
+    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>>;
+
+    /// The node id of an advertised address, given out on first use.
+    async fn node_id(&self, address: &str) -> Result<NodeId>;
+}
+
+/// What following and appending to the journal takes.
+#[async_trait]
+pub trait JournalStore: Send + Sync {
+    /// The cluster's id and generation, if it has been founded. They change only when the database is replaced.
+    async fn origin(&self) -> Result<Option<(Uuid, Generation)>>;
+
+    /// A page of the entries after `known`. Only one caller at a time reads or appends.
+    async fn read(&self, known: Position) -> Result<Page>;
+
+    /// Appends an entry durably, then reads as `read` does.
+    async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)>;
+
+    /// Waits until another process may have appended, and gives the entry's number if it is known.
+    async fn hint(&self) -> Option<EntryNumber>;
+
+    /// All rows of the checkpoint, from one snapshot.
+    async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
+
+    /// Gives out no more node ids up to `floor`.
+    async fn skip_node_ids(&self, floor: NodeId) -> Result<()>;
+}
+
+/// Which agents are alive, and their leases.
+#[async_trait]
+pub trait Presence: Send + Sync {
+    /// The time by the database's clock.
+    async fn clock(&self) -> Result<Timestamp>;
+
+    /// Records that `agent` is alive.
+    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()>;
+
+    /// The cards of the agents that were alive within `expiry`.
+    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>>;
+
+    /// Removes `agent`, and so its leases. Agents that died long ago go with it.
+    async fn leave(&self, agent: Incarnation) -> Result<()>;
+
+    /// Whether `agent` holds a lease now. It takes one whose holder was not alive within `expiry`.
+    async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool>;
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Identity {
+    pub cluster: Uuid,
+    /// The secret by which agents know each other.
+    pub peer_key: Vec<u8>,
+    pub bucket: Option<Uuid>,
+    pub generation: Generation,
+}
+
+impl Identity {
+    /// The cluster id in Kafka's spelling.
+    pub fn name(&self) -> String {
+        URL_SAFE_NO_PAD.encode(self.cluster)
+    }
+}
+
+pub struct NewEntry<'a> {
+    pub stamp: i64,
+    pub body: &'a [u8],
+    /// The append is refused unless the database's clock is in this range.
+    pub clock: RangeInclusive<Timestamp>,
+}
+
+#[derive(Debug)]
+pub struct Appended {
+    /// `None` if the clock was out of range, or the journal does not hold the entry that the caller named.
+    pub number: Option<EntryNumber>,
+    pub clock: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub head: EntryNumber,
+    pub checkpointed: EntryNumber,
+    /// The stamp of the entry with the caller's number, if the journal has one. If not, there are no entries either.
+    pub anchor: Option<i64>,
+    /// Consecutive, from the one after the caller's.
+    pub entries: Vec<StoredEntry>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StoredEntry {
+    pub stamp: i64,
+    pub time: Timestamp,
+    pub body: Vec<u8>,
+}
+
+fn aborted((marker_offset, producer, first_offset, stable_after): (Offset, ProducerId, Offset, Offset)) -> Aborted {
+    Aborted { producer, first_offset, marker_offset, stable_after }
+}
+
+/// Neither database has an unsigned type.
+fn generation(stored: i64) -> Generation {
+    stored as Generation
+}
+
+/// Runs `scripts`, which are numbered from 1 by their order.
+fn migrator(scripts: &[(&'static str, &'static str)]) -> Migrator {
+    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    let mut migrator = Migrator::with_migrations((1..).zip(scripts).map(migration).collect());
+    // During a rolling upgrade, old agents start on a database that new ones have migrated.
+    migrator.set_ignore_missing(true);
+    migrator
+}
+
+/// Queries that read the same in both dialects.
+mod sql {
+    pub const FOUND_CLUSTER: &str = "INSERT INTO cluster (only_row, id, peer_key) VALUES (true, $1, $2)
+        ON CONFLICT (only_row) DO UPDATE SET only_row = true RETURNING id, peer_key, bucket, generation";
+    pub const ORIGIN: &str = "SELECT id, generation FROM cluster";
+    pub const BIND_BUCKET: &str = "UPDATE cluster SET bucket = coalesce(bucket, $1) RETURNING bucket";
+    pub const LOAD_CHECKPOINT: &str = "SELECT key, value FROM state";
+    pub const ADVANCE_CHECKPOINT: &str = "UPDATE checkpoint SET through = $2
+        WHERE through = $1 AND EXISTS (SELECT 1 FROM journal WHERE number = $2 AND stamp = $3)";
+    pub const INDEX_ROWS: &str = "SELECT packed FROM extents
+        WHERE topic = $1 AND partition = $2 AND end_offset > $3 AND max_timestamp >= $4 ORDER BY end_offset LIMIT $5";
+    pub const LATEST_INDEX_ROW: &str = "SELECT packed FROM extents
+        WHERE topic = $1 AND partition = $2 AND end_offset > $3 ORDER BY max_timestamp DESC, end_offset LIMIT 1";
+    pub const ABORTED: &str = "SELECT marker_offset, producer, first_offset, stable_after FROM aborted
+        WHERE topic = $1 AND partition = $2 AND marker_offset >= $3 AND marker_offset < $4 ORDER BY marker_offset LIMIT $5";
+    pub const FIND_NODE: &str = "SELECT id FROM nodes WHERE address = $1";
+    pub const ADD_NODE: &str = "INSERT INTO nodes (address) VALUES ($1)
+        ON CONFLICT (address) DO UPDATE SET address = excluded.address RETURNING id";
+}

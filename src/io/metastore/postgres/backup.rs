@@ -1,0 +1,219 @@
+//! What a backup asks of PostgreSQL: how far it has come, and a copy of the tables from one snapshot.
+
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, PgConnection, Row, ValueRef, query, query_as, query_scalar, raw_sql};
+
+use super::connect::within;
+use super::{Postgres, journal};
+use crate::io::metastore::inventory::sql::LOCK;
+use crate::io::metastore::{Page, Result};
+use crate::pure::ids::{EntryNumber, Timestamp};
+use crate::pure::ledger::Position;
+use crate::pure::limits::{
+    BACKUP_FRAME_BYTES, DATABASE_BULK_TIMEOUT as BULK, DATABASE_TIMEOUT as QUICK, SNAPSHOT_DEADLINE,
+};
+use crate::pure::object::ObjectId;
+
+/// The tables that are copied, with all their columns. A restore makes the others anew.
+pub const TABLES: &[&str] = &["state", "extents", "aborted", "objects", "partitions", "nodes"];
+
+/// Some rows of one table. Values are in PostgreSQL's binary form.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rows {
+    pub table: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Option<Vec<u8>>>>,
+}
+
+impl Rows {
+    /// The values of two columns, in the rows that have both.
+    pub fn pairs(&self, columns: [&str; 2]) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let [first, second] = columns.map(|name| self.columns.iter().position(|column| column == name));
+        self.rows.iter().filter_map(move |row| Some((row.get(first?)?.as_deref()?, row.get(second?)?.as_deref()?)))
+    }
+}
+
+#[derive(Debug)]
+pub struct BackupStatus {
+    /// No earlier than the head was appended.
+    pub now: Timestamp,
+    pub head: EntryNumber,
+    /// The last entry that the bucket holds. `None` if the journal does not go on from there.
+    pub cursor: Option<Position>,
+    /// When the cursor last advanced.
+    pub saved: Timestamp,
+    pub oldest_unsaved: Option<Timestamp>,
+    /// When the cursor last started over. Only a later snapshot leads up to it.
+    restarted: Timestamp,
+    /// When the snapshot that is being copied began.
+    pub pinned: Option<Timestamp>,
+    pub snapshot_time: Timestamp,
+    pub snapshot_head: EntryNumber,
+}
+
+impl BackupStatus {
+    pub fn has_unsaved_entries(&self) -> bool {
+        self.head > self.cursor.map_or(0, |cursor| cursor.number)
+    }
+
+    pub fn lacks_snapshot(&self) -> bool {
+        self.cursor.is_some() && self.snapshot_time <= self.restarted
+    }
+}
+
+impl Postgres {
+    pub async fn backup_status(&self) -> Result<BackupStatus> {
+        let status = query(
+            "SELECT backup.*, now_ms() AS now, head.number AS head,
+                EXISTS (SELECT FROM journal WHERE (number, stamp) = (through, backup.stamp)) AS is_anchored,
+                (SELECT time FROM journal WHERE number > coalesce(through, 0) ORDER BY number LIMIT 1) AS oldest
+            FROM backup, head",
+        );
+        let row = self.pool.run(QUICK, async |pool| status.fetch_one(&pool).await).await?;
+        let time = |column| row.try_get(column).map(Timestamp);
+        let optional_time = |column| row.try_get::<Option<i64>, _>(column).map(|time| time.map(Timestamp));
+        let cursor =
+            || Ok::<_, sqlx::Error>(Position { number: row.try_get("through")?, stamp: row.try_get("stamp")? });
+        let now = time("now")?;
+        Ok(BackupStatus {
+            now,
+            head: row.try_get("head")?,
+            cursor: row.try_get::<bool, _>("is_anchored")?.then(cursor).transpose()?,
+            saved: time("saved")?,
+            oldest_unsaved: optional_time("oldest")?,
+            restarted: time("restarted")?,
+            // The pin of a snapshot that was given up lapses, with a margin for the last upload.
+            pinned: optional_time("pinned")?.filter(|pinned| now.since(*pinned) < 2 * SNAPSHOT_DEADLINE),
+            snapshot_time: time("snapshot_time")?,
+            snapshot_head: row.try_get("snapshot_head")?,
+        })
+    }
+
+    /// Puts the cursor at the head, from where the journal is then kept for the backup.
+    pub async fn restart_backup_cursor(&self) -> Result<()> {
+        self.update(query(
+            "UPDATE backup SET (through, stamp) = (SELECT number, stamp FROM journal ORDER BY number DESC LIMIT 1),
+                restarted = now_ms()",
+        ))
+        .await
+    }
+
+    pub async fn advance_backup_cursor(&self, from: Position, to: Position) -> Result<()> {
+        let advance = query("UPDATE backup SET through = $1, stamp = $2, saved = now_ms() WHERE through = $3");
+        self.update(advance.bind(to.number).bind(to.stamp).bind(from.number)).await
+    }
+
+    pub async fn drop_backup_cursor(&self) -> Result<()> {
+        self.update(query("UPDATE backup SET through = NULL WHERE through IS NOT NULL")).await
+    }
+
+    pub async fn backup_page(&self, after: Position) -> Result<Page> {
+        journal::page(&self.pool.run(BULK, async |pool| journal::read(after).fetch_one(&pool).await).await?)
+    }
+
+    /// Keeps every object that becomes unused from now on, and gives that time. Under the lock, so that a swap is
+    /// either seen by the snapshot that follows, or dated after the pin.
+    pub async fn pin_objects(&self) -> Result<Timestamp> {
+        let pin = async |pool: sqlx::PgPool| {
+            let mut transaction = pool.begin().await?;
+            query(LOCK).execute(&mut *transaction).await?;
+            let pin = query_scalar("UPDATE backup SET pinned = now_ms() RETURNING pinned");
+            let pinned = pin.fetch_one(&mut *transaction).await?;
+            transaction.commit().await.map(|()| Timestamp(pinned))
+        };
+        self.upkeep.run(BULK, pin).await
+    }
+
+    /// From here on the snapshot's name in the bucket is its pin.
+    pub async fn note_snapshot(&self, pinned: Timestamp, head: EntryNumber) -> Result<()> {
+        let note = query("UPDATE backup SET pinned = nullif(pinned, $1), snapshot_time = $1, snapshot_head = $2");
+        self.update(note.bind(pinned.0).bind(head)).await
+    }
+
+    pub async fn has_unused_since(&self, time: Timestamp) -> Result<bool> {
+        let any = query_scalar("SELECT EXISTS (SELECT FROM objects WHERE used = 0 AND since >= $1)").bind(time.0);
+        self.upkeep.run(BULK, async |pool| any.fetch_one(&pool).await).await
+    }
+
+    pub async fn unused_before(&self, objects: &[ObjectId], time: Timestamp) -> Result<Vec<ObjectId>> {
+        let keys = query_scalar("SELECT key FROM objects WHERE key = ANY ($1) AND used = 0 AND since < $2");
+        let keys = keys.bind(Vec::from_iter(objects.iter().map(|object| object.key()))).bind(time.0);
+        let keys: Vec<String> = self.upkeep.run(BULK, async |pool| keys.fetch_all(&pool).await).await?;
+        Ok(keys.iter().filter_map(|key| ObjectId::parse(key)).collect())
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let (_, mut connection) = self.target.connect().await?;
+        // It holds no lock that anyone waits for, and idles while the bucket takes a part.
+        let begin =
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '1min'";
+        within(QUICK, raw_sql(begin).execute(&mut connection)).await?;
+        let bounds =
+            query_as("SELECT through, stamp, head.number FROM checkpoint JOIN journal ON number = through, head");
+        let (number, stamp, head) = within(QUICK, bounds.fetch_one(&mut connection)).await?;
+        Ok(Snapshot { connection, checkpoint: Position { number, stamp }, head })
+    }
+
+    async fn update(&self, update: journal::Query) -> Result<()> {
+        self.pool.run(QUICK, async |pool| update.execute(&pool).await.map(drop)).await
+    }
+}
+
+/// The database as it was at one moment.
+pub struct Snapshot {
+    connection: PgConnection,
+    pub checkpoint: Position,
+    pub head: EntryNumber,
+}
+
+impl Snapshot {
+    pub async fn page(&mut self, after: Position) -> Result<Page> {
+        journal::page(&within(BULK, journal::read(after).fetch_one(&mut self.connection)).await?)
+    }
+
+    pub async fn table(&mut self, table: &'static str) -> Result<TableCopy<'_>> {
+        let columns = within(QUICK, columns(&mut self.connection, table)).await?;
+        let select = AssertSqlSafe(format!("SELECT {} FROM {table}", quoted(&columns)));
+        Ok(TableCopy { table, columns, rows: Some(query(select).fetch(&mut self.connection)) })
+    }
+}
+
+pub struct TableCopy<'a> {
+    table: &'static str,
+    columns: Vec<String>,
+    rows: Option<BoxStream<'a, sqlx::Result<PgRow>>>,
+}
+
+impl TableCopy<'_> {
+    pub async fn next(&mut self) -> Result<Option<Rows>> {
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while let Some(stream) = self.rows.as_mut().filter(|_| bytes < BACKUP_FRAME_BYTES) {
+            let Some(row) = within(BULK, stream.try_next()).await? else {
+                self.rows = None;
+                break;
+            };
+            let values = (0..row.len()).map(|column| raw_value(&row, column)).collect::<sqlx::Result<Vec<_>>>()?;
+            bytes += size_of_val(&values[..]) + values.iter().flatten().map(Vec::len).sum::<usize>();
+            rows.push(values);
+        }
+        Ok((!rows.is_empty()).then(|| Rows { table: self.table.into(), columns: self.columns.clone(), rows }))
+    }
+}
+
+fn raw_value(row: &PgRow, column: usize) -> sqlx::Result<Option<Vec<u8>>> {
+    let value = row.try_get_raw(column)?;
+    if value.is_null() { Ok(None) } else { Ok(Some(value.as_bytes().map_err(sqlx::Error::Decode)?.into())) }
+}
+
+async fn columns(connection: &mut PgConnection, table: &str) -> sqlx::Result<Vec<String>> {
+    let columns = "SELECT attname::text FROM pg_attribute
+        WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum";
+    query_scalar(columns).bind(table).fetch_all(connection).await
+}
+
+pub(super) fn quoted(names: &[String]) -> String {
+    Vec::from_iter(names.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")))).join(", ")
+}

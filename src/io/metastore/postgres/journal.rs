@@ -1,0 +1,141 @@
+//! The journal's own connection, and the one that listens for other agents' appends.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use sqlx::postgres::{PgArguments, PgListener, PgRow};
+use sqlx::{PgConnection, Row};
+use tokio::time::{sleep, timeout};
+use tracing::instrument::WithSubscriber;
+use tracing::{Dispatch, Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use super::connect::{Target, within};
+use super::hosts::Host;
+use crate::io::metastore::{Appended, NewEntry, Page, Result, StoreError, StoredEntry};
+use crate::pure::ids::{EntryNumber, Timestamp};
+use crate::pure::ledger::Position;
+use crate::pure::limits::{DATABASE_RETRY, DATABASE_TIMEOUT, LISTENER_SILENCE, PAGE_BYTES, PAGE_ENTRIES};
+
+pub struct JournalLink {
+    target: Target,
+    /// Taken out while in use, so that a call that fails or is abandoned drops it.
+    connection: Mutex<Option<(Host, PgConnection)>>,
+    warned: Arc<AtomicBool>,
+    warnings: Dispatch,
+}
+
+/// A commit whose wait for the standby was cancelled succeeds with a warning, and sqlx reports warnings only as log
+/// events. So appends run under a subscriber that notes them.
+struct NoteWarnings(Arc<AtomicBool>);
+
+impl<S: Subscriber> Layer<S> for NoteWarnings {
+    fn on_event(&self, _: &Event<'_>, _: Context<'_, S>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl JournalLink {
+    pub fn new(target: &Target) -> JournalLink {
+        let warned = Arc::<AtomicBool>::default();
+        let notices = Targets::new().with_target("sqlx::postgres::notice", Level::WARN);
+        let warnings = Dispatch::new(tracing_subscriber::registry().with(NoteWarnings(warned.clone())).with(notices));
+        JournalLink { target: target.clone(), connection: Mutex::new(None), warned, warnings }
+    }
+
+    pub async fn read(&self, known: Position) -> Result<Page> {
+        let (host, mut connection) = self.take().await?;
+        let row = within(DATABASE_TIMEOUT, read(known).fetch_one(&mut connection)).await?;
+        *self.connection.lock() = Some((host, connection));
+        page(&row)
+    }
+
+    pub async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
+        let (host, mut connection) = self.take().await?;
+        let call = sqlx::query(
+            "CALL append_entry($1, $2, $3, $4, $5, $6, $7, $8, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
+        )
+        .bind(known.number)
+        .bind(known.stamp)
+        .bind(entry.clock.start().0)
+        .bind(entry.clock.end().0)
+        .bind(entry.stamp)
+        .bind(entry.body)
+        .bind(PAGE_ENTRIES)
+        .bind(PAGE_BYTES);
+        self.warned.store(false, Ordering::Relaxed);
+        let row =
+            within(DATABASE_TIMEOUT, call.fetch_one(&mut connection).with_subscriber(self.warnings.clone())).await?;
+        *self.connection.lock() = Some((host, connection));
+        if self.warned.load(Ordering::Relaxed) {
+            return Err(StoreError::Unconfirmed);
+        }
+        Ok((Appended { number: row.try_get("appended")?, clock: Timestamp(row.try_get("clock")?) }, page(&row)?))
+    }
+
+    async fn take(&self) -> Result<(Host, PgConnection)> {
+        let idle = self.connection.lock().take().filter(|(host, _)| self.target.hosts.is_primary(*host));
+        match idle {
+            Some(connection) => Ok(connection),
+            None => self.target.connect().await,
+        }
+    }
+}
+
+pub type Query = sqlx::query::Query<'static, sqlx::Postgres, PgArguments>;
+
+pub fn read(known: Position) -> Query {
+    sqlx::query("SELECT * FROM read_journal($1, $2, $3)").bind(known.number).bind(PAGE_ENTRIES).bind(PAGE_BYTES)
+}
+
+pub fn page(row: &PgRow) -> Result<Page> {
+    let (stamps, times): (Vec<i64>, Vec<i64>) = (row.try_get("stamps")?, row.try_get("times")?);
+    let bodies: Vec<Vec<u8>> = row.try_get("bodies")?;
+    let entry = |((stamp, time), body)| StoredEntry { stamp, time: Timestamp(time), body };
+    Ok(Page {
+        head: row.try_get("newest")?,
+        checkpointed: row.try_get("checkpointed")?,
+        anchor: row.try_get("anchor")?,
+        entries: stamps.into_iter().zip(times).zip(bodies).map(entry).collect(),
+    })
+}
+
+pub struct Listener {
+    target: Target,
+    listener: tokio::sync::Mutex<Option<(Host, PgListener)>>,
+}
+
+impl Listener {
+    pub fn new(target: &Target) -> Listener {
+        Listener { target: target.clone(), listener: tokio::sync::Mutex::new(None) }
+    }
+
+    /// The next number announced, or `None` when announcements may have been missed.
+    pub async fn next(&self) -> Option<EntryNumber> {
+        let mut slot = self.listener.lock().await;
+        let Some((_, listener)) = slot.as_mut().filter(|(host, _)| self.target.hosts.is_primary(*host)) else {
+            sleep(DATABASE_RETRY).await;
+            *slot = within(DATABASE_TIMEOUT, self.listen()).await.ok();
+            return None;
+        };
+        let alive = match timeout(LISTENER_SILENCE, listener.try_recv()).await {
+            Ok(Ok(Some(notification))) => return notification.payload().parse().ok(),
+            Ok(_) => false,
+            Err(_) => within(DATABASE_TIMEOUT, sqlx::query("SELECT 1").execute(&mut *listener)).await.is_ok(),
+        };
+        if !alive {
+            *slot = None;
+        }
+        None
+    }
+
+    async fn listen(&self) -> Result<(Host, PgListener)> {
+        let (host, pool) = self.target.pool(1).await?;
+        let mut listener = PgListener::connect_with(&pool).await?;
+        listener.eager_reconnect(false);
+        listener.listen(&self.target.schema).await?;
+        Ok((host, listener))
+    }
+}

@@ -1,0 +1,256 @@
+//! The metadata store on PostgreSQL.
+
+mod aborted;
+mod backup;
+mod bulk;
+mod connect;
+mod examine;
+mod explain;
+mod hosts;
+mod journal;
+mod restore;
+mod url;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::pool::PoolConnection;
+use sqlx::{PgConnection, query, query_as, query_scalar};
+use uuid::Uuid;
+
+use super::inventory::implement_inventory;
+use super::{Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, generation, sql};
+use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
+use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::limits::{
+    BACKUP_PATIENCE, DATABASE_BULK_TIMEOUT as BULK, DATABASE_CONNECTIONS, DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT,
+    UPKEEP_CONNECTIONS,
+};
+use crate::pure::object::Generation;
+use connect::{Pool, Target};
+use journal::{JournalLink, Listener};
+
+pub use backup::{BackupStatus, Rows, TABLES};
+pub use examine::{Examination, Standby};
+pub use restore::Restoring;
+
+const LIVE_AGENTS: &str = "SELECT incarnation, card FROM agents WHERE seen > now_ms() - $1";
+const SKIP_NODE_IDS: &str =
+    "SELECT setval('nodes_id_seq', greatest(last_value, $1, (SELECT max(id) FROM nodes))) FROM nodes_id_seq";
+
+pub struct Postgres {
+    target: Target,
+    journal: JournalLink,
+    listener: Listener,
+    pool: Pool,
+    /// Apart from the others, so that a burst of index look-ups cannot make the agent look dead.
+    heartbeats: Pool,
+    /// Apart too, since its statements are long and wait for each other.
+    upkeep: Pool,
+}
+
+impl Postgres {
+    /// Connects and migrates. The error is one line that names the cause and the fix, and no password.
+    pub async fn open(url: &str, schema: &str) -> anyhow::Result<Postgres> {
+        let target = Target::parse(url, schema)?;
+        target.migrate().await?;
+        Ok(Postgres::on(target))
+    }
+
+    /// Connects to a cluster's tables without creating or upgrading any.
+    pub async fn existing(url: &str, schema: &str) -> anyhow::Result<Postgres> {
+        let target = Target::parse(url, schema)?;
+        target.find_cluster().await?;
+        Ok(Postgres::on(target))
+    }
+
+    fn on(target: Target) -> Postgres {
+        Postgres {
+            journal: JournalLink::new(&target),
+            listener: Listener::new(&target),
+            pool: Pool::new(&target, DATABASE_CONNECTIONS),
+            heartbeats: Pool::new(&target, 1),
+            upkeep: Pool::new(&target, UPKEEP_CONNECTIONS),
+            target,
+        }
+    }
+
+    async fn session<T, F>(&self, work: impl FnOnce(PoolConnection<sqlx::Postgres>) -> F) -> Result<T>
+    where
+        F: Future<Output = sqlx::Result<T>>,
+    {
+        self.upkeep.run(BULK, |pool| async move { work(pool.acquire().await?).await }).await
+    }
+}
+
+implement_inventory!(Postgres);
+
+#[async_trait]
+impl Metastore for Postgres {
+    async fn identity(&self, proposed: &Identity) -> Result<Identity> {
+        let found = query_as(sql::FOUND_CLUSTER).bind(proposed.cluster).bind(&proposed.peer_key);
+        let (cluster, peer_key, bucket, stored) =
+            self.pool.run(QUICK, async |pool| found.fetch_one(&pool).await).await?;
+        Ok(Identity { cluster, peer_key, bucket, generation: generation(stored) })
+    }
+
+    async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid> {
+        self.pool.run(QUICK, async |pool| query_scalar(sql::BIND_BUCKET).bind(proposed).fetch_one(&pool).await).await
+    }
+
+    async fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<bool> {
+        let write = async |pool: sqlx::PgPool| {
+            let mut transaction = pool.begin().await?;
+            let Position { number, stamp } = checkpoint.through;
+            let advance = query(sql::ADVANCE_CHECKPOINT).bind(checkpoint.previous).bind(number).bind(stamp);
+            if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
+                return Ok(false);
+            }
+            write_rows(&mut transaction, checkpoint).await?;
+            transaction.commit().await.map(|()| true)
+        };
+        self.pool.run(BULK, write).await
+    }
+
+    async fn trim(&self, age: Duration) -> Result<()> {
+        let trim = query(
+            "DELETE FROM journal WHERE number < (SELECT through FROM checkpoint) AND time <= (SELECT now_ms() - $1)
+                AND (number < (SELECT coalesce(through, number) FROM backup, head) OR time <= (SELECT now_ms() - $2))",
+        );
+        self.pool
+            .run(BULK, async |pool| trim.bind(millis(age)).bind(millis(BACKUP_PATIENCE)).execute(&pool).await.map(drop))
+            .await
+    }
+
+    async fn index_rows(
+        &self,
+        partition: PartitionId,
+        offset: Offset,
+        time: Timestamp,
+        limit: i64,
+    ) -> Result<Vec<Vec<u8>>> {
+        let rows = query_scalar(sql::INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
+        self.pool.run(QUICK, async |pool| rows.bind(time.0).bind(limit).fetch_all(&pool).await).await
+    }
+
+    async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>> {
+        let row = query_scalar(sql::LATEST_INDEX_ROW).bind(partition.topic.0).bind(partition.index).bind(offset);
+        self.pool.run(QUICK, async |pool| row.fetch_optional(&pool).await).await
+    }
+
+    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>> {
+        let rows = query_as(sql::ABORTED).bind(partition.topic.0).bind(partition.index);
+        let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
+        Ok(self
+            .pool
+            .run(QUICK, async |pool| rows.fetch_all(&pool).await)
+            .await?
+            .into_iter()
+            .map(super::aborted)
+            .collect())
+    }
+
+    async fn node_id(&self, address: &str) -> Result<NodeId> {
+        // Looking first keeps restarts from using up ids.
+        let find_or_add =
+            async |pool: sqlx::PgPool| match query_scalar(sql::FIND_NODE).bind(address).fetch_optional(&pool).await? {
+                Some(id) => Ok(id),
+                None => query_scalar(sql::ADD_NODE).bind(address).fetch_one(&pool).await,
+            };
+        self.pool.run(QUICK, find_or_add).await
+    }
+}
+
+#[async_trait]
+impl JournalStore for Postgres {
+    async fn origin(&self) -> Result<Option<(Uuid, Generation)>> {
+        let origin = self.pool.run(QUICK, async |pool| query_as(sql::ORIGIN).fetch_optional(&pool).await).await?;
+        Ok(origin.map(|(cluster, stored)| (cluster, generation(stored))))
+    }
+
+    async fn read(&self, known: Position) -> Result<Page> {
+        self.journal.read(known).await
+    }
+
+    async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
+        self.journal.append(known, entry).await
+    }
+
+    async fn hint(&self) -> Option<EntryNumber> {
+        self.listener.next().await
+    }
+
+    async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        self.pool.run(BULK, async |pool| query_as(sql::LOAD_CHECKPOINT).fetch_all(&pool).await).await
+    }
+
+    async fn skip_node_ids(&self, floor: NodeId) -> Result<()> {
+        self.pool.run(QUICK, async |pool| query(SKIP_NODE_IDS).bind(floor).execute(&pool).await.map(drop)).await
+    }
+}
+
+#[async_trait]
+impl Presence for Postgres {
+    async fn clock(&self) -> Result<Timestamp> {
+        let now = query_scalar("SELECT now_ms()");
+        self.heartbeats.run(QUICK, async |pool| now.fetch_one(&pool).await).await.map(Timestamp)
+    }
+
+    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
+        let beat = query(
+            "INSERT INTO agents VALUES ($1, now_ms(), $2)
+            ON CONFLICT (incarnation) DO UPDATE SET seen = excluded.seen, card = excluded.card",
+        );
+        self.heartbeats.run(QUICK, async |pool| beat.bind(agent.0).bind(card).execute(&pool).await.map(drop)).await
+    }
+
+    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
+        let alive = query_as(LIVE_AGENTS).bind(millis(expiry));
+        let alive: Vec<(Uuid, String)> = self.heartbeats.run(QUICK, async |pool| alive.fetch_all(&pool).await).await?;
+        Ok(alive.into_iter().map(|(id, card)| (Incarnation(id), card)).collect())
+    }
+
+    async fn leave(&self, agent: Incarnation) -> Result<()> {
+        let leave = query("DELETE FROM agents WHERE incarnation = $1 OR seen < now_ms() - 3600000").bind(agent.0);
+        self.heartbeats.run(QUICK, async |pool| leave.execute(&pool).await.map(drop)).await
+    }
+
+    async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool> {
+        // Keeping a lease needs no write, so an idle cluster writes only its agents' heartbeats.
+        let held = query("SELECT FROM leases WHERE name = $1 AND holder = $2").bind(name).bind(agent.0);
+        if self.pool.run(QUICK, async |pool| held.fetch_optional(&pool).await).await?.is_some() {
+            return Ok(true);
+        }
+        let take = query(
+            "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
+            WHERE leases.holder = $2
+                OR NOT EXISTS (SELECT FROM agents WHERE incarnation = leases.holder AND seen > now_ms() - $3)",
+        );
+        let take = take.bind(name).bind(agent.0).bind(millis(expiry));
+        Ok(self.pool.run(QUICK, async |pool| take.execute(&pool).await).await?.rows_affected() == 1)
+    }
+}
+
+async fn write_rows(connection: &mut PgConnection, checkpoint: &Checkpoint) -> sqlx::Result<()> {
+    for rows in checkpoint.written.chunks(ROWS_PER_INSERT) {
+        let (keys, values): (Vec<&[u8]>, Vec<&[u8]>) = rows.iter().map(|(key, value)| (&key[..], &value[..])).unzip();
+        query(
+            "INSERT INTO state (key, value) SELECT * FROM unnest($1::bytea[], $2::bytea[])
+            ON CONFLICT (key_hash) DO UPDATE SET value = excluded.value",
+        )
+        .bind(keys)
+        .bind(values)
+        .execute(&mut *connection)
+        .await?;
+    }
+
+    query("DELETE FROM state WHERE key_hash = ANY (ARRAY(SELECT sha256(unnest($1::bytea[]))))")
+        .bind(&checkpoint.removed)
+        .execute(&mut *connection)
+        .await?;
+
+    aborted::write(connection, checkpoint).await?;
+    bulk::add_rows(connection, &checkpoint.index).await?;
+    bulk::set_cutoffs(connection, &checkpoint.cutoffs).await
+}

@@ -1,0 +1,104 @@
+//! The statements on the index and its objects that take lists, a row at a time. PostgreSQL's explain them.
+
+use sqlx::{Connection, Result, SqliteConnection, query, query_scalar};
+
+use crate::io::metastore::inventory::tag;
+use crate::pure::ids::{Offset, PartitionId};
+use crate::pure::ledger::{IndexChange, IndexRow, Revision};
+use crate::pure::object::ObjectId;
+
+pub async fn remove_rows(db: &mut SqliteConnection, rows: &[IndexRow]) -> Result<Vec<PartitionId>> {
+    let mut missing = Vec::new();
+    for row in rows {
+        let remove =
+            query("DELETE FROM extents WHERE topic = $1 AND partition = $2 AND end_offset = $3 AND packed = $4");
+        let remove = remove.bind(row.partition.topic.0).bind(row.partition.index).bind(row.end_offset());
+        if remove.bind(row.pack()).execute(&mut *db).await?.rows_affected() == 0 {
+            missing.push(row.partition);
+        }
+    }
+    missing.dedup();
+    Ok(missing)
+}
+
+pub async fn add_rows(db: &mut SqliteConnection, change: &IndexChange) -> Result<()> {
+    for row in &change.added {
+        query("INSERT INTO extents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
+            .bind(row.partition.topic.0)
+            .bind(row.end_offset())
+            .bind(row.max_timestamp().0)
+            .bind(row.bytes())
+            .bind(row.segment().map(tag))
+            .bind(row.stage.map(|stage| stage.due.0))
+            .bind(row.partition.index)
+            .bind(row.stage.map(|stage| stage.level))
+            .bind(row.pack())
+            .execute(&mut *db)
+            .await?;
+    }
+    for (object, usage) in change.usage() {
+        if let Some(size) = usage.size {
+            open_accounts(db, &[(object.key(), size.into())]).await?;
+        }
+        let book = query(
+            "UPDATE objects SET used = used + $2,
+                since = CASE WHEN used = size OR used + $2 = 0 THEN (SELECT now FROM clock) ELSE since END
+            WHERE key = $1 AND $2 <> 0",
+        );
+        book.bind(object.key()).bind(usage.gained).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+pub async fn open_accounts(db: &mut SqliteConnection, objects: &[(String, i64)]) -> Result<u64> {
+    let mut opened = 0;
+    for (key, size) in objects {
+        let open = query("INSERT INTO objects VALUES ($1, $2, 0, (SELECT now FROM clock)) ON CONFLICT DO NOTHING");
+        opened += open.bind(key).bind(size).execute(&mut *db).await?.rows_affected();
+    }
+    Ok(opened)
+}
+
+pub async fn revise(db: &mut SqliteConnection, change: &IndexChange) -> Result<()> {
+    for (id, shed) in change.shed() {
+        let revise = query(
+            "INSERT INTO partitions (topic, partition, shed, revision) VALUES ($1, $2, $3, (SELECT now FROM clock))
+            ON CONFLICT DO UPDATE SET shed = shed + $3, revision = max(revision + 1, excluded.revision)",
+        );
+        revise.bind(id.topic.0).bind(id.index).bind(shed).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+pub async fn mark_announced(db: &mut SqliteConnection, revisions: &[(PartitionId, Revision)]) -> Result<()> {
+    for (id, revision) in revisions {
+        let mark = query("UPDATE partitions SET announced = max(announced, $3) WHERE topic = $1 AND partition = $2");
+        mark.bind(id.topic.0).bind(id.index).bind(revision.number).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+pub async fn set_cutoffs(db: &mut SqliteConnection, cutoffs: &[(PartitionId, Offset)]) -> Result<()> {
+    for (id, cutoff) in cutoffs {
+        let set = "INSERT INTO partitions (topic, partition, cutoff) VALUES ($1, $2, $3) ON CONFLICT DO UPDATE SET cutoff = $3";
+        query(set).bind(id.topic.0).bind(id.index).bind(cutoff).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+pub async fn are_used(db: &mut SqliteConnection, objects: &[ObjectId]) -> Result<Vec<Option<bool>>> {
+    let mut used = Vec::new();
+    for object in objects {
+        let account = query_scalar("SELECT used > 0 FROM objects WHERE key = $1").bind(object.key());
+        used.push(account.fetch_optional(&mut *db).await?);
+    }
+    Ok(used)
+}
+
+pub async fn forget(db: &mut SqliteConnection, objects: &[ObjectId]) -> Result<()> {
+    let mut transaction = db.begin().await?;
+    for object in objects {
+        query("DELETE FROM objects WHERE key = $1 AND used = 0").bind(object.key()).execute(&mut *transaction).await?;
+    }
+    transaction.commit().await
+}

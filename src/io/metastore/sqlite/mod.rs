@@ -1,0 +1,240 @@
+//! The metadata store in one SQLite file, for a single process that has locked its folder.
+
+mod bulk;
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, SqliteConnection, query, query_as, query_scalar};
+use tokio::sync::{Mutex, MutexGuard};
+use uuid::Uuid;
+
+use super::inventory::implement_inventory;
+use super::{
+    Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, StoredEntry, generation, migrator,
+    sql,
+};
+use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp};
+use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::limits::{PAGE_BYTES, PAGE_ENTRIES};
+use crate::pure::object::Generation;
+use crate::runtime::clock;
+
+const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql"))];
+
+/// One connection, so whoever holds it sees one snapshot.
+pub struct Sqlite(Mutex<SqliteConnection>);
+
+impl Sqlite {
+    pub async fn open(file: &Path) -> Result<Sqlite> {
+        let mut connection = SqliteConnectOptions::new()
+            .filename(file)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("fullfsync", "true")
+            .disable_statement_logging()
+            .connect()
+            .await?;
+        migrator(MIGRATIONS).run(&mut connection).await.map_err(sqlx::Error::from)?;
+        // Whoever is listed ran before this process, so there is no need to wait for them to expire.
+        query("DELETE FROM agents").execute(&mut connection).await?;
+        Ok(Sqlite(Mutex::new(connection)))
+    }
+
+    async fn session<'a, T, F>(&'a self, work: impl FnOnce(MutexGuard<'a, SqliteConnection>) -> F) -> Result<T>
+    where
+        F: Future<Output = sqlx::Result<T>>,
+    {
+        Ok(work(self.0.lock().await).await?)
+    }
+}
+
+implement_inventory!(Sqlite);
+
+#[async_trait]
+impl Metastore for Sqlite {
+    async fn identity(&self, proposed: &Identity) -> Result<Identity> {
+        let found = query_as(sql::FOUND_CLUSTER).bind(proposed.cluster).bind(&proposed.peer_key);
+        let (cluster, peer_key, bucket, stored) = only(found.fetch_all(&mut *self.0.lock().await).await?)?;
+        Ok(Identity { cluster, peer_key, bucket, generation: generation(stored) })
+    }
+
+    async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid> {
+        only(query_scalar(sql::BIND_BUCKET).bind(proposed).fetch_all(&mut *self.0.lock().await).await?)
+    }
+
+    async fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<bool> {
+        let mut connection = self.0.lock().await;
+        let mut transaction = connection.begin().await?;
+        let Position { number, stamp } = checkpoint.through;
+        let advance = query(sql::ADVANCE_CHECKPOINT).bind(checkpoint.previous).bind(number).bind(stamp);
+        if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        for (key, value) in &checkpoint.written {
+            query("REPLACE INTO state VALUES ($1, $2)").bind(key).bind(value).execute(&mut *transaction).await?;
+        }
+        for key in &checkpoint.removed {
+            query("DELETE FROM state WHERE key = $1").bind(key).execute(&mut *transaction).await?;
+        }
+        bulk::add_rows(&mut transaction, &checkpoint.index).await?;
+        bulk::set_cutoffs(&mut transaction, &checkpoint.cutoffs).await?;
+        write_aborted(&mut transaction, checkpoint).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    async fn trim(&self, age: Duration) -> Result<()> {
+        let trim = query("DELETE FROM journal WHERE number < (SELECT through FROM checkpoint) AND time <= $1");
+        trim.bind((clock::now() - age).0).execute(&mut *self.0.lock().await).await?;
+        Ok(())
+    }
+
+    async fn index_rows(
+        &self,
+        partition: PartitionId,
+        offset: Offset,
+        time: Timestamp,
+        limit: i64,
+    ) -> Result<Vec<Vec<u8>>> {
+        let rows = query_scalar(sql::INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
+        Ok(rows.bind(time.0).bind(limit).fetch_all(&mut *self.0.lock().await).await?)
+    }
+
+    async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>> {
+        let row = query_scalar(sql::LATEST_INDEX_ROW).bind(partition.topic.0).bind(partition.index).bind(offset);
+        Ok(row.fetch_optional(&mut *self.0.lock().await).await?)
+    }
+
+    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>> {
+        let rows = query_as(sql::ABORTED).bind(partition.topic.0).bind(partition.index);
+        let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
+        Ok(rows.fetch_all(&mut *self.0.lock().await).await?.into_iter().map(super::aborted).collect())
+    }
+
+    async fn node_id(&self, address: &str) -> Result<NodeId> {
+        let connection = &mut *self.0.lock().await;
+        match query_scalar(sql::FIND_NODE).bind(address).fetch_optional(&mut *connection).await? {
+            Some(id) => Ok(id),
+            None => only(query_scalar(sql::ADD_NODE).bind(address).fetch_all(connection).await?),
+        }
+    }
+}
+
+#[async_trait]
+impl JournalStore for Sqlite {
+    async fn origin(&self) -> Result<Option<(Uuid, Generation)>> {
+        let origin = query_as(sql::ORIGIN).fetch_optional(&mut *self.0.lock().await).await?;
+        Ok(origin.map(|(cluster, stored)| (cluster, generation(stored))))
+    }
+
+    async fn read(&self, known: Position) -> Result<Page> {
+        read_page(&mut *self.0.lock().await, known).await
+    }
+
+    async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
+        let connection = &mut *self.0.lock().await;
+        let clock = clock::now();
+        let insert = query_scalar(
+            "INSERT INTO journal
+            SELECT number + 1, $1, max(time, $2), $3 FROM journal
+            WHERE number = (SELECT max(number) FROM journal) AND $4
+                AND EXISTS (SELECT 1 FROM journal WHERE number = $5 AND stamp = $6)
+            RETURNING number",
+        );
+        let insert = insert.bind(entry.stamp).bind(clock.0).bind(entry.body).bind(entry.clock.contains(&clock));
+        let number = insert.bind(known.number).bind(known.stamp).fetch_all(&mut *connection).await?.pop();
+        Ok((Appended { number, clock }, read_page(connection, known).await?))
+    }
+
+    async fn hint(&self) -> Option<EntryNumber> {
+        std::future::pending().await
+    }
+
+    async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        Ok(query_as(sql::LOAD_CHECKPOINT).fetch_all(&mut *self.0.lock().await).await?)
+    }
+
+    async fn skip_node_ids(&self, floor: NodeId) -> Result<()> {
+        let skip = query("UPDATE sqlite_sequence SET seq = max(seq, $1) WHERE name = 'nodes'").bind(floor);
+        skip.execute(&mut *self.0.lock().await).await?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Presence for Sqlite {
+    async fn clock(&self) -> Result<Timestamp> {
+        Ok(clock::now())
+    }
+
+    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
+        let beat = query("REPLACE INTO agents VALUES ($1, $2, $3)").bind(agent.0).bind(clock::now().0).bind(card);
+        beat.execute(&mut *self.0.lock().await).await?;
+        Ok(())
+    }
+
+    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
+        let alive = query_as("SELECT incarnation, card FROM agents WHERE seen > $1").bind((clock::now() - expiry).0);
+        let alive: Vec<(Uuid, String)> = alive.fetch_all(&mut *self.0.lock().await).await?;
+        Ok(alive.into_iter().map(|(id, card)| (Incarnation(id), card)).collect())
+    }
+
+    async fn leave(&self, agent: Incarnation) -> Result<()> {
+        query("DELETE FROM agents WHERE incarnation = $1").bind(agent.0).execute(&mut *self.0.lock().await).await?;
+        Ok(())
+    }
+
+    async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool> {
+        let take = query(
+            "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
+            WHERE holder = $2 OR NOT EXISTS (SELECT 1 FROM agents WHERE incarnation = holder AND seen > $3)",
+        );
+        let take = take.bind(name).bind(agent.0).bind((clock::now() - expiry).0);
+        Ok(take.execute(&mut *self.0.lock().await).await?.rows_affected() == 1)
+    }
+}
+
+/// SQLite yields a write's returned row before it commits, so such statements are read to their end.
+fn only<T>(mut rows: Vec<T>) -> Result<T> {
+    Ok(rows.pop().ok_or(sqlx::Error::RowNotFound)?)
+}
+
+async fn write_aborted(connection: &mut SqliteConnection, checkpoint: &Checkpoint) -> Result<()> {
+    for (id, aborted) in &checkpoint.aborted {
+        let insert = query("INSERT INTO aborted VALUES ($1, $2, $3, $4, $5, $6)").bind(id.topic.0).bind(id.index);
+        let insert = insert.bind(aborted.marker_offset).bind(aborted.producer).bind(aborted.first_offset);
+        insert.bind(aborted.stable_after).execute(&mut *connection).await?;
+    }
+    for (id, start) in &checkpoint.aborts_kept_from {
+        let delete = query("DELETE FROM aborted WHERE topic = $1 AND partition = $2 AND marker_offset < $3");
+        delete.bind(id.topic.0).bind(id.index).bind(start).execute(&mut *connection).await?;
+    }
+    for topic in &checkpoint.deleted_topics {
+        query("DELETE FROM aborted WHERE topic = $1").bind(topic.0).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+async fn read_page(connection: &mut SqliteConnection, known: Position) -> Result<Page> {
+    let bounds = "SELECT (SELECT max(number) FROM journal), through, (SELECT stamp FROM journal WHERE number = $1) FROM checkpoint";
+    let (head, checkpointed, anchor) = query_as(bounds).bind(known.number).fetch_one(&mut *connection).await?;
+    let mut page = Page { head, checkpointed, anchor, entries: Vec::new() };
+    if page.anchor.is_some() && head > known.number {
+        let entries = query_as("SELECT stamp, time, body FROM journal WHERE number > $1 ORDER BY number LIMIT $2");
+        let mut rows = entries.bind(known.number).bind(PAGE_ENTRIES).fetch(connection);
+        let mut bytes = 0;
+        while bytes < PAGE_BYTES
+            && let Some((stamp, time, body)) = rows.try_next().await?
+        {
+            bytes += Vec::len(&body) as i64;
+            page.entries.push(StoredEntry { stamp, time: Timestamp(time), body });
+        }
+    }
+    Ok(page)
+}

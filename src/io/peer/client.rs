@@ -1,0 +1,133 @@
+//! Calling other agents, over one connection to each.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::{BufReader, ReadHalf, WriteHalf};
+use tokio::net::TcpStream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+
+use super::frame::{self, Frame};
+use super::{Kind, PeerError, PeerKey, Stream};
+use crate::pure::limits;
+
+pub struct Peers {
+    key: PeerKey,
+    links: Mutex<HashMap<String, mpsc::Sender<Call>>>,
+}
+
+struct Call {
+    kind: Kind,
+    payload: Bytes,
+    respond: oneshot::Sender<Frame>,
+}
+
+/// The calls that were sent on a connection and not yet answered.
+type Unanswered = Mutex<HashMap<u64, oneshot::Sender<Frame>>>;
+
+impl Peers {
+    pub fn new(key: PeerKey) -> Peers {
+        Peers { key, links: Mutex::default() }
+    }
+
+    /// Waits for as long as the peer shows signs of life, since a join may rightly take minutes.
+    pub async fn call(&self, address: &str, kind: Kind, payload: Bytes) -> Result<Bytes, PeerError> {
+        if !frame::fits(&payload) {
+            return Err(PeerError::Refused);
+        }
+        call(&self.link(address), kind, payload).await
+    }
+
+    fn link(&self, address: &str) -> mpsc::Sender<Call> {
+        let mut links = self.links.lock();
+        if let Some(link) = links.get(address).filter(|link| !link.is_closed()) {
+            return link.clone();
+        }
+        let (link, calls) = mpsc::channel(limits::PEER_QUEUE);
+        links.retain(|_, link| !link.is_closed());
+        links.insert(address.to_owned(), link.clone());
+        let (key, address, own_end) = (self.key.clone(), address.to_owned(), link.downgrade());
+        tokio::spawn(async move {
+            match run(&key, &address, calls, own_end).await {
+                Err(error @ (PeerError::Foreign | PeerError::NotAPeer)) => {
+                    tracing::warn!(?address, %error, "refused to talk to a peer");
+                }
+                Err(error) => tracing::debug!(?address, %error, "lost a peer"),
+            }
+        });
+        link
+    }
+}
+
+async fn call(link: &mpsc::Sender<Call>, kind: Kind, payload: Bytes) -> Result<Bytes, PeerError> {
+    let (respond, response) = oneshot::channel();
+    link.send(Call { kind, payload, respond }).await.map_err(|_| PeerError::Lost)?;
+    let frame = response.await.map_err(|_| PeerError::Lost)?;
+    if frame.tag == frame::ANSWERED { Ok(frame.payload) } else { Err(PeerError::Refused) }
+}
+
+/// One connection's life. When it ends, every call on it fails.
+async fn run(
+    key: &PeerKey,
+    address: &str,
+    calls: mpsc::Receiver<Call>,
+    own_end: mpsc::WeakSender<Call>,
+) -> Result<Infallible, PeerError> {
+    let connect = async {
+        let stream = TcpStream::connect(address).await?;
+        // What is unsent when we give up must never arrive: a late offset commit would undo those that followed it.
+        stream.set_zero_linger()?;
+        key.dial(stream).await
+    };
+    let (reader, writer) = tokio::io::split(within(limits::PEER_SILENCE, connect).await?);
+    let unanswered = Unanswered::default();
+    tokio::select! {
+        failure = send(writer, calls, &unanswered) => failure,
+        failure = receive(reader, &unanswered) => failure,
+        failure = ping(own_end) => failure,
+    }
+}
+
+async fn send(
+    mut writer: WriteHalf<Stream>,
+    mut calls: mpsc::Receiver<Call>,
+    unanswered: &Unanswered,
+) -> Result<Infallible, PeerError> {
+    let mut number = 0;
+    while let Some(call) = calls.recv().await {
+        number += 1;
+        unanswered.lock().insert(number, call.respond);
+        Frame { call: number, tag: call.kind as u8, payload: call.payload }.write(&mut writer).await?;
+    }
+    Err(PeerError::Lost)
+}
+
+async fn receive(reader: ReadHalf<Stream>, unanswered: &Unanswered) -> Result<Infallible, PeerError> {
+    let mut reader = BufReader::new(reader);
+    loop {
+        let frame = Frame::read(&mut reader).await?;
+        if let Some(respond) = unanswered.lock().remove(&frame.call) {
+            respond.send(frame).ok();
+        }
+    }
+}
+
+/// A frozen or cut-off peer closes no socket.
+async fn ping(own_end: mpsc::WeakSender<Call>) -> Result<Infallible, PeerError> {
+    loop {
+        sleep(limits::PEER_PING).await;
+        let link = own_end.upgrade().ok_or(PeerError::Lost)?;
+        within(limits::PEER_SILENCE, call(&link, Kind::Ping, Bytes::new())).await?;
+    }
+}
+
+pub(super) async fn within<T>(
+    time: Duration,
+    work: impl Future<Output = Result<T, PeerError>>,
+) -> Result<T, PeerError> {
+    timeout(time, work).await.map_err(|_| PeerError::Silent)?
+}

@@ -1,0 +1,198 @@
+//! The rules of log compaction. Pure.
+//!
+//! A pass first *surveys* the dirty part of a partition for the last offset of each key, as far as its memory goes.
+//! Then it *cleans* everything up to there, front to back. What is left over is the next pass's dirty part.
+//!
+//! Cleaning in that order is what lets a pass stop anywhere: a tombstone's time begins to run only once the records
+//! before it have been cleaned.
+
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::pure::config::Compaction;
+use crate::pure::ids::{Offset, ProducerId, Timestamp};
+use crate::pure::ledger::{Aborted, Extent};
+use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
+use transactions::Transactions;
+
+/// Whether enough of a partition is dirty, or for long enough. `dirty` are its extents from the first that is.
+pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Timestamp) -> bool {
+    let Some(oldest) = dirty.first() else { return false };
+    // The first extent that is too young may begin with batches that are not.
+    let old_enough = dirty.iter().take_while(|extent| !is_too_young(rules, extent.max_timestamp, now)).count();
+    let bytes: usize = dirty.iter().take(old_enough + 1).map(Extent::len).sum();
+    bytes as f64 >= rules.min_dirty_ratio * (clean_bytes + bytes as u64) as f64
+        || now.since(oldest.time()) >= rules.max_lag
+}
+
+/// How many keys fit in `memory`.
+pub fn keys_in(memory: usize) -> usize {
+    // A hash table has a power of two of slots, each with a byte of its own, and fills seven eighths of them.
+    let slots = 1 << (memory / (size_of::<(KeyHash, Offset)>() + 1)).max(8).ilog2();
+    slots / 8 * 7
+}
+
+fn is_too_young(rules: &Compaction, time: Timestamp, now: Timestamp) -> bool {
+    !rules.min_lag.is_zero() && time > now - rules.min_lag
+}
+
+pub struct Pass {
+    rules: Compaction,
+    now: Timestamp,
+    /// Random, so that keys whose hashes collide cannot be prepared.
+    seed: u64,
+    max_keys: usize,
+    last_offsets: HashMap<KeyHash, Offset>,
+    /// What has been surveyed. Records from its end on are left alone.
+    surveyed: Range<Offset>,
+    limit: Offset,
+    is_full: bool,
+    revisit: Option<Timestamp>,
+    transactions: Transactions,
+}
+
+/// What is left of a run of batches.
+#[derive(Debug)]
+pub struct Cleaned {
+    pub batches: Vec<u8>,
+    /// The offset after the last of them, and their largest timestamp. `None` if there are none.
+    pub end: Option<(Offset, Timestamp)>,
+    pub is_changed: bool,
+}
+
+impl Pass {
+    /// No key may occur twice before `dirty`, which must not reach past the last stable offset.
+    pub fn new(rules: Compaction, dirty: Range<Offset>, max_keys: usize, now: Timestamp, seed: u64) -> Pass {
+        let records = usize::try_from(dirty.end - dirty.start).unwrap_or(0);
+        let last_offsets = HashMap::with_capacity(max_keys.min(records));
+        let (surveyed, limit) = (dirty.start..dirty.start, dirty.end);
+        let transactions = Transactions::default();
+        Pass { rules, now, seed, max_keys, last_offsets, surveyed, limit, is_full: false, revisit: None, transactions }
+    }
+
+    /// Where the survey goes on, unless it is over.
+    pub fn unsurveyed(&self) -> Option<Offset> {
+        (self.surveyed.end < self.limit).then_some(self.surveyed.end)
+    }
+
+    /// Once all before it has been cleaned, no key occurs twice there.
+    pub fn end(&self) -> Offset {
+        self.surveyed.end
+    }
+
+    /// Whether the survey ended for lack of memory.
+    pub fn is_full(&self) -> bool {
+        self.is_full
+    }
+
+    /// When the first of the tombstones that were kept so far may go.
+    pub fn revisit(&self) -> Option<Timestamp> {
+        self.revisit
+    }
+
+    /// Names the aborted transactions that overlap the runs that come next.
+    pub fn expect(&mut self, aborted: &[Aborted]) {
+        self.transactions.set_aborted(aborted);
+    }
+
+    fn is_void(&self, batch: &Stored<'_>, offset: Offset) -> bool {
+        batch.transactional_producer().is_some_and(|producer| self.transactions.is_aborted(producer, offset))
+    }
+
+    /// Takes in the next run of batches.
+    pub fn survey(&mut self, run: &[u8]) -> Result<(), Damaged> {
+        for batch in record::batches(run) {
+            let batch = batch?;
+            let offsets = batch.offsets()?;
+            if offsets.end <= self.surveyed.end || self.unsurveyed().is_none() {
+                continue;
+            }
+            if is_too_young(&self.rules, batch.max_timestamp(), self.now) {
+                self.limit = self.surveyed.end;
+            } else if !batch.is_control() && !self.is_void(&batch, offsets.start) {
+                batch.each_key(self.seed, |record| self.note(record))?;
+            }
+            self.surveyed.end = offsets.end.min(self.limit);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, Keyed { offset, key, .. }: Keyed) {
+        let Some(key) = key.filter(|_| (self.surveyed.end..self.limit).contains(&offset)) else { return };
+        if let Some(last) = self.last_offsets.get_mut(&key) {
+            *last = offset;
+        } else if self.last_offsets.len() < self.max_keys {
+            self.last_offsets.insert(key, offset);
+        } else {
+            (self.limit, self.is_full) = (offset, true);
+        }
+    }
+
+    /// Cleans the next run. With `keep_end`, its last batch stays even if it is empty, so that a consumer gets past
+    /// the run's last offset. So does the last of the pass, which may be as far as a consumer may read.
+    pub fn clean(&mut self, run: &[u8], keep_end: bool) -> Result<Cleaned, Damaged> {
+        let mut cleaned = Cleaned { batches: Vec::with_capacity(run.len()), end: None, is_changed: false };
+        let mut batches = record::batches(run).peekable();
+        while let Some(batch) = batches.next().transpose()? {
+            let offsets = batch.offsets()?;
+            let must_stay = (keep_end && batches.peek().is_none()) || offsets.end == self.surveyed.end;
+            self.transactions.reach(offsets.start);
+            let verdict = match batch.transactional_producer() {
+                _ if offsets.start >= self.surveyed.end => None,
+                Some(producer) if batch.is_control() => {
+                    (self.may_drop_marker(&batch, producer, offsets.start) && !must_stay).then(|| (vec![false], None))
+                }
+                _ => Some(self.judge(&batch, &offsets)?),
+            };
+            let max_timestamp = match verdict {
+                Some((keep, _)) if !keep.contains(&true) && !must_stay => {
+                    cleaned.is_changed = true;
+                    continue;
+                }
+                Some((keep, horizon)) if keep.contains(&false) || horizon != batch.delete_horizon() => {
+                    cleaned.is_changed = true;
+                    batch.write_sifted(&keep, horizon, &mut cleaned.batches)?
+                }
+                _ => {
+                    cleaned.batches.extend_from_slice(batch.bytes());
+                    batch.max_timestamp()
+                }
+            };
+            cleaned.end = Some((offsets.end, cleaned.end.map_or(max_timestamp, |(_, max)| max.max(max_timestamp))));
+        }
+        Ok(cleaned)
+    }
+
+    fn may_drop_marker(&mut self, marker: &Stored<'_>, producer: ProducerId, offset: Offset) -> bool {
+        !self.transactions.needs_marker(producer, offset)
+            && marker.max_timestamp() + self.rules.tombstone_life <= self.now
+    }
+
+    /// Which of a batch's records stay, and when the tombstones among them may go.
+    fn judge(&mut self, batch: &Stored<'_>, offsets: &Range<Offset>) -> Result<Verdict, Damaged> {
+        let is_void = self.is_void(batch, offsets.start);
+        // A horizon counts only if a pass that was completed has set it, and not a producer.
+        let horizon = batch.delete_horizon().filter(|_| offsets.end <= self.surveyed.start);
+        let is_expired = horizon.is_some_and(|horizon| horizon <= self.now);
+        let (mut keep, mut has_tombstone) = (Vec::new(), false);
+        batch.each_key(self.seed, |Keyed { offset, key, is_tombstone }| {
+            let is_replaced = key.and_then(|key| self.last_offsets.get(&key)).is_some_and(|last| offset < *last);
+            let goes = is_void || is_replaced || (is_tombstone && is_expired);
+            keep.push(!goes);
+            has_tombstone |= is_tombstone && !goes;
+        })?;
+        let is_timed = has_tombstone && offsets.end <= self.surveyed.end;
+        let horizon = is_timed.then(|| horizon.unwrap_or(self.now + self.rules.tombstone_life));
+        self.revisit = self.revisit.into_iter().chain(horizon).min();
+        if let Some(producer) = batch.transactional_producer().filter(|_| keep.contains(&true)) {
+            self.transactions.keep_records_of(producer);
+        }
+        Ok((keep, horizon))
+    }
+}
+
+type Verdict = (Vec<bool>, Option<Timestamp>);

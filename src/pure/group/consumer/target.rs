@@ -1,0 +1,87 @@
+//! Keeping the target assignment in step with the members' subscriptions and the topics that exist.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+
+use super::{ConsumerGroup, Member};
+use crate::pure::group::assign::{Assignor, Demand};
+use crate::pure::group::pattern::Pattern;
+use crate::pure::group::{Catalog, Step};
+use crate::pure::ids::TopicId;
+
+impl ConsumerGroup {
+    pub fn is_target_current(&self, catalog: &Catalog) -> bool {
+        self.catalog_seen == Some(catalog.version()) && self.target_epoch == self.epoch
+    }
+
+    /// Costs nothing unless the group or the catalog has changed.
+    pub(super) fn update_target(&mut self, step: &mut Step) {
+        if self.is_target_current(step.catalog) {
+            return;
+        }
+        self.catalog_seen = Some(step.catalog.version());
+        let assignor = self.assignor();
+        let mut members: Vec<(&String, &mut Member)> = self.members.iter_mut().collect();
+        // Static members come first and by instance id, so that a restart does not change their position.
+        members.sort_by(|(_, a), (_, b)| {
+            let (a, b) = (&a.profile.instance, &b.profile.instance);
+            (a.is_none(), a).cmp(&(b.is_none(), b))
+        });
+        let demands = demands(members.iter().map(|(_, member)| &**member), step.catalog);
+        let topics = demands.iter().map(|(&topic, demand)| (topic, demand.partitions)).collect();
+        if self.target_epoch == self.epoch {
+            // A change of ACLs can hide a topic from one member and not from the others.
+            let keeps_its_target = |(position, (_, member)): (usize, &(&String, &mut Member))| {
+                let is_wanted = |demand: &Demand| demand.subscribers.binary_search(&position).is_ok();
+                member.target.iter().all(|partition| demands.get(&partition.topic).is_some_and(is_wanted))
+            };
+            if topics == self.topics && members.iter().enumerate().all(keeps_its_target) {
+                return;
+            }
+            self.epoch = self.epoch.saturating_add(1);
+        }
+
+        let previous: Vec<_> = members.iter_mut().map(|(_, member)| mem::take(&mut member.target)).collect();
+        for ((_, member), target) in members.into_iter().zip(assignor.assign(&demands, &previous)) {
+            member.target = target;
+        }
+        self.topics = topics;
+        self.target_epoch = self.epoch;
+        step.changed = true;
+    }
+
+    /// The assignor that most members ask for.
+    pub fn assignor(&self) -> Assignor {
+        let votes = |assignor| self.members.values().filter(|member| member.profile.assignor == Some(assignor)).count();
+        if votes(Assignor::Range) > votes(Assignor::Uniform) { Assignor::Range } else { Assignor::Uniform }
+    }
+
+    pub fn subscribed_topics(&self, catalog: &Catalog) -> BTreeSet<TopicId> {
+        demands(self.members.values(), catalog).into_keys().collect()
+    }
+}
+
+fn demands<'a>(members: impl Iterator<Item = &'a Member>, catalog: &Catalog) -> BTreeMap<TopicId, Demand> {
+    let mut matches: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    let mut demands = BTreeMap::new();
+    for (position, member) in members.enumerate() {
+        let named = member.profile.topics.iter().filter_map(|name| catalog.find(name));
+        let matched = match &member.profile.pattern {
+            Some(source) => matches.entry(source).or_insert_with(|| matching(source, catalog)).as_slice(),
+            None => &[],
+        };
+        let shown = matched.iter().filter(|(name, _)| catalog.shows(name, member.profile.subscriber.as_ref()));
+        for (topic, partitions) in named.chain(shown.map(|(_, topic)| *topic)) {
+            let demand = demands.entry(topic).or_insert(Demand { partitions, subscribers: Vec::new() });
+            if demand.subscribers.last() != Some(&position) {
+                demand.subscribers.push(position);
+            }
+        }
+    }
+    demands
+}
+
+fn matching<'a>(source: &str, catalog: &'a Catalog) -> Vec<(&'a str, (TopicId, i32))> {
+    let Ok(pattern) = Pattern::compile(source) else { return Vec::new() };
+    catalog.iter().filter(|(name, _)| pattern.matches(name)).collect()
+}

@@ -1,0 +1,140 @@
+//! The checkpointed part of the index, which upkeep rewrites outside the journal, and how the ledger hears of that.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::command::Apply;
+use super::{Extent, Ledger, RowKey, Source};
+use crate::pure::format;
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp};
+use crate::pure::object::ObjectId;
+
+/// Consecutive extents of one partition: those that it gained between two checkpoints, or those in one segment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexRow {
+    pub partition: PartitionId,
+    /// Not empty.
+    pub extents: Vec<Extent>,
+    /// `None` once merging has nothing more to gain.
+    pub stage: Option<Stage>,
+}
+
+/// Rows at the same stage are merged together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stage {
+    /// The end of the period in which their records were written.
+    pub due: Timestamp,
+    /// 0 for ingest objects. Higher levels have longer periods.
+    pub level: i16,
+}
+
+impl IndexRow {
+    pub fn end_offset(&self) -> Offset {
+        self.extents.last().map_or(0, |extent| extent.end_offset)
+    }
+
+    pub fn max_timestamp(&self) -> Timestamp {
+        self.extents.iter().map(|extent| extent.max_timestamp).max().unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.extents.iter().map(|extent| extent.len() as i64).sum()
+    }
+
+    pub fn segment(&self) -> Option<ObjectId> {
+        self.extents.first().filter(|extent| matches!(extent.source, Source::Segment { .. }))?.object()
+    }
+
+    pub fn pack(&self) -> Vec<u8> {
+        format::encode_versioned(&self.extents)
+    }
+
+    pub fn unpack(packed: &[u8]) -> Result<Vec<Extent>, format::Unreadable> {
+        format::decode_versioned(packed)
+    }
+}
+
+/// Rows that take the place of others.
+#[derive(Clone, Debug, Default)]
+pub struct IndexChange {
+    pub removed: Vec<IndexRow>,
+    pub added: Vec<IndexRow>,
+    /// The segments that were written for it, each with the size of its batches.
+    pub segments: Vec<(ObjectId, u32)>,
+}
+
+/// What a change means for one object. An object is in use for as long as the index refers to any of its bytes.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The size of its batches, if the object may be new to the index.
+    pub size: Option<u32>,
+    pub gained: i64,
+}
+
+impl IndexChange {
+    pub fn usage(&self) -> BTreeMap<ObjectId, Usage> {
+        let new = |&(segment, size)| (segment, Usage { size: Some(size), gained: 0 });
+        let mut objects: BTreeMap<_, _> = self.segments.iter().map(new).collect();
+        for (row, sign) in self.signed_rows() {
+            for extent in &row.extents {
+                let Some(object) = extent.object() else { continue };
+                let usage = objects.entry(object).or_default();
+                usage.gained += sign * extent.len() as i64;
+                if let (Source::Ingest { object_len, .. }, 1) = (extent.source, sign) {
+                    usage.size = Some(object_len);
+                }
+            }
+        }
+        objects
+    }
+
+    /// How many bytes each of its partitions loses.
+    pub fn shed(&self) -> BTreeMap<PartitionId, i64> {
+        let mut partitions = BTreeMap::new();
+        self.signed_rows().for_each(|(row, sign)| *partitions.entry(row.partition).or_default() -= sign * row.bytes());
+        partitions
+    }
+
+    fn signed_rows(&self) -> impl Iterator<Item = (&IndexRow, i64)> {
+        self.added.iter().map(|row| (row, 1)).chain(self.removed.iter().map(|row| (row, -1)))
+    }
+}
+
+/// Where the rewriting of a partition's index stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Revision {
+    /// Rises with every rewrite.
+    pub number: i64,
+    /// The bytes that all rewrites so far have taken away. Being a total, it may be announced twice or late.
+    pub shed: i64,
+}
+
+/// Tells agents that rows were rewritten, so that they drop their copies and correct the partitions' sizes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reindex {
+    pub partitions: Vec<(PartitionId, Revision)>,
+}
+
+impl Apply for Reindex {
+    type Outcome = ();
+
+    fn apply(self, ledger: &mut Ledger) {
+        for (id, revision) in self.partitions {
+            let is_news = |partition: &&mut super::Partition| partition.revision.number < revision.number;
+            let Some(partition) = ledger.partition_mut(id).filter(is_news) else { continue };
+            let gained = partition.revision.shed.saturating_sub(revision.shed);
+            partition.bytes = partition.bytes.saturating_add_signed(gained);
+            partition.revision = revision;
+            ledger.reindexed = ledger.header.position.number;
+            ledger.touch(RowKey::Partition(id));
+        }
+    }
+}
+
+impl Ledger {
+    /// The last entry that announced a rewrite. Extents in memory that a checkpoint held by then may be out of date.
+    pub fn reindexed(&self) -> EntryNumber {
+        self.reindexed
+    }
+}

@@ -1,0 +1,117 @@
+//! Batches that travel inside the journal. The ledger holds them until a checkpoint has spilled them into an object.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::command::Apply;
+use super::{BatchOutcome, Extent, Ledger, Position, Source};
+use crate::pure::ids::{EntryNumber, PartitionId, Timestamp};
+use crate::pure::object::BatchSummary;
+use crate::pure::record::ValidBatch;
+
+/// What a batch takes in memory beside its bytes.
+const BATCH_OVERHEAD: usize = 256;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InlineBatch {
+    pub partition: PartitionId,
+    pub summary: BatchSummary,
+    pub bytes: Bytes,
+}
+
+impl InlineBatch {
+    pub fn of(partition: PartitionId, batch: &ValidBatch) -> InlineBatch {
+        let pieces: Vec<&[u8]> = batch.pieces().map(AsRef::as_ref).collect();
+        InlineBatch { partition, summary: batch.into(), bytes: pieces.concat().into() }
+    }
+
+    /// What a batch of `len` bytes counts as, so that tiny ones cannot fill memory.
+    pub fn weight(len: usize) -> usize {
+        len + BATCH_OVERHEAD
+    }
+}
+
+/// Appends the batches to their partitions, in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommitInline {
+    pub batches: Vec<InlineBatch>,
+}
+
+impl Apply for CommitInline {
+    type Outcome = Vec<BatchOutcome>;
+
+    fn apply(self, ledger: &mut Ledger) -> Vec<BatchOutcome> {
+        self.batches.into_iter().map(|batch| ledger.commit_inline(batch)).collect()
+    }
+}
+
+/// The batches that `Source::Inline` refers to, oldest first.
+#[derive(Debug, Default)]
+pub struct Inlined(VecDeque<Parcel>);
+
+/// Those of one entry.
+#[derive(Debug)]
+struct Parcel {
+    entry: Position,
+    time: Timestamp,
+    batches: Vec<InlineBatch>,
+    /// The running total of weights, before this entry and after it.
+    weights: std::ops::Range<usize>,
+}
+
+impl Inlined {
+    pub fn get(&self, entry: Position, place: u32) -> Option<&InlineBatch> {
+        let parcel = self.0.get(self.0.partition_point(|parcel| parcel.entry.number < entry.number));
+        parcel.filter(|parcel| parcel.entry == entry)?.batches.get(place as usize)
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight_from(0)
+    }
+
+    pub fn weight_after(&self, time: Timestamp) -> usize {
+        self.weight_from(self.0.partition_point(|parcel| parcel.time <= time))
+    }
+
+    fn weight_from(&self, parcel: usize) -> usize {
+        self.0.get(parcel).zip(self.0.back()).map_or(0, |(first, last)| last.weights.end - first.weights.start)
+    }
+
+    fn add(&mut self, entry: Position, time: Timestamp, batch: InlineBatch) -> Source {
+        let total = self.0.back().map_or(0, |last| last.weights.end);
+        let begun = self.0.pop_back_if(|last| last.entry == entry);
+        let mut parcel = begun.unwrap_or(Parcel { entry, time, batches: Vec::new(), weights: total..total });
+        let source = Source::Inline { entry, place: parcel.batches.len() as u32, len: batch.summary.len };
+        parcel.weights.end += InlineBatch::weight(batch.bytes.len());
+        parcel.batches.push(batch);
+        self.0.push_back(parcel);
+        source
+    }
+
+    pub(super) fn release_through(&mut self, entry: EntryNumber) {
+        self.0.drain(..self.0.partition_point(|parcel| parcel.entry.number <= entry));
+    }
+}
+
+impl Ledger {
+    pub fn inlined(&self) -> &Inlined {
+        &self.inlined
+    }
+
+    fn commit_inline(&mut self, mut batch: InlineBatch) -> BatchOutcome {
+        // Spilling goes by this length, so it must be true whatever the entry claims.
+        batch.summary.len = batch.bytes.len() as u32;
+        let InlineBatch { partition, summary, .. } = batch;
+        // One that is refused has passed through the database too, and counts against the budget.
+        let source = self.inlined.add(self.header.position, self.header.time, batch);
+        let base_offset = match self.append_batch(partition, &summary) {
+            Ok(base_offset) => base_offset,
+            Err(outcome) => return outcome,
+        };
+        let end_offset = base_offset.saturating_add(summary.records.into());
+        self.index(partition, &[Extent { source, base_offset, end_offset, max_timestamp: summary.max_timestamp }]);
+        BatchOutcome::Appended { base_offset }
+    }
+}

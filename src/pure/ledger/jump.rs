@@ -1,0 +1,181 @@
+//! The jump: once entries have been lost, every counter that clients have seen moves past what they could have issued.
+//!
+//! Nothing says how much was lost, or whether an earlier jump was lost with it. So counters jump to a floor that
+//! depends on the time alone, and that rises faster than they do.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::command::Apply;
+use super::{Extent, Ledger, RowKey, Source};
+use crate::pure::group::Epoch;
+use crate::pure::ids::{Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, Verdict};
+
+/// The floors rise from here, the start of 2025.
+const ORIGIN: Timestamp = Timestamp(1_735_689_600_000);
+const OFFSETS_PER_MS: i64 = 10_000;
+const PRODUCERS_PER_MS: i64 = 1000;
+/// librdkafka garbles its member id at an epoch of 2^24 or more, so that floor must rise slowly.
+const SECONDS_PER_EPOCH: i32 = 60;
+/// Schema ids have 31 bits, which at this pace last until 2059.
+const MS_PER_SCHEMA: i64 = 500;
+
+/// Makes up for a lost history that went on until the given time. Of several who noticed the loss, the first acts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Jump {
+    pub lost_until: Timestamp,
+}
+
+impl Jump {
+    /// Node ids are issued outside the ledger. Whoever appends a jump moves them to this.
+    pub fn node_floor(time: Timestamp) -> NodeId {
+        seconds(time)
+    }
+}
+
+impl Apply for Jump {
+    type Outcome = ();
+
+    fn apply(self, ledger: &mut Ledger) {
+        if ledger.has_jumped_after(self.lost_until) {
+            return;
+        }
+        let time = ledger.time().max(self.lost_until + Duration::from_millis(1));
+        ledger.header.jumped = Some(time);
+
+        // The last id that is skipped signs the holes. Any before it may have written what is now lost.
+        let skipped = floor(time, PRODUCERS_PER_MS).max(ledger.header.next_producer_id);
+        ledger.header.next_producer_id = skipped.saturating_add(1);
+        ledger.header.forgotten_producer = Some(skipped);
+        let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, verdict: Verdict::Commit };
+        let mut partitions = Vec::new();
+        for topic in ledger.topics.values_mut() {
+            topic.forgotten_producer = Some(skipped);
+            partitions.extend(topic.partition_ids());
+        }
+        for id in partitions {
+            ledger.touch(RowKey::Topic(id.topic));
+            ledger.leave_hole(id, floor(time, OFFSETS_PER_MS), marker);
+        }
+        ledger.fence_all_transactors();
+        ledger.release_groups(|_| true);
+    }
+}
+
+impl Ledger {
+    pub fn has_jumped_after(&self, time: Timestamp) -> bool {
+        self.header.jumped > Some(time)
+    }
+
+    /// Where the epochs of a group begin.
+    pub fn least_epoch(&self) -> Epoch {
+        self.header.jumped.map_or(0, |jumped| seconds(jumped) / SECONDS_PER_EPOCH)
+    }
+
+    /// Where schema ids begin.
+    pub fn least_schema_id(&self) -> SchemaId {
+        self.header.jumped.map_or(0, schema_floor).saturating_add(1)
+    }
+
+    /// Schemas can come faster than their floor rises, so after a jump their ids must wait for it.
+    pub fn greatest_schema_id(&self) -> SchemaId {
+        schema_floor(self.time())
+    }
+
+    /// A hole reads as one marker at its last offset, which ends no transaction and which every client steps over.
+    fn leave_hole(&mut self, id: PartitionId, floor: Offset, marker: Marker) {
+        let max_timestamp = self.time();
+        let Some(partition) = self.partition_mut(id) else { return };
+        let (base_offset, end_offset) = (partition.end, floor.max(partition.end.saturating_add(1)));
+        let hole = Extent { source: Source::Marker(marker), base_offset, end_offset, max_timestamp };
+        partition.end = end_offset;
+        partition.bytes = partition.bytes.saturating_add(hole.len() as u64);
+        self.index(id, &[hole]);
+    }
+}
+
+/// Whatever the time, it leaves room to go on counting.
+fn floor(time: Timestamp, per_ms: i64) -> i64 {
+    time.0.saturating_sub(ORIGIN.0).max(0).saturating_mul(per_ms).min(i64::MAX / 2)
+}
+
+fn schema_floor(time: Timestamp) -> SchemaId {
+    SchemaId::try_from(floor(time, 1) / MS_PER_SCHEMA).unwrap_or(SchemaId::MAX)
+}
+
+fn seconds(time: Timestamp) -> i32 {
+    i32::try_from(time.since(ORIGIN).as_secs()).unwrap_or(i32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pure::ids::Sequenced;
+    use crate::pure::ledger::testing::Harness;
+    use crate::pure::ledger::{BatchOutcome, IssueProducerId};
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn harness() -> (Harness, PartitionId) {
+        let mut harness = Harness::default();
+        harness.now = ORIGIN + 1000 * SECOND;
+        let partition = harness.create_topic("t", 2);
+        (harness, partition)
+    }
+
+    fn jump(harness: &mut Harness) {
+        let lost_until = harness.now;
+        harness.now = harness.now + 60 * SECOND;
+        harness.run(Jump { lost_until });
+        harness.restart();
+    }
+
+    #[test]
+    fn a_jump_clears_a_lost_jump_and_happens_once_for_each_loss() {
+        let [(mut lost, partition), (mut kept, _)] = [harness(), harness()];
+        jump(&mut lost);
+        lost.commit(partition, &[(1_000_000, None)]);
+        let issued = lost.run(IssueProducerId);
+
+        kept.now = lost.now;
+        jump(&mut kept);
+        let end = |harness: &Harness| harness.ledger.partition(partition).unwrap().end;
+        assert!(end(&kept) > end(&lost) && kept.ledger.least_epoch() > lost.ledger.least_epoch());
+        assert!(kept.run(IssueProducerId) > issued);
+
+        let before = end(&kept);
+        kept.now = kept.now + SECOND;
+        kept.run(Jump { lost_until: lost.now });
+        assert_eq!(end(&kept), before);
+    }
+
+    #[test]
+    fn a_jump_to_the_end_of_time_leaves_room_for_offsets_and_ids() {
+        let (mut harness, partition) = harness();
+        harness.run(Jump { lost_until: Timestamp(i64::MAX) });
+        harness.commit(partition, &[(5, None)]);
+        assert_eq!(harness.ledger.partition(partition).unwrap().end, i64::MAX / 2 + 5);
+        assert_eq!(harness.run(IssueProducerId), Some(i64::MAX / 2 + 1));
+    }
+
+    #[test]
+    fn a_producer_may_skip_what_was_lost_once_and_is_still_told_of_duplicates() {
+        let (mut harness, first) = harness();
+        let producer = harness.run(IssueProducerId).unwrap();
+        let write = |harness: &mut Harness, index, producer, first_sequence| {
+            let label = Sequenced { producer, epoch: 0, first_sequence };
+            harness.commit(PartitionId { index, ..first }, &[(1, Some(label))]).batches[0]
+        };
+        write(&mut harness, 0, producer, 0);
+        jump(&mut harness);
+
+        assert!(matches!(write(&mut harness, 0, producer, 0), BatchOutcome::Duplicate { base_offset: 0, .. }));
+        for (index, producer) in [(0, producer), (1, producer), (0, producer + 1)] {
+            assert!(matches!(write(&mut harness, index, producer, 7), BatchOutcome::Appended { .. }));
+            assert_eq!(write(&mut harness, index, producer, 9), BatchOutcome::Gap { expected: 8 });
+        }
+        let newcomer = harness.run(IssueProducerId).unwrap();
+        assert_eq!(write(&mut harness, 0, newcomer, 7), BatchOutcome::Gap { expected: 0 });
+    }
+}

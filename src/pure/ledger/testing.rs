@@ -1,0 +1,107 @@
+//! Drives a ledger in tests, as a journal and a checkpoint table would.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::commit::Committed;
+use super::*;
+use crate::pure::ids::Sequenced;
+use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
+
+/// Every batch of `manifest` has this size.
+pub const BATCH_LEN: u32 = 100;
+
+#[derive(Default)]
+pub struct Harness {
+    pub ledger: Ledger,
+    pub now: Timestamp,
+    /// The checkpoint's tables.
+    pub rows: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub index: Vec<IndexRow>,
+    checkpointed: EntryNumber,
+}
+
+impl Ledger {
+    /// All that outcomes can depend on, derived values included, in a form to compare.
+    pub fn into_image(mut self) -> String {
+        self.release_through(EntryNumber::MAX);
+        self.reindexed = 0;
+        for partition in self.topics.values_mut().flat_map(|topic| &mut topic.partitions) {
+            (partition.start_moved, partition.written) = (0, 0);
+            partition.producers.values_mut().for_each(|state| state.written = 0);
+        }
+        format!("{self:?}")
+    }
+}
+
+impl Harness {
+    /// With limits that a few commands reach.
+    pub fn cramped(now: Timestamp) -> Harness {
+        let mut harness = Harness { now, ..Harness::default() };
+        let limits = &mut harness.ledger.header.parameters;
+        (limits.max_partitions, limits.max_producer_states) = (12, 12);
+        (limits.max_group_bytes, limits.max_transaction_bytes) = (2000, 2000);
+        harness
+    }
+
+    /// An entry that a writer has not sent before.
+    pub fn entry(&self, command: impl Into<Command>) -> Entry {
+        let commands = vec![Dated { deadline: self.now, command: command.into() }];
+        let counter = self.ledger.position().number.unsigned_abs() + 1;
+        Entry { writer: Incarnation(Uuid::nil()), counter, witness: self.ledger.witness(), commands }
+    }
+
+    pub fn apply(&mut self, entry: Entry) -> Option<Vec<Option<Outcome>>> {
+        let position = Position { number: self.ledger.position().number + 1, stamp: 0 };
+        self.ledger.apply(position, self.now, Some(entry)).outcomes
+    }
+
+    pub fn run<C: Operation>(&mut self, command: C) -> C::Outcome {
+        let outcome = self.apply(self.entry(command)).unwrap().pop().unwrap().unwrap();
+        C::outcome(outcome).unwrap()
+    }
+
+    /// Creates a topic and gives its first partition.
+    pub fn create_topic(&mut self, name: &str, partitions: u32) -> PartitionId {
+        let id = TopicId(Uuid::from_u128(self.ledger.position().number as u128));
+        self.run(CreateTopic { id, name: name.into(), partitions, configs: Fields::new() }).unwrap();
+        PartitionId { topic: id, index: 0 }
+    }
+
+    /// An object of one run, whose batches are given by their record counts and labels.
+    pub fn manifest(&self, partition: PartitionId, batches: &[(u32, Option<Sequenced>)]) -> Manifest {
+        let summary = |&(records, sequenced)| BatchSummary {
+            len: BATCH_LEN,
+            records,
+            max_timestamp: self.now,
+            sequenced,
+            transactional: None,
+        };
+        Manifest {
+            object: ObjectId::ingest(0, self.now, self.ledger.position().number.unsigned_abs()),
+            len: BATCH_LEN * batches.len() as u32,
+            runs: vec![Run { partition, start: 0, batches: batches.iter().map(summary).collect() }],
+        }
+    }
+
+    pub fn commit(&mut self, partition: PartitionId, batches: &[(u32, Option<Sequenced>)]) -> Committed {
+        self.run(Commit { objects: vec![self.manifest(partition, batches)] }).unwrap().remove(0)
+    }
+
+    pub fn checkpoint(&mut self) {
+        let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed, Default::default()) else { return };
+        self.rows.extend(checkpoint.written);
+        self.rows.retain(|key, _| !checkpoint.removed.contains(key));
+        self.index.extend(checkpoint.index.added);
+        self.index.retain(|row| !checkpoint.cutoffs.contains(&(row.partition, i64::MAX)));
+        self.checkpointed = checkpoint.through.number;
+        self.ledger.release_through(checkpoint.through.number);
+    }
+
+    /// Writes a checkpoint and goes on with a ledger loaded from it, as a new agent would.
+    pub fn restart(&mut self) {
+        self.checkpoint();
+        self.ledger = Ledger::from_rows(self.rows.clone().into_iter().collect()).unwrap();
+    }
+}

@@ -1,0 +1,121 @@
+//! How partitions, groups and batches become part of a transaction. The first to join opens it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ROW_BYTES, Sender, Transaction, TransactionRefusal, TransactionalId, weigh};
+use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, ProducerId, Protocol, Sequenced};
+use crate::pure::ledger::command::Apply;
+use crate::pure::ledger::{GroupId, Ledger, RowKey};
+
+/// Adds partitions and a group to the sender's transaction.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enrol {
+    pub sender: Sender,
+    pub partitions: BTreeSet<PartitionId>,
+    pub group: Option<GroupId>,
+}
+
+impl Apply for Enrol {
+    type Outcome = Result<(), TransactionRefusal>;
+
+    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        ledger.held_by(&self.sender)?.check_timely(self.sender.protocol)?;
+        ledger.check_room(ROW_BYTES * self.partitions.len() + self.group.as_deref().map_or(0, weigh))?;
+        ledger.enrol(&self.sender.id, self.partitions, self.group);
+        Ok(())
+    }
+}
+
+impl Ledger {
+    /// Whether the sender may write to a partition.
+    pub fn check_partition_joins(&self, sender: &Sender, partition: PartitionId) -> Result<(), TransactionRefusal> {
+        self.check_joins(sender, ROW_BYTES, |open| open.partitions.contains_key(&partition))
+    }
+
+    /// Whether the sender may commit a group's offsets.
+    pub fn check_group_joins(&self, sender: &Sender, group: &str) -> Result<(), TransactionRefusal> {
+        self.check_joins(sender, weigh(group), |open| open.groups.contains(group))
+    }
+
+    fn check_joins(
+        &self,
+        sender: &Sender,
+        bytes: usize,
+        is_enrolled: impl FnOnce(&Transaction) -> bool,
+    ) -> Result<(), TransactionRefusal> {
+        let transactor = self.held_by(sender)?;
+        match sender.protocol {
+            _ if self.open_transaction(sender.producer.id).is_some_and(is_enrolled) => {
+                transactor.check_timely(sender.protocol)
+            }
+            Protocol::Explicit { .. } => Err(TransactionRefusal::NotEnrolled),
+            Protocol::Implicit => self.check_room(bytes),
+        }
+    }
+
+    /// Whether a producer's batch may be appended, as far as transactions go. It has a protocol if it is transactional.
+    pub(in crate::pure::ledger) fn check_batch_joins(
+        &self,
+        partition: PartitionId,
+        label: Sequenced,
+        protocol: Option<Protocol>,
+    ) -> Result<(), TransactionRefusal> {
+        let producer = ProducerEpoch { id: label.producer, epoch: label.epoch };
+        match (self.transactional_id(producer.id), protocol) {
+            (Some(id), Some(protocol)) => {
+                self.check_partition_joins(&Sender { id: id.clone(), producer, protocol }, partition)
+            }
+            (None, Some(_)) => Err(TransactionRefusal::UnknownProducer),
+            (Some(id), None) if self.transactor(id).is_some_and(|it| producer.epoch < it.holder.epoch) => {
+                Err(TransactionRefusal::Fenced)
+            }
+            (_, None) if self.transaction_start(producer.id, partition).is_some() => {
+                Err(TransactionRefusal::Contradiction)
+            }
+            (_, None) => Ok(()),
+        }
+    }
+
+    /// Notes a transactional batch. The first in a partition holds back that partition's last stable offset.
+    pub(in crate::pure::ledger) fn batch_joined(&mut self, producer: ProducerId, id: PartitionId, base_offset: Offset) {
+        if self.transaction_start(producer, id).is_none()
+            && let Some(transactional_id) = self.transactional_id(producer).cloned()
+            && let Some(open) = self.enrol(&transactional_id, [id], None)
+        {
+            open.partitions.insert(id, Some(base_offset));
+            self.partition_mut(id).map(|partition| partition.unstable.insert(base_offset));
+        }
+    }
+
+    fn check_room(&self, bytes: usize) -> Result<(), TransactionRefusal> {
+        let fits = self.transactions.bytes.saturating_add(bytes) <= self.header.parameters.max_transaction_bytes;
+        fits.then_some(()).ok_or(TransactionRefusal::NoRoom)
+    }
+
+    pub(super) fn enrol(
+        &mut self,
+        id: &TransactionalId,
+        partitions: impl IntoIterator<Item = PartitionId>,
+        group: Option<GroupId>,
+    ) -> Option<&mut Transaction> {
+        let (now, opened, producer) = (self.time(), self.position().number, self.transactor(id)?.holder.id);
+        if self.open_transaction(producer).is_none() {
+            let transactor = self.use_transactor(id)?;
+            (transactor.began, transactor.verdict, transactor.formerly) = (Some(now), None, None);
+            let open = Transaction { opened, deadline: now + transactor.timeout, ..Transaction::default() };
+            self.transactions.bytes += open.bytes();
+            self.transactions.open.insert(producer, open);
+        }
+        self.touch(RowKey::Transaction(producer));
+        let open = self.transactions.open.get_mut(&producer)?;
+        let before = open.partitions.len();
+        partitions.into_iter().for_each(|partition| _ = open.partitions.entry(partition).or_default());
+        self.transactions.bytes += ROW_BYTES * (open.partitions.len() - before);
+        if let Some(group) = group.filter(|group| open.groups.insert(group.clone())) {
+            self.transactions.bytes += weigh(&group);
+        }
+        Some(open)
+    }
+}

@@ -1,0 +1,66 @@
+//! The cluster's format version. Agents write nothing newer, so any release that knows it can take over.
+
+use serde::{Deserialize, Serialize};
+
+use super::command::Apply;
+use super::{Command, Entry, Ledger};
+use crate::pure::format::{self, Unreadable, Version};
+use crate::pure::ids::Timestamp;
+
+/// Only an operator proposes it. The outcome is the version from now on, which never goes down.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RaiseFormat {
+    pub to: Version,
+}
+
+impl Apply for RaiseFormat {
+    type Outcome = Version;
+
+    fn apply(self, ledger: &mut Ledger) -> Version {
+        ledger.header.format = ledger.header.format.max(self.to);
+        ledger.header.format
+    }
+}
+
+impl Ledger {
+    pub fn format(&self) -> Version {
+        self.header.format
+    }
+
+    /// Decodes the next entry. One that would raise the format past this release's is unreadable too, so no ledger
+    /// ever holds a version whose rules it lacks.
+    pub fn decode_entry(&self, body: &[u8], time: Timestamp) -> Result<Entry, Unreadable> {
+        let entry: Entry = format::decode_versioned(body)?;
+        for dated in entry.commands.iter().filter(|dated| self.time().max(time) <= dated.deadline) {
+            if let Command::RaiseFormat(RaiseFormat { to }) = dated.command {
+                to.max(self.format()).check_known()?;
+            }
+        }
+        Ok(entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pure::ledger::testing::Harness;
+
+    const NEXT: Version = Version(Version::NEWEST_RELEASED.0 + 1);
+
+    #[test]
+    fn the_version_never_goes_down_and_the_checkpoint_names_it() {
+        let mut harness = Harness::default();
+        assert_eq!([NEXT, Version(0)].map(|to| harness.run(RaiseFormat { to })), [NEXT; 2]);
+        harness.checkpoint();
+        let loaded = Ledger::from_rows(harness.rows.into_iter().collect());
+        assert_eq!(loaded.unwrap_err(), Unreadable::UnknownVersion(NEXT));
+    }
+
+    #[test]
+    fn a_raise_past_this_release_is_unreadable_unless_it_missed_its_deadline() {
+        let harness = Harness::default();
+        let body = format::encode_versioned(&harness.entry(RaiseFormat { to: NEXT }));
+        assert_eq!(harness.ledger.decode_entry(&body, Timestamp(0)).unwrap_err(), Unreadable::UnknownVersion(NEXT));
+        assert!(harness.ledger.decode_entry(&body, Timestamp(1)).is_ok());
+    }
+}

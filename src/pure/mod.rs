@@ -1,0 +1,13 @@
+//! Rules and data, with no I/O, async code, clock or randomness. It imports no other layer.
+
+pub mod acl;
+pub mod compaction;
+pub mod config;
+pub mod format;
+pub mod group;
+pub mod ids;
+pub mod ledger;
+pub mod limits;
+pub mod object;
+pub mod record;
+pub mod schema;

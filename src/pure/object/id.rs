@@ -1,0 +1,84 @@
+//! What objects are called.
+
+use serde::{Deserialize, Serialize};
+
+use crate::pure::ids::Timestamp;
+
+/// Counts a bucket's owners: a restored cluster takes the next one.
+pub type Generation = u32;
+
+pub const FIRST_GENERATION: Generation = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum ObjectKind {
+    Ingest,
+    Segment,
+}
+
+impl ObjectKind {
+    pub fn folder(self) -> &'static str {
+        match self {
+            ObjectKind::Ingest => "ingest",
+            ObjectKind::Segment => "segments",
+        }
+    }
+}
+
+/// Names an object. The creation time lets a sweep tell an orphan from an object that may yet be committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    pub kind: ObjectKind,
+    pub generation: Generation,
+    pub created: Timestamp,
+    /// Random, which makes keys unique and spreads them over prefixes.
+    #[serde(with = "postcard::fixint::le")]
+    pub nonce: u64,
+}
+
+impl ObjectId {
+    pub fn ingest(generation: Generation, created: Timestamp, nonce: u64) -> ObjectId {
+        ObjectId { kind: ObjectKind::Ingest, generation, created, nonce }
+    }
+
+    pub fn segment(generation: Generation, created: Timestamp, nonce: u64) -> ObjectId {
+        ObjectId { kind: ObjectKind::Segment, generation, created, nonce }
+    }
+
+    /// The object that has exactly this key, if Virga could have written one.
+    pub fn parse(key: &str) -> Option<ObjectId> {
+        let kind = [ObjectKind::Ingest, ObjectKind::Segment].into_iter().find(|kind| key.starts_with(kind.folder()))?;
+        let mut fields = key.rsplit('/').next()?.split('-');
+        let (generation, created) = (fields.next()?.parse().ok()?, Timestamp(fields.next()?.parse().ok()?));
+        let id = ObjectId { kind, generation, created, nonce: u64::from_str_radix(fields.next()?, 16).ok()? };
+        (id.key() == key).then_some(id)
+    }
+
+    /// The key below the cluster's prefix. S3 limits request rates per prefix, hence the 256 folders.
+    pub fn key(self) -> String {
+        let ObjectId { kind, generation, created, nonce } = self;
+        format!("{}/{:02x}/{generation}-{:013}-{nonce:016x}", kind.folder(), nonce >> 56, created.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_spelling_is_recognised() {
+        let id = ObjectId::segment(3, Timestamp(1_700_000_000_000), 0xab00_0000_0000_00cd);
+        assert_eq!(id.key(), "segments/ab/3-1700000000000-ab000000000000cd");
+        assert_eq!(ObjectId::parse(&id.key()), Some(id));
+        for foreign in [
+            "segments/ab/3-1700000000000-ab000000000000cd.bak",
+            "segments/ab/3-1700000000000-ab000000000000cd-1",
+            "segments/ab/3-1700000000000-AB000000000000CD",
+            "segments/ac/3-1700000000000-ab000000000000cd",
+            "segments/segments/ab/3-1700000000000-ab000000000000cd",
+            "segments2/ab/3-1700000000000-ab000000000000cd",
+            "cluster.json",
+        ] {
+            assert_eq!(ObjectId::parse(foreign), None, "{foreign}");
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The control batch that ends a transaction in a partition.
+
+use super::header::{CONTROL, HEADER_BYTES, Header, MAGIC, PREFIX_BYTES, TRANSACTIONAL, at, put};
+use crate::pure::ids::{Marker, Timestamp, Verdict};
+
+const RECORD_BYTES: usize = 17;
+pub const MARKER_BYTES: u32 = (HEADER_BYTES + RECORD_BYTES) as u32;
+
+/// The batch for a marker, as yet without its offset.
+pub fn marker_batch(marker: Marker, time: Timestamp) -> Vec<u8> {
+    let kind = u8::from(marker.verdict == Verdict::Commit);
+    // Lengths are zigzag varints. The key is a version and the kind; the value, a version and a coordinator's epoch.
+    let record: [u8; RECORD_BYTES] = [16 << 1, 0, 0, 0, 4 << 1, 0, 0, 0, kind, 6 << 1, 0, 0, 0, 0, 0, 0, 0];
+
+    let mut header = Header([0; HEADER_BYTES]);
+    let fields = &mut header.0;
+    put(fields, at::LENGTH, (MARKER_BYTES - PREFIX_BYTES as u32).to_be_bytes());
+    put(fields, at::MAGIC, MAGIC.to_be_bytes());
+    put(fields, at::ATTRIBUTES, (TRANSACTIONAL | CONTROL).to_be_bytes());
+    put(fields, at::BASE_TIMESTAMP, time.0.to_be_bytes());
+    put(fields, at::MAX_TIMESTAMP, time.0.to_be_bytes());
+    put(fields, at::PRODUCER_ID, marker.producer.id.to_be_bytes());
+    put(fields, at::PRODUCER_EPOCH, marker.producer.epoch.to_be_bytes());
+    put(fields, at::BASE_SEQUENCE, (-1_i32).to_be_bytes());
+    put(fields, at::RECORD_COUNT, 1_i32.to_be_bytes());
+    header.seal(&record);
+    [&header.0[..], &record].concat()
+}

@@ -1,0 +1,176 @@
+//! Walks a batch's records, stepping over keys, values and headers.
+
+use super::decompress::{self, Failure, Input};
+use super::header::{Codec, Header};
+use super::{Inspect, Invalid, Part};
+use crate::pure::ids::Timestamp;
+
+/// What the broker needs to know of a record.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    /// Not counting the length that precedes it.
+    pub bytes: usize,
+    pub offset_delta: i32,
+    /// The producer's, even in a batch that the broker has stamped.
+    pub timestamp: Timestamp,
+    pub has_key: bool,
+}
+
+/// Shows `visit` each record and its index. Fails unless `body` is exactly as many records as `header` counts.
+pub(super) fn each_record(
+    header: &Header,
+    codec: Codec,
+    mut body: &[u8],
+    allowance: &mut usize,
+    inspect: &mut impl Inspect,
+    visit: impl FnMut(u32, Record),
+) -> Result<(), Invalid> {
+    match codec {
+        Codec::None => walk(header, &mut body, inspect, visit),
+        _ => decompress::with(codec, body, allowance, |input| walk(header, input, inspect, visit)),
+    }
+}
+
+fn walk(
+    header: &Header,
+    input: &mut impl Input,
+    inspect: &mut impl Inspect,
+    mut visit: impl FnMut(u32, Record),
+) -> Result<(), Invalid> {
+    let base = header.base_timestamp();
+    for index in 0..header.record_count().max(0).unsigned_abs() {
+        let record = Fields { input, left: usize::MAX }.record(base, index, inspect).map_err(|fault| match fault {
+            Fault::Malformed(reason) => Invalid::Record { index, reason },
+            Fault::Input(failure) => failure.into(),
+        })?;
+        visit(index, record);
+    }
+    match input.peek()? {
+        [] => Ok(()),
+        _ => Err(Invalid::Batch("bytes follow the last record that it counts")),
+    }
+}
+
+pub(super) enum Fault {
+    Malformed(&'static str),
+    Input(Failure),
+}
+
+/// Reads one record.
+pub(super) struct Fields<'a, I> {
+    pub input: &'a mut I,
+    /// How many bytes of the record are unread, by its own account.
+    pub left: usize,
+}
+
+impl<I: Input> Fields<'_, I> {
+    fn record(mut self, base: Timestamp, index: u32, inspect: &mut impl Inspect) -> Result<Record, Fault> {
+        let bytes = self.size("its length is negative")?;
+        self.left = bytes;
+        let _attributes = self.byte()?;
+        // Consumers wrap too, so this is the timestamp that they will see.
+        let timestamp = Timestamp(base.0.wrapping_add(self.varlong()?));
+        let offset_delta = self.varint()?;
+        let has_key = self.show_nullable(index, Part::Key, inspect)?;
+        self.show_nullable(index, Part::Value, inspect)?;
+        for _ in 0..self.size("its header count is negative")? {
+            let key_length = self.size("a header has no key")?;
+            self.skip(key_length)?;
+            self.skip_nullable()?;
+        }
+        match self.left {
+            0 => Ok(Record { bytes, offset_delta, timestamp, has_key }),
+            _ => Err(Fault::Malformed("its fields end before its length does")),
+        }
+    }
+
+    /// Like `skip_nullable`, and shows `inspect` as much as it wants.
+    fn show_nullable(&mut self, index: u32, part: Part, inspect: &mut impl Inspect) -> Result<bool, Fault> {
+        let wanted = inspect.wants(part);
+        if wanted == 0 {
+            return self.skip_nullable();
+        }
+        let Ok(length) = usize::try_from(self.varint()?) else { return Ok(false) };
+        let shown = wanted.min(length);
+        if let Some(start) = self.input.peek().map_err(Fault::Input)?.get(..shown) {
+            inspect.see(index, part, start, length);
+            return self.skip(length).map(|()| true);
+        }
+        let mut start = Vec::new();
+        self.pass(shown, |piece| start.extend_from_slice(piece))?;
+        inspect.see(index, part, &start, length);
+        self.skip(length - shown).map(|()| true)
+    }
+
+    /// Steps over a key or a value, and says whether there was one.
+    fn skip_nullable(&mut self) -> Result<bool, Fault> {
+        match usize::try_from(self.varint()?) {
+            Ok(length) => self.skip(length).map(|()| true),
+            Err(_) => Ok(false),
+        }
+    }
+
+    pub fn size(&mut self, if_negative: &'static str) -> Result<usize, Fault> {
+        usize::try_from(self.varint()?).map_err(|_| Fault::Malformed(if_negative))
+    }
+
+    pub fn varint(&mut self) -> Result<i32, Fault> {
+        let zigzag = self.unsigned(u32::BITS)? as u32;
+        Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    }
+
+    pub fn varlong(&mut self) -> Result<i64, Fault> {
+        let zigzag = self.unsigned(u64::BITS)?;
+        Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    }
+
+    fn unsigned(&mut self, bits: u32) -> Result<u64, Fault> {
+        let (mut number, mut shift) = (0, 0);
+        while shift < bits {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+            shift += 7;
+        }
+        Err(Fault::Malformed("a number in it has too many bytes"))
+    }
+
+    pub fn byte(&mut self) -> Result<u8, Fault> {
+        self.claim(1)?;
+        let byte = self.more()?[0];
+        self.input.advance(1);
+        Ok(byte)
+    }
+
+    fn skip(&mut self, length: usize) -> Result<(), Fault> {
+        self.pass(length, |_| ())
+    }
+
+    /// Shows `visit` the next `length` bytes, in pieces.
+    pub fn pass(&mut self, mut length: usize, mut visit: impl FnMut(&[u8])) -> Result<(), Fault> {
+        self.claim(length)?;
+        while length > 0 {
+            let piece = self.more()?;
+            let step = piece.len().min(length);
+            visit(&piece[..step]);
+            self.input.advance(step);
+            length -= step;
+        }
+        Ok(())
+    }
+
+    fn claim(&mut self, length: usize) -> Result<(), Fault> {
+        self.left = self.left.checked_sub(length).ok_or(Fault::Malformed("its fields run past its length"))?;
+        Ok(())
+    }
+
+    /// At least one byte.
+    fn more(&mut self) -> Result<&[u8], Fault> {
+        match self.input.peek().map_err(Fault::Input)? {
+            [] => Err(Fault::Malformed("the batch ends before it does")),
+            bytes => Ok(bytes),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Reads a stored batch's records into memory, for people to look at.
+
+use bytes::Bytes;
+
+use super::run::{Damaged, Stored};
+use super::scan::Fault;
+use super::stream::Record;
+use crate::pure::ids::{Offset, Timestamp};
+use crate::pure::limits::SHOWN_HEADERS;
+
+/// Which records are shown, and how much of them.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    pub from: Offset,
+    pub key: Option<&'a [u8]>,
+    /// The most bytes of a key, of a value, and of all headers together.
+    pub clip: usize,
+}
+
+/// The beginning of something that has `size` bytes.
+pub struct Field {
+    pub start: Bytes,
+    pub size: usize,
+}
+
+pub struct Shown {
+    pub timestamp: Timestamp,
+    pub key: Option<Field>,
+    pub value: Option<Field>,
+    pub headers: Vec<(Field, Option<Field>)>,
+    pub omitted_headers: usize,
+}
+
+impl Field {
+    pub fn is_clipped(&self) -> bool {
+        self.start.len() < self.size
+    }
+}
+
+impl Stored<'_> {
+    /// Gives `visit` each record's offset and size, and the record if it is chosen, for as long as it returns true.
+    pub fn show(
+        &self,
+        choice: Choice<'_>,
+        mut visit: impl FnMut(Offset, usize, Option<Shown>) -> bool,
+    ) -> Result<(), Damaged> {
+        self.each_record_while(|lead, record| {
+            let (offset, size) = (self.header.base_offset().saturating_add(lead.offset_delta.into()), record.left);
+            let own_time = Timestamp(self.header.base_timestamp().0.wrapping_add(lead.timestamp_delta));
+            let timestamp = self.header.log_append_time().unwrap_or(own_time);
+            let shown = if offset < choice.from { None } else { read(record, choice, timestamp)? };
+            Ok(visit(offset, size, shown))
+        })
+    }
+}
+
+fn read(record: &mut Record<'_, '_>, choice: Choice<'_>, timestamp: Timestamp) -> Result<Option<Shown>, Fault> {
+    let mut key = field(record, &mut choice.clip.max(choice.key.map_or(0, <[u8]>::len)))?;
+    if choice.key.is_some_and(|wanted| !key.as_ref().is_some_and(|key| !key.is_clipped() && key.start == wanted)) {
+        return Ok(None);
+    }
+    key.iter_mut().for_each(|key| key.start.truncate(choice.clip));
+    let value = field(record, &mut { choice.clip })?;
+    let (count, mut room, mut headers) = (record.size("its header count is negative")?, choice.clip, Vec::new());
+    while headers.len() < count.min(SHOWN_HEADERS) {
+        let name = field(record, &mut room)?.ok_or(Fault::Malformed("a header has no key"))?;
+        if name.is_clipped() {
+            break;
+        }
+        headers.push((name, field(record, &mut room)?));
+    }
+    Ok(Some(Shown { timestamp, key, value, omitted_headers: count - headers.len(), headers }))
+}
+
+/// Keeps as much as there is `room` for, and takes that out of it.
+fn field(record: &mut Record<'_, '_>, room: &mut usize) -> Result<Option<Field>, Fault> {
+    let Ok(size) = usize::try_from(record.varint()?) else { return Ok(None) };
+    let kept = size.min(*room);
+    let mut start = Vec::with_capacity(kept);
+    record.pass(kept, |piece| start.extend_from_slice(piece))?;
+    record.pass(size - kept, |_| ())?;
+    *room -= kept;
+    Ok(Some(Field { start: start.into(), size }))
+}

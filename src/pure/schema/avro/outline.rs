@@ -1,0 +1,70 @@
+//! Reduces a schema to what the crate can parse in bounded time and memory.
+//!
+//! The crate expands defaults without limit, and copies a type once for each alias and for each record around it. So
+//! defaults and aliases get names that it passes through untouched. Logical types go: they change no encoding.
+
+use serde_json::{Map, Value};
+
+use crate::pure::limits::{AVRO_NESTED_PARTS, SCHEMA_NAME_BYTES};
+use crate::pure::schema::Invalid;
+
+pub const ALIASES: &str = "_aliases";
+/// Holds the default's JSON as a string, which is cheap to copy.
+pub const DEFAULT: &str = "_default";
+
+#[derive(Default)]
+pub struct Outliner {
+    /// Each part counts once for every level that it lies below.
+    parts: usize,
+}
+
+impl Outliner {
+    pub fn schema(&mut self, schema: &Value, depth: usize) -> Result<Value, Invalid> {
+        self.count(1, depth)?;
+        match schema {
+            Value::Array(branches) => branches.iter().map(|branch| self.schema(branch, depth)).collect(),
+            Value::Object(members) => self.members(members, depth + 1).map(Value::Object),
+            name => checked_name(name),
+        }
+    }
+
+    /// Of a type or of a field.
+    fn members(&mut self, members: &Map<String, Value>, depth: usize) -> Result<Map<String, Value>, Invalid> {
+        let mut outline = Map::new();
+        for (key, value) in members {
+            let (key, value) = match (key.as_str(), value) {
+                ("type" | "items" | "values", _) => (key.as_str(), self.schema(value, depth)?),
+                ("name" | "namespace" | "size", Value::Null) => continue,
+                ("name" | "namespace" | "size", _) => (key.as_str(), checked_name(value)?),
+                ("fields", Value::Array(fields)) => {
+                    ("fields", fields.iter().map(|field| self.schema(field, depth)).collect::<Result<_, _>>()?)
+                }
+                ("symbols" | "aliases", Value::Array(names)) if names.iter().all(Value::is_string) => {
+                    self.count(names.len(), depth)?;
+                    let names = names.iter().map(checked_name).collect::<Result<_, _>>()?;
+                    (if key == "aliases" { ALIASES } else { "symbols" }, names)
+                }
+                ("aliases", _) => return Err(Invalid::new("aliases must be a list of names")),
+                ("default", _) => (DEFAULT, value.to_string().into()),
+                _ => continue,
+            };
+            outline.insert(key.to_owned(), value);
+        }
+        Ok(outline)
+    }
+
+    fn count(&mut self, parts: usize, depth: usize) -> Result<(), Invalid> {
+        self.parts += parts * depth;
+        if self.parts > AVRO_NESTED_PARTS { Err(Invalid::new("it has too many parts for its depth")) } else { Ok(()) }
+    }
+}
+
+fn checked_name(name: &Value) -> Result<Value, Invalid> {
+    match name {
+        Value::String(name) if name.len() > SCHEMA_NAME_BYTES => {
+            Err(Invalid::new(format!("a name is longer than {SCHEMA_NAME_BYTES} bytes")))
+        }
+        Value::Array(_) | Value::Object(_) => Err(Invalid::new(format!("expected a name or a size, not {name}"))),
+        _ => Ok(name.clone()),
+    }
+}

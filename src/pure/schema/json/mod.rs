@@ -1,0 +1,81 @@
+//! JSON Schema, drafts 4 to 2020-12. A schema that names none is of draft 7.
+
+mod bundle;
+mod compare;
+mod cycles;
+mod keywords;
+mod metered;
+mod patterns;
+mod places;
+mod scalars;
+
+use jsonschema::{Draft, Validator};
+use serde_json::Value;
+
+use super::{Effort, Import, Invalid, Model, Schema, json_text};
+use crate::pure::limits::{COMPILED_PATTERN_BYTES, JSON_EXPLANATION_STEPS, KIB};
+use bundle::Bundle;
+use metered::{Metered, Node};
+
+pub use compare::reads;
+
+pub struct Compiled {
+    bundle: Bundle,
+    validator: Validator<Metered>,
+}
+
+pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
+    let root = json_text::parse(text.as_bytes())?;
+    let draft = draft_of(&root);
+    check_against_metaschema(&root, draft)?;
+    let imports = imports.iter().map(|import| Ok((import.name.as_str(), json_text::parse(import.text.as_bytes())?)));
+    let bundle = Bundle::of(&root, &imports.collect::<Result<Vec<_>, Invalid>>()?, draft)?;
+    cycles::check(&bundle)?;
+    let options = jsonschema::options_for::<Metered>().with_draft(draft).should_validate_formats(false).offline();
+    let validator = options.with_pattern_options(patterns::options()).build(&bundle.document).map_err(Invalid::new)?;
+    Ok(Schema {
+        text: json_text::compact(text),
+        normal: root.to_string(),
+        flaw: None,
+        weight: bundle.parts * KIB + bundle.automata * COMPILED_PATTERN_BYTES / 4,
+        model: Model::Json(Compiled { bundle, validator }),
+    })
+}
+
+pub fn decode(compiled: &Compiled, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {
+    effort.spend(payload.len());
+    let value = json_text::parse(payload)?;
+    if metered::with(effort, || compiled.validator.is_valid(Node(&value))) {
+        return Ok(());
+    }
+    // Finding the reason gathers the errors of every branch, so it gets far less effort.
+    let mut effort = Effort::of(JSON_EXPLANATION_STEPS);
+    let explain = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
+        "" => Invalid::new(error.masked()),
+        path => Invalid::new(format!("at {path}, {}", error.masked())),
+    };
+    let reason = metered::with(&mut effort, || compiled.validator.validate(Node(&value)).err().map(explain));
+    Err(reason.filter(|_| !effort.is_spent()).unwrap_or_else(|| Invalid::new("it does not match the schema")))
+}
+
+fn draft_of(schema: &Value) -> Draft {
+    let named = schema.get("$schema").and_then(Value::as_str).unwrap_or_default();
+    let drafts = [
+        ("draft-04", Draft::Draft4),
+        ("draft-06", Draft::Draft6),
+        ("2019-09", Draft::Draft201909),
+        ("2020-12", Draft::Draft202012),
+    ];
+    drafts.into_iter().find(|(name, _)| named.contains(name)).map_or(Draft::Draft7, |(_, draft)| draft)
+}
+
+fn check_against_metaschema(schema: &Value, draft: Draft) -> Result<(), Invalid> {
+    let checked = match draft {
+        Draft::Draft4 => jsonschema::draft4::meta::validate(schema),
+        Draft::Draft6 => jsonschema::draft6::meta::validate(schema),
+        Draft::Draft201909 => jsonschema::draft201909::meta::validate(schema),
+        Draft::Draft202012 => jsonschema::draft202012::meta::validate(schema),
+        _ => jsonschema::draft7::meta::validate(schema),
+    };
+    checked.map_err(|error| Invalid::new(format!("at #{}, {}", error.instance_path(), error.masked())))
+}

@@ -1,0 +1,138 @@
+//! Avro, Protobuf and JSON Schema: parsing, normal forms, compatibility, and checking payloads.
+//!
+//! Everything here recurses only to a bounded depth, which needs a stack of `limits::SCHEMA_STACK_BYTES`.
+
+mod avro;
+mod comparison;
+mod effort;
+mod json;
+mod json_text;
+mod level;
+mod protobuf;
+mod rendering;
+#[cfg(test)]
+mod tests;
+mod varint;
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use crate::pure::limits::{SCHEMA_BYTES, SCHEMA_REASON_BYTES};
+use rendering::Rendering;
+
+pub use comparison::Break;
+pub use effort::Effort;
+pub use level::Compatibility;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Format {
+    #[default]
+    Avro,
+    Json,
+    Protobuf,
+}
+
+/// A schema that another one refers to, under the name that it is known by there.
+pub struct Import {
+    pub name: String,
+    pub text: String,
+}
+
+/// Why a schema or a payload is refused. It may quote them, so it is cut to a length.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+impl Invalid {
+    pub fn new(reason: impl Display) -> Invalid {
+        Invalid(clip(reason.to_string()))
+    }
+}
+
+fn clip(mut text: String) -> String {
+    if text.len() > SCHEMA_REASON_BYTES {
+        text.truncate(text.floor_char_boundary(SCHEMA_REASON_BYTES));
+        text.push('…');
+    }
+    text
+}
+
+pub struct Schema {
+    /// As it was written, but for JSON's whitespace. A Protobuf descriptor becomes source text.
+    pub text: String,
+    /// The same for all spellings of one schema, and itself a spelling of it.
+    pub normal: String,
+    /// A fault that other registries have let through, and that only an import may therefore have.
+    pub flaw: Option<Invalid>,
+    /// An estimate of the memory that it takes.
+    pub weight: usize,
+    model: Model,
+}
+
+enum Model {
+    Avro(avro::Types),
+    Json(json::Compiled),
+    Protobuf(protobuf::File),
+}
+
+impl Schema {
+    /// `imports` holds everything that `text` refers to, at any remove, each after those that it refers to itself.
+    pub fn parse(format: Format, text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
+        /// How much larger a parsed schema is than its text, roughly.
+        const GROWTH: usize = 24;
+        let check_size = |text: &str| match text.len() {
+            ..=SCHEMA_BYTES => Ok(()),
+            bytes => Err(Invalid::new(format!("it has {bytes} bytes, and the limit is {SCHEMA_BYTES}"))),
+        };
+        check_size(text)?;
+        let mut schema = match format {
+            Format::Avro => avro::parse(text, imports),
+            Format::Json => json::parse(text, imports),
+            Format::Protobuf => protobuf::parse(text, imports),
+        }?;
+        // Either may be stored, and must then parse again.
+        check_size(&schema.text).and_then(|()| check_size(&schema.normal))?;
+        schema.weight += GROWTH * (text.len() + imports.iter().map(|import| import.text.len()).sum::<usize>());
+        Ok(schema)
+    }
+
+    /// Whether this schema reads whatever was written with `writer`. If not, gives the first reason.
+    pub fn reads(&self, writer: &Schema, effort: &mut Effort) -> Result<(), Break> {
+        let verdict = match (&self.model, &writer.model) {
+            (Model::Avro(reader), Model::Avro(writer)) => avro::reads(reader, writer, effort),
+            (Model::Json(reader), Model::Json(writer)) => json::reads(reader, writer, effort),
+            (Model::Protobuf(reader), Model::Protobuf(writer)) => protobuf::reads(reader, writer, effort),
+            _ => Err(Break::new("SCHEMA_TYPE_CHANGED", "the schemas are in different formats")),
+        };
+        if effort.is_spent() { Err(Break::too_complex()) } else { verdict }
+    }
+
+    /// Checks what follows the schema id in a key or a value.
+    pub fn decodes(&self, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {
+        let verdict = match &self.model {
+            Model::Avro(types) => avro::decode(types, payload, effort),
+            Model::Json(compiled) => json::decode(compiled, payload, effort),
+            Model::Protobuf(file) => protobuf::decode(file, payload, effort),
+        };
+        if effort.is_spent() { Err(Invalid::new("checking it takes too long")) } else { verdict }
+    }
+
+    /// What follows the schema id, as at most `room` bytes of JSON.
+    pub fn render(&self, payload: &[u8], room: usize, effort: &mut Effort) -> Result<String, Invalid> {
+        self.decodes(payload, effort)?;
+        let mut json = Rendering::within(room);
+        match &self.model {
+            Model::Avro(types) => avro::render(types, payload, &mut json, effort)?,
+            Model::Json(_) => json.raw(&json_text::compact(&String::from_utf8_lossy(payload))).map_err(Invalid::new)?,
+            Model::Protobuf(file) => protobuf::render(file, payload, &mut json, effort)?,
+        }
+        Ok(json.finish())
+    }
+
+    /// A Protobuf schema's descriptor, in Base64.
+    pub fn serialized(&self) -> Option<String> {
+        if let Model::Protobuf(file) = &self.model { Some(protobuf::serialized(file)) } else { None }
+    }
+}

@@ -1,0 +1,120 @@
+//! Whether one file reads another's messages. Messages are matched by name, and fields by number.
+
+use std::collections::HashSet;
+
+use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor, OneofDescriptor};
+
+use super::File;
+use super::print::type_name;
+use crate::pure::schema::{Break, Effort};
+
+pub fn reads(reader: &File, writer: &File, effort: &mut Effort) -> Result<(), Break> {
+    if reader.package_name() != writer.package_name() {
+        let (read, written) = (reader.package_name(), writer.package_name());
+        return Err(Break::new("PACKAGE_CHANGED", format!("package {written:?} cannot be read as {read:?}")));
+    }
+    // Any message of the file may be a record. Those of imports count where a field holds them.
+    let (mut waiting, mut seen) = (Vec::from_iter(writer.messages()), HashSet::new());
+    while let Some(written) = waiting.pop() {
+        if !seen.insert(written.full_name().to_owned()) {
+            continue;
+        }
+        let at = |reason: Break| reason.within(written.full_name());
+        let read = reader.parent_pool().get_message_by_name(written.full_name());
+        let read = read.ok_or_else(|| at(Break::new("MESSAGE_REMOVED", "the reader lacks this message")))?;
+        if !effort.spend(20 * (1 + read.fields().len() + written.fields().len())) {
+            return Err(Break::too_complex());
+        }
+        fields(&read, &written, &mut waiting).and_then(|()| oneofs(&read, &written)).map_err(at)?;
+        if written.parent_file() == *writer {
+            waiting.extend(written.child_messages().filter(|nested| !nested.is_map_entry()));
+        }
+    }
+    Ok(())
+}
+
+fn fields(
+    read: &MessageDescriptor,
+    written: &MessageDescriptor,
+    held: &mut Vec<MessageDescriptor>,
+) -> Result<(), Break> {
+    for field in read.fields() {
+        let other = written.get_field(field.number());
+        let verdict = if field.is_required() && !other.as_ref().is_some_and(FieldDescriptor::is_required) {
+            Err(Break::new("REQUIRED_FIELD_ADDED", "the reader requires this field, and the writer does not"))
+        } else {
+            other.map_or(Ok(()), |other| same_encoding(&field, &other, held))
+        };
+        verdict.map_err(|reason| reason.within(field.name()))?;
+    }
+    match written.fields().find(|field| field.is_required() && read.get_field(field.number()).is_none()) {
+        Some(field) => {
+            Err(Break::new("REQUIRED_FIELD_REMOVED", "the reader lacks this required field").within(field.name()))
+        }
+        None => Ok(()),
+    }
+}
+
+fn same_encoding(
+    read: &FieldDescriptor,
+    written: &FieldDescriptor,
+    held: &mut Vec<MessageDescriptor>,
+) -> Result<(), Break> {
+    let (read_kind, written_kind) = (read.kind(), written.kind());
+    let changed = |rule| {
+        Err(Break::new(rule, format!("{} cannot be read as {}", type_name(&written_kind), type_name(&read_kind))))
+    };
+    match (&read_kind, &written_kind) {
+        (Kind::Message(read), Kind::Message(written)) if read.is_map_entry() && written.is_map_entry() => {
+            // An entry is named after its field, which may be renamed.
+            same_encoding(&read.map_entry_key_field(), &written.map_entry_key_field(), held)?;
+            same_encoding(&read.map_entry_value_field(), &written.map_entry_value_field(), held)
+        }
+        _ if read.is_group() != written.is_group() => changed("FIELD_KIND_CHANGED"),
+        (Kind::Message(read), Kind::Message(written)) if read.full_name() == written.full_name() => {
+            held.push(written.clone());
+            Ok(())
+        }
+        (Kind::Message(_), Kind::Message(_)) => changed("FIELD_NAMED_TYPE_CHANGED"),
+        (Kind::Message(_), _) | (_, Kind::Message(_)) => changed("FIELD_KIND_CHANGED"),
+        _ if family(&read_kind) != family(&written_kind) => changed("FIELD_SCALAR_KIND_CHANGED"),
+        _ if read.is_list() != written.is_list() && family(&read_kind) != Kind::Bytes => {
+            Err(Break::new("FIELD_NUMERIC_LABEL_CHANGED", "one side has a list of numbers, and the other a single one"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Stands for all the types that share an encoding.
+fn family(kind: &Kind) -> Kind {
+    match kind {
+        Kind::Int32 | Kind::Uint32 | Kind::Uint64 | Kind::Bool | Kind::Enum(_) => Kind::Int64,
+        Kind::Sint32 => Kind::Sint64,
+        Kind::Sfixed32 => Kind::Fixed32,
+        Kind::Sfixed64 => Kind::Fixed64,
+        Kind::String => Kind::Bytes,
+        other => other.clone(),
+    }
+}
+
+fn oneofs(read: &MessageDescriptor, written: &MessageDescriptor) -> Result<(), Break> {
+    let declared = |oneof: &OneofDescriptor| !oneof.is_synthetic();
+    for oneof in read.oneofs().filter(declared) {
+        // The reader keeps one of these, so the writer must not be able to set two.
+        let mut known = oneof.fields().filter_map(|field| written.get_field(field.number()));
+        let first = known.next().and_then(|field| field.containing_oneof());
+        if let Some(field) = known.find(|field| first.is_none() || field.containing_oneof() != first) {
+            let detail = format!("the writer can set this field together with another of oneof {}", oneof.name());
+            return Err(Break::new("MULTIPLE_FIELDS_MOVED_TO_ONEOF", detail).within(field.name()));
+        }
+    }
+    let kept: HashSet<_> = read.oneofs().map(|oneof| oneof.name().to_owned()).collect();
+    let choices = written.oneofs().filter(|oneof| declared(oneof) && kept.contains(oneof.name()));
+    for oneof in choices {
+        if let Some(field) = oneof.fields().find(|field| read.get_field(field.number()).is_none()) {
+            let detail = format!("the reader would take oneof {} to be unset", oneof.name());
+            return Err(Break::new("ONEOF_FIELD_REMOVED", detail).within(field.name()));
+        }
+    }
+    Ok(())
+}

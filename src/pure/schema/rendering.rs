@@ -1,0 +1,74 @@
+//! A payload's JSON while it is written, within a size and a depth.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::Serializer;
+use serde_json::ser::Formatter;
+
+use crate::pure::limits::PAYLOAD_DEPTH;
+
+const TOO_LARGE: &str = "its JSON is too large to show";
+
+type Step = Result<(), &'static str>;
+
+pub struct Rendering {
+    json: Vec<u8>,
+    room: usize,
+}
+
+impl Rendering {
+    pub fn within(room: usize) -> Rendering {
+        Rendering { json: Vec::new(), room }
+    }
+
+    pub fn raw(&mut self, json: &str) -> Step {
+        self.write_all(json.as_bytes()).or(Err(TOO_LARGE))
+    }
+
+    pub fn value(&mut self, value: impl Serialize) -> Step {
+        serde_json::to_writer(self, &value).or(Err(TOO_LARGE))
+    }
+
+    /// Begins an item of the array or object that is open.
+    pub fn begin_item(&mut self, key: Option<&str>) -> Step {
+        if !matches!(self.json.last(), Some(b'[' | b'{')) {
+            self.raw(",")?;
+        }
+        key.map_or(Ok(()), |key| self.value(key).and_then(|()| self.raw(":")))
+    }
+
+    pub fn serializer(&mut self) -> Serializer<&mut Rendering, impl Formatter> {
+        Serializer::with_formatter(self, Shallow(0))
+    }
+
+    pub fn finish(self) -> String {
+        String::from_utf8_lossy(&self.json).into()
+    }
+}
+
+impl Write for Rendering {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room = self.room.checked_sub(bytes.len()).ok_or_else(|| io::Error::other(TOO_LARGE))?;
+        self.json.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Counts the objects that are open. Protobuf's `Any` is decoded only as it is written, so no check has seen its depth.
+struct Shallow(usize);
+
+impl Formatter for Shallow {
+    fn begin_object<W: ?Sized + Write>(&mut self, json: &mut W) -> io::Result<()> {
+        self.0 += 1;
+        if self.0 > PAYLOAD_DEPTH { Err(io::Error::other("it is nested too deeply")) } else { json.write_all(b"{") }
+    }
+
+    fn end_object<W: ?Sized + Write>(&mut self, json: &mut W) -> io::Result<()> {
+        self.0 -= 1;
+        json.write_all(b"}")
+    }
+}

@@ -1,0 +1,117 @@
+//! The memory budget, and how it is shared out.
+//!
+//! Each use has a share of its own, so that a stalled bucket cannot stop reads, nor stalled consumers writes.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::pure::limits::LOGIN_MEMORY;
+
+/// The shares of `--memory`. Whoever needs two takes them in the order listed, so waiting cannot deadlock.
+pub struct Memory {
+    /// Produce requests, from the socket until their commit.
+    pub writes: Intake,
+    /// Turns to decompress a request. Each may fill a large window, and more turns than cores would be no faster.
+    pub decompressions: Budget,
+    /// Other large requests, until they are answered.
+    pub requests: Intake,
+    /// Large answers without records, until they are sent. It is taken between a request's frame and what that decodes to.
+    pub answers: Budget,
+    /// The requests that are served before a login.
+    pub logins: Intake,
+    pub fetch_sessions: Budget,
+    /// Records on their way to consumers.
+    pub responses: Budget,
+    pub peer_transfers: Budget,
+    pub tail_downloads: Budget,
+    pub replay_downloads: Budget,
+    /// Downloaded records on their way to the disk tier.
+    pub disk_writes: Budget,
+    pub tail_cache: usize,
+    pub chunk_cache: usize,
+    pub replay_cache: usize,
+    pub index_cache: usize,
+    pub disk_index: usize,
+}
+
+pub struct Intake {
+    pub frames: Budget,
+    /// What the frames decode to.
+    pub decoded: Budget,
+    /// Large frames reserve as they arrive, so half-read ones could fill `frames` and wait for each other for ever.
+    /// This lets one at a time finish beyond it.
+    pub overdraft: Budget,
+}
+
+impl Intake {
+    fn new(frames: usize, decoded: usize) -> Intake {
+        Intake { frames: Budget::new(frames), decoded: Budget::new(decoded), overdraft: Budget::new(1) }
+    }
+}
+
+impl Memory {
+    pub fn share_out(total: usize, cores: usize) -> Memory {
+        let percent = |share: usize| total / 100 * share;
+        Memory {
+            writes: Intake::new(percent(22), percent(3)),
+            decompressions: Budget::new(cores),
+            requests: Intake::new(percent(3), percent(4)),
+            answers: Budget::new(percent(3)),
+            logins: Intake::new(LOGIN_MEMORY, LOGIN_MEMORY),
+            fetch_sessions: Budget::new(percent(4)),
+            responses: Budget::new(percent(12)),
+            peer_transfers: Budget::new(percent(3)),
+            tail_downloads: Budget::new(percent(4)),
+            replay_downloads: Budget::new(percent(5)),
+            disk_writes: Budget::new(percent(3)),
+            tail_cache: percent(18),
+            chunk_cache: percent(6),
+            replay_cache: percent(6),
+            index_cache: percent(2),
+            disk_index: percent(2),
+        }
+    }
+}
+
+/// A number of bytes, lent out first come, first served.
+#[derive(Clone)]
+pub struct Budget {
+    free: Arc<Semaphore>,
+    capacity: usize,
+}
+
+/// Bytes of a budget, given back on drop.
+#[derive(Default)]
+pub struct Reservation(Vec<OwnedSemaphorePermit>);
+
+impl Reservation {
+    pub fn absorb(&mut self, more: Reservation) {
+        self.0.extend(more.0);
+    }
+}
+
+impl Budget {
+    pub fn new(capacity: usize) -> Budget {
+        Budget { free: Arc::new(Semaphore::new(capacity)), capacity }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn used(&self) -> usize {
+        self.capacity - self.free.available_permits()
+    }
+
+    /// Waits for room. Something larger than the whole budget waits until it can have all of it.
+    pub async fn reserve(&self, bytes: usize) -> Reservation {
+        let permits = u32::try_from(bytes.min(self.capacity)).unwrap_or(u32::MAX);
+        Reservation(Vec::from_iter(self.free.clone().acquire_many_owned(permits).await))
+    }
+
+    pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
+        let permit = self.free.clone().try_acquire_many_owned(u32::try_from(bytes).ok()?).ok()?;
+        Some(Reservation(vec![permit]))
+    }
+}

@@ -1,0 +1,7 @@
+//! What a running process has, whatever it does: a clock, a memory budget, metrics, and text for people.
+
+pub mod budget;
+pub mod clock;
+pub mod metrics;
+pub mod pretend;
+pub mod text;

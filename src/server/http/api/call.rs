@@ -1,0 +1,167 @@
+//! What every request of the API has: a caller, perhaps a name, parameters and a body, and room for its answer.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{FromRequest, Path, Query, Request};
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, RequestPartsExt};
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout};
+
+use super::{Answer, Failure};
+use crate::pure::acl::quota::Kind;
+use crate::pure::acl::{Caller, Operation, Policy, Resource};
+use crate::pure::limits::{API_MEMORY, FRAME_TRANSFER};
+use crate::runtime::budget::{Budget, Reservation};
+use crate::server::http::counted;
+use crate::server::kafka::Broker;
+use crate::server::kafka::local::{CLIENT_ID, Local};
+use crate::services::journal::Stale;
+
+#[derive(Clone)]
+pub struct Budgets {
+    requests: Budget,
+    answers: Budget,
+}
+
+impl Default for Budgets {
+    fn default() -> Budgets {
+        Budgets { requests: Budget::new(API_MEMORY), answers: Budget::new(API_MEMORY) }
+    }
+}
+
+pub struct Call {
+    pub broker: Arc<Broker>,
+    pub caller: Arc<Caller>,
+    /// The one in the path, or empty.
+    pub name: String,
+    arrived: Instant,
+    parts: Parts,
+    /// Locked only so that a call can be shared across an await.
+    body: parking_lot::Mutex<Body>,
+    budgets: Budgets,
+    memory: Reservation,
+}
+
+impl FromRequest<Arc<Broker>> for Call {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, broker: &Arc<Broker>) -> Result<Call, Failure> {
+        let (mut parts, body) = request.into_parts();
+        let Extension(caller) = parts.extract().await.map_err(Failure::unavailable)?;
+        let Extension(budgets) = parts.extract().await.map_err(Failure::unavailable)?;
+        let path = parts.extract::<Option<Path<String>>>().await;
+        let name = path.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error))?.map(|path| path.0);
+        Ok(Call {
+            broker: broker.clone(),
+            caller,
+            name: name.unwrap_or_default(),
+            arrived: Instant::now(),
+            parts,
+            body: body.into(),
+            budgets,
+            memory: Reservation::default(),
+        })
+    }
+}
+
+impl Call {
+    pub fn local(&self) -> Local {
+        Local::new(self.broker.clone(), self.caller.clone())
+    }
+
+    /// A denial goes into the audit log.
+    pub fn require(&self, operation: Operation, resource: Resource<'_>) -> Result<(), Failure> {
+        let object = match resource {
+            _ if self.broker.access.allows(&self.caller, operation, resource) => return Ok(()),
+            Resource::Cluster => "the cluster".into(),
+            _ => format!("{:?} {:?}", resource.kind(), resource.name()),
+        };
+        Err(Failure::new(StatusCode::FORBIDDEN, format!("this takes {operation:?} on {object}")))
+    }
+
+    /// For a permission whose lack is no denial.
+    pub fn has(&self, operation: Operation, resource: Resource<'_>) -> bool {
+        self.broker.access.would_allow(&self.caller, operation, resource)
+    }
+
+    pub fn sees(&self, resource: Resource<'_>) -> bool {
+        self.has(Operation::Describe, resource)
+    }
+
+    /// There is no connection to pause, so a caller who is ahead of a quota is turned away.
+    pub fn require_quota(&self, kind: Kind) -> Result<(), Failure> {
+        let throttle = self.broker.access.charge(kind, &self.caller.user, CLIENT_ID, 0.0);
+        throttle.filter(|it| !it.pause.is_zero()).map_or(Ok(()), |it| Err(Failure::throttled(it.pause)))
+    }
+
+    /// The ACLs and roles, if the caller may do `operation` to the cluster.
+    pub async fn policy(&self, operation: Operation) -> Result<Arc<Policy>, Failure> {
+        if !self.broker.access.is_enforced() {
+            let advice = "ACLs and roles are not enforced: start the agents with --authorization";
+            return Err(Failure::new(StatusCode::CONFLICT, advice));
+        }
+        self.require(operation, Resource::Cluster)?;
+        Ok(self.broker.access.policy_as_of(self.arrived).await?)
+    }
+
+    /// Waits until the ledger has all that any agent had acknowledged when the request arrived.
+    pub async fn catch_up(&self) -> Result<(), Stale> {
+        self.broker.journal.try_catch_up_to(self.arrived).await
+    }
+
+    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let query = Query::try_from_uri(&self.parts.uri);
+        Ok(query.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?.0)
+    }
+
+    /// Reads a body of JSON. Before a large one, check the caller's permission.
+    pub async fn body(&mut self, limit: usize) -> Result<Bytes, Failure> {
+        // A web page can make a browser send the types of forms, or none, to any address.
+        let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+        if !kind.is_some_and(|kind| kind.trim_end().eq_ignore_ascii_case("application/json")) {
+            return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the content type must be application/json"));
+        }
+        self.memory = counted::body(&self.parts.headers, limit, &self.budgets.requests).await;
+        let read = timeout(FRAME_TRANSFER, to_bytes(std::mem::take(self.body.get_mut()), limit)).await;
+        let read = read.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
+        read.map_err(|_| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have up to {limit} bytes")))
+    }
+
+    pub async fn json<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Failure> {
+        parse(&self.body(limit).await?)
+    }
+
+    pub fn answer(&self, value: &impl Serialize) -> Answer {
+        let json = serde_json::to_vec(value).map_err(Failure::unavailable)?;
+        counted::answer(json, &self.budgets.answers).map(respond).ok_or_else(busy)
+    }
+
+    /// For what an answer is made from, while that waits.
+    pub fn room(&self, bytes: usize) -> Result<Reservation, Failure> {
+        counted::room(bytes, &self.budgets.answers).ok_or_else(busy)
+    }
+}
+
+fn busy() -> Failure {
+    Failure::unavailable("there is no room for so large an answer; try again, or ask for less")
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
+    serde_json::from_slice(json).map_err(|error| match error.is_data() {
+        true => Failure::invalid(error),
+        false => Failure::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
+    })
+}
+
+pub fn respond(json: Bytes) -> Response {
+    let headers =
+        [(CONTENT_TYPE, "application/json"), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")];
+    (headers, json).into_response()
+}

@@ -1,0 +1,121 @@
+//! `/groups`.
+
+use serde::Serialize;
+
+use super::listing::{Listing, Page, Place};
+use super::{Answer, Call, DONE, Done};
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::group::{Participant, Summary};
+use crate::pure::ids::Offset;
+use crate::pure::ledger::Ledger;
+use crate::pure::limits::API_GROUP_TOPICS;
+use crate::services::read::lag::Lag;
+
+#[derive(Serialize)]
+struct Group<T> {
+    name: String,
+    state: &'static str,
+    protocol: &'static str,
+    lag_records: Option<u64>,
+    lag_seconds: Option<f64>,
+    #[serde(flatten)]
+    more: T,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    topics: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Detailed {
+    members: Vec<Member>,
+    offsets: Vec<Committed>,
+}
+
+#[derive(Serialize)]
+struct Member {
+    id: String,
+    instance_id: Option<String>,
+    client_id: String,
+    host: String,
+    assigned: Vec<Place>,
+}
+
+#[derive(Serialize)]
+struct Committed {
+    #[serde(flatten)]
+    place: Place,
+    committed: Offset,
+    end: Offset,
+    lag_records: u64,
+    lag_seconds: Option<f64>,
+}
+
+fn group<T>(name: String, summary: &Summary, lags: &[Lag], more: T) -> Group<T> {
+    let (records, seconds) = Some(Lag::total(lags)).filter(|_| !lags.is_empty()).unzip();
+    let (state, protocol) = (summary.state.name(), summary.kind.name());
+    Group { name, state, protocol, lag_records: records, lag_seconds: seconds.flatten(), more }
+}
+
+/// As with OffsetFetch, the caller must be able to describe both the group and the topic.
+fn lags(call: &Call, name: &str, ledger: &Ledger) -> Vec<Lag> {
+    let group = ledger.group(name).filter(|_| call.sees(Resource::Group(name)));
+    let lags = group.into_iter().flat_map(|group| Lag::of(group, ledger));
+    lags.filter(|lag| call.topic_of(lag.partition, ledger).is_some()).collect()
+}
+
+pub async fn list(call: Call) -> Answer {
+    let (listing, journal) = (Listing::of(&call).await?, &call.broker.journal);
+    let Page { field, mut items, next } = {
+        let (ledger, sees_all) = (journal.ledger(), call.sees(Resource::Cluster));
+        let groups = ledger.groups().map(|(name, group)| (&**name, group));
+        let seen = groups.filter(|(name, _)| sees_all || call.sees(Resource::Group(name)));
+        listing
+            .page("groups", seen, |name, group| (name.to_owned(), group.snapshot.summary(), lags(&call, name, &ledger)))
+    };
+    let all = items.iter_mut().flat_map(|(_, _, lags)| lags).collect();
+    call.broker.reader.find_ages(all).await;
+    let items = items.into_iter().map(|(name, summary, lags)| {
+        let ledger = journal.ledger();
+        let runs = lags.chunk_by(|a, b| a.partition.topic == b.partition.topic);
+        let mut topics = Vec::from_iter(runs.filter_map(|run| Some(&ledger.topic(run[0].partition.topic)?.name)));
+        topics.sort_unstable();
+        group(name, &summary, &lags, Listed { topics: topics.into_iter().take(API_GROUP_TOPICS).cloned().collect() })
+    });
+    call.answer(&Page { field, items: items.collect(), next })
+}
+
+pub async fn describe(call: Call) -> Answer {
+    call.require(Operation::Describe, Resource::Group(&call.name))?;
+    let (summary, participants) = call.broker.coordinator.overview(&call.name).await?;
+    let mut lags = lags(&call, &call.name, &call.broker.journal.ledger());
+    call.broker.reader.find_ages(lags.iter_mut().collect()).await;
+
+    let ledger = call.broker.journal.ledger();
+    let member = |Participant { identity, client, assigned }| Member {
+        id: identity.member,
+        instance_id: identity.instance,
+        client_id: client.id,
+        host: client.host.trim_start_matches('/').into(),
+        assigned: call.places(assigned.iter(), &ledger),
+    };
+    let mut offsets = Vec::from_iter(lags.iter().filter_map(|lag| {
+        Some(Committed {
+            place: call.place(lag.partition, &ledger)?,
+            committed: lag.committed,
+            end: lag.unread.end,
+            lag_records: lag.records(),
+            lag_seconds: lag.age.map(|age| age.as_secs_f64()),
+        })
+    }));
+    offsets.sort_unstable_by(|a, b| a.place.cmp(&b.place));
+    let members = participants.into_iter().map(member).collect();
+    drop(ledger);
+    call.answer(&group(call.name.clone(), &summary, &lags, Detailed { members, offsets }))
+}
+
+pub async fn delete(call: Call) -> Done {
+    call.local().delete_group(&call.name).await?;
+    DONE
+}

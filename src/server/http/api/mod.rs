@@ -1,0 +1,54 @@
+//! The JSON API under `/virga/v1`, which the console and the command line use. `docs/http.md` describes it.
+//!
+//! What changes something, and what reads records, goes through the Kafka handlers by way of [`crate::server::kafka::local`].
+
+mod acls;
+mod call;
+mod failure;
+mod groups;
+mod listing;
+mod records;
+mod reset;
+mod roles;
+mod status;
+mod topics;
+mod transactions;
+mod usage;
+mod users;
+
+use std::sync::Arc;
+
+use axum::routing::{get, patch, post, put};
+use axum::{Extension, Router};
+
+use crate::server::kafka::Broker;
+use call::{Budgets, Call};
+pub use failure::Failure;
+
+type Answer = Result<axum::response::Response, Failure>;
+type Done = Result<axum::http::StatusCode, Failure>;
+
+const DONE: Done = Ok(axum::http::StatusCode::NO_CONTENT);
+
+pub fn routes() -> Router<Arc<Broker>> {
+    Router::new()
+        .route("/virga/v1/status", get(status::show))
+        .route("/virga/v1/metrics", get(usage::metrics))
+        .route("/virga/v1/clients", get(usage::clients))
+        .route("/virga/v1/cost", get(usage::cost))
+        .route("/virga/v1/topics", get(topics::list).post(topics::create))
+        .route("/virga/v1/topics/{name}", get(topics::describe).delete(topics::delete))
+        .route("/virga/v1/topics/{name}/partitions", put(topics::grow))
+        .route("/virga/v1/topics/{name}/configs", patch(topics::configure))
+        .route("/virga/v1/topics/{name}/records", get(records::read).post(records::produce))
+        .route("/virga/v1/groups", get(groups::list))
+        .route("/virga/v1/groups/{name}", get(groups::describe).delete(groups::delete))
+        .route("/virga/v1/groups/{name}/reset", post(reset::reset))
+        .route("/virga/v1/transactions", get(transactions::list))
+        .route("/virga/v1/users", get(users::list))
+        .route("/virga/v1/users/{name}", put(users::set).delete(users::delete))
+        .route("/virga/v1/acls", get(acls::list).patch(acls::change))
+        .route("/virga/v1/roles", get(roles::list))
+        .route("/virga/v1/roles/{name}", get(roles::show).patch(roles::change).delete(roles::delete))
+        .layer(Extension(Budgets::default()))
+}

@@ -1,0 +1,151 @@
+//! One read: where it begins, a fetch, and a scan of what that brought.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use super::cursor::Cursor;
+use super::scan::Scan;
+use super::show::{self, Record};
+use crate::pure::acl::quota::Kind;
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::ids::{Offset, Timestamp};
+use crate::pure::ledger::Partition;
+use crate::pure::limits::{API_CLIP_BYTES, API_FETCH_BYTES, API_WAIT, CURSOR_PARTITIONS, EXTENT_BYTES, KIB};
+use crate::server::http::api::listing::check_limit;
+use crate::server::http::api::{Answer, Call, Failure};
+use crate::server::kafka::local::Wanted;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Parameters {
+    partition: Option<i32>,
+    from: Option<String>,
+    time: Option<Timestamp>,
+    cursor: Option<String>,
+    key: Option<String>,
+    limit: Option<usize>,
+    #[serde(default)]
+    wait_ms: u64,
+    #[serde(default)]
+    read_committed: bool,
+    decode: Option<bool>,
+    clip: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Page {
+    records: Vec<Record>,
+    cursor: String,
+    at_end: bool,
+    scanned: u64,
+    remaining: u64,
+}
+
+pub async fn read(call: Call) -> Answer {
+    let asked: Parameters = call.parameters()?;
+    let (limit, clip) = (asked.limit.unwrap_or(100), asked.clip.unwrap_or(64 * KIB));
+    let (wait, decodes) = (Duration::from_millis(asked.wait_ms), asked.decode.unwrap_or(true));
+    check_limit(limit)?;
+    if clip > API_CLIP_BYTES || wait > API_WAIT {
+        let most = API_WAIT.as_millis();
+        return Err(Failure::invalid(format!("clip may be up to {API_CLIP_BYTES}, and wait_ms up to {most}")));
+    }
+    call.require(Operation::Read, Resource::Topic(&call.name))?;
+    call.require_quota(Kind::Fetch)?;
+    let mut cursor = begin(&call, &asked).await?;
+
+    let max_bytes = if asked.key.is_some() { usize::MAX } else { limit * KIB }.clamp(EXTENT_BYTES, API_FETCH_BYTES);
+    let Parameters { key, read_committed, .. } = asked;
+    let wanted = Wanted { topic: cursor.topic, positions: &cursor.positions, max_bytes, wait, read_committed };
+    let (fetched, memory) = call.local().fetch(wanted).await?;
+    let ends: HashMap<i32, Offset> = fetched.iter().map(|it| (it.partition, it.end)).collect();
+    let before: HashMap<i32, Offset> = cursor.positions.iter().copied().collect();
+
+    let turn = call.broker.memory.decompressions.reserve(1).await;
+    let mut scan = Scan::new(before.clone(), key, limit, clip, decodes);
+    let scanning = tokio::task::spawn_blocking(move || {
+        let _held = (turn, memory);
+        scan.run(fetched).map(|()| scan)
+    });
+    let scan = scanning.await.map_err(Failure::unavailable)?.map_err(Failure::unavailable)?;
+    let Scan { found, positions, shown_bytes, .. } = scan;
+    let records = {
+        let _room = call.room(shown_bytes)?;
+        show::records(&call, found, decodes).await
+    };
+
+    let moved = |index: &i32| positions[index].abs_diff(before[index]);
+    let ahead = |(index, end): (&i32, &Offset)| positions.get(index).map_or(0, |at| end.max(at).abs_diff(*at));
+    let remaining = ends.iter().map(ahead).fold(0, u64::saturating_add);
+    cursor.positions.iter_mut().for_each(|(index, offset)| *offset = positions[index]);
+    cursor.positions.sort_by_key(|(index, _)| moved(index) > 0);
+    call.answer(&Page {
+        records,
+        cursor: cursor.encode(),
+        at_end: remaining == 0,
+        scanned: before.keys().map(moved).fold(0, u64::saturating_add),
+        remaining,
+    })
+}
+
+async fn begin(call: &Call, asked: &Parameters) -> Result<Cursor, Failure> {
+    if [asked.from.is_some(), asked.time.is_some(), asked.cursor.is_some()].iter().filter(|it| **it).count() > 1 {
+        return Err(Failure::invalid("give only one of from, time and cursor"));
+    }
+    let fresh = call.catch_up().await;
+    // What this agent knows can be read during an outage. But a stale ledger must never look like a missing topic.
+    let mut cursor =
+        place(call, asked, fresh.is_ok()).map_err(|failure| fresh.map_or_else(Into::into, |()| failure))?;
+    if let Some(time) = asked.time {
+        let partitions = cursor.positions.iter().map(|(index, _)| *index).collect();
+        let found = call.local().offsets_at(&call.name, partitions, time).await?;
+        cursor.positions.iter_mut().for_each(|(index, offset)| *offset = found.get(index).copied().unwrap_or(*offset));
+    }
+    Ok(cursor)
+}
+
+/// A search by time is placed at the end, where it stays if it finds nothing.
+fn place(call: &Call, asked: &Parameters, is_fresh: bool) -> Result<Cursor, Failure> {
+    let ledger = call.broker.journal.ledger();
+    let topic = ledger.topic_named(&call.name).ok_or_else(|| Failure::missing("topic"))?;
+    let partition = |index| topic.partition(index).ok_or_else(|| Failure::missing("partition"));
+    let mut cursor = match &asked.cursor {
+        Some(text) => {
+            Cursor::decode(text).ok_or_else(|| Failure::invalid("the cursor is not one that was given out"))?
+        }
+        None => {
+            let indexes =
+                asked.partition.map_or_else(|| topic.partition_ids().map(|id| id.index).collect(), |it| vec![it]);
+            if indexes.len() > CURSOR_PARTITIONS {
+                return Err(Failure::invalid(format!("with over {CURSOR_PARTITIONS} partitions, name one of them")));
+            }
+            let positions = indexes.into_iter().map(|index| Ok((index, first_offset(asked, partition(index)?)?)));
+            Cursor { topic: topic.id, positions: positions.collect::<Result<_, Failure>>()? }
+        }
+    };
+    if cursor.topic != topic.id {
+        return Err(Failure::new(StatusCode::NOT_FOUND, "the cursor is for another topic, or one that was deleted"));
+    }
+    for (index, offset) in &mut cursor.positions {
+        let Partition { start, end, .. } = *partition(*index)?;
+        *offset = if is_fresh { end.min(*offset) } else { *offset }.max(start);
+    }
+    Ok(cursor)
+}
+
+fn first_offset(asked: &Parameters, partition: &Partition) -> Result<Offset, Failure> {
+    let end = if asked.read_committed { partition.stable_end() } else { partition.end };
+    match asked.from.as_deref() {
+        None if asked.time.is_some() => Ok(partition.end),
+        None | Some("earliest") => Ok(partition.start),
+        Some("latest") => Ok(end),
+        Some(text) => match text.parse::<Offset>() {
+            Ok(back) if text.starts_with('-') => Ok(end.saturating_add(back)),
+            Ok(offset) => Ok(offset),
+            Err(_) => Err(Failure::invalid("from is earliest, latest, an offset, or -N for N before the end")),
+        },
+    }
+}

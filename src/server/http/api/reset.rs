@@ -1,0 +1,117 @@
+//! `/groups/NAME/reset`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Call, Failure};
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::group::GroupError;
+use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use crate::pure::limits::API_SMALL_BODY;
+use crate::server::kafka::local::Declined;
+use crate::services::access::audit;
+use crate::services::coordinator;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reset {
+    topic: Option<String>,
+    partition: Option<i32>,
+    to: Target,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Target {
+    Earliest,
+    Latest,
+    Offset(u64),
+    Time(u64),
+}
+
+#[derive(Serialize)]
+struct Move {
+    topic: String,
+    partition: i32,
+    previous: Option<Offset>,
+    offset: Offset,
+    #[serde(skip)]
+    bounds: Range<Offset>,
+}
+
+pub async fn reset(mut call: Call) -> Answer {
+    let reset: Reset = call.json(API_SMALL_BODY).await?;
+    if reset.partition.is_some() && reset.topic.is_none() {
+        return Err(Failure::invalid("a partition needs its topic"));
+    }
+    call.require(Operation::Read, Resource::Group(&call.name))?;
+    match call.broker.coordinator.overview(&call.name).await {
+        Ok((_, members)) if members.is_empty() => {}
+        Ok(_) => return Err(Declined::has_members().into()),
+        // A group may be given its place before its first consumer starts.
+        Err(coordinator::Failure::Group(GroupError::NotFound)) if reset.topic.is_some() => call.catch_up().await?,
+        Err(failure) => return Err(failure.into()),
+    }
+    let (mut moves, mut local) = (moves(&call, &reset)?, call.local());
+    for run in moves.chunk_by_mut(|a, b| a.topic == b.topic) {
+        let found = match reset.to {
+            Target::Time(time) => {
+                let partitions = run.iter().map(|it| it.partition).collect();
+                local.offsets_at(&run[0].topic, partitions, Timestamp(signed(time))).await?
+            }
+            _ => Default::default(),
+        };
+        for Move { partition, offset, bounds, .. } in run {
+            *offset = match reset.to {
+                Target::Earliest => bounds.start,
+                Target::Latest => bounds.end,
+                Target::Offset(wanted) => signed(wanted).max(bounds.start).min(bounds.end),
+                Target::Time(_) => found.get(partition).copied().unwrap_or(bounds.end),
+            };
+        }
+    }
+    // Before the change, since there may be no room for it.
+    let answer = call.answer(&BTreeMap::from([("offsets", &moves)]))?;
+    if !reset.dry_run {
+        let offsets = Vec::from_iter(moves.iter().map(|it| (it.topic.as_str(), it.partition, it.offset)));
+        local.set_offsets(&call.name, &offsets).await?;
+        audit::changed(&call.caller, "reset a group's offsets", &call.name);
+    }
+    Ok(answer)
+}
+
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// In order, and as yet without their new offsets. One topic that the caller may not read refuses them all.
+fn moves(call: &Call, reset: &Reset) -> Result<Vec<Move>, Failure> {
+    let ledger = call.broker.journal.ledger();
+    let offsets = ledger.group(&call.name).map(|group| &group.offsets);
+    let ids: Vec<PartitionId> = match &reset.topic {
+        Some(name) => {
+            call.require(Operation::Read, Resource::Topic(name))?;
+            let topic = ledger.topic_named(name).ok_or_else(|| Failure::missing("topic"))?;
+            topic.partition_ids().filter(|id| reset.partition.is_none_or(|index| index == id.index)).collect()
+        }
+        None => offsets.into_iter().flat_map(BTreeMap::keys).copied().collect(),
+    };
+    let mut moves = Vec::new();
+    for id in ids {
+        let Some((topic, partition)) = call.topic_of(id, &ledger).zip(ledger.partition(id)) else { continue };
+        call.require(Operation::Read, Resource::Topic(&topic.name))?;
+        let previous = offsets.and_then(|offsets| Some(offsets.get(&id)?.bookmark.offset));
+        let bounds = partition.start..partition.end;
+        moves.push(Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end, bounds });
+    }
+    moves.sort_unstable_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+    match (moves.is_empty(), &reset.topic) {
+        (true, Some(_)) => Err(Failure::missing("partition")),
+        (true, None) => Err(Failure::invalid("the group has no committed offsets; name a topic")),
+        (false, _) => Ok(moves),
+    }
+}

@@ -1,0 +1,130 @@
+//! `/topics`. Sizes come from the ledger, so they cost no I/O.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::listing::Listing;
+use super::{Answer, Call, DONE, Done, Failure};
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::config::{Configs, Described, Source, TopicConfig};
+use crate::pure::ids::{Offset, TopicId};
+use crate::pure::ledger::{Partition, Topic};
+use crate::pure::limits::API_SMALL_BODY;
+
+#[derive(Serialize)]
+struct Measured<'a, P> {
+    name: &'a str,
+    partitions: P,
+    records: u64,
+    bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Detailed<'a> {
+    id: TopicId,
+    #[serde(flatten)]
+    measured: Measured<'a, Vec<Bounds>>,
+    configs: Option<Vec<Config>>,
+}
+
+#[derive(Serialize)]
+struct Bounds {
+    partition: i32,
+    start: Offset,
+    end: Offset,
+    stable_end: Offset,
+    bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Config {
+    name: &'static str,
+    value: Option<String>,
+    source: &'static str,
+    read_only: bool,
+}
+
+fn measured<P>(topic: &Topic, partitions: P) -> Measured<'_, P> {
+    let records = topic.partitions.iter().map(|it| it.end.abs_diff(it.start)).fold(0, u64::saturating_add);
+    Measured { name: &topic.name, partitions, records, bytes: topic.partitions.iter().map(|it| it.bytes).sum() }
+}
+
+pub async fn list(call: Call) -> Answer {
+    let listing = Listing::of(&call).await?;
+    let ledger = call.broker.journal.ledger();
+    let seen = ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name)));
+    let seen = seen.map(|topic| (topic.name.as_str(), topic));
+    call.answer(&listing.page("topics", seen, |_, topic| measured(topic, topic.partitions.len())))
+}
+
+pub async fn describe(call: Call) -> Answer {
+    let resource = Resource::Topic(&call.name);
+    call.require(Operation::Describe, resource)?;
+    call.catch_up().await?;
+    let ledger = call.broker.journal.ledger();
+    let topic = ledger.topic_named(&call.name).ok_or_else(|| Failure::missing("topic"))?;
+    let bounds = |(partition, it): (i32, &Partition)| Bounds {
+        partition,
+        start: it.start,
+        end: it.end,
+        stable_end: it.stable_end(),
+        bytes: it.bytes,
+    };
+    let configs = call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
+    call.answer(&Detailed {
+        id: topic.id,
+        measured: measured(topic, (0..).zip(&topic.partitions).map(bounds).collect()),
+        configs: configs.map(|configs| configs.into_iter().map(config).collect()),
+    })
+}
+
+fn config(Described { name, value, source, read_only, .. }: Described) -> Config {
+    let source = match source {
+        Source::Topic => "topic",
+        Source::Cluster | Source::Settings => "cluster",
+        Source::Default => "default",
+    };
+    Config { name, value, source, read_only }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct New {
+    name: String,
+    partitions: Option<i32>,
+    #[serde(default)]
+    configs: Configs,
+}
+
+pub async fn create(mut call: Call) -> Done {
+    let New { name, partitions, configs } = call.json(API_SMALL_BODY).await?;
+    if partitions.is_some_and(|count| count < 1) {
+        return Err(Failure::invalid("a topic has at least one partition"));
+    }
+    call.local().create_topic(&name, partitions, configs).await?;
+    DONE
+}
+
+pub async fn delete(call: Call) -> Done {
+    call.local().delete_topic(&call.name).await?;
+    DONE
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Growth {
+    count: i32,
+}
+
+pub async fn grow(mut call: Call) -> Done {
+    let Growth { count } = call.json(API_SMALL_BODY).await?;
+    call.local().grow_topic(&call.name, count).await?;
+    DONE
+}
+
+pub async fn configure(mut call: Call) -> Done {
+    let configs: BTreeMap<String, Option<String>> = call.json(API_SMALL_BODY).await?;
+    call.local().configure_topic(&call.name, configs.into_iter().collect()).await?;
+    DONE
+}

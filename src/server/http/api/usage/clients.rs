@@ -1,0 +1,30 @@
+//! This agent's Kafka connections as JSON, with advice.
+
+use std::net::SocketAddr;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::server::kafka::Broker;
+use crate::services::clients::advice::{Zones, advise};
+use crate::services::cluster::zones;
+
+pub fn list(broker: &Broker, limit: usize) -> Value {
+    let (now, roster) = (Instant::now(), broker.cluster.roster());
+    let served = roster.agents.values().filter(|card| card.is_fit).filter_map(|card| card.zone.as_deref()).collect();
+    let (total, busiest) = broker.clients.busiest(limit, now);
+    let clients = busiest.iter().map(|(facts, activity)| {
+        let zone = zones::of_client(&facts.client_id, facts.address.ip(), &broker.zone_ranges, roster.zones());
+        json!({
+            "client_id": facts.client_id,
+            "address": SocketAddr::new(facts.address.ip().to_canonical(), facts.address.port()),
+            "principal": format!("User:{}", facts.caller.user),
+            "software": facts.software.as_ref().map(|(name, version)| json!({"name": name, "version": version})),
+            "zone": zone,
+            "connected_seconds": now.duration_since(facts.since).as_secs(),
+            "activity": activity,
+            "advice": advise(activity, &Zones { client: zone, agent: broker.cluster.zone(), served: &served }),
+        })
+    });
+    json!({"total": total, "clients": Vec::from_iter(clients)})
+}

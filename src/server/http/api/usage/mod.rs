@@ -1,0 +1,60 @@
+//! What this agent is doing, for whom, and at what price.
+
+mod clients;
+mod cost;
+mod samples;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::{Answer, Call, Failure};
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::limits::MAX_LISTED_CLIENTS;
+use crate::server::http::metrics::scrape;
+use cost::Measured;
+use samples::Samples;
+
+pub async fn metrics(call: Call) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Wanted {
+        names: Option<String>,
+    }
+    let Wanted { names } = admit(&call)?;
+    let is_wanted = |name: &str| names.as_ref().is_none_or(|names| names.split(',').any(|wanted| wanted == name));
+    call.answer(&json!({
+        "agent": call.broker.cluster.incarnation.0,
+        "uptime_seconds": call.broker.started.elapsed().as_secs_f64(),
+        "metrics": samples(&call, is_wanted)?,
+    }))
+}
+
+pub async fn clients(call: Call) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Wanted {
+        limit: Option<usize>,
+    }
+    match admit::<Wanted>(&call)?.limit.unwrap_or(MAX_LISTED_CLIENTS) {
+        limit @ 1..=MAX_LISTED_CLIENTS => call.answer(&clients::list(&call.broker, limit)),
+        _ => Err(Failure::invalid(format!("limit must be from 1 to {MAX_LISTED_CLIENTS}"))),
+    }
+}
+
+pub async fn cost(call: Call) -> Answer {
+    let (prices, broker) = (admit(&call)?, &call.broker);
+    let samples = samples(&call, |name| cost::COUNTERS.contains(&name))?;
+    let stored_bytes = broker.journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.bytes).sum();
+    let (time, agents) = (broker.started.elapsed(), broker.cluster.roster().agents.len());
+    call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(Failure::invalid)?)
+}
+
+fn admit<Parameters: DeserializeOwned>(call: &Call) -> Result<Parameters, Failure> {
+    call.require(Operation::Describe, Resource::Cluster)?;
+    call.parameters()
+}
+
+fn samples(call: &Call, is_wanted: impl Fn(&str) -> bool) -> Result<Samples, Failure> {
+    Ok(Samples::parse(&scrape(&call.broker, &is_wanted).map_err(Failure::unavailable)?, is_wanted))
+}

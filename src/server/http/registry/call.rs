@@ -1,0 +1,176 @@
+//! What every request of the registry has: a caller, a path and a query.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::{Extension, RequestPartsExt};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::refusal::{BAD_REQUEST, DENIED, INVALID_SUBJECT, INVALID_VERSION, Refusal, STORE_FAILED};
+use super::{Answer, Reply};
+use crate::pure::acl::{Caller, Operation, Resource};
+use crate::pure::ids::SchemaId;
+use crate::pure::limits::{FRAME_TRANSFER, REGISTRY_REQUEST_BYTES, SCHEMA_NAME_BYTES};
+use crate::runtime::budget::{Budget, Reservation};
+use crate::server::http::counted;
+use crate::server::kafka::Broker;
+use crate::services::registry::{Error, Registry, Which};
+
+pub struct Call {
+    broker: Arc<Broker>,
+    caller: Arc<Caller>,
+    path: HashMap<String, String>,
+    query: HashMap<String, String>,
+    budget: Budget,
+    _memory: Reservation,
+}
+
+impl FromRequestParts<Arc<Broker>> for Call {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, broker: &Arc<Broker>) -> Result<Call, Refusal> {
+        let Extension(caller) = parts.extract().await.map_err(|error| Refusal::new(DENIED, error))?;
+        let Path(path) = parts.extract::<Path<_>>().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
+        let Query(query) = parts.extract().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
+        let Extension(budget) =
+            parts.extract::<Extension<Budget>>().await.map_err(|error| Refusal::new(STORE_FAILED, error))?;
+        let _memory = counted::body(&parts.headers, REGISTRY_REQUEST_BYTES, &budget).await;
+        Ok(Call { broker: broker.clone(), caller, path, query, budget, _memory })
+    }
+}
+
+impl Call {
+    pub fn registry(&self) -> &Registry {
+        &self.broker.registry
+    }
+
+    /// The path's subject, if the caller may do `operation` to it.
+    pub fn subject(&self, operation: Operation) -> Result<&str, Refusal> {
+        let subject = self.path.get("subject").map_or("", String::as_str);
+        if !(1..=SCHEMA_NAME_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
+            let rule = format!("A subject has 1 to {SCHEMA_NAME_BYTES} bytes, and no control characters.");
+            return Err(Refusal::new(INVALID_SUBJECT, rule));
+        }
+        self.require(operation, Some(subject)).map(|()| subject)
+    }
+
+    /// The path's subject, or else the whole registry, with the operation that each takes.
+    pub fn scope(&self, on_subject: Operation, on_cluster: Operation) -> Result<Option<&str>, Refusal> {
+        if self.path.contains_key("subject") {
+            self.subject(on_subject).map(Some)
+        } else {
+            self.require(on_cluster, None).map(|()| None)
+        }
+    }
+
+    pub fn require(&self, operation: Operation, subject: Option<&str>) -> Result<(), Refusal> {
+        let resource = subject.map_or(Resource::Cluster, governing);
+        if self.broker.access.allows(&self.caller, operation, resource) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            DENIED,
+            match resource {
+                Resource::Topic(topic) => format!("This needs {operation:?} on topic '{topic}'."),
+                _ => format!("This needs {operation:?} on the cluster."),
+            },
+        ))
+    }
+
+    pub fn sees(&self, subject: &str) -> bool {
+        sees(&self.broker, &self.caller, subject)
+    }
+
+    pub fn sees_schema(&self, id: SchemaId) -> bool {
+        sees_schema(&self.broker, &self.caller, id)
+    }
+
+    pub fn audit(&self, action: &'static str, subject: Option<&str>) {
+        crate::services::access::audit::changed(&self.caller, action, subject.unwrap_or("the registry"));
+    }
+
+    pub fn id(&self) -> Result<SchemaId, Refusal> {
+        Ok(self.path.get("id").and_then(|id| id.parse().ok()).ok_or(Error::NoSchema)?)
+    }
+
+    /// The path's version, if it has one.
+    pub fn version(&self) -> Result<Option<Which>, Refusal> {
+        let parse = |version: &String| match (version.as_str(), version.parse()) {
+            ("latest" | "-1", _) => Ok(Which::Latest),
+            (_, Ok(number @ 1..)) => Ok(Which::Numbered(number)),
+            _ => Err(Refusal::new(
+                INVALID_VERSION,
+                format!("A version is a positive number or 'latest', not '{version}'."),
+            )),
+        };
+        self.path.get("version").map(parse).transpose()
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.query.get(name).map_or("", String::as_str)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.text(name).eq_ignore_ascii_case("true")
+    }
+
+    /// Applies `offset` and `limit`. A negative limit is none.
+    pub fn page<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        items
+            .into_iter()
+            .skip(self.text("offset").parse().unwrap_or(0))
+            .take(self.text("limit").parse().unwrap_or(usize::MAX))
+    }
+
+    /// Catches up, and then builds a list off the async threads.
+    pub async fn list(self, build: impl FnOnce(&Call) -> Result<Value, Refusal> + Send + 'static) -> Answer {
+        self.registry().catch_up().await?;
+        let built = tokio::task::spawn_blocking(move || self.counted(build(&self)?.to_string())).await;
+        built.map_err(|error| Refusal::new(STORE_FAILED, error))?
+    }
+
+    fn counted(&self, json: String) -> Answer {
+        let busy = || Refusal::new(503, "There is no room for so long a list. Try again, or with offset and limit.");
+        counted::answer(json.into(), &self.budget).map(Reply).ok_or_else(busy)
+    }
+}
+
+/// A schema may be seen by whoever may see a subject that holds it.
+pub fn sees_schema(broker: &Broker, caller: &Caller, id: SchemaId) -> bool {
+    let any_of_first = |count: usize| {
+        let subjects: Vec<String> =
+            broker.registry.read(|view| view.uses(id).take(count).map(|(subject, _)| subject.to_owned()).collect());
+        subjects.iter().any(|subject| sees(broker, caller, subject))
+    };
+    // The first usually decides, which saves copying the names of the rest.
+    any_of_first(1) || any_of_first(usize::MAX)
+}
+
+fn sees(broker: &Broker, caller: &Caller, subject: &str) -> bool {
+    broker.access.would_allow(caller, Operation::Describe, governing(subject))
+}
+
+/// A subject is governed by the ACLs of the topic that it is named after, or else of one with its own name.
+fn governing(subject: &str) -> Resource<'_> {
+    Resource::Topic(subject.strip_suffix("-value").or_else(|| subject.strip_suffix("-key")).unwrap_or(subject))
+}
+
+/// Reads a request's JSON. Call it once the caller is known to be allowed.
+pub async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Refusal> {
+    // A web page can make a browser send the types of forms, or none, to any address.
+    let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+    if !kind.is_some_and(|kind| kind.trim_end().ends_with("json") || kind.trim_end() == "application/octet-stream") {
+        return Err(Refusal::new(415, "The content type must be application/vnd.schemaregistry.v1+json."));
+    }
+    let bytes = timeout(FRAME_TRANSFER, Bytes::from_request(request, &())).await;
+    let bytes = bytes.map_err(|_| Refusal::new(408, "The request took too long to arrive."))?.map_err(|error| {
+        Refusal::new(error.status().as_u16(), format!("A request has up to {REGISTRY_REQUEST_BYTES} bytes: {error}"))
+    })?;
+    serde_json::from_slice(&bytes).map_err(|error| Refusal::new(if error.is_data() { 422 } else { BAD_REQUEST }, error))
+}

@@ -1,0 +1,73 @@
+//! Reading and deleting under `/subjects`.
+
+use serde_json::{Value, json};
+
+use super::call::Call;
+use super::refusal::Refusal;
+use super::{Answer, Reply, schemas};
+use crate::pure::acl::Operation::{Delete, Describe};
+use crate::services::registry::{Version, Which};
+
+pub async fn list(call: Call) -> Answer {
+    call.list(|call| {
+        let versions = schemas::visible_versions(call);
+        let subjects = versions.chunk_by(|(one, _), (other, _)| one == other);
+        let wanted = subjects.filter(|all| !call.flag("deletedOnly") || all.iter().all(|(_, it)| it.is_deleted));
+        Ok(call.page(wanted).map(|versions| versions[0].0.as_str()).collect())
+    })
+    .await
+}
+
+pub async fn versions(call: Call) -> Answer {
+    let subject = call.subject(Describe)?;
+    call.registry().catch_up().await?;
+    let only_deleted = call.flag("deletedOnly");
+    let versions = call.registry().read(|view| view.versions(subject, only_deleted || call.flag("deleted")))?;
+    let wanted = versions.iter().filter(|version| version.is_deleted || !only_deleted);
+    Ok(Value::from_iter(call.page(wanted).map(|version| version.number)).into())
+}
+
+pub async fn version(call: Call) -> Answer {
+    let (subject, version) = find(&call).await?;
+    Ok(schemas::describe_version(subject, version, schemas::in_asked_format(&call, version.id).await?).into())
+}
+
+pub async fn text(call: Call) -> Answer {
+    let (_, version) = find(&call).await?;
+    Ok(Reply(schemas::in_asked_format(&call, version.id).await?.text.into()))
+}
+
+pub async fn referenced_by(call: Call) -> Answer {
+    let (subject, version) = find(&call).await?;
+    let subject = subject.to_owned();
+    call.list(move |call| {
+        let ids = call.registry().read(|view| Vec::from_iter(view.referrers(&subject, version.number, false)));
+        Ok(call.page(ids.into_iter().filter(|id| call.sees_schema(*id))).collect())
+    })
+    .await
+}
+
+pub async fn delete(call: Call) -> Answer {
+    let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
+    let versions = call.registry().delete_subject(subject, permanently).await?;
+    call.audit(if permanently { "deleted a subject permanently" } else { "deleted a subject" }, Some(subject));
+    Ok(json!(versions).into())
+}
+
+pub async fn delete_version(call: Call) -> Answer {
+    let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
+    let number = call.registry().delete_version(subject, call.version()?.unwrap_or(Which::Latest), permanently).await?;
+    let action = if permanently { "deleted a schema version permanently" } else { "deleted a schema version" };
+    call.audit(action, Some(&format!("{subject}, version {number}")));
+    Ok(json!(number).into())
+}
+
+/// Consumers follow references by number, so a numbered version that is known is served without the database too.
+async fn find(call: &Call) -> Result<(&str, Version), Refusal> {
+    let (subject, which) = (call.subject(Describe)?, call.version()?.unwrap_or(Which::Latest));
+    let fresh = call.registry().catch_up().await;
+    match call.registry().read(|view| view.version(subject, which, call.flag("deleted"))) {
+        Ok(version) if which != Which::Latest => Ok((subject, version)),
+        found => Ok((subject, fresh.and(found)?)),
+    }
+}

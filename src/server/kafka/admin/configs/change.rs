@@ -1,0 +1,86 @@
+//! Changing configs, for both of the requests that do.
+
+use futures::future::join_all;
+use kafka_protocol::ResponseError::{InvalidRequest, RequestTimedOut};
+
+use super::resource::{self, Resource};
+use crate::pure::acl::Operation;
+use crate::pure::config::{self, Alteration, Configs, InvalidConfig, TopicConfig};
+use crate::pure::ledger::{DocumentKey, Ledger, SetDocument};
+use crate::pure::limits::COMMIT_DEADLINE;
+use crate::server::kafka::check::denied;
+use crate::server::kafka::dispatch::Call;
+use crate::server::kafka::refusal::Refusal;
+use crate::server::kafka::{repeats, topics};
+use crate::services::access::audit;
+
+/// What a request asks of one resource.
+pub struct Change<'a> {
+    pub kind: i8,
+    pub name: &'a str,
+    pub alterations: Result<Vec<Alteration<'a>>, InvalidConfig>,
+    /// Whether the configs that it does not mention are dropped.
+    pub replaces_all: bool,
+}
+
+/// The outcome of each change, in order.
+pub async fn make_all(call: &Call<'_>, changes: Vec<Change<'_>>, validate_only: bool) -> Vec<Result<(), Refusal>> {
+    let fresh = call.broker.journal.catch_up_to(call.arrived).await;
+    let repeated = repeats::among(changes.iter().map(|change| (change.kind, change.name)));
+    let outcome = async |change: &Change<'_>| {
+        fresh?;
+        if repeated.contains(&(change.kind, change.name)) {
+            return Err(Refusal::repeated("resource"));
+        }
+        change.make(call, validate_only).await
+    };
+    join_all(changes.iter().map(outcome).collect::<Vec<_>>()).await
+}
+
+impl Change<'_> {
+    async fn make(&self, call: &Call<'_>, validate_only: bool) -> Result<(), Refusal> {
+        let guarded = resource::guarded(self.kind, self.name)?;
+        self.alterations.iter().try_for_each(|alterations| config::check_form(alterations))?;
+        call.may(Operation::AlterConfigs, guarded).map_err(denied)?;
+        let resource = Resource::parse(self.kind, self.name, call.node())?;
+        let journal = &call.broker.journal;
+        // Losing a race applies the winner's change, so the next round builds on that.
+        while call.arrived.elapsed() < COMMIT_DEADLINE {
+            let command = self.plan(&resource, &journal.ledger())?;
+            if validate_only {
+                return Ok(());
+            }
+            let names = Vec::from_iter(self.alterations.iter().flatten().map(|alteration| alteration.name));
+            let subject = format!("{:?}:{} {}", guarded.kind(), guarded.name(), names.join(","));
+            let outcome = journal.propose(command).await;
+            if audit::proposed(&call.connection.caller, "changed configs", &subject, outcome, |made| *made)? {
+                return Ok(());
+            }
+        }
+        Err(Refusal::new(RequestTimedOut, "others kept changing the same configs"))
+    }
+
+    fn plan(&self, resource: &Resource<'_>, ledger: &Ledger) -> Result<SetDocument, Refusal> {
+        let alterations = self.alterations.as_ref().map_err(Clone::clone)?;
+        let none = Configs::new();
+        let base = |key| if self.replaces_all { &none } else { ledger.document(&key) };
+        let (key, fields) = match resource {
+            Resource::Topic("") => {
+                return Err(Refusal::new(InvalidRequest, "the defaults of topics are broker configs"));
+            }
+            Resource::Topic(name) => {
+                let id = topics::find_valid(ledger, name)?.id;
+                let config = TopicConfig { topic: base(DocumentKey::TopicConfig(id)), ..TopicConfig::of(ledger, id) };
+                (DocumentKey::TopicConfig(id), config.altered(alterations)?)
+            }
+            Resource::Cluster => {
+                (DocumentKey::ClusterConfig, config::altered_cluster(base(DocumentKey::ClusterConfig), alterations)?)
+            }
+            Resource::ThisBroker => {
+                return Err(Refusal::new(InvalidRequest, "agents are identical: change the default of all brokers"));
+            }
+            Resource::Bare(why) => return Err(Refusal::new(InvalidRequest, why)),
+        };
+        Ok(SetDocument { expected: ledger.document_version(&key), key, fields })
+    }
+}

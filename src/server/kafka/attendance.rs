@@ -1,0 +1,195 @@
+//! Whether a client still waits for its answer.
+//!
+//! A request can lie in a frozen agent's socket, or in a broken network, until its client has given up, repeated it
+//! through another agent and gone on. Carried out then, it would undo what came after it. Kafka is saved by its
+//! coordinator having moved, but here any agent takes any request. What gives such a request away is that it ends a
+//! silence, and that the end of the connection follows it.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, BytesMut};
+use futures::FutureExt;
+use kafka_protocol::messages::ApiKey;
+use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
+use tokio::sync::Notify;
+use tokio::task::coop::unconstrained;
+use tokio::time::{Instant, timeout_at};
+
+use super::wire::Hangup;
+use crate::pure::limits::{FAREWELL_WAIT, SMALL_FRAME, SUSPECT_SILENCE};
+
+/// What becomes of a kind of request if its client has gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfAbandoned {
+    /// Clients send it without waiting for the answer. It does no harm late, or its handler sees to that.
+    Runs,
+    /// It is dropped if the end of the connection has already arrived.
+    MayRun,
+    /// It destroys something, so the end of the connection is waited for.
+    MustNotRun,
+}
+
+impl IfAbandoned {
+    pub fn of(key: i16) -> IfAbandoned {
+        use ApiKey::*;
+        match ApiKey::try_from(key) {
+            Ok(Produce | OffsetCommit | LeaveGroup | ConsumerGroupHeartbeat) => IfAbandoned::Runs,
+            Ok(DeleteTopics | DeleteRecords | DeleteGroups | OffsetDelete) => IfAbandoned::MustNotRun,
+            _ => IfAbandoned::MayRun,
+        }
+    }
+}
+
+/// Lets a request ask its connection's reader.
+#[derive(Clone, Default)]
+pub struct Attendance(Arc<Signals>);
+
+#[derive(Default)]
+struct Signals {
+    asked: Notify,
+    confirmed: Notify,
+}
+
+impl Attendance {
+    /// For a request that may have been overtaken. It never returns if the client has gone: the request is dropped.
+    pub async fn confirm(&self) {
+        self.0.asked.notify_one();
+        self.0.confirmed.notified().await;
+    }
+}
+
+/// A socket that can look past the requests that are waiting in it, for its end.
+pub struct Lookout<R> {
+    socket: R,
+    ahead: BytesMut,
+    attendance: Attendance,
+    last_request: Instant,
+    /// Until then, the end of the connection may still be on its way behind a request that was held up.
+    in_doubt_until: Instant,
+}
+
+impl<R: AsyncRead + Unpin> Lookout<R> {
+    pub fn new(socket: R, attendance: Attendance) -> Lookout<R> {
+        let now = Instant::now();
+        Lookout { socket, ahead: BytesMut::new(), attendance, last_request: now, in_doubt_until: now }
+    }
+
+    /// Runs the answering of a request that has just been read, unless its client turns out to have gone.
+    pub async fn attend<T>(
+        &mut self,
+        if_abandoned: IfAbandoned,
+        answer: impl Future<Output = Result<T, Hangup>>,
+    ) -> Result<T, Hangup> {
+        let now = Instant::now();
+        if std::mem::replace(&mut self.last_request, now) + SUSPECT_SILENCE <= now {
+            self.in_doubt_until = now + FAREWELL_WAIT;
+            if if_abandoned == IfAbandoned::MayRun && self.has_ended() {
+                return Err(Hangup::Abandoned);
+            }
+        }
+        if if_abandoned == IfAbandoned::MustNotRun && self.is_abandoned().await {
+            return Err(Hangup::Abandoned);
+        }
+        tokio::select! {
+            biased;
+            answered = answer => answered,
+            () = self.found_abandoned() => Err(Hangup::Abandoned),
+        }
+    }
+
+    async fn found_abandoned(&mut self) {
+        loop {
+            self.attendance.0.asked.notified().await;
+            if self.is_abandoned().await {
+                return;
+            }
+            self.attendance.0.confirmed.notify_one();
+        }
+    }
+
+    async fn is_abandoned(&mut self) -> bool {
+        let is_in_doubt = Instant::now() < self.in_doubt_until;
+        self.has_ended() || (is_in_doubt && timeout_at(self.in_doubt_until, self.end()).await == Ok(true))
+    }
+
+    fn has_ended(&mut self) -> bool {
+        unconstrained(self.end()).now_or_never() == Some(true)
+    }
+
+    /// Waits for the end of the connection. A client that has sent much more is taken to be there.
+    async fn end(&mut self) -> bool {
+        while self.ahead.len() < SMALL_FRAME {
+            if !matches!(self.socket.read_buf(&mut self.ahead).await, Ok(1..)) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Lookout<R> {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if self.ahead.is_empty() {
+            self.ahead = BytesMut::new();
+            return Pin::new(&mut self.socket).poll_read(context, out);
+        }
+        let count = self.ahead.len().min(out.remaining());
+        out.put_slice(&self.ahead[..count]);
+        self.ahead.advance(count);
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::io::{AsyncWriteExt, duplex};
+    use tokio::time::sleep;
+
+    use super::IfAbandoned::*;
+    use super::*;
+
+    /// Whether a request is carried out, and after how many milliseconds, if its client hangs up so long after it.
+    async fn fate(silence: Duration, kind: IfAbandoned, asks: bool, hangs_up_after: Option<u64>) -> (bool, u128) {
+        let ((mut client, socket), attendance) = (duplex(64), Attendance::default());
+        let mut lookout = Lookout::new(socket, attendance.clone());
+        sleep(silence).await;
+        client.write_all(b"next").await.unwrap();
+        match hangs_up_after {
+            None => drop(client),
+            Some(millis) => {
+                drop(tokio::spawn(async move { (sleep(Duration::from_millis(millis)).await, drop(client)) }))
+            }
+        }
+        let began = Instant::now();
+        let answer = async {
+            if asks {
+                attendance.confirm().await;
+            }
+            Ok(())
+        };
+        let fate = (lookout.attend(kind, answer).await.is_ok(), began.elapsed().as_millis());
+        let mut rest = Vec::new();
+        lookout.read_to_end(&mut rest).await.unwrap();
+        assert_eq!(rest, b"next");
+        fate
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_doubtful_request_after_a_silence_waits_for_the_end() {
+        assert_eq!(fate(SUSPECT_SILENCE, MayRun, false, None).await, (false, 0));
+        assert_eq!(fate(SUSPECT_SILENCE, Runs, false, None).await, (true, 0));
+        assert_eq!(fate(SUSPECT_SILENCE, MayRun, false, Some(100)).await, (true, 0));
+        assert_eq!(fate(SUSPECT_SILENCE, MayRun, true, Some(100)).await, (false, 100));
+        assert_eq!(fate(SUSPECT_SILENCE, MayRun, true, Some(5000)).await, (true, 1000));
+        assert_eq!(fate(SUSPECT_SILENCE, MustNotRun, false, Some(100)).await, (false, 100));
+        assert_eq!(fate(Duration::ZERO, MustNotRun, false, Some(100)).await, (true, 0));
+        assert_eq!(fate(Duration::ZERO, MayRun, false, None).await, (true, 0));
+        assert_eq!(fate(Duration::ZERO, MayRun, true, None).await, (false, 0));
+        assert_eq!(fate(Duration::ZERO, MayRun, true, Some(100)).await, (true, 0));
+    }
+}

@@ -1,0 +1,99 @@
+//! The requests of groups, and what they share: who is asking, and what the coordinator's failures are called.
+
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod delete_groups;
+mod describe_groups;
+mod heartbeat;
+mod join_group;
+mod leave_group;
+mod list_groups;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod sync_group;
+mod waiting;
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+
+use crate::pure::group::{Caller, Client, Epoch, GroupError, Identity};
+use crate::pure::limits::PARALLEL_GROUPS;
+use crate::server::kafka::dispatch::Call;
+use crate::server::kafka::refusal::Refusal;
+use crate::server::kafka::repeats;
+use crate::services::coordinator::Failure;
+
+pub use sync_group::check_sync;
+
+pub fn identity(member: &str, instance: Option<&str>) -> Identity {
+    Identity { member: member.to_owned(), instance: instance.map(str::to_owned) }
+}
+
+pub fn caller(member: &str, instance: Option<&str>, epoch: Epoch) -> Caller {
+    Caller { identity: identity(member, instance), epoch }
+}
+
+/// Tools expect the host as Java prints an address.
+pub fn client(call: &Call<'_>) -> Client {
+    Client::new(&call.client_id, format!("/{}", call.connection.client.ip().to_canonical()))
+}
+
+/// A negative span counts as none at all.
+pub fn duration(millis: impl Into<i64>) -> Duration {
+    Duration::from_millis(millis.into().max(0).unsigned_abs())
+}
+
+/// Answers for several groups at a time, in order. A group that is named twice is answered once, or a small request
+/// could ask for a huge response.
+pub async fn for_each_group<G, F: Future>(
+    mut groups: Vec<G>,
+    id: impl Fn(&G) -> &StrBytes,
+    answer: impl Fn(G) -> F,
+) -> Vec<F::Output> {
+    repeats::remove(&mut groups, |group| id(group).clone());
+    futures::stream::iter(groups).map(answer).buffered(PARALLEL_GROUPS).collect().await
+}
+
+/// Zero for success.
+pub fn error_code<T>(outcome: &Result<T, Failure>) -> i16 {
+    outcome.as_ref().err().map_or(0, |failure| error(failure).code())
+}
+
+pub fn error(failure: &Failure) -> ResponseError {
+    use ResponseError::*;
+    match failure {
+        Failure::InvalidGroupId => InvalidGroupId,
+        Failure::NoRoom => PolicyViolation,
+        Failure::Unavailable => CoordinatorNotAvailable,
+        Failure::Moved => NotCoordinator,
+        Failure::Group(error) => match error {
+            GroupError::NotFound | GroupError::NotAConsumerGroup | GroupError::CannotUpgrade(_) => GroupIdNotFound,
+            GroupError::NotEmpty => NonEmptyGroup,
+            GroupError::Full => GroupMaxSizeReached,
+            GroupError::MemberIdRequired(_) => MemberIdRequired,
+            GroupError::UnknownMember => UnknownMemberId,
+            GroupError::FencedInstance => FencedInstanceId,
+            GroupError::UnreleasedInstance => UnreleasedInstanceId,
+            GroupError::IllegalGeneration => IllegalGeneration,
+            GroupError::FencedEpoch => FencedMemberEpoch,
+            GroupError::StaleEpoch => StaleMemberEpoch,
+            GroupError::RebalanceInProgress => RebalanceInProgress,
+            GroupError::InconsistentProtocol => InconsistentGroupProtocol,
+            GroupError::InvalidSessionTimeout => InvalidSessionTimeout,
+            GroupError::UnsupportedAssignor(_) => UnsupportedAssignor,
+            GroupError::InvalidPattern(_) => InvalidRegularExpression,
+            GroupError::CommitVersionTooOld => UnsupportedVersion,
+            GroupError::Invalid(_) => InvalidRequest,
+        },
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Refusal {
+        Refusal::new(error(&failure), failure)
+    }
+}

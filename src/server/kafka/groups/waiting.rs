@@ -1,0 +1,35 @@
+//! Requests that wait for other members, which may take minutes.
+
+use std::mem;
+use std::pin::pin;
+
+use futures::FutureExt;
+use kafka_protocol::protocol::{Encodable, HeaderVersion};
+use tokio::time::timeout;
+
+use crate::pure::limits::GROUP_ADMISSION;
+use crate::server::kafka::dispatch::{Call, Reply};
+use crate::server::kafka::wire::{Response, Splice};
+use crate::services::coordinator::Failure;
+
+/// Waits without the request's frame, and soon without its memory, which the awaited requests need to be read.
+/// A stopping agent sends the member elsewhere instead.
+pub fn reply<T: Send, R: Encodable + HeaderVersion>(
+    call: &mut Call<'_>,
+    outcome: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    respond: impl FnOnce(Result<T, Failure>) -> R + Send + 'static,
+) -> Reply {
+    let (version, correlation_id, stopping) = (call.version, call.correlation_id, call.broker.stopping.clone());
+    let memory = [mem::take(&mut call.memory), mem::take(&mut call.decoded)];
+    let reply = async move {
+        let mut outcome = pin!(outcome);
+        let early = timeout(GROUP_ADMISSION, &mut outcome).await;
+        drop(memory);
+        let outcome = match early {
+            Ok(outcome) => outcome,
+            Err(_) => stopping.run_until_cancelled(outcome).await.unwrap_or(Err(Failure::Moved)),
+        };
+        Response::encode(&respond(outcome), version, correlation_id, Splice::default()).map(Some)
+    };
+    Reply::Later(reply.boxed())
+}

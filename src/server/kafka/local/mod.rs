@@ -1,0 +1,80 @@
+//! A client inside the agent. The HTTP API sends its requests through it, so that they meet the same checks, limits,
+//! quotas and audit log as those of the Kafka port.
+
+mod admin;
+mod declined;
+mod fetch;
+mod produce;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut};
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+
+use super::Broker;
+use super::attendance::{IfAbandoned, Lookout};
+use super::connection::Connection;
+use super::dispatch::{Reply, Route};
+use super::quota::Allowance;
+use super::wire::{Hangup, Head};
+use crate::pure::acl::Caller;
+use crate::runtime::budget::Reservation;
+use crate::services::clients::Clients;
+
+pub use declined::{Declined, Reason};
+pub use fetch::{Fetched, Wanted};
+
+/// Quotas know its callers by this.
+pub const CLIENT_ID: &str = "virga-http";
+
+pub struct Local {
+    broker: Arc<Broker>,
+    connection: Connection,
+}
+
+impl Local {
+    pub fn new(broker: Arc<Broker>, caller: Arc<Caller>) -> Local {
+        let (client, listener) = (SocketAddr::new(caller.host, 0), broker.listener.clone());
+        let unlisted = Clients::default();
+        Local { connection: Connection::new(client, caller, listener, Allowance::default(), &unlisted), broker }
+    }
+
+    async fn ask<R: Request>(&mut self, version: i16, request: R) -> Result<R::Response, Declined> {
+        Ok(self.exchange(version, request).await?.0)
+    }
+
+    /// The reservation stands for any records in the response.
+    async fn exchange<R: Request>(&mut self, version: i16, request: R) -> Result<(R::Response, Reservation), Hangup> {
+        let frame = frame(version, request).map_err(Hangup::Encoding)?;
+        let mut rest = &frame[..];
+        let head = Head::read(&mut rest).await?.ok_or(Hangup::Malformed)?;
+        let (route, mut held) = (Route::of(&head)?, Reservation::default());
+        let received = route.read(&self.broker, head, &mut rest).await?;
+        drop(frame);
+
+        // Handlers ask whether their client is still there. This one always is.
+        let (_open, socket) = tokio::io::duplex(1);
+        let mut lookout = Lookout::new(socket, self.connection.attendance.clone());
+        let answer = route.answer(&self.broker, &mut self.connection, received, &mut held);
+        let response = match lookout.attend(IfAbandoned::Runs, answer).await? {
+            Reply::Now(response) => response,
+            Reply::Later(response) => response.await?.ok_or(Hangup::Malformed)?,
+        };
+        let (mut bytes, memory) = response.gather().await?;
+        bytes.advance(size_of::<i32>());
+        ResponseHeader::decode(&mut bytes, R::Response::header_version(version)).map_err(Hangup::Encoding)?;
+        Ok((R::Response::decode(&mut bytes, version).map_err(Hangup::Encoding)?, memory))
+    }
+}
+
+fn frame<R: Request>(version: i16, request: R) -> anyhow::Result<Vec<u8>> {
+    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+    let mut frame = vec![0; size_of::<i32>()];
+    header.with_client_id(Some(CLIENT_ID.into())).encode(&mut frame, R::header_version(version))?;
+    request.encode(&mut frame, version)?;
+    let size = i32::try_from(frame.len() - size_of::<i32>())?;
+    (&mut frame[..]).put_i32(size);
+    Ok(frame)
+}

@@ -1,0 +1,80 @@
+//! The Kafka protocol: connections, one file per request, and the only part of an agent that knows wire types.
+
+mod admin;
+mod api_versions;
+mod attendance;
+mod check;
+mod connection;
+mod dispatch;
+mod features;
+mod fetch;
+mod find_coordinator;
+#[cfg(test)]
+pub mod fuzz;
+mod groups;
+mod init_producer_id;
+mod isolation;
+mod list_offsets;
+mod listener;
+pub mod local;
+mod login;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+mod quota;
+mod redirect;
+mod refusal;
+mod repeats;
+mod schemas;
+mod topics;
+mod transactions;
+mod view;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::runtime::budget::Memory;
+use crate::runtime::metrics::Metrics;
+use crate::services::access::Access;
+use crate::services::clients::Clients;
+use crate::services::cluster::Cluster;
+use crate::services::cluster::zones::ZoneRange;
+use crate::services::coordinator::Coordinator;
+use crate::services::journal::Journal;
+use crate::services::login::Logins;
+use crate::services::read::Reader;
+use crate::services::registry::Registry;
+use crate::services::write::Writer;
+
+pub use listener::{Listener, serve};
+pub use topics::{TopicPolicy, ensure_topic};
+
+/// The services that requests are answered from.
+pub struct Broker {
+    pub journal: Journal,
+    pub access: Arc<Access>,
+    pub writer: Writer,
+    pub logins: Logins,
+    pub reader: Arc<Reader>,
+    pub registry: Registry,
+    pub cluster: Arc<Cluster>,
+    /// The main listener, by which the requests of the HTTP API count as having come.
+    pub listener: Arc<Listener>,
+    pub clients: Clients,
+    pub zone_ranges: Vec<ZoneRange>,
+    /// Whether clients are redirected to agents that have joined since they connected.
+    pub spreads_clients: bool,
+    pub coordinator: Arc<Coordinator>,
+    pub memory: Memory,
+    pub max_transaction_timeout: Duration,
+    pub topic_policy: TopicPolicy,
+    pub metrics: Arc<Metrics>,
+    /// When the metrics began to count.
+    pub started: Instant,
+    /// Once cancelled, no new request is read, and waiting ones should answer.
+    pub stopping: CancellationToken,
+}

@@ -1,0 +1,171 @@
+//! Moving clients to other agents.
+//!
+//! Every agent accepts every request, so a client would stay where it is until its metadata expires, which takes five
+//! minutes. To move one, an agent answers NOT_LEADER_OR_FOLLOWER for the partitions that Metadata now gives to others.
+//! That is what Kafka says when a leader moves, so every client refreshes and retries, and none reports a failure.
+
+use std::collections::HashMap;
+use std::mem;
+
+use prometheus_client::metrics::counter::Counter;
+use tokio::time::Instant;
+
+use super::dispatch::Call;
+use super::view::ClusterView;
+use super::wire::Hangup;
+use crate::pure::ids::{NodeId, PartitionId, TopicId};
+use crate::pure::ledger::Ledger;
+use crate::pure::limits::{MAX_REBALANCE_DELAY, REBALANCE_DELAY, REBALANCE_WATCH, REBALANCE_WINDOW, ROSTER_SPREAD};
+use crate::services::clients::Library;
+use crate::services::cluster::Condition;
+
+/// How up to date a connection's client is taken to be about the agents.
+pub struct Advice {
+    as_of: Instant,
+    /// The first change of the roster that was seen since then.
+    stale_since: Option<Instant>,
+    redirecting_until: Instant,
+    departures_as_of: Instant,
+}
+
+impl Advice {
+    pub fn fresh() -> Advice {
+        let now = Instant::now();
+        Advice { as_of: now, stale_since: None, redirecting_until: now, departures_as_of: now }
+    }
+
+    /// The client has been told, or has nothing to move. Redirecting goes on a little, so that pipelined requests are
+    /// all refused and their retries keep their order.
+    pub fn given(&mut self, now: Instant) {
+        self.redirecting_until = self.redirecting_until.min(now + REBALANCE_WINDOW);
+    }
+
+    /// Whether it is time to redirect for a change of the roster: once, when that has settled or will not.
+    fn is_due(&mut self, roster_changed: Instant, now: Instant) -> bool {
+        if self.as_of < roster_changed {
+            let stale_since = *self.stale_since.get_or_insert(roster_changed);
+            if (roster_changed + REBALANCE_DELAY).min(stale_since + MAX_REBALANCE_DELAY) <= now {
+                (self.as_of, self.stale_since, self.redirecting_until) = (now, None, now + REBALANCE_WATCH);
+            }
+        }
+        now < self.redirecting_until
+    }
+
+    /// Whether it is time to tell of a departure: once, when Metadata leaves the agent out whoever is asked.
+    fn is_news(&mut self, departure: Instant, now: Instant) -> bool {
+        let known_to_all = departure + ROSTER_SPREAD;
+        let is_news = self.departures_as_of < known_to_all && known_to_all <= now;
+        if is_news {
+            self.departures_as_of = now;
+        }
+        is_news
+    }
+}
+
+pub struct Redirect {
+    /// The agent cannot do its work, rather than merely preferring not to.
+    pub is_forced: bool,
+    /// The next partition is redirected even if it has not moved.
+    must_prompt: bool,
+    view: ClusterView,
+    own: NodeId,
+    leaders: HashMap<TopicId, Vec<NodeId>>,
+    redirects: Counter,
+}
+
+impl Redirect {
+    /// How this request is to be redirected, if at all.
+    pub fn of(call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
+        Redirect::prompting(false, call)
+    }
+
+    /// Also has franz-go refresh its metadata after an agent has left, though none of its partitions moved. Otherwise it
+    /// would go on dialling that agent, and it gives up its group when two searches for the coordinator fail in a row.
+    pub fn of_fetch(call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
+        let departure = call.broker.cluster.last_departure();
+        let is_news = departure.is_some_and(|departure| call.connection.advice.is_news(departure, call.arrived));
+        Redirect::prompting(is_news && call.connection.profile.library() == Some(Library::FranzGo), call)
+    }
+
+    fn prompting(must_prompt: bool, call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
+        let cluster = &call.broker.cluster;
+        let is_forced = cluster.is_shunned();
+        let is_due = match cluster.condition() {
+            Condition::Fit => {
+                call.broker.spreads_clients && call.connection.advice.is_due(cluster.roster_changed(), call.arrived)
+            }
+            Condition::Ailing => is_forced,
+            // Until the others have heard, they would send the client straight back.
+            Condition::Draining { since } => since + ROSTER_SPREAD <= call.arrived,
+        };
+        if !is_due && !must_prompt {
+            return Ok(None);
+        }
+        let (view, own) = (ClusterView::of(call), call.node());
+        if is_forced && view.has(own) {
+            // Its address is shared, so only the balancer can take the client elsewhere.
+            return Err(Hangup::Ailing);
+        }
+        Ok(Some(Redirect {
+            is_forced,
+            must_prompt,
+            view,
+            own,
+            leaders: HashMap::new(),
+            redirects: call.broker.metrics.redirects.clone(),
+        }))
+    }
+
+    /// Whether to redirect a partition. Those that are get counted.
+    pub fn applies(&mut self, ledger: &Ledger, partition: PartitionId) -> bool {
+        let Some(topic) = ledger.topic(partition.topic) else { return false };
+        let leaders =
+            self.leaders.entry(topic.id).or_insert_with(|| self.view.leaders(topic).map(|(_, node)| node).collect());
+        let has_moved = leaders.get(partition.index as usize).is_some_and(|leader| *leader != self.own);
+        let applies = mem::take(&mut self.must_prompt) || has_moved;
+        self.redirects.inc_by(applies.into());
+        applies
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// When a connection opened at second 0 is redirected, if it sends a request every second for three minutes and
+    /// names a partition that has moved from `first_moved` on.
+    fn redirected(roster_changes: &[u64], first_moved: u64) -> Vec<u64> {
+        let mut advice = Advice::fresh();
+        let opened = advice.as_of;
+        let at = |second| opened + Duration::from_secs(second);
+        let is_redirected = |&second: &u64| {
+            let changed = roster_changes.iter().copied().rfind(|change| *change <= second).unwrap_or(0);
+            let is_redirected = advice.is_due(at(changed), at(second)) && second >= first_moved;
+            if is_redirected {
+                advice.given(at(second));
+            }
+            is_redirected
+        };
+        (0..180).filter(is_redirected).collect()
+    }
+
+    #[test]
+    fn an_older_connection_is_redirected_once_after_a_change_settles() {
+        assert_eq!(redirected(&[], 0), [0; 0]);
+        assert_eq!(redirected(&[5], 0), [25, 26]);
+        assert_eq!(redirected(&[5, 15, 100], 0), [35, 36, 120, 121]);
+    }
+
+    #[test]
+    fn a_roster_that_never_settles_still_moves_clients() {
+        assert_eq!(redirected(&Vec::from_iter((5..180).step_by(10)), 0), [45, 46, 95, 96, 145, 146]);
+    }
+
+    #[test]
+    fn a_producer_that_is_slow_to_name_a_moved_partition_is_still_told() {
+        assert_eq!(redirected(&[5], 55), [55, 56]);
+        assert_eq!(redirected(&[5], 100), [0; 0]);
+    }
+}

@@ -1,0 +1,70 @@
+//! Why part of a request is refused: Kafka's error code, and a message for the versions that carry one.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+
+use crate::pure::config::{InvalidConfig, InvalidName};
+use crate::services::journal::{Stale, Undecided};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub error: ResponseError,
+    message: String,
+}
+
+impl Refusal {
+    pub fn new(error: ResponseError, message: impl ToString) -> Refusal {
+        Refusal { error, message: message.to_string() }
+    }
+
+    /// For a request that names the same `what` more than once.
+    pub fn repeated(what: &str) -> Refusal {
+        Refusal::new(ResponseError::InvalidRequest, format!("the request names this {what} twice"))
+    }
+
+    pub fn code(&self) -> i16 {
+        self.error.code()
+    }
+
+    pub fn message(&self) -> Option<StrBytes> {
+        Some(self.message.clone().into())
+    }
+}
+
+/// Zero for success.
+pub fn code<T>(outcome: &Result<T, ResponseError>) -> i16 {
+    outcome.as_ref().err().map_or(0, ResponseError::code)
+}
+
+pub fn code_and_message(outcome: Result<(), Refusal>) -> (i16, Option<StrBytes>) {
+    outcome.map_or_else(|refusal| (refusal.code(), Some(refusal.message.into())), |()| (0, None))
+}
+
+// Administration has one code for a database that is away, and clients retry it.
+impl From<Undecided> for Refusal {
+    fn from(undecided: Undecided) -> Refusal {
+        Refusal::new(ResponseError::RequestTimedOut, undecided)
+    }
+}
+
+impl From<Stale> for Refusal {
+    fn from(stale: Stale) -> Refusal {
+        Refusal::new(ResponseError::RequestTimedOut, stale)
+    }
+}
+
+impl From<InvalidName> for Refusal {
+    fn from(invalid: InvalidName) -> Refusal {
+        Refusal::new(ResponseError::InvalidTopicException, invalid)
+    }
+}
+
+impl From<InvalidConfig> for Refusal {
+    fn from(invalid: InvalidConfig) -> Refusal {
+        match invalid {
+            InvalidConfig::Config(message) => Refusal::new(ResponseError::InvalidConfig, message),
+            InvalidConfig::Request(message) => Refusal::new(ResponseError::InvalidRequest, message),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Decides what a caller may do and how much, and keeps the audit log.
+
+pub mod audit;
+mod seats;
+mod store;
+mod throttle;
+
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::time::{Instant, sleep};
+
+use crate::pure::acl::quota::Kind;
+use crate::pure::acl::{Caller, Enforcement, Operation, Policy, Resource};
+use crate::pure::limits::RULE_REFRESH;
+use crate::runtime::metrics::Metrics;
+use crate::services::journal::Journal;
+use audit::Denials;
+use seats::Seats;
+use store::Versions;
+use throttle::Debts;
+
+pub use seats::Seat;
+pub use store::EditError;
+
+pub struct Settings {
+    pub enforcement: Enforcement,
+    pub connections_per_address: usize,
+    pub connections_per_user: usize,
+}
+
+/// Decisions never take the ledger's lock, so they may be asked for while it is held.
+pub struct Access {
+    journal: Journal,
+    enforcement: Enforcement,
+    policy: RwLock<Arc<Policy>>,
+    /// Those of the documents that the policy was made from.
+    versions: tokio::sync::Mutex<Versions>,
+    /// Held for a whole change, so that this agent's own never race.
+    editing: tokio::sync::Mutex<()>,
+    denials: Mutex<Denials>,
+    debts: Mutex<Debts>,
+    pub addresses: Seats<IpAddr>,
+    pub users: Seats<String>,
+    metrics: Arc<Metrics>,
+}
+
+/// What a client's quota says at the moment.
+#[derive(Clone, Copy)]
+pub struct Throttle {
+    /// How long the client must pause to be within its quota again.
+    pub pause: Duration,
+    pub rate: f64,
+}
+
+impl Access {
+    pub async fn open(journal: Journal, settings: Settings, metrics: Arc<Metrics>) -> Arc<Access> {
+        let access = Access::without_rules(journal, settings, metrics);
+        access.refresh().await;
+        Arc::new(access)
+    }
+
+    pub fn without_rules(journal: Journal, settings: Settings, metrics: Arc<Metrics>) -> Access {
+        Access {
+            journal,
+            policy: RwLock::new(Arc::new(Policy::new(settings.enforcement.clone(), []))),
+            enforcement: settings.enforcement,
+            versions: Default::default(),
+            editing: Default::default(),
+            denials: Default::default(),
+            debts: Default::default(),
+            addresses: Seats::new(settings.connections_per_address),
+            users: Seats::new(settings.connections_per_user),
+            metrics,
+        }
+    }
+
+    /// Takes in the changes that other agents make.
+    pub async fn follow(&self) -> Infallible {
+        loop {
+            sleep(RULE_REFRESH).await;
+            self.refresh().await;
+            self.denials.lock().advance(Instant::now());
+        }
+    }
+
+    pub fn is_enforced(&self) -> bool {
+        self.enforcement.is_on
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.policy.read().clone()
+    }
+
+    /// A denial goes into the audit log.
+    pub fn allows(&self, caller: &Caller, operation: Operation, resource: Resource<'_>) -> bool {
+        let is_allowed = self.would_allow(caller, operation, resource);
+        if !is_allowed {
+            self.metrics.denials.inc();
+            self.denials.lock().record(caller, operation, resource);
+        }
+        is_allowed
+    }
+
+    /// For filtering a list, where leaving an item out is no denial.
+    pub fn would_allow(&self, caller: &Caller, operation: Operation, resource: Resource<'_>) -> bool {
+        !self.is_enforced() || self.policy.read().allows(caller, operation, resource)
+    }
+
+    /// Counts `amount` against the client's quota, if it has one.
+    pub fn charge(&self, kind: Kind, user: &str, client: &str, amount: f64) -> Option<Throttle> {
+        let quota = self.policy.read().quotas.find(kind, user, client)?;
+        Some(Throttle { pause: self.debts.lock().charge(quota, amount, Instant::now()), rate: quota.rate })
+    }
+}

@@ -1,0 +1,64 @@
+//! Backs the database up into the bucket: now and then a snapshot of its tables, and in between the journal.
+//!
+//! Upkeep rewrites the index outside the journal, so a restore goes by the index as the snapshot has it. That works
+//! because a snapshot pins every object that became unused after it began.
+
+mod file;
+mod name;
+mod save;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::io::bucket::Bucket;
+use crate::io::metastore::Postgres;
+use crate::pure::object::ObjectId;
+use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
+
+pub use file::{File, FileReader, Frame, list};
+pub use name::{Kind, Name};
+
+pub struct Backup {
+    pub database: Arc<Postgres>,
+    pub bucket: Arc<Bucket>,
+    pub journal: Journal,
+    pub cluster: Arc<Cluster>,
+    pub schedule: Schedule,
+    pub metrics: Arc<Metrics>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    /// When off, the backups that exist are still honoured until they expire.
+    pub is_on: bool,
+    pub snapshot_interval: Duration,
+    pub journal_interval: Duration,
+    pub keep: Duration,
+}
+
+impl Backup {
+    /// Those of the objects that no backup needs. They must have been found unused before the call.
+    pub async fn unpinned(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
+        // In this order, since a snapshot gives up its pin in the database only once it is in the bucket.
+        let copying = self.database.backup_status().await?.pinned;
+        let kept = self.names(Kind::Snapshot).await?.into_iter().map(|name| name.time);
+        match kept.chain(copying).min() {
+            Some(pin) => Ok(self.database.unused_before(&unused, pin).await?),
+            None => Ok(unused),
+        }
+    }
+
+    /// The keys of the files that are no longer kept, snapshots first.
+    pub async fn expired(&self) -> anyhow::Result<Vec<String>> {
+        let (snapshots, journals) = (self.names(Kind::Snapshot).await?, self.names(Kind::Journal).await?);
+        let expired =
+            name::expired(&snapshots, &journals, self.cluster.now()?, self.schedule.keep, self.schedule.is_on);
+        Ok(expired.into_iter().map(Name::key).collect())
+    }
+
+    async fn names(&self, kind: Kind) -> anyhow::Result<Vec<Name>> {
+        Ok(list(&self.bucket, kind).await?.into_iter().map(|file| file.name).collect())
+    }
+}

@@ -1,0 +1,121 @@
+//! The clients that are connected to this agent: who they are, and what they have done lately.
+
+pub mod advice;
+mod library;
+mod meter;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::pure::acl::Caller;
+use crate::pure::limits::CLIENT_LABEL_BYTES;
+use meter::Meter;
+
+pub use library::Library;
+pub use meter::{Activity, Produced};
+
+type Shared = Arc<Mutex<Facts>>;
+
+#[derive(Default)]
+pub struct Clients(Arc<Mutex<HashMap<usize, Shared>>>);
+
+/// What is known of one connection.
+#[derive(Clone)]
+pub struct Facts {
+    pub address: SocketAddr,
+    pub since: Instant,
+    pub caller: Arc<Caller>,
+    pub client_id: String,
+    /// Its name and version.
+    pub software: Option<(String, String)>,
+    meter: Meter,
+}
+
+/// A connection's entry, which is listed until this is dropped. Only listing contends for its lock.
+pub struct Profile {
+    facts: Shared,
+    list: Clients,
+}
+
+/// Held for as long as a Produce request is unanswered.
+pub struct InFlight(Shared);
+
+impl Clients {
+    pub fn enter(&self, address: SocketAddr, caller: Arc<Caller>) -> Profile {
+        let since = Instant::now();
+        let facts =
+            Facts { address, since, caller, client_id: String::new(), software: None, meter: Meter::new(since) };
+        let profile = Profile { facts: Arc::new(Mutex::new(facts)), list: Clients(self.0.clone()) };
+        self.0.lock().insert(profile.key(), profile.facts.clone());
+        profile
+    }
+
+    /// The number of connections, and up to `limit` of them with the most record bytes first.
+    pub fn busiest(&self, limit: usize, now: Instant) -> (usize, Vec<(Facts, Activity)>) {
+        let all = Vec::from_iter(self.0.lock().values().cloned());
+        let mut ranked = Vec::from_iter(all.iter().map(|shared| {
+            let mut facts = shared.lock();
+            (facts.meter.read(now), facts.since, shared)
+        }));
+        let bytes = |activity: &Activity| activity.produced_bytes_per_second + activity.fetched_bytes_per_second;
+        ranked.sort_by(|a, b| bytes(&b.0).total_cmp(&bytes(&a.0)).then(a.1.cmp(&b.1)));
+        let listed = ranked.into_iter().take(limit).map(|(activity, _, shared)| (shared.lock().clone(), activity));
+        (all.len(), listed.collect())
+    }
+}
+
+impl Profile {
+    pub fn note_request(&self, client_id: &str, caller: &Arc<Caller>, now: Instant) {
+        let (mut facts, client_id) = (self.facts.lock(), label(client_id));
+        if facts.client_id != client_id {
+            facts.client_id = client_id.into();
+        }
+        if !Arc::ptr_eq(&facts.caller, caller) {
+            facts.caller = caller.clone();
+        }
+        facts.meter.request(now);
+    }
+
+    pub fn library(&self) -> Option<Library> {
+        self.facts.lock().software.as_ref().and_then(|(name, version)| Library::named(name, version))
+    }
+
+    pub fn note_software(&self, name: &str, version: &str) {
+        self.facts.lock().software = Some((label(name).into(), label(version).into()));
+    }
+
+    pub fn note_fetch(&self, bytes: usize) {
+        self.facts.lock().meter.fetch(bytes, Instant::now());
+    }
+
+    /// A request that `is_awaited` takes up one of the few places that its client has for requests in flight.
+    pub fn note_produce(&self, produced: Produced, is_awaited: bool) -> Option<InFlight> {
+        self.facts.lock().meter.produce(produced, is_awaited, Instant::now());
+        is_awaited.then(|| InFlight(self.facts.clone()))
+    }
+
+    /// Unlike a client's address, this is unique across listeners.
+    fn key(&self) -> usize {
+        Arc::as_ptr(&self.facts).addr()
+    }
+}
+
+impl Drop for Profile {
+    fn drop(&mut self) {
+        self.list.0.lock().remove(&self.key());
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.lock().meter.answer(Instant::now());
+    }
+}
+
+fn label(text: &str) -> &str {
+    &text[..text.floor_char_boundary(CLIENT_LABEL_BYTES)]
+}

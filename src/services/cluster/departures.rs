@@ -1,0 +1,63 @@
+//! Agents that have only just left. Metadata names them to librdkafka a little longer, though they lead nothing.
+//!
+//! When one answer both moves a partition and drops its old leader, librdkafka forgets the new leader too, and takes up
+//! to a second to ask again. Other clients are not told of them: franz-go would go on dialling them, and lose its group.
+
+use tokio::time::Instant;
+
+use super::{Card, Roster};
+use crate::pure::ids::Incarnation;
+use crate::pure::limits::DEPARTURE_NOTICE;
+
+#[derive(Default)]
+pub struct Departures {
+    /// Each with the end of its notice.
+    recent: Vec<(Instant, Incarnation, Card)>,
+    last: Option<Instant>,
+}
+
+impl Departures {
+    pub fn note(&mut self, before: &Roster, is_gone: impl Fn(Incarnation) -> bool, now: Instant) {
+        self.recent.retain(|(until, ..)| now < *until);
+        for (agent, card) in before.agents.iter().filter(|(agent, card)| card.is_fit && is_gone(**agent)) {
+            self.recent.push((now + DEPARTURE_NOTICE, *agent, card.clone()));
+            self.last = Some(now);
+        }
+    }
+
+    pub fn last(&self) -> Option<Instant> {
+        self.last
+    }
+
+    /// `roster` as it would be without the recent departures, if there are any.
+    pub fn undone(&self, roster: &Roster, now: Instant) -> Option<Roster> {
+        let mut recent = self.recent.iter().filter(|(until, ..)| now < *until).peekable();
+        recent.peek()?;
+        let mut agents = roster.agents.clone();
+        agents.extend(recent.map(|(_, agent, card)| (*agent, card.clone())));
+        Some(Roster { agents })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::pure::format::Version;
+
+    #[test]
+    fn an_agent_that_had_clients_is_named_for_a_moment_after_it_has_gone() {
+        let card = |is_fit| Card { endpoints: BTreeMap::new(), zone: None, peer: None, is_fit, format: Version::FIRST };
+        let [staying, leaving, ailing] = [true, true, false].map(|is_fit| (Incarnation(Uuid::new_v4()), card(is_fit)));
+        let before = Roster { agents: [staying.clone(), leaving.clone(), ailing].into() };
+        let (after, now) = (Roster { agents: [staying.clone()].into() }, Instant::now());
+
+        let mut departures = Departures::default();
+        departures.note(&before, |agent| agent != staying.0, now);
+        assert_eq!(departures.undone(&after, now), Some(Roster { agents: [staying, leaving].into() }));
+        assert_eq!(departures.undone(&after, now + DEPARTURE_NOTICE), None);
+    }
+}

@@ -1,0 +1,103 @@
+//! Binds a database and a bucket to each other, so that neither is ever used with a stranger.
+
+use anyhow::{Context, anyhow};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::generation;
+use crate::io::bucket::{Bucket, BucketError};
+use crate::io::metastore::{Identity, Store};
+use crate::pure::object::FIRST_GENERATION;
+
+pub const MARKER: &str = "cluster.json";
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    cluster: Uuid,
+    /// Tells two buckets apart if first agents of one database marked both.
+    bucket: Uuid,
+}
+
+/// Founds the cluster if both are new. Each step can be repeated, so first agents may race or die halfway.
+pub async fn bind(store: &Store, bucket: &Bucket) -> anyhow::Result<Identity> {
+    let identity = store.identity(&with_new_key(Uuid::new_v4(), None)).await?;
+    let name = bucket.name();
+    let explain = |error| explain(bucket, error);
+
+    let mut marker = bucket.read_marker(MARKER).await.map_err(explain)?;
+    if marker.is_none() && identity.bucket.is_none() {
+        let new = Marker { cluster: identity.cluster, bucket: Uuid::new_v4() };
+        bucket.create_marker(MARKER, serde_json::to_vec(&new)?).await.map_err(explain)?;
+        marker = bucket.read_marker(MARKER).await.map_err(explain)?;
+    }
+    let marker = marker.ok_or_else(|| another_bucket(name))?;
+    match serde_json::from_slice::<Marker>(&marker) {
+        Ok(marker)
+            if marker.cluster == identity.cluster && marker.bucket == store.bind_bucket(marker.bucket).await? =>
+        {
+            generation::check(bucket, identity.generation).await?;
+            Ok(identity)
+        }
+        _ => Err(another_database(name)),
+    }
+}
+
+pub enum Pairing {
+    /// The first agent will bind them.
+    Free,
+    Bound,
+}
+
+/// Fails where `bind` would, and writes nothing. `identity` is the database's, if it has one.
+pub async fn inspect(identity: Option<&Identity>, bucket: &Bucket) -> anyhow::Result<Pairing> {
+    let marker = bucket.read_marker(MARKER).await.map_err(|error| explain(bucket, error))?;
+    let pairing = pair(identity, marker.as_deref(), bucket.name())?;
+    generation::check(bucket, identity.map_or(FIRST_GENERATION, |identity| identity.generation)).await?;
+    Ok(pairing)
+}
+
+/// Judges a database's identity and the marker of the bucket `name`. Pure.
+pub fn pair(identity: Option<&Identity>, marker: Option<&[u8]>, name: &str) -> anyhow::Result<Pairing> {
+    match (identity, marker.map(serde_json::from_slice::<Marker>)) {
+        (None | Some(Identity { bucket: None, .. }), None) => Ok(Pairing::Free),
+        (_, None) => Err(another_bucket(name)),
+        (Some(own), Some(Ok(marker)))
+            if own.cluster == marker.cluster && own.bucket.is_none_or(|bound| bound == marker.bucket) =>
+        {
+            Ok(Pairing::Bound)
+        }
+        _ => Err(another_database(name)),
+    }
+}
+
+fn another_bucket(name: &str) -> anyhow::Error {
+    anyhow!(
+        "this database belongs to another bucket than {name}; give --bucket the one it was first used with, or use an empty database or a new --metadata-schema"
+    )
+}
+
+fn another_database(name: &str) -> anyhow::Error {
+    anyhow!(
+        "{name} belongs to another database; give --metadata the one it was first used with, or --bucket a new prefix. If that database is lost, run `virga restore`"
+    )
+}
+
+/// The identity that a database needs to take the bucket over.
+pub async fn owner(bucket: &Bucket) -> anyhow::Result<Identity> {
+    let name = bucket.name();
+    let marker = match bucket.read_marker(MARKER).await {
+        Err(BucketError::NoBucket) => None,
+        read => read.map_err(|error| explain(bucket, error))?,
+    };
+    let marker = marker.with_context(|| format!("{name} holds no cluster; check --bucket and its prefix"))?;
+    let marker: Marker = serde_json::from_slice(&marker).with_context(|| format!("{name}/{MARKER} is damaged"))?;
+    Ok(with_new_key(marker.cluster, Some(marker.bucket)))
+}
+
+fn with_new_key(cluster: Uuid, bucket: Option<Uuid>) -> Identity {
+    Identity { cluster, peer_key: rand::random::<[u8; 32]>().into(), bucket, generation: FIRST_GENERATION }
+}
+
+fn explain(bucket: &Bucket, error: BucketError) -> anyhow::Error {
+    anyhow!("cannot use {}: {error}; {}", bucket.name(), bucket.advice(&error))
+}

@@ -1,0 +1,239 @@
+//! This agent among the others: the cluster's identity, heartbeats and leases.
+
+mod departures;
+pub mod generation;
+mod grace;
+mod identity;
+pub mod placement;
+mod roster;
+mod time;
+pub mod zones;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use crate::io::metastore::{self, Identity, Presence, StoreError};
+use crate::pure::ids::{Incarnation, Timestamp};
+use crate::pure::limits::{AGENT_EXPIRY, AGENT_LEASE, HEARTBEAT_INTERVAL};
+use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+
+use departures::Departures;
+use grace::Grace;
+pub use identity::{MARKER, Pairing, bind, inspect, owner, pair};
+pub use roster::{Card, Endpoint, Roster};
+use time::Reading;
+pub use time::Skewed;
+
+pub struct Cluster {
+    pub identity: Identity,
+    pub incarnation: Incarnation,
+    card: Card,
+    store: Arc<dyn Presence>,
+    standing: watch::Sender<Standing>,
+    /// Until then, no other agent takes this one for dead.
+    lease_ends: Mutex<Instant>,
+    /// Held during a heartbeat, so that none lands after `leave`.
+    beating: tokio::sync::Mutex<Grace>,
+    database_clock: Mutex<Reading>,
+    metrics: Arc<Metrics>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HeartbeatError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// None is sent, so that the other agents take over this one's groups, jobs and clients.
+    #[error(transparent)]
+    Skewed(#[from] Skewed),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Fit,
+    /// Its clock is wrong, it cannot reach the bucket, or it cannot reach the database while another agent can.
+    Ailing,
+    /// It has left the cluster, and serves on while its clients move.
+    Draining {
+        since: Instant,
+    },
+}
+
+struct Standing {
+    condition: Condition,
+    roster: Arc<Roster>,
+    roster_changed: Instant,
+    departures: Departures,
+}
+
+impl Standing {
+    fn is_shunned(&self) -> bool {
+        self.condition == Condition::Ailing && self.roster.agents.values().any(|card| card.is_fit)
+    }
+}
+
+impl Cluster {
+    /// Announces this agent with a first heartbeat.
+    pub async fn join(
+        store: Arc<dyn Presence>,
+        identity: Identity,
+        incarnation: Incarnation,
+        card: Card,
+        metrics: Arc<Metrics>,
+    ) -> Result<Cluster, HeartbeatError> {
+        let database_clock = Reading::take(&*store).await?.into();
+        let roster = Arc::new(Roster { agents: [(incarnation, card.clone())].into() });
+        let (roster_changed, departures) = (Instant::now(), Departures::default());
+        let standing = watch::Sender::new(Standing { condition: Condition::Fit, roster, roster_changed, departures });
+        let (lease_ends, beating) = (Mutex::new(Instant::now()), Grace::new(Instant::now()).into());
+        let cluster =
+            Cluster { identity, incarnation, card, store, standing, lease_ends, beating, database_clock, metrics };
+        cluster.refresh(Instant::now()).await?;
+        Ok(cluster)
+    }
+
+    /// The cluster id in Kafka's spelling.
+    pub fn id(&self) -> String {
+        self.identity.name()
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        self.card.zone.as_deref()
+    }
+
+    /// While the database is unreachable this stays as it was, so clients stay where they are.
+    pub fn roster(&self) -> Arc<Roster> {
+        self.standing.borrow().roster.clone()
+    }
+
+    /// The roster with the agents that have only just left it, if any has.
+    pub fn roster_before_departures(&self) -> Option<Roster> {
+        let standing = self.standing.borrow();
+        standing.departures.undone(&standing.roster, Instant::now())
+    }
+
+    pub fn last_departure(&self) -> Option<Instant> {
+        self.standing.borrow().departures.last()
+    }
+
+    pub fn roster_changed(&self) -> Instant {
+        self.standing.borrow().roster_changed
+    }
+
+    pub fn condition(&self) -> Condition {
+        self.standing.borrow().condition
+    }
+
+    /// Whether this agent is ailing while another is fit. When all are ailing, clients may as well stay.
+    pub fn is_shunned(&self) -> bool {
+        self.standing.borrow().is_shunned()
+    }
+
+    /// Waits until `is_shunned`.
+    pub async fn shunned(&self) {
+        drop(self.standing.subscribe().wait_for(Standing::is_shunned).await);
+    }
+
+    /// Says whether this was news.
+    pub fn set_ailing(&self, is_ailing: bool) -> bool {
+        let (from, to) =
+            if is_ailing { (Condition::Fit, Condition::Ailing) } else { (Condition::Ailing, Condition::Fit) };
+        self.update(|condition, _| {
+            if *condition == from {
+                *condition = to;
+            }
+        })
+    }
+
+    /// Whether the other agents surely still count this one as alive, by this one's monotonic clock.
+    pub fn is_alive(&self) -> bool {
+        Instant::now() < *self.lease_ends.lock()
+    }
+
+    /// The time, for whatever would do harm by a wrong one.
+    pub fn now(&self) -> Result<Timestamp, Skewed> {
+        let reading = *self.database_clock.lock();
+        reading.vet(clock::now(), Instant::now())
+    }
+
+    /// Whether this agent is the one to do the job `name`. It stays so until it leaves or dies.
+    pub async fn lease(&self, name: &str) -> metastore::Result<bool> {
+        Ok(self.is_alive() && self.store.lease(name, self.incarnation, AGENT_EXPIRY).await?)
+    }
+
+    pub async fn keep_alive(&self) -> Infallible {
+        loop {
+            sleep(HEARTBEAT_INTERVAL).await;
+            if let Err(error) = self.refresh(Instant::now()).await {
+                tracing::debug!(%error, "a heartbeat failed");
+            }
+        }
+    }
+
+    /// Takes this agent off the others' rosters, and gives up its leases. It goes on reading the roster.
+    pub async fn leave(&self) {
+        self.update(|condition, _| *condition = Condition::Draining { since: Instant::now() });
+        let _beating = self.beating.lock().await;
+        *self.lease_ends.lock() = Instant::now();
+        if let Err(error) = self.store.leave(self.incarnation).await {
+            tracing::warn!(%error, "could not tell the other agents of leaving; they will notice by themselves");
+        }
+    }
+
+    /// Sends a heartbeat and reads the roster, unless that was done after `moment`. Callers that wait together share one.
+    pub async fn refresh(&self, moment: Instant) -> Result<(), HeartbeatError> {
+        let mut grace = self.beating.lock().await;
+        if *self.lease_ends.lock() > moment + AGENT_LEASE {
+            return Ok(());
+        }
+        let reading = Reading::take(&*self.store).await?;
+        *self.database_clock.lock() = reading;
+        self.now()?;
+        let (sent, condition) = (Instant::now(), self.condition());
+        let is_member = !matches!(condition, Condition::Draining { .. });
+        if is_member {
+            let card = serde_json::to_string(&self.card_when(condition)).expect("a card is plain data");
+            self.store.heartbeat(self.incarnation, &card).await?;
+        }
+        let alive = self.store.agents(AGENT_EXPIRY).await?.into_iter();
+        let alive = alive.filter_map(|(agent, card)| Some((agent, serde_json::from_str(&card).ok()?)));
+        let spares_the_missing = grace.holds_at_reading(Instant::now());
+        self.update(|_, roster| {
+            if !spares_the_missing {
+                roster.agents.clear();
+            }
+            roster.agents.extend(alive);
+        });
+        if is_member {
+            *self.lease_ends.lock() = sent + AGENT_LEASE;
+        }
+        Ok(())
+    }
+
+    fn card_when(&self, condition: Condition) -> Card {
+        Card { is_fit: condition == Condition::Fit, ..self.card.clone() }
+    }
+
+    /// Changes the condition or the roster, keeping this agent's own card on that true. Says whether anything changed.
+    fn update(&self, change: impl FnOnce(&mut Condition, &mut Roster)) -> bool {
+        self.standing.send_if_modified(|standing| {
+            let (mut condition, mut roster) = (standing.condition, Roster { agents: standing.roster.agents.clone() });
+            change(&mut condition, &mut roster);
+            roster.agents.insert(self.incarnation, self.card_when(condition));
+            self.metrics.live_agents.set(roster.agents.len() as i64);
+            self.metrics.fit.set((condition == Condition::Fit).into());
+            let is_news = condition != standing.condition || roster != *standing.roster;
+            if is_news {
+                let (now, is_draining) = (Instant::now(), matches!(condition, Condition::Draining { .. }));
+                let is_gone = |agent| !roster.agents.contains_key(&agent) || (agent == self.incarnation && is_draining);
+                standing.departures.note(&standing.roster, is_gone, now);
+                (standing.condition, standing.roster, standing.roster_changed) = (condition, Arc::new(roster), now);
+            }
+            is_news
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Which agent clients are sent to for a partition or a group. It is only advice: every agent accepts every request.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::pure::ids::{Incarnation, NodeId, TopicId};
+
+/// How far above an even share of a topic an agent may go. Any slack lets most partitions stay where they are.
+const SLACK_PERCENT: usize = 10;
+
+/// Rendezvous hashing: the node that `key` likes best. Adding or removing a node moves only that node's keys.
+pub fn favourite(key: &[u8], nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
+    nodes.max_by_key(|node| xxh3_64_with_seed(key, node.unsigned_abs().into()))
+}
+
+/// The same among agents.
+pub fn owner(key: &[u8], agents: impl Iterator<Item = Incarnation>) -> Option<Incarnation> {
+    agents.max_by_key(|agent| xxh3_64_with_seed(key, agent.0.as_u64_pair().1))
+}
+
+/// A node for each of a topic's partitions: its favourite among those that are not yet full.
+pub fn leaders(topic: TopicId, partitions: usize, nodes: &[NodeId]) -> Vec<NodeId> {
+    let share = (partitions * (100 + SLACK_PERCENT) / 100).div_ceil(nodes.len().max(1));
+    let mut room: Vec<_> = nodes.iter().map(|node| (*node, share)).collect();
+    let place = |index: usize| {
+        let key = topic.0.as_u128().wrapping_add(index as u128).to_le_bytes();
+        let leader = favourite(&key, room.iter().filter(|(_, left)| *left > 0).map(|(node, _)| *node))?;
+        room.iter_mut().find(|(node, _)| *node == leader)?.1 -= 1;
+        Some(leader)
+    };
+    (0..partitions).filter_map(place).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+
+    const TOPIC: TopicId = TopicId(Uuid::from_u128(0x5eed));
+
+    #[test]
+    fn no_node_gets_much_more_than_its_share() {
+        for (partitions, nodes, most) in [(2, 2, 1), (6, 3, 2), (16, 6, 3), (1000, 7, 158)] {
+            let nodes = Vec::from_iter(1..=nodes);
+            let leaders = leaders(TOPIC, partitions, &nodes);
+            assert_eq!(leaders.len(), partitions);
+            assert!(
+                nodes.iter().all(|node| leaders.iter().filter(|leader| *leader == node).count() <= most),
+                "{leaders:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_new_node_moves_little_more_than_its_share() {
+        let (before, after) = (leaders(TOPIC, 1000, &[1, 2, 3, 4]), leaders(TOPIC, 1000, &[1, 2, 3, 4, 5]));
+        let moved = before.iter().zip(&after).filter(|(before, after)| before != after).count();
+        assert!((150..=260).contains(&moved), "{moved}");
+    }
+}

@@ -1,0 +1,57 @@
+//! Whether this agent's clock can be believed.
+//!
+//! Retention and expiry destroy what a clock calls old, and Produce refuses what it calls new. So they take the time
+//! only while it agrees with the database's, which is carried forward between readings by the monotonic clock.
+
+use tokio::time::Instant;
+
+use crate::io::metastore::{self, Presence};
+use crate::pure::ids::Timestamp;
+use crate::pure::limits::MAX_CLOCK_SKEW;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this machine's clock and the database's disagree by {seconds} s; synchronize them")]
+pub struct Skewed {
+    pub seconds: i64,
+}
+
+/// The database's clock, at some moment between the question and its answer.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub time: Timestamp,
+    pub asked: Instant,
+    pub answered: Instant,
+}
+
+impl Reading {
+    pub async fn take(store: &dyn Presence) -> metastore::Result<Reading> {
+        let asked = Instant::now();
+        Ok(Reading { time: store.clock().await?, asked, answered: Instant::now() })
+    }
+
+    /// Gives back `own`, which this agent's clock showed just before `moment`, unless it is surely wrong.
+    pub fn vet(&self, own: Timestamp, moment: Instant) -> Result<Timestamp, Skewed> {
+        let (earliest, latest) = (self.time + (moment - self.answered), self.time + (moment - self.asked));
+        if (earliest - MAX_CLOCK_SKEW..=latest + MAX_CLOCK_SKEW).contains(&own) {
+            Ok(own)
+        } else {
+            Err(Skewed { seconds: own.0.saturating_sub(earliest.0) / 1000 })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_slow_answer_or_an_old_reading_is_not_taken_for_skew() {
+        let asked = Instant::now();
+        let reading = Reading { time: Timestamp(100_000), asked, answered: asked + Duration::from_secs(20) };
+        let vet = |second: i64| reading.vet(Timestamp(second * 1000), asked + Duration::from_secs(1020)).map(drop);
+        let expected = [Err(Skewed { seconds: -6 }), Ok(()), Ok(()), Err(Skewed { seconds: 26 })];
+        assert_eq!([1094, 1095, 1125, 1126].map(vet), expected);
+    }
+}

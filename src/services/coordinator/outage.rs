@@ -1,0 +1,75 @@
+//! Keeping groups together while the metadata store is down.
+//!
+//! Most clients give up their partitions once heartbeats have failed for a whole session, so refusing them all would
+//! turn an outage into a rebalance. But an agent without a lease cannot tell by itself whether another has taken its
+//! groups. So it asks: if the others have lost the store too, no group can change, and the last save is the truth.
+
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::future::{self, join_all};
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, timeout};
+
+use super::call::{Call, Response, Served};
+use super::{Coordinator, Failure};
+use crate::io::peer::Kind;
+use crate::pure::format;
+use crate::pure::limits::OUTAGE_PROBE;
+use crate::services::cluster::Card;
+
+impl Coordinator {
+    pub(super) async fn reassure(&self, group: &str, call: &Call) -> Served {
+        let Call::Member(request) = call else { return Err(Failure::Unavailable) };
+        let reply =
+            self.journal.ledger().group(group).and_then(|stored| stored.snapshot.reassure(request, &self.settings));
+        match reply {
+            Some(reply) if self.is_outage_general().await => Ok(Response::Member(reply)),
+            _ => Err(Failure::Unavailable),
+        }
+    }
+
+    /// Tells another agent whether this one could own groups.
+    pub async fn serve_reach(&self) -> Bytes {
+        format::encode(&self.reaches_store().await).into()
+    }
+
+    async fn reaches_store(&self) -> bool {
+        let now = Instant::now();
+        let both = async { self.journal.catch_up_to(now).await.is_ok() && self.cluster.refresh(now).await.is_ok() };
+        timeout(OUTAGE_PROBE, both).await.unwrap_or(false)
+    }
+
+    /// Whether no agent says that it reaches the store, and most say that they do not. Silence counts as neither, or
+    /// an agent that is cut off from everything would take that for an outage.
+    async fn is_outage_general(&self) -> bool {
+        let mut last = self.outage.lock().await;
+        if let Some((_, verdict)) = last.filter(|(when, _)| when.elapsed() < OUTAGE_PROBE) {
+            return verdict;
+        }
+        let roster = self.cluster.roster();
+        let answers = join_all(roster.agents.iter().map(async |(agent, card)| {
+            if *agent == self.cluster.incarnation {
+                Some(self.reaches_store().await)
+            } else {
+                self.ask_reach(card).await
+            }
+        }))
+        .await;
+        let verdict = !answers.contains(&Some(true)) && 2 * answers.iter().flatten().count() > answers.len();
+        *last = Some((Instant::now(), verdict));
+        verdict
+    }
+
+    /// Whether some agent says that it reaches the store. It does not wait for those that hang.
+    pub async fn another_reaches_store(&self) -> bool {
+        let roster = self.cluster.roster();
+        let others = roster.agents.iter().filter(|(agent, _)| **agent != self.cluster.incarnation);
+        let answers: FuturesUnordered<_> = others.map(|(_, card)| self.ask_reach(card)).collect();
+        answers.any(|answer| future::ready(answer == Some(true))).await
+    }
+
+    async fn ask_reach(&self, card: &Card) -> Option<bool> {
+        let response = timeout(2 * OUTAGE_PROBE, self.peers.call(card.peer.as_ref()?, Kind::Reach, Bytes::new())).await;
+        format::decode(&response.ok()?.ok()?).ok()
+    }
+}

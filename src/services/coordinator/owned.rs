@@ -1,0 +1,323 @@
+//! The task that holds one group in memory. Being the only one to submit the group's commands, it gives its offset
+//! commits and its saves one order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::call::{Call, Response, Served};
+use super::{Coordinator, Failure, compute, expiry};
+use crate::pure::group::{Answer, Group, GroupError, Request, Snapshot, Step, Ticket};
+use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
+use crate::pure::ledger::{
+    Bookmark, Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, SaveGroup, StageOffsets, StoredGroup,
+};
+use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, OPEN_GROUPS, PROPOSED_OFFSETS};
+use crate::runtime::budget::Reservation;
+
+/// Dropping it unanswered tells the caller to find the group's owner anew.
+pub struct Envelope {
+    call: Call,
+    respond: oneshot::Sender<Served>,
+}
+
+impl Coordinator {
+    /// Hands a call to a group that this agent has claimed, and loads the group if need be.
+    pub(super) async fn deliver(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: Call) -> Served {
+        let (respond, response) = oneshot::channel();
+        self.inbox(tenure, group)?.send(Box::new(Envelope { call, respond })).await.map_err(|_| Failure::Moved)?;
+        response.await.map_err(|_| Failure::Moved)?
+    }
+
+    fn inbox(
+        self: &Arc<Self>,
+        tenure: &CancellationToken,
+        group: &str,
+    ) -> Result<mpsc::Sender<Box<Envelope>>, Failure> {
+        let mut open = self.open.lock();
+        if let Some(inbox) = open.get(group).filter(|inbox| !inbox.is_closed()) {
+            return Ok(inbox.clone());
+        }
+        if open.len() >= OPEN_GROUPS {
+            return Err(Failure::Unavailable);
+        }
+        let (id, (inbox, calls)) = (GroupId::from(group), mpsc::channel(GROUP_QUEUE));
+        open.insert(id.clone(), inbox.clone());
+        self.metrics.open_groups.set(open.len() as i64);
+        let (coordinator, tenure) = (self.clone(), tenure.clone());
+        tokio::spawn(async move {
+            if let Err(reason) = Owned::run(coordinator.clone(), tenure, id.clone(), calls).await {
+                tracing::debug!(group = ?id, %reason, "let go of a group");
+            }
+            let mut open = coordinator.open.lock();
+            if open.get(&id).is_some_and(mpsc::Sender::is_closed) {
+                open.remove(&id);
+            }
+            coordinator.metrics.open_groups.set(open.len() as i64);
+        });
+        Ok(inbox)
+    }
+}
+
+struct Owned {
+    coordinator: Arc<Coordinator>,
+    tenure: CancellationToken,
+    claim: Claim,
+    group: Group,
+    /// The group's times count from here.
+    loaded: Instant,
+    deadline: Option<Timestamp>,
+    last_ticket: Ticket,
+    waiting: BTreeMap<Ticket, oneshot::Sender<Served>>,
+    is_unsaved: bool,
+    /// Replies that may reveal what is not saved yet.
+    held: Vec<(Ticket, Answer)>,
+    /// One for each member id that was handed out.
+    promises: Vec<Reservation>,
+    /// The last offset sent to the ledger for each partition, which may not show it yet.
+    proposed: BTreeMap<PartitionId, Offset>,
+}
+
+impl Owned {
+    /// Ends when the group is idle and empty, or when this copy of it can no longer be trusted.
+    async fn run(
+        coordinator: Arc<Coordinator>,
+        tenure: CancellationToken,
+        id: GroupId,
+        mut inbox: mpsc::Receiver<Box<Envelope>>,
+    ) -> Result<(), Failure> {
+        let mut owned = Owned::load(coordinator, tenure, id)?;
+        let mut envelopes = Vec::new();
+        // Heartbeats only put timeouts off, so the timer is left alone until it fires or an earlier one is set.
+        let mut timer = std::pin::pin!(sleep_until(owned.wake_at()));
+        loop {
+            tokio::select! {
+                biased;
+                _ = inbox.recv_many(&mut envelopes, GROUP_QUEUE) => {}
+                () = &mut timer => {}
+                () = owned.tenure.cancelled() => {}
+            }
+            owned.check_claim()?;
+            if envelopes.is_empty() && owned.deadline.is_none() {
+                return Ok(());
+            }
+            for envelope in envelopes.drain(..) {
+                owned.serve(*envelope).await?;
+            }
+            owned.expire_members(inbox.is_empty());
+            owned.save_and_reply().await?;
+            if timer.deadline() != owned.wake_at() {
+                timer.as_mut().reset(owned.wake_at());
+            }
+        }
+    }
+
+    fn load(coordinator: Arc<Coordinator>, tenure: CancellationToken, id: GroupId) -> Result<Owned, Failure> {
+        let stored = coordinator.journal.ledger().group(&id).map(|stored| (stored.revision, stored.snapshot.clone()));
+        let (revision, snapshot) = stored.ok_or(Failure::Moved)?;
+        let mut owned = Owned {
+            claim: Claim { group: id, owner: coordinator.cluster.incarnation, revision },
+            coordinator,
+            tenure,
+            group: Group::default(),
+            loaded: Instant::now(),
+            deadline: None,
+            last_ticket: Ticket(0),
+            waiting: BTreeMap::new(),
+            is_unsaved: false,
+            held: Vec::new(),
+            promises: Vec::new(),
+            proposed: BTreeMap::new(),
+        };
+        owned.group = owned.step(|_, step| Group::resume(step, &snapshot)).map_err(|error| owned.unreadable(&error))?;
+        let changed_at = owned.stored(|stored| stored.changed_at)?;
+        if owned.coordinator.journal.ledger().has_jumped_after(changed_at) {
+            owned.step(Group::start_over);
+        }
+        Ok(owned)
+    }
+
+    fn check_claim(&self) -> Result<(), Failure> {
+        // Asking is what ends a tenure that has lapsed.
+        self.coordinator.tenure();
+        if self.tenure.is_cancelled() { Err(Failure::Moved) } else { self.stored(|_| ()) }
+    }
+
+    fn stored<T>(&self, read: impl FnOnce(&StoredGroup) -> T) -> Result<T, Failure> {
+        let ledger = self.coordinator.journal.ledger();
+        ledger.group(&self.claim.group).filter(|stored| stored.honours(&self.claim)).map(read).ok_or(Failure::Moved)
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp(millis(self.loaded.elapsed()))
+    }
+
+    fn wake_at(&self) -> Instant {
+        self.deadline
+            .map_or_else(|| Instant::now() + GROUP_LINGER, |deadline| self.loaded + deadline.since(Timestamp(0)))
+    }
+
+    fn step<T>(&mut self, act: impl FnOnce(&mut Group, &mut Step) -> T) -> T {
+        let catalog = self.coordinator.catalog();
+        let mut step = Step::new(self.now(), &self.coordinator.settings, &catalog);
+        step.least_epoch = self.coordinator.journal.ledger().least_epoch();
+        let result = act(&mut self.group, &mut step);
+        self.deadline = self.deadline.into_iter().chain(step.deadline).min();
+        self.is_unsaved |= step.changed;
+        self.held.append(&mut step.replies);
+        self.promises.truncate(self.group.promised_ids());
+        result
+    }
+
+    /// Heartbeats that queued up behind a slow save count first, but a flood of calls puts timeouts off only so long.
+    fn expire_members(&mut self, has_heard_all: bool) {
+        let due = if has_heard_all { self.now() } else { self.now() - GROUP_LINGER };
+        if self.deadline.take_if(|deadline| *deadline <= due).is_some() {
+            self.step(Group::expire);
+        }
+    }
+
+    async fn save_and_reply(&mut self) -> Result<(), Failure> {
+        let saved = if std::mem::take(&mut self.is_unsaved) { self.save().await } else { Ok(()) };
+        for (ticket, answer) in self.held.drain(..) {
+            if let Some(respond) = self.waiting.remove(&ticket) {
+                _ = respond.send(saved.clone().and_then(|()| Ok(Response::Member(answer?))));
+            }
+        }
+        saved
+    }
+
+    async fn save(&mut self) -> Result<(), Failure> {
+        let wanted: Snapshot = self.group.snapshot().map_err(|error| self.unreadable(&error))?;
+        if let Some(save) = self.stored(|stored| SaveGroup::between(self.claim.clone(), &stored.snapshot, wanted))? {
+            self.claim.revision = self.coordinator.submit(&self.tenure, save).await.await?;
+            self.coordinator.metrics.group_saves.inc();
+        }
+        Ok(())
+    }
+
+    fn unreadable(&self, error: &postcard::Error) -> Failure {
+        tracing::error!(group = ?self.claim.group, %error, "a group's snapshot is malformed");
+        Failure::Unavailable
+    }
+
+    async fn serve(&mut self, Envelope { call, respond }: Envelope) -> Result<(), Failure> {
+        // Members' requests share one save. All else is judged by what is saved.
+        if !matches!(call, Call::Member(_)) {
+            self.save_and_reply().await?;
+        }
+        let served = match call {
+            Call::Member(request) => {
+                self.handle(request, respond);
+                return Ok(());
+            }
+            Call::Commit { committer, offsets, retention, may_rewind } => {
+                match self.step(|group, step| group.check_commit(step, &committer, offsets.keys().copied())) {
+                    Err(error) => Err(error.into()),
+                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(Response::WouldRewind),
+                    Ok(()) => {
+                        self.note_proposed(&offsets);
+                        let commit = CommitOffsets { claim: self.claim.clone(), offsets, retention };
+                        let outcome = self.coordinator.submit(&self.tenure, commit).await;
+                        tokio::spawn(async move { respond.send(outcome.await.map(|()| Response::Done)).is_ok() });
+                        return Ok(());
+                    }
+                }
+            }
+            Call::Stage { caller, sender, offsets, may_rewind } => {
+                match self.group.check_transactional_commit(&caller, offsets.keys().copied()) {
+                    Err(error) => Err(error.into()),
+                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(Response::WouldRewind),
+                    Ok(()) => {
+                        self.note_proposed(&offsets);
+                        let stage = StageOffsets { claim: self.claim.clone(), sender, offsets };
+                        let outcome = self.coordinator.submit(&self.tenure, stage).await;
+                        tokio::spawn(async move { respond.send(outcome.await.map(Response::Staged)).is_ok() });
+                        return Ok(());
+                    }
+                }
+            }
+            Call::Describe => Ok(Response::Description(self.group.describe())),
+            Call::CheckFetch(caller) => {
+                self.group.check_fetch(&caller).map(|()| Response::Done).map_err(Failure::Group)
+            }
+            Call::DeleteOffsets(partitions) => self.delete_offsets(partitions).await.map(Response::Spared),
+            Call::Delete if !self.group.is_empty() => Err(GroupError::NotEmpty.into()),
+            Call::Delete => self.delete(true).await.map(|()| Response::Done),
+            Call::Expire => self.expire_offsets().await.map(|()| Response::Done),
+        };
+        _ = respond.send(served);
+        self.check_claim()
+    }
+
+    fn would_rewind(&self, offsets: &BTreeMap<PartitionId, Bookmark>) -> Result<bool, Failure> {
+        self.stored(|stored| {
+            offsets.iter().any(|(partition, new)| {
+                let committed = stored.offsets.get(partition).map(|old| &old.bookmark.offset);
+                committed.max(self.proposed.get(partition)) > Some(&new.offset)
+            })
+        })
+    }
+
+    fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, Bookmark>) {
+        // Otherwise those of deleted topics, and those that the ledger has no room for, would pile up.
+        if self.proposed.len() > self.stored(|stored| stored.offsets.len()).unwrap_or(0) + PROPOSED_OFFSETS {
+            self.proposed.clear();
+        }
+        self.proposed.extend(offsets.iter().map(|(partition, bookmark)| (*partition, bookmark.offset)));
+    }
+
+    fn handle(&mut self, mut request: Request, respond: oneshot::Sender<Served>) {
+        if let Request::Join(join) = &mut request {
+            // With no room for a promise, a new member is admitted at once, as those of older clients are.
+            let promise = self.coordinator.promises.try_reserve(1);
+            join.learns_id_first &= promise.is_some();
+            self.promises.extend(promise);
+        }
+        let ticket = Ticket(self.last_ticket.0 + 1);
+        self.last_ticket = ticket;
+        self.waiting.insert(ticket, respond);
+        let may_assign = self.group.may_assign(&request, &self.coordinator.catalog());
+        let unique = self.coordinator.unique();
+        compute(may_assign, || self.step(|group, step| group.handle(step, ticket, request, unique)));
+    }
+
+    async fn delete(&self, with_offsets: bool) -> Result<(), Failure> {
+        self.coordinator.submit(&self.tenure, DeleteGroup { claim: self.claim.clone(), with_offsets }).await.await
+    }
+
+    async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, Failure> {
+        let in_use = self.group.topics_in_use(&self.coordinator.catalog())?;
+        let (spared, partitions): (Vec<_>, Vec<_>) =
+            partitions.into_iter().partition(|each| in_use.contains(&each.topic));
+        self.remove_offsets(partitions, None).await.map(|()| spared.into_iter().collect())
+    }
+
+    async fn expire_offsets(&self) -> Result<(), Failure> {
+        let Ok(in_use) = self.group.topics_in_use(&self.coordinator.catalog()) else { return Ok(()) };
+        let Ok(now) = self.coordinator.cluster.now() else { return Ok(()) };
+        let retention = self.coordinator.settings.offsets_retention;
+        let (partitions, times): (Vec<_>, Vec<_>) =
+            self.stored(|stored| expiry::expired(stored, &in_use, retention, now))?.into_iter().unzip();
+        self.remove_offsets(partitions, times.into_iter().max()).await?;
+        if self.stored(|stored| !stored.has_offsets() && expiry::is_abandoned(stored, retention, now))? {
+            self.delete(false).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_offsets(
+        &self,
+        partitions: Vec<PartitionId>,
+        committed_by: Option<Timestamp>,
+    ) -> Result<(), Failure> {
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let delete = DeleteOffsets { claim: self.claim.clone(), partitions, committed_by };
+        self.coordinator.submit(&self.tenure, delete).await.await
+    }
+}

@@ -1,0 +1,186 @@
+//! Getting a call to the group's owner, which this agent becomes if there is none.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::call::{Call, Response, Served};
+use super::{Coordinator, Failure};
+use crate::io::peer::Kind;
+use crate::pure::format;
+use crate::pure::ids::Incarnation;
+use crate::pure::ledger::ClaimGroup;
+use crate::pure::limits::{GROUP_NAME_BYTES, ROUTING_ATTEMPTS};
+use crate::services::cluster::Card;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Client,
+    /// Not forwarded again.
+    Peer,
+}
+
+/// Who has a group, as far as this agent knows.
+#[derive(PartialEq, Eq)]
+enum Owner {
+    This,
+    /// A live agent, with its peer address.
+    Other(Option<String>),
+    Dead(Incarnation),
+    Nobody,
+    NoSuchGroup,
+}
+
+impl Coordinator {
+    pub(super) async fn call(self: &Arc<Self>, group: &str, call: Call) -> Served {
+        self.route(group, &call, Origin::Client).await
+    }
+
+    /// Offsets that move back may be an old commit that was held up, on its way to this agent or from it to the owner.
+    /// So they are set only at a second call, once `still_wanted` has found that somebody waits for it.
+    pub(super) async fn set_offsets(
+        self: &Arc<Self>,
+        group: &str,
+        mut call: Call,
+        still_wanted: impl Future,
+    ) -> Served {
+        let served = self.route(group, &call, Origin::Client).await;
+        if !matches!(served, Ok(Response::WouldRewind)) {
+            return served;
+        }
+        still_wanted.await;
+        call.allow_rewind();
+        self.route(group, &call, Origin::Client).await
+    }
+
+    /// Serves what another agent forwarded.
+    pub async fn serve_peer(self: &Arc<Self>, request: &[u8]) -> Option<Bytes> {
+        let (group, call): (String, Call) = format::decode(request).ok()?;
+        Some(format::encode(&self.route(&group, &call, Origin::Peer).await).into())
+    }
+
+    /// Repeating a call is as safe as the client's own retry would be, and spares it a search for the coordinator.
+    async fn route(self: &Arc<Self>, group: &str, call: &Call, origin: Origin) -> Served {
+        let mut served = Err(Failure::Moved);
+        for _ in 0..ROUTING_ATTEMPTS {
+            served = match self.tenure() {
+                Some(tenure) => self.attempt(&tenure, group, call, origin).await,
+                None if self.tenure.lock().has_resigned => self.pass_on(group, call, origin).await,
+                None => return self.without_lease(group, call, origin).await,
+            };
+            if !matches!(served, Err(Failure::Moved)) {
+                break;
+            }
+        }
+        served
+    }
+
+    async fn attempt(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: &Call, origin: Origin) -> Served {
+        let arrival = Instant::now();
+        let owner = match self.owner(group) {
+            Owner::This if call.subscribes() => {
+                // A topic that is missed here is found at the next heartbeat.
+                _ = self.journal.try_catch_up_to(arrival).await;
+                Owner::This
+            }
+            Owner::This => Owner::This,
+            other @ Owner::Other(_) if origin == Origin::Client => other,
+            _ => self.owner_as_of(group, arrival).await?,
+        };
+        let (from, may_create) = match owner {
+            Owner::This => return self.serve(tenure, group, call).await,
+            Owner::Other(_) if origin == Origin::Peer => return Err(Failure::Moved),
+            Owner::Other(address) => {
+                if let Some(served) = self.forward(group, call, address.as_deref()).await {
+                    return served;
+                }
+                let has_moved = self.owner_as_of(group, Instant::now()).await? != Owner::Other(address);
+                return Err(if has_moved { Failure::Moved } else { Failure::Unavailable });
+            }
+            Owner::Dead(owner) => (Some(owner), false),
+            Owner::Nobody => (None, false),
+            Owner::NoSuchGroup => match call.answer_without_group() {
+                Some(answer) => return answer,
+                None if group.len() > GROUP_NAME_BYTES => return Err(Failure::InvalidGroupId),
+                None => (None, true),
+            },
+        };
+        let claim = ClaimGroup { group: group.into(), owner: self.cluster.incarnation, from, may_create };
+        self.submit(tenure, claim).await.await?;
+        self.serve(tenure, group, call).await
+    }
+
+    async fn serve(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: &Call) -> Served {
+        let response = self.deliver(tenure, group, call.clone()).await?;
+        // An agent that is behind may have taken a recreated topic for its predecessor, whose offsets are dropped.
+        let ledger = self.journal.ledger();
+        if call.partitions().all(|each| ledger.partition(each).is_some()) {
+            Ok(response)
+        } else {
+            Err(Failure::Unavailable)
+        }
+    }
+
+    /// A draining agent owns nothing, but behind a balancer its clients have no other broker to turn to.
+    async fn pass_on(&self, group: &str, call: &Call, origin: Origin) -> Served {
+        let address = match self.owner(group) {
+            _ if origin == Origin::Peer => return Err(Failure::Moved),
+            Owner::Other(address) => address,
+            _ => self.heir(),
+        };
+        self.forward(group, call, address.as_deref()).await.unwrap_or(Err(Failure::Moved))
+    }
+
+    /// The peer address of some other agent, in this zone if possible.
+    fn heir(&self) -> Option<String> {
+        let roster = self.cluster.roster();
+        let others = roster.agents.iter().filter(|(agent, _)| **agent != self.cluster.incarnation);
+        let rank = |card: &Card| (card.is_fit, card.zone.as_deref() == self.cluster.zone(), rand::random::<u32>());
+        others.max_by_key(|(_, card)| rank(card))?.1.peer.clone()
+    }
+
+    /// The last known owner may still have its lease, and if not, it has the group's latest save.
+    async fn without_lease(&self, group: &str, call: &Call, origin: Origin) -> Served {
+        if let (Origin::Client, Owner::Other(address)) = (origin, self.owner(group))
+            && let Some(served) = self.forward(group, call, address.as_deref()).await
+        {
+            return served;
+        }
+        self.reassure(group, call).await
+    }
+
+    /// `None` if the agent at `address` does not answer, or no longer has the group.
+    async fn forward(&self, group: &str, call: &Call, address: Option<&str>) -> Option<Served> {
+        self.metrics.group_requests_forwarded.inc();
+        let response = self.peers.call(address?, Kind::Group, format::encode(&(group, call)).into()).await.ok()?;
+        format::decode(&response).ok().filter(|served| !matches!(served, Err(Failure::Moved)))
+    }
+
+    fn owner(&self, group: &str) -> Owner {
+        let claimed_by = self.journal.ledger().group(group).map(|stored| stored.owner);
+        match claimed_by {
+            None => Owner::NoSuchGroup,
+            Some(None) => Owner::Nobody,
+            Some(Some(owner)) if owner == self.cluster.incarnation => Owner::This,
+            Some(Some(owner)) => self
+                .cluster
+                .roster()
+                .agents
+                .get(&owner)
+                .map_or(Owner::Dead(owner), |card| Owner::Other(card.peer.clone())),
+        }
+    }
+
+    async fn owner_as_of(&self, group: &str, moment: Instant) -> Result<Owner, Failure> {
+        self.journal.try_catch_up_to(moment).await?;
+        let Owner::Dead(suspect) = self.owner(group) else { return Ok(self.owner(group)) };
+        // An agent that has only just started is missing from the roster too.
+        self.cluster.refresh(Instant::now()).await.map_err(|_| Failure::Unavailable)?;
+        match self.owner(group) {
+            Owner::Dead(owner) if owner != suspect => Err(Failure::Moved),
+            owner => Ok(owner),
+        }
+    }
+}

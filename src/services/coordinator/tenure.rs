@@ -1,0 +1,67 @@
+//! The stretches of time in which this agent may act on its claims.
+//!
+//! Groups in memory belong to one tenure and end with it. In the next they are resumed from their saves with fresh
+//! timeouts, so nobody is evicted for a silence that was the agent's fault.
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Coordinator, Failure};
+use crate::pure::ledger::{GroupRefusal, Operation};
+use crate::pure::limits::{AGENT_LEASE, COMMIT_DEADLINE};
+use crate::runtime::clock;
+
+#[derive(Default)]
+pub struct Tenure {
+    /// Cancelled when the tenure ends, and when it was last found to hold.
+    current: Option<(CancellationToken, Instant)>,
+    pub has_resigned: bool,
+}
+
+impl Tenure {
+    pub fn resign(&mut self) {
+        self.has_resigned = true;
+        self.end();
+    }
+
+    fn end(&mut self) {
+        if let Some((token, _)) = self.current.take() {
+            token.cancel();
+        }
+    }
+}
+
+impl Coordinator {
+    /// The present tenure, if no other agent can have taken a group from this one without its ledger showing it.
+    pub(super) fn tenure(&self) -> Option<CancellationToken> {
+        let mut tenure = self.tenure.lock();
+        let now = Instant::now();
+        let follows_journal = now.checked_sub(AGENT_LEASE).is_none_or(|moment| self.journal.is_caught_up_to(moment));
+        let holds = self.cluster.is_alive() && follows_journal && !tenure.has_resigned;
+        // A frozen agent may renew its lease before it looks here again.
+        let was_away = tenure.current.as_ref().is_some_and(|(_, checked)| now - *checked > AGENT_LEASE);
+        if was_away || !holds {
+            tenure.end();
+        }
+        holds.then(|| {
+            let (token, checked) = tenure.current.get_or_insert_with(|| (CancellationToken::new(), now));
+            *checked = now;
+            token.clone()
+        })
+    }
+
+    /// Queues a command behind this agent's earlier ones. The inner future gives its outcome, but does not wait beyond
+    /// the tenure: a client's heartbeats are stuck behind its commit, and must get through an outage.
+    pub(super) async fn submit<T, C: Operation<Outcome = Result<T, GroupRefusal>>>(
+        &self,
+        tenure: &CancellationToken,
+        command: C,
+    ) -> impl Future<Output = Result<T, Failure>> + use<T, C> {
+        let queued = tenure.run_until_cancelled(self.journal.submit(command, clock::now() + COMMIT_DEADLINE)).await;
+        let tenure = tenure.clone();
+        async move {
+            let outcome = tenure.run_until_cancelled(queued.ok_or(Failure::Unavailable)?).await;
+            Ok(outcome.ok_or(Failure::Unavailable)???)
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Taking one stored entry into a ledger, for agents and restores alike.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::follower::FollowError;
+use crate::io::metastore::StoredEntry;
+use crate::pure::format::Unreadable;
+use crate::pure::ids::Timestamp;
+use crate::pure::ledger::{Applied, Command, Entry, Ledger, Position};
+use crate::runtime::pretend::{MARKED_TOPIC, Pretence};
+
+/// The entry that follows a ledger.
+pub struct Decoded {
+    position: Position,
+    time: Timestamp,
+    /// A malformed one is skipped by every agent alike.
+    pub entry: Option<Entry>,
+}
+
+impl Decoded {
+    pub fn after(ledger: &Ledger, stored: &StoredEntry) -> Result<Decoded, FollowError> {
+        let position = Position { number: ledger.position().number + 1, stamp: stored.stamp };
+        tracing::trace!(entry = position.number, "reading a journal entry");
+        let entry = match ledger.decode_entry(&stored.body, stored.time) {
+            Ok(entry) => Some(entry),
+            Err(Unreadable::Malformed) => {
+                tracing::error!(entry = position.number, "skipping a malformed journal entry");
+                None
+            }
+            Err(why) => return Err(FollowError::Unreadable(format!("journal entry {}", position.number), why)),
+        };
+        Ok(Decoded { position, time: stored.time, entry })
+    }
+
+    /// A panic ends the process on the spot. Unwinding would release the ledger's lock, and other tasks would serve
+    /// or checkpoint half an entry.
+    pub fn apply(self, ledger: &mut Ledger) -> Applied {
+        let number = self.position.number;
+        let apply = || {
+            assert!(!(self.is_marked() && Pretence::Crash.is_on()), "a pretended bug");
+            ledger.apply(self.position, self.time, self.entry)
+        };
+        catch_unwind(AssertUnwindSafe(apply)).unwrap_or_else(|_| {
+            tracing::error!(
+                entry = number,
+                "a journal entry crashed this process; docs/upgrading.md says how to recover"
+            );
+            std::process::exit(1)
+        })
+    }
+
+    pub(super) fn pretend_to_diverge(&mut self) {
+        if self.is_marked() && Pretence::Divergence.is_on() {
+            self.entry = None;
+        }
+    }
+
+    fn is_marked(&self) -> bool {
+        let mut commands = self.entry.iter().flat_map(|entry| &entry.commands);
+        commands.any(|dated| matches!(&dated.command, Command::CreateTopic(topic) if topic.name == MARKED_TOPIC))
+    }
+}

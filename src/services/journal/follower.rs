@@ -1,0 +1,223 @@
+//! Applies pages of the journal to the ledger, and reloads it when the journal does not continue it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::Shared;
+use super::applying::Decoded;
+use crate::io::metastore::{JournalStore, Page, StoreError, StoredEntry};
+use crate::pure::format::Unreadable;
+use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
+use crate::pure::ledger::{Entry, Ledger, Outcome, Position, Witness};
+use crate::pure::limits::DIGESTS_KEPT;
+use crate::pure::object::Generation;
+use crate::runtime::metrics::Metrics;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FollowError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// Going on would mean guessing at the cluster's state.
+    #[error("cannot read {0}: {1}")]
+    Unreadable(String, Unreadable),
+    #[error("the database was emptied or restored under this agent; start it again once `virga restore` is done")]
+    Replaced,
+}
+
+#[derive(Default)]
+pub struct Followed {
+    pub caught_up: bool,
+    /// The database lost entries that had been applied.
+    pub rewound: bool,
+    /// The outcomes of the awaited entry, if this page applied it.
+    pub outcomes: Option<Vec<Option<Outcome>>>,
+}
+
+pub(super) struct Follower {
+    shared: Arc<Shared>,
+    store: Arc<dyn JournalStore>,
+    metrics: Arc<Metrics>,
+    /// The writer and counter of the entry whose outcomes are wanted.
+    pub awaited: Option<(Incarnation, u64)>,
+    /// The time of the last entry that the database has lost, until a jump has made up for it.
+    pub lost_until: Option<Timestamp>,
+    /// The database's cluster and generation, as the first load found them.
+    origin: OnceLock<Option<(Uuid, Generation)>>,
+    /// This ledger's own, for consecutive entries.
+    digests: VecDeque<Witness>,
+    /// A reload cures a fault of this agent's. If it does not, the fault is another's, and reloading again is no use.
+    reloaded_for_divergence: bool,
+    /// Memory no longer holds the index through this entry.
+    released: EntryNumber,
+    /// The last announcement of rewritten rows that was acted on.
+    reindexed: EntryNumber,
+}
+
+impl Follower {
+    pub fn new(shared: Arc<Shared>, store: Arc<dyn JournalStore>, metrics: Arc<Metrics>) -> Follower {
+        Follower {
+            shared,
+            store,
+            metrics,
+            awaited: None,
+            lost_until: None,
+            origin: OnceLock::new(),
+            digests: VecDeque::new(),
+            reloaded_for_divergence: false,
+            released: 0,
+            reindexed: 0,
+        }
+    }
+
+    pub fn position(&self) -> Position {
+        self.shared.ledger.read().position()
+    }
+
+    /// Replaces the ledger with the checkpoint's, brought up to date first so that nobody sees it step back.
+    pub async fn load(&mut self) -> Result<(), FollowError> {
+        let rows = self.store.load_checkpoint().await?;
+        let origin = self.store.origin().await?;
+        if *self.origin.get_or_init(|| origin) != origin {
+            return Err(FollowError::Replaced);
+        }
+        let mut ledger =
+            Ledger::from_rows(rows).map_err(|why| FollowError::Unreadable("the checkpoint".into(), why))?;
+        let checkpointed = ledger.position().number;
+        let target = self.position().number;
+        while ledger.position().number < target {
+            let page = self.store.read(ledger.position()).await?;
+            if page.entries.is_empty() || page.anchor != Some(ledger.position().stamp) {
+                break;
+            }
+            for stored in page.entries {
+                Decoded::after(&ledger, &stored)?.apply(&mut ledger);
+            }
+        }
+        (self.released, self.reindexed) = (checkpointed, 0);
+        self.digests = VecDeque::from([ledger.witness()]);
+        // Under the lock, so that whoever sees the new ledger also finds the reload counted.
+        let mut current = self.shared.ledger.write();
+        *current = ledger;
+        self.shared.progress.send_modify(|progress| {
+            progress.checkpointed = checkpointed;
+            progress.reloads += 1;
+        });
+        drop(current);
+        self.shared.watches.wake_all();
+        Ok(())
+    }
+
+    pub async fn read(&mut self) -> Result<Followed, FollowError> {
+        let asked = Instant::now();
+        let page = self.store.read(self.position()).await?;
+        self.follow(page, asked).await
+    }
+
+    /// Takes in a page that was asked for at the given moment, from the ledger's present position.
+    pub async fn follow(&mut self, page: Page, asked: Instant) -> Result<Followed, FollowError> {
+        let known = self.position();
+        if page.anchor.is_none() && known.number < page.checkpointed {
+            tracing::warn!(entry = known.number, "fell behind the trimmed journal; reloading from the checkpoint");
+            return self.reload("trimmed").await;
+        }
+        if page.anchor != Some(known.stamp) || page.checkpointed < self.released {
+            tracing::error!(
+                applied = known.number,
+                head = page.head,
+                "the database went back in time and acknowledged writes may be lost; reloading. Fail over only to synchronous standbys"
+            );
+            self.lost_until = self.lost_until.max(Some(self.shared.ledger.read().time()));
+            // Until the jump, an answer of "out of range" would reset consumers.
+            self.shared.progress.send_modify(|progress| progress.caught_up = None);
+            return Ok(Followed { rewound: true, ..self.reload("rewound").await? });
+        }
+
+        let mut followed = Followed::default();
+        let mut diverged = false;
+        for stored in page.entries {
+            diverged |= self.apply(&stored, &mut followed)?;
+        }
+        if diverged && !self.reloaded_for_divergence {
+            self.reload("diverged").await?;
+            self.reloaded_for_divergence = true;
+            return Ok(followed);
+        }
+        self.note_checkpoint(page.checkpointed);
+        self.metrics.journal_position.set(self.position().number);
+        followed.caught_up = self.position().number >= page.head;
+        self.lost_until.take_if(|time| self.shared.ledger.read().has_jumped_after(*time));
+        if followed.caught_up && self.lost_until.is_none() {
+            self.shared.progress.send_modify(|progress| progress.caught_up = Some(asked));
+        }
+        Ok(followed)
+    }
+
+    async fn reload(&mut self, reason: &'static str) -> Result<Followed, FollowError> {
+        self.load().await?;
+        self.metrics.ledger_reloads.inc(reason);
+        Ok(Followed::default())
+    }
+
+    /// Applies one entry, and says whether its writer's digest disagrees with ours.
+    fn apply(&mut self, stored: &StoredEntry, followed: &mut Followed) -> Result<bool, FollowError> {
+        let mut decoded = Decoded::after(&self.shared.ledger.read(), stored)?;
+        decoded.pretend_to_diverge();
+        let entry = decoded.entry.as_ref();
+        let awaited = entry.is_some_and(|entry| Some((entry.writer, entry.counter)) == self.awaited);
+        let diverged = entry.is_some_and(|entry| self.disagrees_with(entry));
+
+        let mut ledger = self.shared.ledger.write();
+        let applied = decoded.apply(&mut ledger);
+        if self.digests.len() == DIGESTS_KEPT {
+            self.digests.pop_front();
+        }
+        self.digests.push_back(ledger.witness());
+        // Under the lock, so that whoever sees the new ledger also finds the partitions marked.
+        self.shared.watches.wake(applied.moved);
+        if awaited && applied.outcomes.is_some() {
+            followed.outcomes = applied.outcomes;
+        }
+        Ok(diverged)
+    }
+
+    fn disagrees_with(&self, entry: &Entry) -> bool {
+        let ours = self.digests.binary_search_by_key(&entry.witness.number, |witness| witness.number);
+        let disagrees = ours.is_ok_and(|index| self.digests[index] != entry.witness);
+        if disagrees {
+            self.metrics.ledger_disagreements.inc();
+            tracing::error!(writer = %entry.writer.0, entry = entry.witness.number, "two agents reached different ledgers from one journal");
+        }
+        disagrees
+    }
+
+    /// Releases what the checkpoint before this one holds. The lag keeps consumers at the tail off the database.
+    fn note_checkpoint(&mut self, checkpointed: EntryNumber) {
+        let previous = self.shared.progress.borrow().checkpointed;
+        if checkpointed != previous {
+            self.shared.progress.send_modify(|progress| progress.checkpointed = checkpointed);
+        }
+        let (applied, reindexed) = {
+            let ledger = self.shared.ledger.read();
+            (ledger.position().number, ledger.reindexed())
+        };
+        let older = previous.min(checkpointed);
+        let release = if std::mem::replace(&mut self.reindexed, reindexed) != reindexed {
+            // Once rows have been rewritten, what memory holds of them names objects that will be deleted.
+            Some(checkpointed)
+        } else if checkpointed != previous {
+            Some(older)
+        } else {
+            // An agent that is far behind would otherwise hold every inline batch that it replays.
+            (applied < older).then_some(applied)
+        };
+        if let Some(through) = release {
+            self.released = self.released.max(through);
+            self.shared.ledger.write().release_through(through);
+        }
+        self.metrics.checkpoint_position.set(checkpointed);
+        self.metrics.inline_held_bytes.set(self.shared.ledger.read().inlined().weight() as i64);
+    }
+}

@@ -1,0 +1,180 @@
+//! Keeps this agent's copy of the ledger: follows the journal, and appends commands to it.
+
+mod applying;
+mod follower;
+mod proposals;
+mod sequencer;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod watches;
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout};
+
+use crate::io::metastore::JournalStore;
+use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
+use crate::pure::ledger::{Dated, Ledger, Operation};
+use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_TIMEOUT, MAX_WAITING_COMMANDS};
+use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use follower::Follower;
+use proposals::Proposal;
+use watches::Watches;
+
+pub use applying::Decoded;
+pub use sequencer::Sequencer;
+pub use watches::Watch;
+
+/// Why a command has no outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Undecided {
+    #[error("the metadata store did not take the change in time; nothing was changed")]
+    NotApplied,
+    /// It cannot be applied after any command that this agent proposes later.
+    #[error("the metadata store did not confirm the change in time; it may have been made")]
+    Unknown,
+}
+
+/// The ledger may lack what other agents have acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the metadata store cannot be reached")]
+pub struct Stale;
+
+#[derive(Clone)]
+pub struct Journal {
+    shared: Arc<Shared>,
+    proposals: mpsc::Sender<Proposal>,
+}
+
+struct Shared {
+    ledger: RwLock<Ledger>,
+    watches: Arc<Watches>,
+    progress: watch::Sender<Progress>,
+    /// The latest moment as of which somebody needs the ledger.
+    wanted: Mutex<Instant>,
+    wake_sequencer: Notify,
+}
+
+impl Shared {
+    /// Asks the sequencer to catch up as of `moment`.
+    fn request(&self, moment: Instant) {
+        let mut wanted = self.wanted.lock();
+        *wanted = moment.max(*wanted);
+        self.wake_sequencer.notify_one();
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The ledger holds everything that was committed before this moment.
+    caught_up: Option<Instant>,
+    /// When the last failed attempt to catch up began.
+    failed: Option<Instant>,
+    checkpointed: EntryNumber,
+    reloads: u64,
+}
+
+impl Journal {
+    /// Loads the checkpoint. The journal does nothing until the sequencer runs.
+    pub async fn open(
+        store: Arc<dyn JournalStore>,
+        writer: Incarnation,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<(Journal, Sequencer)> {
+        let shared = Arc::new(Shared {
+            ledger: RwLock::default(),
+            watches: Arc::default(),
+            progress: watch::Sender::default(),
+            wanted: Mutex::new(Instant::now()),
+            wake_sequencer: Notify::new(),
+        });
+        let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
+        follower.load().await?;
+        while !follower.read().await?.caught_up {}
+        let (proposals, inbox) = mpsc::channel(MAX_WAITING_COMMANDS);
+        Ok((
+            Journal { shared: shared.clone(), proposals },
+            Sequencer::new(shared, follower, store, writer, inbox, metrics),
+        ))
+    }
+
+    /// The ledger as far as it has been followed. No entry is applied while this is held.
+    pub fn ledger(&self) -> RwLockReadGuard<'_, Ledger> {
+        self.shared.ledger.read()
+    }
+
+    /// Appends a command that arrived just now, and gives its outcome once that is durable and applied.
+    pub async fn propose<C: Operation>(&self, command: C) -> Result<C::Outcome, Undecided> {
+        self.submit(command, clock::now() + COMMIT_DEADLINE).await.await
+    }
+
+    /// Queues a command behind all submitted before it. The inner future gives the outcome; dropping it cancels nothing.
+    pub async fn submit<C: Operation>(
+        &self,
+        command: C,
+        deadline: Timestamp,
+    ) -> impl Future<Output = Result<C::Outcome, Undecided>> + use<C> {
+        let (reply, outcome) = oneshot::channel();
+        let queued =
+            self.proposals.send(Proposal { dated: Dated { deadline, command: command.into() }, reply }).await.is_ok();
+        async move {
+            match outcome.await {
+                Ok(outcome) => C::outcome(outcome?).ok_or(Undecided::Unknown),
+                Err(_) if queued => Err(Undecided::Unknown),
+                Err(_) => Err(Undecided::NotApplied),
+            }
+        }
+    }
+
+    /// Waits until the ledger holds everything that any agent has acknowledged by now.
+    pub async fn barrier(&self) -> Result<(), Stale> {
+        self.catch_up_to(Instant::now()).await
+    }
+
+    /// A barrier as of an earlier moment, which often costs nothing. Callers that wait together share one read.
+    pub async fn catch_up_to(&self, moment: Instant) -> Result<(), Stale> {
+        if self.is_caught_up_to(moment) {
+            return Ok(());
+        }
+        let mut progress = self.shared.progress.subscribe();
+        self.shared.request(moment);
+        let decided = progress.wait_for(|progress| progress.caught_up.max(progress.failed) >= Some(moment));
+        drop(timeout(DATABASE_TIMEOUT, decided).await);
+        self.is_caught_up_to(moment).then_some(()).ok_or(Stale)
+    }
+
+    /// Like `catch_up_to`, for callers that can make do with a stale ledger: during an outage they do not wait.
+    pub async fn try_catch_up_to(&self, moment: Instant) -> Result<(), Stale> {
+        if self.is_connected() || self.is_caught_up_to(moment) { self.catch_up_to(moment).await } else { Err(Stale) }
+    }
+
+    pub fn is_caught_up_to(&self, moment: Instant) -> bool {
+        self.shared.progress.borrow().caught_up >= Some(moment)
+    }
+
+    /// Whether the last attempt to catch up succeeded.
+    pub fn is_connected(&self) -> bool {
+        let progress = self.shared.progress.borrow();
+        progress.caught_up >= progress.failed
+    }
+
+    /// The last entry of the newest checkpoint seen.
+    pub fn checkpointed(&self) -> EntryNumber {
+        self.shared.progress.borrow().checkpointed
+    }
+
+    /// How often the ledger has been replaced. What was derived from an earlier one may be of another history.
+    pub fn reloads(&self) -> u64 {
+        self.shared.progress.borrow().reloads
+    }
+
+    /// A way to wait for partitions to move.
+    pub fn watch(&self) -> Watch {
+        Watch::new(self.shared.watches.clone())
+    }
+}

@@ -1,0 +1,79 @@
+//! Commands on their way into the journal, and what their proposers are told.
+
+use std::collections::VecDeque;
+
+use tokio::sync::oneshot;
+
+use super::Undecided;
+use crate::pure::format;
+use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
+use crate::pure::ledger::{Dated, Entry, Ledger, Outcome};
+use crate::pure::limits::{COMMIT_DEADLINE, ENTRY_BYTES, MAX_CLOCK_SKEW};
+
+type Reply = oneshot::Sender<Result<Outcome, Undecided>>;
+
+pub struct Proposal {
+    pub dated: Dated,
+    pub reply: Reply,
+}
+
+/// A deadline that is too far off was set before the clock stepped back. The ledger would honour it for that long.
+fn is_live(deadline: Timestamp, now: Timestamp) -> bool {
+    (now..=now + COMMIT_DEADLINE + MAX_CLOCK_SKEW).contains(&deadline)
+}
+
+/// Fails the waiting commands that can no longer be applied.
+pub fn expire(waiting: &mut VecDeque<Proposal>, now: Timestamp) {
+    for proposal in std::mem::take(waiting) {
+        if is_live(proposal.dated.deadline, now) {
+            waiting.push_back(proposal);
+        } else {
+            _ = proposal.reply.send(Err(Undecided::NotApplied));
+        }
+    }
+}
+
+/// The one entry that this agent is trying to append. It is resent until its fate is known.
+pub struct InFlight {
+    pub body: Vec<u8>,
+    replies: Vec<Reply>,
+    last_deadline: Timestamp,
+    /// An append of it has ended in an error, so the journal may hold it.
+    pub in_doubt: bool,
+    /// An append of it was durable, under this number. Merely seeing the entry would not show that: an interrupted
+    /// wait for a standby leaves a commit visible but unreplicated.
+    pub confirmed: Option<EntryNumber>,
+    pub outcomes: Option<Vec<Option<Outcome>>>,
+}
+
+impl InFlight {
+    /// Makes an entry of the first commands in `waiting`.
+    pub fn gather(waiting: &mut VecDeque<Proposal>, writer: Incarnation, counter: u64, ledger: &Ledger) -> InFlight {
+        let (mut commands, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while bytes < ENTRY_BYTES
+            && let Some(Proposal { dated, reply }) = waiting.pop_front()
+        {
+            bytes += format::encoded_len(&dated);
+            commands.push(dated);
+            replies.push(reply);
+        }
+        let last_deadline = commands.iter().map(|dated| dated.deadline).max().unwrap_or_default();
+        let body = ledger.format().encode(&Entry { writer, counter, witness: ledger.witness(), commands });
+        InFlight { body, replies, last_deadline, in_doubt: false, confirmed: None, outcomes: None }
+    }
+
+    /// Whether there is nothing more to wait for, with the ledger at `position`.
+    pub fn is_settled(&self, position: EntryNumber, now: Timestamp) -> bool {
+        self.confirmed.is_some_and(|number| number <= position) || !is_live(self.last_deadline, now)
+    }
+
+    pub fn answer(self) {
+        // A confirmed entry has no outcomes if it was folded into a checkpoint before this agent saw it.
+        let surely_absent = !self.in_doubt && self.confirmed.is_none() && self.outcomes.is_none();
+        let otherwise = if surely_absent { Undecided::NotApplied } else { Undecided::Unknown };
+        let mut outcomes = self.outcomes.filter(|_| self.confirmed.is_some()).into_iter().flatten();
+        for reply in self.replies {
+            _ = reply.send(outcomes.next().map_or(Err(otherwise), |outcome| outcome.ok_or(Undecided::NotApplied)));
+        }
+    }
+}

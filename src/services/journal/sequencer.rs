@@ -1,0 +1,201 @@
+//! The one task that talks to the journal. Each round is an append if commands are ready, and otherwise a read.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+use uuid::Uuid;
+
+use super::Shared;
+use super::follower::{FollowError, Followed, Follower};
+use super::proposals::{self, InFlight, Proposal};
+use crate::io::metastore::{JournalStore, NewEntry, StoreError};
+use crate::pure::ids::{Incarnation, Timestamp};
+use crate::pure::ledger::{Entry, Jump};
+use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_RETRY, JOURNAL_POLL, MAX_CLOCK_SKEW, MAX_WAITING_COMMANDS};
+use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+
+pub struct Sequencer {
+    shared: Arc<Shared>,
+    follower: Follower,
+    store: Arc<dyn JournalStore>,
+    metrics: Arc<Metrics>,
+    writer: Incarnation,
+    counter: u64,
+    inbox: mpsc::Receiver<Proposal>,
+    waiting: VecDeque<Proposal>,
+    in_flight: Option<InFlight>,
+    /// The last round reached the journal's head. Only then does the next one append.
+    caught_up: bool,
+    failing: bool,
+}
+
+impl Sequencer {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        follower: Follower,
+        store: Arc<dyn JournalStore>,
+        writer: Incarnation,
+        inbox: mpsc::Receiver<Proposal>,
+        metrics: Arc<Metrics>,
+    ) -> Sequencer {
+        let waiting = VecDeque::new();
+        Sequencer {
+            shared,
+            follower,
+            store,
+            metrics,
+            writer,
+            counter: 0,
+            inbox,
+            waiting,
+            in_flight: None,
+            caught_up: true,
+            failing: false,
+        }
+    }
+
+    /// Runs until it meets something that it cannot read. It outlasts any outage.
+    pub async fn run(mut self) -> anyhow::Result<Infallible> {
+        let hints = listen(self.store.clone(), self.shared.clone());
+        tokio::select! {
+            biased;
+            never = hints => Ok(never),
+            error = self.rounds() => Err(error.into()),
+        }
+    }
+
+    async fn rounds(&mut self) -> FollowError {
+        loop {
+            self.wait_for_work().await;
+            self.take_proposals();
+            let began = Instant::now();
+            match self.round(began).await {
+                Ok(followed) => self.succeeded(followed),
+                Err(FollowError::Store(error)) => self.failed(began, &error).await,
+                Err(fatal) => return fatal,
+            }
+            let position = self.follower.position().number;
+            if let Some(settled) = self.in_flight.take_if(|entry| entry.is_settled(position, clock::now())) {
+                settled.answer();
+            }
+        }
+    }
+
+    async fn wait_for_work(&mut self) {
+        while self.caught_up && self.in_flight.is_none() && self.waiting.is_empty() {
+            let Some(as_of) = self.shared.progress.borrow().caught_up else { return };
+            if *self.shared.wanted.lock() > as_of {
+                return;
+            }
+            tokio::select! {
+                biased;
+                Some(proposal) = self.inbox.recv() => self.waiting.push_back(proposal),
+                () = self.shared.wake_sequencer.notified() => {}
+                () = sleep_until(as_of + JOURNAL_POLL) => return,
+            }
+        }
+    }
+
+    fn take_proposals(&mut self) {
+        while self.waiting.len() < MAX_WAITING_COMMANDS
+            && let Ok(proposal) = self.inbox.try_recv()
+        {
+            self.waiting.push_back(proposal);
+        }
+        proposals::expire(&mut self.waiting, clock::now());
+        if self.caught_up && self.in_flight.is_none() && !self.waiting.is_empty() {
+            self.counter += 1;
+            self.follower.awaited = Some((self.writer, self.counter));
+            let ledger = self.shared.ledger.read();
+            self.in_flight = Some(InFlight::gather(&mut self.waiting, self.writer, self.counter, &ledger));
+        }
+        self.metrics.journal_waiting_commands.set((self.waiting.len() + self.inbox.len()) as i64);
+    }
+
+    async fn round(&mut self, began: Instant) -> Result<Followed, FollowError> {
+        if let Some(lost_until) = self.follower.lost_until.filter(|_| self.caught_up) {
+            return self.jump(lost_until, began).await;
+        }
+        let Some(in_flight) = self.in_flight.as_mut().filter(|entry| self.caught_up && entry.confirmed.is_none())
+        else {
+            let followed = self.follower.read().await;
+            self.metrics.journal_read_seconds.observe(began.elapsed().as_secs_f64());
+            return followed;
+        };
+        let now = clock::now();
+        let entry = NewEntry {
+            stamp: rand::random(),
+            body: &in_flight.body,
+            clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW,
+        };
+        let allowed = entry.clock.clone();
+        let result = self.store.append(self.follower.position(), entry).await;
+        let (appended, page) = result.inspect_err(|_| in_flight.in_doubt = true)?;
+        in_flight.confirmed = appended.number;
+        if appended.number.is_some() {
+            self.metrics.journal_appends.inc();
+            self.metrics.journal_appended_bytes.inc_by(in_flight.body.len() as u64);
+            self.metrics.journal_append_seconds.observe(began.elapsed().as_secs_f64());
+        } else if !allowed.contains(&appended.clock) {
+            tracing::error!(
+                skew_ms = now.0 - appended.clock.0,
+                "this clock and the database's disagree, so writes are refused; synchronize them"
+            );
+            sleep(DATABASE_RETRY).await;
+        }
+        self.follower.follow(page, began).await
+    }
+
+    /// Goes before all of this agent's commands, so it has a writer of its own.
+    async fn jump(&mut self, lost_until: Timestamp, began: Instant) -> Result<Followed, FollowError> {
+        let (now, witness) = (clock::now(), self.shared.ledger.read().witness());
+        self.store.skip_node_ids(Jump::node_floor(now)).await?;
+        let entry = Entry::of(Incarnation(Uuid::new_v4()), Jump { lost_until }, now + COMMIT_DEADLINE, witness);
+        let body = &self.shared.ledger.read().format().encode(&entry);
+        let entry = NewEntry { stamp: rand::random(), body, clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW };
+        let (appended, page) = self.store.append(self.follower.position(), entry).await?;
+        match appended.number {
+            Some(entry) => tracing::warn!(entry, "offsets and ids have jumped past any that were lost"),
+            None => sleep(DATABASE_RETRY).await,
+        }
+        self.follower.follow(page, began).await
+    }
+
+    fn succeeded(&mut self, followed: Followed) {
+        if std::mem::take(&mut self.failing) {
+            tracing::info!("the metadata store is back");
+        }
+        self.caught_up = followed.caught_up;
+        if let Some(in_flight) = &mut self.in_flight {
+            if followed.rewound {
+                in_flight.in_doubt = true;
+                (in_flight.confirmed, in_flight.outcomes) = (None, None);
+            }
+            in_flight.outcomes = followed.outcomes.or(in_flight.outcomes.take());
+        }
+    }
+
+    async fn failed(&mut self, began: Instant, error: &StoreError) {
+        if !std::mem::replace(&mut self.failing, true) {
+            tracing::warn!(%error, "lost the metadata store; retrying");
+        }
+        self.caught_up = false;
+        self.metrics.journal_errors.inc();
+        self.shared.progress.send_modify(|progress| progress.failed = Some(began));
+        sleep(DATABASE_RETRY).await;
+    }
+}
+
+/// Turns other agents' notifications into requests to catch up.
+async fn listen(store: Arc<dyn JournalStore>, shared: Arc<Shared>) -> Infallible {
+    loop {
+        let hint = store.hint().await;
+        if hint.is_none_or(|number| number > shared.ledger.read().position().number) {
+            shared.request(Instant::now());
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Runs the slow checks of logins off the threads that serve, and so few at a time that guessing cannot take every core.
+
+use super::Failure;
+use crate::pure::limits::LOGIN_CHECKS;
+use crate::runtime::budget::Budget;
+
+#[derive(Clone)]
+pub struct Checks(Budget);
+
+impl Checks {
+    pub fn new() -> Checks {
+        Checks(Budget::new(LOGIN_CHECKS))
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        check: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        // The check keeps its turn even if its client hangs up.
+        let turn = self.0.reserve(1).await;
+        let in_turn = move || {
+            let _turn = turn;
+            check()
+        };
+        tokio::task::spawn_blocking(in_turn).await.map_err(Failure::because)?
+    }
+}

@@ -1,0 +1,70 @@
+//! Finding records by their timestamps.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{ReadError, Reader};
+use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use crate::pure::ledger::Extent;
+use crate::pure::record::{self, Stamped};
+use crate::runtime::budget::Reservation;
+
+impl Reader {
+    /// The first record among `offsets` whose timestamp is at least `time`.
+    pub async fn first_at_or_after(
+        &self,
+        partition: PartitionId,
+        mut offsets: Range<Offset>,
+        time: Timestamp,
+    ) -> Result<Option<Stamped>, ReadError> {
+        while let Some(extent) = self.index.first_reaching(partition, offsets.clone(), time).await? {
+            if let Some(found) = self.search(extent, offsets.start, time).await? {
+                return Ok(Some(found));
+            }
+            offsets.start = extent.end_offset;
+        }
+        Ok(None)
+    }
+
+    /// The first record among `offsets` with the largest timestamp.
+    pub async fn with_max_timestamp(
+        &self,
+        partition: PartitionId,
+        offsets: Range<Offset>,
+    ) -> Result<Option<Stamped>, ReadError> {
+        let Some(time) = self.index.max_timestamp(partition, offsets.clone()).await? else { return Ok(None) };
+        if let Some(found) = self.first_at_or_after(partition, offsets.clone(), time).await? {
+            return Ok(Some(found));
+        }
+        // That timestamp was on a deleted record of the first extent. What is left of that extent is bisected.
+        let Some(first) = self.index.first_reaching(partition, offsets.clone(), time).await? else { return Ok(None) };
+        let (mut best, mut too_late) = (None::<Stamped>, time.0);
+        let mut reached = -1;
+        while reached + 1 < too_late {
+            let middle = reached.midpoint(too_late).max(reached + 1);
+            match self.search(first, offsets.start, Timestamp(middle)).await? {
+                Some(found) => (reached, best) = (found.timestamp.0, Some(found)),
+                None => too_late = middle,
+            }
+        }
+        match self.index.max_timestamp(partition, first.end_offset..offsets.end).await? {
+            Some(later) if later.0 > reached => {
+                self.first_at_or_after(partition, first.end_offset..offsets.end, later).await
+            }
+            _ => Ok(best),
+        }
+    }
+
+    pub(super) async fn load(&self, extent: Extent) -> Result<(Bytes, Reservation), ReadError> {
+        let room = self.responses.reserve(extent.len()).await;
+        let piece = self.tiers.load(&[extent]).await.pop().ok_or(ReadError::Gone)??.bytes;
+        Ok((piece.into_bytes().await.or(Err(ReadError::Gone))?, room))
+    }
+
+    async fn search(&self, extent: Extent, from: Offset, time: Timestamp) -> Result<Option<Stamped>, ReadError> {
+        let (batches, _room) = self.load(extent).await?;
+        let search = tokio::task::spawn_blocking(move || record::first_at_or_after(&batches, time, from));
+        search.await.map_err(|_| ReadError::Gone)?.map_err(|_| ReadError::damaged(&extent))
+    }
+}

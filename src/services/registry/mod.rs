@@ -1,0 +1,90 @@
+//! The schema registry. Its state is documents in the ledger, so every agent gives the same answers.
+//!
+//! A change is planned on one revision of the whole registry, and applies only if that is still the current one.
+
+mod delete;
+mod edit;
+mod error;
+mod parsed;
+mod register;
+mod render;
+mod screen;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod view;
+mod workers;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::pure::ledger::RegistryRefusal;
+use crate::pure::limits::COMMIT_DEADLINE;
+use crate::services::journal::{Journal, Undecided};
+use edit::Edit;
+use parsed::Parser;
+use workers::Workers;
+
+pub use error::Error;
+pub use register::Submission;
+pub use render::Rendered;
+pub use screen::{Fault, Sightings, unframe};
+pub use settings::{Mode, Settings};
+pub use view::{Reference, Stored, Version, View, Which};
+
+pub struct Registry {
+    journal: Journal,
+    parser: Arc<Parser>,
+    /// Apart from those for payloads, so that a slow comparison holds up no producer.
+    schema_workers: Workers,
+    payload_workers: Workers,
+    /// An agent's edits would only make each other fail, so they take turns.
+    turn: Mutex<()>,
+}
+
+impl Registry {
+    pub fn new(journal: Journal, cores: usize) -> io::Result<Registry> {
+        Ok(Registry {
+            parser: Arc::new(Parser::new(journal.clone())),
+            journal,
+            schema_workers: Workers::start("schemas", 2)?,
+            payload_workers: Workers::start("payloads", cores)?,
+            turn: Mutex::default(),
+        })
+    }
+
+    /// Waits until this agent knows all that any other has acknowledged.
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        Ok(self.journal.try_catch_up_to(Instant::now()).await?)
+    }
+
+    /// Reads what this agent knows. The ledger is locked meanwhile, so `read` must not ask for it again.
+    pub fn read<T>(&self, read: impl FnOnce(View<'_>) -> T) -> T {
+        read(View::of(&self.journal.ledger()))
+    }
+
+    /// Plans an edit and makes it, anew whenever another agent was first. An edit of nothing appends nothing.
+    async fn edit<T>(&self, plan: impl Fn(View<'_>, &mut Edit<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        const UNTIL_THE_NEXT_ID: Duration = Duration::from_millis(500);
+        let began = Instant::now();
+        let _turn = timeout(COMMIT_DEADLINE, self.turn.lock()).await.or(Err(Undecided::NotApplied))?;
+        self.catch_up().await?;
+        while began.elapsed() < COMMIT_DEADLINE {
+            let (result, command) = self.read(|view| {
+                let mut edit = Edit::on(view);
+                Ok::<_, Error>((plan(view, &mut edit)?, edit.finish()?))
+            })?;
+            let Some(command) = command else { return Ok(result) };
+            match self.journal.propose(command).await? {
+                Ok(()) => return Ok(result),
+                Err(RegistryRefusal::Changed) => {}
+                Err(RegistryRefusal::TooSoon) => sleep(UNTIL_THE_NEXT_ID).await,
+            }
+        }
+        Err(Undecided::NotApplied.into())
+    }
+}

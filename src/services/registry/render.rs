@@ -1,0 +1,42 @@
+//! Turns keys and values into JSON, by the schemas that they name.
+
+use bytes::Bytes;
+
+use super::{Error, Registry, unframe};
+use crate::pure::ids::SchemaId;
+use crate::pure::limits::{RENDERED_BYTES, RENDERED_PAYLOAD_BYTES, SCHEMA_STEPS};
+use crate::pure::schema::{Effort, Invalid};
+
+pub struct Rendered {
+    pub id: SchemaId,
+    pub json: Result<String, Invalid>,
+}
+
+impl Registry {
+    /// One answer for each field, or none at all if the work failed. A field has none unless it begins with the id of
+    /// a schema that is registered.
+    pub async fn render(&self, fields: Vec<Bytes>) -> Vec<Option<Rendered>> {
+        let parser = self.parser.clone();
+        let work = move |effort: &mut Effort| {
+            let mut room = RENDERED_BYTES;
+            let mut render = |field: &Bytes| {
+                let (id, payload) = unframe(field)?;
+                let parsed = if effort.is_spent() { None } else { Some(parser.stored(id, effort)) };
+                let json = match parsed {
+                    None => Err(Invalid::new("decoding so many records takes too long; ask for fewer")),
+                    Some(Err(Error::NoSchema)) => return None,
+                    Some(Err(error)) => Err(Invalid::new(error)),
+                    Some(Ok(_)) if payload.len() > RENDERED_PAYLOAD_BYTES => Err(Invalid::new(format!(
+                        "it is larger than the {RENDERED_PAYLOAD_BYTES} bytes that are decoded"
+                    ))),
+                    // No one payload takes all the room.
+                    Some(Ok((schema, _))) => schema.render(payload, room.min(RENDERED_BYTES / 4), effort),
+                };
+                room = room.saturating_sub(json.as_ref().map_or_else(|reason| reason.to_string().len(), String::len));
+                Some(Rendered { id, json })
+            };
+            fields.iter().map(&mut render).collect()
+        };
+        self.schema_workers.run(SCHEMA_STEPS, work).await.unwrap_or_default()
+    }
+}

@@ -1,0 +1,55 @@
+//! Deletes objects that nothing has referred to for the grace period, and old backups.
+//! Nothing else in an agent deletes from the bucket.
+
+use std::time::Duration;
+
+use super::Upkeep;
+use crate::io::metastore::Use;
+use crate::pure::limits::OBJECTS_PER_PAGE;
+use crate::pure::object::ObjectId;
+
+pub const INTERVAL: Duration = Duration::from_secs(60);
+
+impl Upkeep {
+    pub(super) async fn delete_unused(&self) -> anyhow::Result<()> {
+        let mut after = None;
+        loop {
+            let history = self.history();
+            let unused = self.store.objects(Use::Unused, self.tuning.delete_after, after).await?;
+            // Agents must have heard of every swap before what it replaced is gone.
+            self.announce().await?;
+            let Some(last) = unused.last() else { return Ok(()) };
+            after = Some(*last);
+            let doomed = self.cleared_for_deletion(unused).await?;
+            if doomed.is_empty() {
+                continue;
+            }
+            self.witness(history)?;
+            self.bucket.delete(&doomed).await?;
+            self.metrics.deleted_objects.inc_by(doomed.len() as u64);
+            self.store.forget(&doomed).await?;
+        }
+    }
+
+    /// The last word before a deletion: those of `unused` that nothing outside the index needs, such as a backup. It
+    /// fails unless this database may speak for the bucket.
+    async fn cleared_for_deletion(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
+        let doomed = match &self.backup {
+            Some(backup) => backup.unpinned(unused).await?,
+            None => unused,
+        };
+        if !doomed.is_empty() {
+            self.leave_mark().await?;
+        }
+        Ok(doomed)
+    }
+
+    pub(super) async fn delete_old_backups(&self) -> anyhow::Result<()> {
+        let Some(backup) = &self.backup else { return Ok(()) };
+        for keys in backup.expired().await?.chunks(OBJECTS_PER_PAGE) {
+            self.leave_mark().await?;
+            self.bucket.delete_keys(keys.to_vec()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Notices a database that is behind its bucket, as after a restore from an old dump.
+//!
+//! To such a database, newer objects look like orphans. So a counter is raised first in the database and then in the
+//! bucket. A database whose counter is the lower one never raises it again, and nothing is deleted on its word.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Upkeep;
+use crate::pure::object::Generation;
+use crate::services::cluster::generation;
+
+const MARKER: &str = "mark.json";
+
+/// Losing less than this much history may go unnoticed. A mark is a PUT, so `--upkeep-interval` does not hasten it.
+const INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Marker {
+    /// An agent may leave one last mark after it has been superseded.
+    generation: Generation,
+    mark: i64,
+}
+
+impl Upkeep {
+    /// An idle cluster leaves no marks.
+    pub(super) async fn keep_marking(&self) -> Infallible {
+        let mut marked = 0;
+        loop {
+            tokio::time::sleep(self.tuning.interval.unwrap_or_default().max(INTERVAL)).await;
+            let position = self.journal.ledger().position().number;
+            if position != marked {
+                self.take_turn(("mark", 0), INTERVAL / 2, async {
+                    self.leave_mark().await.map(|()| marked = position)
+                })
+                .await;
+            }
+        }
+    }
+
+    /// Fails if the database is behind the bucket, or a restore has given the bucket to another.
+    pub(super) async fn leave_mark(&self) -> anyhow::Result<()> {
+        let generation = self.generation;
+        generation::check(&self.bucket, generation).await?;
+        let seen: Marker = match self.bucket.read_marker(MARKER).await? {
+            Some(bytes) => serde_json::from_slice(&bytes).with_context(|| format!("{MARKER} is damaged"))?,
+            None => Marker::default(),
+        };
+        let raised = self.store.raise_mark(if seen.generation < generation { 0 } else { seen.mark }).await?;
+        self.metrics.database_behind_bucket.set(raised.is_none().into());
+        let Some(mark) = raised else {
+            bail!(
+                "the database is older than the bucket, so nothing is deleted; restore a newer one, or remove {MARKER} from the bucket to give up what it lacks"
+            );
+        };
+        Ok(self.bucket.write_marker(MARKER, serde_json::to_vec(&Marker { generation, mark })?).await?)
+    }
+}

@@ -1,0 +1,129 @@
+//! Merges ingest objects into segments and small segments into larger ones, and purges segments of dead bytes.
+
+mod plan;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::replace::replace;
+use super::rewrite::{SegmentWriter, is_time_to_swap};
+use super::turns::lane;
+use super::{Upkeep, window};
+use crate::io::metastore::{FIRST_ROW, Selection, Use};
+use crate::pure::ledger::{IndexChange, IndexRow, Stage};
+use crate::pure::limits::MERGE_EXTENTS;
+use crate::pure::object::{Contents, ObjectKind};
+use crate::runtime::clock;
+use plan::{Destination, Move, Planner, Step};
+
+pub use plan::period_end;
+
+pub const INTERVAL: Duration = Duration::from_secs(10);
+
+impl Upkeep {
+    pub(super) async fn merge(&self) -> anyhow::Result<()> {
+        let stages = self.store.due_stages(self.tuning.merge_after).await?;
+        let ripe = |stage: &Stage| stage.due + self.tuning.merge_after * stage.level.max(1).unsigned_abs().into();
+        let lag = stages.iter().map(|stage| clock::now().since(ripe(stage))).max();
+        self.metrics.merge_lag_seconds.set(lag.unwrap_or_default().as_secs() as i64);
+        for stage in stages {
+            self.take_turn(
+                ("merge", lane(stage.due)),
+                Duration::ZERO,
+                self.rewrite("merge", Selection::Stage(stage), Some(stage)),
+            )
+            .await;
+        }
+        self.purge().await
+    }
+
+    /// Moves what is still used out of segments that also hold what is not, so that they can be deleted.
+    async fn purge(&self) -> anyhow::Result<()> {
+        let mut after = None;
+        loop {
+            let objects = self.store.objects(Use::PartlyUsed, self.tuning.purge_after, after).await?;
+            let Some(last) = objects.last() else { return Ok(()) };
+            after = Some(*last);
+            for segment in objects.into_iter().filter(|object| object.kind == ObjectKind::Segment) {
+                self.take_turn(
+                    ("purge", lane(segment)),
+                    Duration::ZERO,
+                    self.rewrite("purge", Selection::Segment(segment), None),
+                )
+                .await;
+            }
+        }
+    }
+
+    /// Each step takes rows out of the selection, or finds extents unreadable, so this ends.
+    async fn rewrite(&self, job: &'static str, selection: Selection, stage: Option<Stage>) -> anyhow::Result<()> {
+        let history = self.history();
+        let mut planner = Planner::new(stage, self.tuning.merge_after, self.tuning.merge_window());
+        let mut after = FIRST_ROW;
+        loop {
+            let rows = self.rows(selection, after, MERGE_EXTENTS).await?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            let topics: BTreeSet<_> = rows.iter().map(|row| row.partition.topic).collect();
+            let policies: BTreeMap<_, _> = topics.into_iter().filter_map(|id| Some((id, self.policy(id)?))).collect();
+            let change = match planner.next(&rows, &policies) {
+                Step::Copy(moves) => replace(&rows, &self.copy(job, &moves, &mut planner).await?),
+                Step::Promote(added) => {
+                    let removed = added.iter().map(|row| IndexRow { stage, ..row.clone() }).collect();
+                    IndexChange { removed, added, segments: Vec::new() }
+                }
+                Step::Done => {
+                    after = (last.partition, last.end_offset());
+                    continue;
+                }
+            };
+            let partitions = change.shed().len();
+            let left_out = self.swap(job, change, history).await?;
+            self.announce().await?;
+            ensure!(partitions == 0 || left_out.len() < partitions, "another job changed the same rows first");
+        }
+    }
+
+    /// Writes as many of `moves` as there is time for, leaving out those that cannot be read.
+    async fn copy(
+        &self,
+        job: &'static str,
+        mut moves: &[Move],
+        planner: &mut Planner,
+    ) -> anyhow::Result<Vec<(Contents, Option<Stage>)>> {
+        let (mut segments, mut errors, mut began) = (Vec::new(), BTreeSet::new(), None);
+        let mut open: Option<(SegmentWriter<'_>, Destination)> = None;
+        while !moves.is_empty() && !began.is_some_and(is_time_to_swap) {
+            let now;
+            (now, moves) =
+                moves.split_at(window::fitting(moves.iter().map(|it| &it.extent), self.tuning.merge_window()));
+            let window = self.download(job, &now.iter().map(|it| it.extent).collect::<Vec<_>>()).await;
+            began.get_or_insert_with(clock::now);
+            for Move { to, partition, extent } in now {
+                let batches = match window.ready(extent) {
+                    Ok(batches) => batches,
+                    Err(error) => {
+                        planner.unreadable.insert(extent.source);
+                        errors.insert(error.to_string());
+                        continue;
+                    }
+                };
+                if let Some((writer, full)) = open.take_if(|(_, current)| current != to) {
+                    segments.push((writer.finish().await?, full.stage));
+                }
+                let (writer, _) =
+                    open.get_or_insert_with(|| (self.begin_segment(self.tuning.merge_part(), to.grain), *to));
+                writer.push(*partition, extent.base_offset..extent.end_offset, extent.max_timestamp, &batches).await?;
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+        errors.into_iter().for_each(|error| self.report(job, Err(anyhow::Error::msg(error))));
+        if let Some((writer, last)) = open {
+            segments.push((writer.finish().await?, last.stage));
+        }
+        Ok(segments)
+    }
+}

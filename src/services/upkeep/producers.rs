@@ -1,0 +1,25 @@
+//! Expires the state of idle producers.
+
+use std::time::Duration;
+
+use super::Upkeep;
+use crate::pure::ledger::ExpireProducers;
+
+pub const INTERVAL: Duration = Duration::from_secs(60);
+
+/// Kafka's `producer.id.expiration.ms`.
+const EXPIRY: Duration = Duration::from_secs(24 * 3600);
+/// In its place while the ledger is crowded. It is twice as long as librdkafka goes on retrying, and five times Java's.
+const CROWDED_EXPIRY: Duration = Duration::from_secs(600);
+
+impl Upkeep {
+    pub(super) async fn expire_producers(&self) -> anyhow::Result<()> {
+        let is_crowded = self.journal.ledger().is_crowded_with_producers();
+        let horizon = self.cluster.now()? - if is_crowded { CROWDED_EXPIRY } else { EXPIRY };
+        if self.journal.ledger().idle_producers(horizon).next().is_some() {
+            let expired = self.journal.propose(ExpireProducers { horizon }).await?;
+            tracing::debug!(expired, "expired idle producers");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! The steps that merging, compaction and expiry share: read rows, write segments, swap, announce.
+//!
+//! Until the swap, nothing refers to a new segment. After it, the old objects stay for the grace period. So an agent
+//! may die between any two steps.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+
+use super::Upkeep;
+use super::replace::overlaps;
+use super::window::Window;
+use crate::io::bucket::Upload;
+use crate::io::metastore::{Selection, Swapped};
+use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use crate::pure::ledger::{Extent, IndexChange, IndexRow, Position, Reindex};
+use crate::pure::limits::{SEGMENT_DEADLINE, SEGMENT_WRITING, UPKEEP_ROWS_PER_QUERY};
+use crate::pure::object::{Contents, ObjectId, SegmentLayout};
+use crate::runtime::clock;
+
+/// Stands for the database's history when a job began. If the database goes back in time, what the job has read may
+/// never have happened.
+#[derive(Clone, Copy)]
+pub struct History {
+    reloads: u64,
+}
+
+impl Upkeep {
+    pub(super) fn history(&self) -> History {
+        History { reloads: self.journal.reloads() }
+    }
+
+    /// An entry that only `history` holds.
+    pub(super) fn witness(&self, history: History) -> anyhow::Result<Position> {
+        let position = self.journal.ledger().position();
+        ensure!(self.journal.reloads() == history.reloads, "the ledger was reloaded meanwhile");
+        Ok(position)
+    }
+
+    /// The next rows, up to about so many extents. Afterwards the ledger is at least as new as they are.
+    pub(super) async fn rows(
+        &self,
+        selection: Selection,
+        mut after: (PartitionId, Offset),
+        extents: usize,
+    ) -> anyhow::Result<Vec<IndexRow>> {
+        let (mut rows, mut found) = (Vec::new(), 0);
+        let limit = extents.min(UPKEEP_ROWS_PER_QUERY);
+        while found < extents {
+            let page = self.store.rows(selection, after, limit as i64).await?;
+            let Some(last) = page.last() else { break };
+            after = (last.partition, last.end_offset());
+            found = if page.len() < limit {
+                extents
+            } else {
+                found + page.iter().map(|row| row.extents.len()).sum::<usize>()
+            };
+            rows.extend(page);
+        }
+        self.journal.barrier().await?;
+        Ok(rows)
+    }
+
+    pub(super) async fn download(&self, job: &'static str, extents: &[Extent]) -> Window {
+        let bytes = extents.iter().map(Extent::len).sum();
+        self.pace.admit(bytes, self.tuning.bytes_per_second).await;
+        self.metrics.upkeep_read_bytes.add(job, bytes);
+        Window::download(&self.bucket, extents).await
+    }
+
+    pub(super) fn begin_segment(&self, part_bytes: usize, grain: Option<Duration>) -> SegmentWriter<'_> {
+        let id = ObjectId::segment(self.generation, clock::now(), rand::random());
+        SegmentWriter { layout: SegmentLayout::new(id, grain), upload: self.bucket.upload(id, part_bytes) }
+    }
+
+    /// Makes the change, except for partitions whose rows another job has changed since they were read. Gives those.
+    pub(super) async fn swap(
+        &self,
+        job: &'static str,
+        mut change: IndexChange,
+        history: History,
+    ) -> anyhow::Result<BTreeSet<PartitionId>> {
+        ensure!(!overlaps(&change), "the new index rows would overlap those that stay");
+        let oldest = change.segments.iter().map(|(segment, _)| segment.created).min();
+        let deadline = oldest.unwrap_or_else(clock::now) + SEGMENT_DEADLINE;
+        let mut left_out = BTreeSet::new();
+        while !change.removed.is_empty() || !change.segments.is_empty() {
+            match self.store.swap(&change, self.witness(history)?, deadline).await? {
+                Swapped::Done => {
+                    self.metrics.upkeep_swaps.inc(job);
+                    self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
+                    break;
+                }
+                Swapped::Outdated(partitions) => left_out.extend(partitions),
+                Swapped::Refused => bail!("the swap came too late, or the database went back in time"),
+            }
+            change.removed.retain(|row| !left_out.contains(&row.partition));
+            change.added.retain(|row| !left_out.contains(&row.partition));
+        }
+        Ok(left_out)
+    }
+
+    /// Tells all agents of the swaps so far, including those of an agent that died before it could.
+    pub(super) async fn announce(&self) -> anyhow::Result<()> {
+        let history = self.history();
+        let partitions = self.store.unannounced().await?;
+        if !partitions.is_empty() {
+            self.journal.propose(Reindex { partitions: partitions.clone() }).await?;
+            self.witness(history)?;
+            self.store.mark_announced(&partitions).await?;
+        }
+        Ok(())
+    }
+}
+
+pub struct SegmentWriter<'a> {
+    layout: SegmentLayout,
+    upload: Upload<'a>,
+}
+
+impl SegmentWriter<'_> {
+    pub async fn push(
+        &mut self,
+        partition: PartitionId,
+        offsets: Range<Offset>,
+        max_timestamp: Timestamp,
+        batches: &[u8],
+    ) -> anyhow::Result<()> {
+        ensure!(self.layout.push(partition, offsets, max_timestamp, batches), "a segment cannot hold more than 4 GiB");
+        Ok(self.upload.write(batches).await?)
+    }
+
+    pub async fn finish(mut self) -> anyhow::Result<Contents> {
+        self.upload.write(&self.layout.footer()).await?;
+        self.upload.finish().await?;
+        Ok(self.layout.contents)
+    }
+}
+
+/// Whether writing that began then should end, so that its swap is in time.
+pub fn is_time_to_swap(began: Timestamp) -> bool {
+    clock::now().since(began) > SEGMENT_WRITING
+}

@@ -1,0 +1,51 @@
+//! Finds orphans: objects that the index never referred to, because their writer died, their batches were all
+//! refused, or their topic was deleted before a checkpoint. They are booked as unused, and deleted like any other.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::Upkeep;
+use crate::pure::ids::Timestamp;
+use crate::pure::ledger::Reindex;
+use crate::pure::limits::{OBJECTS_PER_PAGE, SEGMENT_DEADLINE};
+use crate::pure::object::{ObjectId, ObjectKind};
+use crate::runtime::clock;
+
+pub const INTERVAL: Duration = Duration::from_secs(1800);
+
+impl Upkeep {
+    pub(super) async fn sweep(&self) -> anyhow::Result<()> {
+        let listing = self.bucket.list(ObjectKind::Ingest).chain(self.bucket.list(ObjectKind::Segment));
+        let mut pages = pin!(listing.try_chunks(OBJECTS_PER_PAGE));
+        while let Some(mut objects) = pages.try_next().await.map_err(|failed| failed.1)? {
+            let now = clock::now();
+            objects.retain(|object| object.generation <= self.generation && self.deadline(*object) < now);
+            let accounts = self.store.are_used(&objects).await?;
+            let unknown = objects.into_iter().zip(accounts).filter(|(_, account)| account.is_none());
+            let unknown: Vec<_> = unknown.map(|(object, _)| (object, self.deadline(object))).collect();
+            if !unknown.is_empty() {
+                self.adopt(&unknown).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn adopt(&self, unknown: &[(ObjectId, Timestamp)]) -> anyhow::Result<()> {
+        self.leave_mark().await?;
+        // Only a checkpoint from after an object's deadline shows that no entry has it. An idle cluster writes none.
+        self.journal.propose(Reindex::default()).await?;
+        self.write_checkpoint().await?;
+        self.metrics.orphans.inc_by(self.store.adopt(unknown).await?);
+        Ok(())
+    }
+
+    /// After this, the object cannot enter the index.
+    fn deadline(&self, object: ObjectId) -> Timestamp {
+        match object.kind {
+            ObjectKind::Ingest => object.created + self.journal.ledger().parameters().max_object_age,
+            ObjectKind::Segment => object.created + SEGMENT_DEADLINE,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The settings of upkeep.
+
+use std::time::Duration;
+
+use crate::pure::limits::{MAX_PART_BYTES, MIB, SEGMENT_BYTES, SEGMENT_WRITING};
+
+/// docs/storage.md says how they add up.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Replaces every job's own interval.
+    pub interval: Option<Duration>,
+    pub merge_after: Duration,
+    pub purge_after: Duration,
+    pub delete_after: Duration,
+    pub bytes_per_second: u64,
+    pub memory: usize,
+}
+
+/// Merging and compaction run side by side, with half of the memory each.
+impl Tuning {
+    /// What merging downloads at a time, and so sorts in one pass.
+    pub(super) fn merge_window(&self) -> usize {
+        self.window(self.memory / 4)
+    }
+
+    /// Holds a window and its footer, so that a sorted window is uploaded in one request.
+    pub(super) fn merge_part(&self) -> usize {
+        (self.memory / 4).min(MAX_PART_BYTES) + MIB
+    }
+
+    pub(super) fn compaction_keys(&self) -> usize {
+        self.memory / 3
+    }
+
+    pub(super) fn compaction_window(&self) -> usize {
+        self.window(self.memory / 18)
+    }
+
+    pub(super) fn compaction_part(&self) -> usize {
+        (self.memory / 9).min(MAX_PART_BYTES)
+    }
+
+    /// Waiting for the rate to allow a window must not make a segment miss its deadline.
+    fn window(&self, memory: usize) -> usize {
+        let affordable = self.bytes_per_second.saturating_mul(SEGMENT_WRITING.as_secs() / 3);
+        memory.min(SEGMENT_BYTES).min(affordable.try_into().unwrap_or(usize::MAX))
+    }
+}

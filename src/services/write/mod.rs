@@ -1,0 +1,140 @@
+//! The write path: gather batches into an object, upload it, commit it, and tell each sender what happened.
+//!
+//! ```text
+//! Writer::append ─┬▶ sealer ─▶ uploads, overlapping ─┬▶ committer, in the order of sealing ─▶ replies
+//!                 └▶ inline, for low-latency topics ─┘
+//! ```
+
+mod allowance;
+mod committer;
+mod gaps;
+mod lane;
+mod sealer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::io::bucket::Bucket;
+use crate::io::cache::MemoryTier;
+use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use crate::pure::ledger::TransactionRefusal;
+use crate::pure::limits::MAX_UPLOADS;
+use crate::pure::object::Generation;
+use crate::pure::record::ValidBatch;
+use crate::runtime::budget::Reservation;
+use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use crate::services::journal::{Journal, Undecided};
+use allowance::Allowance;
+use committer::Committer;
+use lane::Paths;
+use sealer::Sealer;
+
+pub use lane::Lane;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub base_offset: Offset,
+    pub log_append_time: Option<Timestamp>,
+}
+
+/// All but `Unknown` mean that the batch is surely not in the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WriteError {
+    #[error("the bucket or the metadata store is unavailable; nothing was written")]
+    Unavailable,
+    #[error("the metadata store did not confirm the write in time; it may have happened")]
+    Unknown,
+    #[error("an earlier batch of this connection failed, and this one must not overtake it")]
+    BehindFailure,
+    #[error("the partition does not exist")]
+    NoSuchPartition,
+    #[error("the producer has since written with a higher epoch")]
+    Fenced,
+    #[error("the batch with sequence {expected} has not arrived yet")]
+    Early { expected: i32 },
+    #[error("the batch is out of order: sequence {expected} was expected")]
+    OutOfOrder { expected: i32 },
+    #[error("the cluster holds as many producers as it can; idle ones expire within ten minutes")]
+    TooManyProducers,
+    #[error("the cluster has so many producers that new ones must wait their turn")]
+    Crowded,
+    #[error(transparent)]
+    Transaction(TransactionRefusal),
+}
+
+impl From<Undecided> for WriteError {
+    fn from(undecided: Undecided) -> WriteError {
+        match undecided {
+            Undecided::NotApplied => WriteError::Unavailable,
+            Undecided::Unknown => WriteError::Unknown,
+        }
+    }
+}
+
+pub type WriteResults = Vec<Result<Written, WriteError>>;
+
+/// The batches of one request.
+struct Submission {
+    batches: Vec<(PartitionId, ValidBatch)>,
+    arrived: Timestamp,
+    lane: Lane,
+    reply: oneshot::Sender<WriteResults>,
+    /// Its room in the queue for the journal, unless it goes into an object.
+    inline: Option<Reservation>,
+    _memory: Reservation,
+}
+
+/// How much an agent may spend on answering sooner.
+#[derive(Clone, Copy)]
+pub struct Spending {
+    /// The least time between two objects that are not full.
+    pub put_pace: Option<Duration>,
+    pub inline_bytes_per_second: usize,
+}
+
+pub struct Writer {
+    paths: Paths,
+    allowance: Allowance,
+}
+
+impl Writer {
+    /// The future does the work, and ends once the writer is dropped and every batch is answered.
+    pub fn new(
+        journal: Journal,
+        bucket: Arc<Bucket>,
+        generation: Generation,
+        memory: Arc<MemoryTier>,
+        spending: Spending,
+        metrics: Arc<Metrics>,
+    ) -> (Writer, impl Future<Output = ()>) {
+        let (objects, for_objects) = mpsc::unbounded_channel();
+        let (inline, for_journal) = mpsc::unbounded_channel();
+        let (sealed, uploads) = mpsc::channel(MAX_UPLOADS);
+        let allowance = Allowance::new(journal.clone(), spending.inline_bytes_per_second, metrics.clone());
+        let sealer = Sealer::new(bucket, generation, spending.put_pace).run(for_objects, sealed);
+        let committer = Committer::new(journal, memory, metrics).run(uploads, for_journal);
+        (Writer { paths: Paths { objects, inline }, allowance }, async {
+            tokio::join!(sealer, committer);
+        })
+    }
+
+    /// Queues batches at once, behind all queued before. `memory` is held until they are no longer in memory.
+    /// The future gives a result for each; dropping it cancels nothing.
+    pub fn append(
+        &self,
+        lane: &Lane,
+        batches: Vec<(PartitionId, ValidBatch)>,
+        memory: Reservation,
+    ) -> impl Future<Output = WriteResults> + use<> {
+        let (reply, results) = oneshot::channel();
+        let count = batches.len();
+        if count > 0 {
+            let (arrived, inline) = (clock::now(), self.allowance.admit(&batches));
+            lane.send(Submission { batches, arrived, lane: lane.clone(), reply, inline, _memory: memory }, &self.paths);
+        }
+        async move { results.await.unwrap_or_else(|_| vec![Err(WriteError::Unknown); count]) }
+    }
+}

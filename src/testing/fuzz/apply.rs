@@ -1,0 +1,76 @@
+//! Applies any commands to two ledgers, of which one is checkpointed and restarted as the input says.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{Target, concatenate, sequence};
+use crate::pure::format;
+use crate::pure::ids::Incarnation;
+use crate::pure::ledger::testing::Harness;
+use crate::pure::ledger::{Command, Dated, Entry, Topic};
+use crate::testing::fixtures::{NOW, every_command};
+
+pub const APPLY: Target = Target { name: "apply", run, examples };
+
+/// An entry's commands, behind a byte whose bits say how long before it was, whose it is, and what follows it.
+type Turn = (u8, Vec<Command>);
+
+const PAUSES_MS: [u64; 8] = [0, 1, 100, 1000, 5000, 29_000, 31_000, 4_000_000];
+
+fn run(input: &[u8]) -> bool {
+    let (mut steady, mut restarted) = (Harness::cramped(NOW), Harness::cramped(NOW));
+    let mut topics = BTreeSet::new();
+    for (choices, mut commands) in sequence::<Turn>(input) {
+        // Topic ids are random, so none is proposed twice.
+        commands.retain(|command| !matches!(command, Command::CreateTopic(create) if !topics.insert(create.id)));
+        let now = steady.now + Duration::from_millis(PAUSES_MS[usize::from(choices >> 2 & 7)]);
+        let body = format::encode_versioned(&Entry {
+            writer: Incarnation(Uuid::from_u128((choices >> 5).into())),
+            counter: steady.ledger.position().number.unsigned_abs(),
+            witness: steady.ledger.witness(),
+            commands: commands.into_iter().map(|command| Dated { deadline: now, command }).collect(),
+        });
+        let Ok(entry) = steady.ledger.decode_entry(&body, now) else { break };
+        for harness in [&mut steady, &mut restarted] {
+            harness.now = now;
+            harness.apply(entry.clone());
+        }
+        assert_eq!(steady.ledger.witness(), restarted.ledger.witness());
+        match choices & 3 {
+            1 => restarted.checkpoint(),
+            2 => restarted.restart(),
+            _ => {}
+        }
+    }
+    if steady.ledger.position().number == 0 {
+        return false;
+    }
+    restarted.restart();
+    assert_index_has_no_gaps(&restarted);
+    assert_eq!(steady.ledger.into_image(), restarted.ledger.into_image());
+    true
+}
+
+fn assert_index_has_no_gaps(harness: &Harness) {
+    for id in harness.ledger.topics().flat_map(Topic::partition_ids) {
+        let mut next = 0;
+        for extent in harness.index.iter().filter(|row| row.partition == id).flat_map(|row| &row.extents) {
+            assert!(extent.base_offset == next && next < extent.end_offset, "{extent:?} after {next}");
+            next = extent.end_offset;
+        }
+        let partition = harness.ledger.partition(id).unwrap();
+        assert!(next == partition.end && (partition.start..=next).contains(&partition.stable_end()), "{partition:?}");
+    }
+}
+
+fn examples() -> Vec<Vec<u8>> {
+    let commands = |body: &Vec<u8>| {
+        let entry: Entry = format::decode_versioned(body).unwrap();
+        Vec::from_iter(entry.commands.into_iter().map(|dated| dated.command))
+    };
+    let journal = Vec::from_iter(every_command().iter().map(commands));
+    let example = |length: usize| concatenate((0..).map(|n: u8| u8::from(n % 5 == 4) * 2).zip(&journal[..length]));
+    (1..=journal.len()).map(example).collect()
+}

@@ -1,0 +1,251 @@
+//! The metadata store, in memory, behind links that delay, lose and repeat.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Dice, Plant, TICK};
+use crate::io::metastore::{Appended, JournalStore, NewEntry, Page, Presence, Result, StoreError, StoredEntry};
+use crate::pure::format;
+use crate::pure::ids::{EntryNumber, Incarnation, NodeId, PartitionId, Timestamp};
+use crate::pure::ledger::{Aborted, Checkpoint, Entry, IndexRow, Ledger, Position};
+use crate::pure::object::Generation;
+use crate::runtime::clock;
+use crate::services::journal::Decoded;
+
+pub struct Database {
+    dice: Arc<Dice>,
+    plant: Option<Plant>,
+    tables: Mutex<Tables>,
+    /// Appends that are still on their way, though their callers have given up, with when each arrives.
+    stragglers: Mutex<Vec<(Timestamp, Append)>>,
+    appended: Notify,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    /// From entry 0. Those before `trimmed` are never shown.
+    journal: Vec<StoredEntry>,
+    trimmed: EntryNumber,
+    checkpointed: EntryNumber,
+    rows: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub index: Vec<IndexRow>,
+    pub aborted: Vec<(PartitionId, Aborted)>,
+    agents: BTreeMap<Incarnation, (Timestamp, String)>,
+
+    /// Has applied every entry, and never restarted.
+    pub reference: Ledger,
+    /// Its digest after each.
+    pub digests: Vec<u64>,
+    pub fingerprint: u64,
+}
+
+#[derive(Clone)]
+struct Append {
+    known: Position,
+    stamp: i64,
+    body: Vec<u8>,
+    clock: RangeInclusive<Timestamp>,
+}
+
+impl Database {
+    pub fn new(dice: Arc<Dice>, plant: Option<Plant>) -> Database {
+        let journal = vec![StoredEntry { stamp: 0, time: Timestamp(0), body: Vec::new() }];
+        let tables = Tables { journal, digests: vec![0], ..Tables::default() }.into();
+        Database { dice, plant, tables, stragglers: Mutex::default(), appended: Notify::new() }
+    }
+
+    pub fn tables(&self) -> MutexGuard<'_, Tables> {
+        self.tables.lock()
+    }
+
+    pub fn land_stragglers(&self) {
+        for (_, append) in self.stragglers.lock().extract_if(.., |(due, _)| *due <= clock::now()) {
+            self.append(append);
+        }
+    }
+
+    fn append(&self, Append { known, stamp, mut body, clock }: Append) -> Option<EntryNumber> {
+        let (mut tables, time) = (self.tables(), clock::now());
+        if !clock.contains(&time) || tables.stamp_of(known.number) != Some(known.stamp) {
+            return None;
+        }
+        if self.plant == Some(Plant::ResendAppliesTwice) && tables.journal.iter().any(|entry| entry.body == body) {
+            let writer = Incarnation(self.dice.uuid());
+            body = format::encode_versioned(&Entry { writer, ..format::decode_versioned(&body).unwrap() });
+        }
+        tables.fingerprint = xxh3_64_with_seed(&body, tables.fingerprint ^ time.0.cast_unsigned());
+        let stored = StoredEntry { stamp, time, body };
+        replay(&mut tables.reference, &stored);
+        let witness = tables.reference.witness();
+        tables.digests.push(witness.digest);
+        tables.journal.push(stored);
+        self.appended.notify_waiters();
+        self.dice.count("entries");
+        Some(witness.number)
+    }
+
+    fn page(&self, known: Position) -> Page {
+        let tables = self.tables();
+        let is_stale = self.plant == Some(Plant::ReadsAreStale) && self.dice.chance(30);
+        let head = if is_stale { known.number.max(tables.checkpointed) } else { tables.journal.len() as i64 - 1 };
+        let anchor = tables.stamp_of(known.number);
+        let most = if self.dice.mishap("short pages") { 1 } else { 64 };
+        let numbers = (known.number + 1..=head).take(most).filter(|_| anchor.is_some());
+        let copy = |entry: &StoredEntry| StoredEntry { body: entry.body.clone(), ..*entry };
+        let entries = numbers.map(|number| copy(&tables.journal[number as usize])).collect();
+        if anchor.is_none() {
+            self.dice.count("reads behind the trim");
+        }
+        Page { head, checkpointed: tables.checkpointed, anchor, entries }
+    }
+
+    /// Trims the journal too, far sooner than agents would.
+    pub fn write_checkpoint(&self, mut checkpoint: Checkpoint) {
+        let mut tables = self.tables();
+        if checkpoint.previous != tables.checkpointed {
+            return self.dice.count("checkpoints overtaken");
+        }
+        match self.plant {
+            Some(Plant::CheckpointDropsRows) => checkpoint.removed.clear(),
+            Some(Plant::CheckpointDropsIndex) => drop(checkpoint.index.added.pop()),
+            Some(Plant::CheckpointDropsAborts) => checkpoint.aborted.clear(),
+            _ => {}
+        }
+        tables.rows.extend(checkpoint.written);
+        checkpoint.removed.iter().for_each(|key| _ = tables.rows.remove(key));
+        tables.index.extend(checkpoint.index.added);
+        tables.aborted.extend(checkpoint.aborted);
+        tables.checkpointed = checkpoint.through.number;
+        tables.trimmed = tables.trimmed.max(tables.checkpointed - i64::from(self.dice.within(0..30)));
+        self.dice.count("checkpoints");
+    }
+}
+
+fn replay(ledger: &mut Ledger, stored: &StoredEntry) {
+    Decoded::after(ledger, stored).unwrap().apply(ledger);
+}
+
+impl Tables {
+    fn stamp_of(&self, number: EntryNumber) -> Option<i64> {
+        self.journal.get(number as usize).filter(|_| number >= self.trimmed).map(|entry| entry.stamp)
+    }
+
+    /// Ends the run by comparing the reference with the ledger that a new agent would load.
+    pub fn check_restart(&mut self) -> std::result::Result<(), String> {
+        let loaded = Ledger::from_rows(std::mem::take(&mut self.rows).into_iter().collect());
+        let mut loaded = loaded.map_err(|why| format!("the checkpoint differs from any ledger: {why}"))?;
+        self.journal[self.checkpointed as usize + 1..].iter().for_each(|stored| replay(&mut loaded, stored));
+        let (loaded, reference) = (loaded.into_image(), std::mem::take(&mut self.reference).into_image());
+        if loaded == reference { Ok(()) } else { Err(format!("a loaded ledger differs:\n{loaded}\n{reference}")) }
+    }
+}
+
+/// One agent's way to the database.
+pub struct Link {
+    database: Arc<Database>,
+    pub cut_until: Mutex<Timestamp>,
+}
+
+impl Link {
+    pub fn to(database: Arc<Database>) -> Link {
+        Link { database, cut_until: Mutex::default() }
+    }
+
+    /// After an error, the work may or may not have been done.
+    pub async fn call<T>(&self, work: impl FnOnce(&Database) -> T) -> Result<T> {
+        self.travel("queries lost").await?;
+        let reply = work(&self.database);
+        self.travel("database replies lost").await.map(|()| reply)
+    }
+
+    async fn travel(&self, loss: &'static str) -> Result<()> {
+        let dice = &self.database.dice;
+        if clock::now() < *self.cut_until.lock() {
+            dice.sleep(1..30).await;
+            return Err(StoreError::TimedOut);
+        }
+        if dice.mishap("database delays") {
+            dice.sleep(1..5).await;
+            if dice.chance(40) {
+                dice.count(loss);
+                return Err(StoreError::TimedOut);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl JournalStore for Link {
+    async fn origin(&self) -> Result<Option<(Uuid, Generation)>> {
+        self.call(|_| None).await
+    }
+
+    async fn read(&self, known: Position) -> Result<Page> {
+        self.call(|database| database.page(known)).await
+    }
+
+    async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
+        let append = Append { known, stamp: entry.stamp, body: entry.body.to_vec(), clock: entry.clock };
+        let dice = &self.database.dice;
+        if dice.mishap("late appends") {
+            self.database.stragglers.lock().push((clock::now() + TICK * dice.within(1..50), append));
+            return Err(StoreError::TimedOut);
+        }
+        self.call(|database| (Appended { number: database.append(append), clock: clock::now() }, database.page(known)))
+            .await
+    }
+
+    async fn hint(&self) -> Option<EntryNumber> {
+        self.database.appended.notified().await;
+        while self.database.dice.chance(80) {
+            self.database.appended.notified().await;
+        }
+        None
+    }
+
+    async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        self.call(|database| database.tables().rows.clone().into_iter().collect()).await
+    }
+
+    async fn skip_node_ids(&self, _: NodeId) -> Result<()> {
+        panic!("an agent believes that the database went back in time")
+    }
+}
+
+#[async_trait]
+impl Presence for Link {
+    async fn clock(&self) -> Result<Timestamp> {
+        self.call(|_| clock::now()).await
+    }
+
+    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
+        self.call(|database| _ = database.tables().agents.insert(agent, (clock::now(), card.into()))).await
+    }
+
+    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
+        self.call(|database| {
+            let tables = database.tables();
+            let alive = tables.agents.iter().filter(|(_, (seen, _))| *seen > clock::now() - expiry);
+            alive.map(|(agent, (_, card))| (*agent, card.clone())).collect()
+        })
+        .await
+    }
+
+    async fn leave(&self, agent: Incarnation) -> Result<()> {
+        self.call(|database| _ = database.tables().agents.remove(&agent)).await
+    }
+
+    /// Every agent may do every job at once. Leases only save effort.
+    async fn lease(&self, _: &str, _: Incarnation, _: Duration) -> Result<bool> {
+        self.call(|_| true).await
+    }
+}
