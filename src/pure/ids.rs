@@ -101,20 +101,20 @@ pub struct ProducerEpoch {
     pub epoch: i16,
 }
 
-/// Which of Kafka's two transaction protocols a request follows.
+/// Which of Kafka's two transaction versions a request follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Protocol {
+pub enum TransactionVersion {
     /// Partitions and groups are added before they are written to, and an epoch spans many transactions.
-    Explicit {
+    V1 {
         /// The last entry that the agent had applied when the request reached it.
         arrived_after: EntryNumber,
     },
     /// KIP-890: writing adds them, and each transaction has an epoch of its own.
-    Implicit,
+    V2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Verdict {
+pub enum TransactionResult {
     Abort,
     Commit,
 }
@@ -123,5 +123,5 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Marker {
     pub producer: ProducerEpoch,
-    pub verdict: Verdict,
+    pub result: TransactionResult,
 }

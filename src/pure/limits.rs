@@ -37,7 +37,7 @@ pub const LINGER: Duration = Duration::from_secs(1);
 /// No client gives up on a request sooner, so one that ends a shorter silence has not been overtaken by its own retry.
 pub const SUSPECT_SILENCE: Duration = Duration::from_secs(2);
 /// When a network heals, the end of a connection follows its last request by a round trip or a resend.
-pub const FAREWELL_WAIT: Duration = Duration::from_secs(1);
+pub const DISCONNECT_WAIT: Duration = Duration::from_secs(1);
 /// Kafka's `socket.request.max.bytes`.
 pub const MAX_PRODUCE_FRAME: usize = 100 * MIB;
 /// Other requests carry no records. This fits a fetch or an assignment of every partition.
@@ -226,7 +226,7 @@ pub const COMPACTION_ATTEMPTS: u32 = 5;
 /// What `virga verify` downloads at a time.
 pub const VERIFY_WINDOW_BYTES: usize = 64 * MIB;
 /// How many agents can share one job.
-pub const UPKEEP_LANES: u64 = 64;
+pub const UPKEEP_SHARDS: u64 = 64;
 /// Database connections for upkeep, per agent.
 pub const UPKEEP_CONNECTIONS: u32 = 2;
 
@@ -294,8 +294,8 @@ pub const REBALANCE_WATCH: Duration = Duration::from_secs(60);
 /// How long a connection is redirected for: longer than its requests in flight take to arrive.
 pub const REBALANCE_WINDOW: Duration = Duration::from_secs(2);
 /// An agent that the bucket has not answered for this long sends its clients elsewhere.
-pub const AILING_AFTER: Duration = Duration::from_secs(3);
-pub const FITNESS_CHECK: Duration = Duration::from_millis(200);
+pub const UNHEALTHY_AFTER: Duration = Duration::from_secs(3);
+pub const HEALTH_CHECK: Duration = Duration::from_millis(200);
 /// How long a stopping agent waits for requests in progress: writes end by their deadline.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
@@ -483,9 +483,9 @@ pub const DOCTOR_SAMPLES: usize = 5;
 /// So small that its time is that of the request, not of the bytes.
 pub const DOCTOR_PROBE_BYTES: usize = 16 * KIB;
 /// For connecting to an advertised address, and again for its answer.
-pub const DOCTOR_KNOCK: Duration = Duration::from_secs(5);
+pub const DOCTOR_PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Agents that are visited at once, well within the usual limit of open files.
-pub const DOCTOR_VISITS: usize = 32;
+pub const DOCTOR_PARALLEL_PROBES: usize = 32;
 /// Zones of one region are a few milliseconds apart, so more means another region or an overloaded server.
 pub const SLOW_DATABASE: Duration = Duration::from_millis(20);
 /// Several times what a small request takes within a region.

@@ -46,7 +46,7 @@ pub async fn ledger_load() -> anyhow::Result<()> {
     let seconds = began.elapsed().as_secs_f64();
 
     journal.barrier().await?;
-    let records: i64 = journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.end).sum();
+    let records: i64 = journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.high_watermark).sum();
     ensure!(records == batches, "{batches} batches were acknowledged, and the ledger has {records}");
     println!("{}", serde_json::json!({"batches": batches, "seconds": seconds, "checkpoints": checkpoints}));
     Ok(())

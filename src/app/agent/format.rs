@@ -15,7 +15,7 @@ use crate::pure::format::Version;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::RaiseFormat;
 use crate::pure::limits::FORMAT_ROLL_CALL;
-use crate::services::cluster::Card;
+use crate::services::cluster::Registration;
 use crate::services::journal::Journal;
 
 #[derive(Args)]
@@ -70,9 +70,9 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
         return Ok(());
     }
     // Agents that are cut off from the database look just like none.
-    let is_witnessed = settings.data_dir.is_some() || !agents.is_empty();
+    let is_confirmed = settings.data_dir.is_some() || !agents.is_empty();
     ensure!(
-        is_witnessed,
+        is_confirmed,
         "no agent is running, so nothing shows that version {newest} is known; start the agents first"
     );
     if let Some(old) = agents.iter().find(|agent| agent.newest < newest) {
@@ -92,11 +92,14 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
 
 async fn roll_call(store: &Store) -> anyhow::Result<Vec<Heard>> {
     let mut agents = Vec::new();
-    for (Incarnation(id), card) in store.agents(FORMAT_ROLL_CALL).await? {
-        let card: Card =
-            serde_json::from_str(&card).with_context(|| format!("cannot tell which formats the agent {id} knows"))?;
-        let addresses = card.endpoints.values().map(ToString::to_string);
-        agents.push(Heard { name: format!("{id} at {}", Vec::from_iter(addresses).join(", ")), newest: card.format });
+    for (Incarnation(id), registration) in store.agents(FORMAT_ROLL_CALL).await? {
+        let registration: Registration = serde_json::from_str(&registration)
+            .with_context(|| format!("cannot tell which formats the agent {id} knows"))?;
+        let addresses = registration.endpoints.values().map(ToString::to_string);
+        agents.push(Heard {
+            name: format!("{id} at {}", Vec::from_iter(addresses).join(", ")),
+            newest: registration.format,
+        });
     }
     agents.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(agents)

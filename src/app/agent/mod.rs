@@ -3,9 +3,9 @@
 mod address;
 mod authorization;
 mod bucket;
-mod fitness;
 mod format;
 mod groups;
+mod health;
 mod issuers;
 mod listeners;
 mod peers;
@@ -43,7 +43,7 @@ use crate::server::kafka::{self, Broker, Listener, TopicPolicy};
 use crate::services::access::Access;
 use crate::services::backup::Backup;
 use crate::services::clients::Clients;
-use crate::services::cluster::{self, Card, Cluster};
+use crate::services::cluster::{self, Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
@@ -139,8 +139,10 @@ impl Agent {
         let logins = Logins::new(ports.security.policy, journal.clone(), &identity.peer_key, metrics.clone());
         let peer_tls = ports.peer.as_ref().and_then(|port| port.wants_tls).unwrap_or(ports.security.tls.is_some());
         let peer_key = PeerKey::new(&identity.peer_key).wanting_tls(peer_tls);
-        let card = Card { endpoints, zone: settings.zone.clone(), peer, is_fit: true, format: Version::newest() };
-        let cluster = Arc::new(Cluster::join(store.clone(), identity, incarnation, card, metrics.clone()).await?);
+        let registration =
+            Registration { endpoints, zone: settings.zone.clone(), peer, is_healthy: true, format: Version::newest() };
+        let cluster =
+            Arc::new(Cluster::join(store.clone(), identity, incarnation, registration, metrics.clone()).await?);
         let peers = Arc::new(Peers::new(peer_key.clone()));
         let access = Access::open(journal.clone(), settings.authorization.access(), metrics.clone()).await;
         let coordinator =
@@ -229,7 +231,7 @@ impl Agent {
         if let Some(backup) = backup.clone() {
             tasks.spawn(async move { backup.run().await });
         }
-        let watching = fitness::watch(cluster.clone(), bucket, coordinator.clone());
+        let watching = health::watch(cluster.clone(), bucket, coordinator.clone());
         tasks.spawn(async { match watching.await {} });
         tasks.spawn(async move { match cluster.keep_alive().await {} });
         if let Some(port) = ports.peer {

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 
 use super::AgentSettings;
 use super::address::{Address, own_host};
-use crate::io::peer::{Handler, Kind};
+use crate::io::peer::{Handler, PeerCallKind};
 use crate::services::coordinator::Coordinator;
 use crate::services::read::ZoneCache;
 
@@ -52,12 +52,12 @@ pub struct Services {
 
 #[async_trait]
 impl Handler for Services {
-    async fn handle(&self, kind: Kind, request: Bytes) -> Option<Bytes> {
+    async fn handle(&self, kind: PeerCallKind, request: Bytes) -> Option<Bytes> {
         match kind {
-            Kind::Ping => None,
-            Kind::Group => self.coordinator.serve_peer(&request).await,
-            Kind::Chunk => self.zone.serve_peer(&request).await,
-            Kind::Reach => Some(self.coordinator.serve_reach().await),
+            PeerCallKind::Ping => None,
+            PeerCallKind::Group => self.coordinator.serve_peer(&request).await,
+            PeerCallKind::Chunk => self.zone.serve_peer(&request).await,
+            PeerCallKind::Reach => Some(self.coordinator.serve_reach().await),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The command line, and the process around an agent: its runtime, limits and signals.
 
-mod daily;
+mod admin;
 mod dev;
 mod doctor;
 mod logging;
@@ -18,7 +18,7 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::agent::{Agent, AgentSettings, DevSettings, FormatSettings, VerifySettings, format, verify};
-use daily::{Daily, Refusal};
+use admin::{Admin, Refusal};
 use doctor::DoctorSettings;
 use logging::Logging;
 use restore::RestoreSettings;
@@ -42,7 +42,7 @@ enum Command {
     /// Run one agent of a cluster, on PostgreSQL and a bucket
     Agent(Box<AgentSettings>),
     #[command(flatten)]
-    Daily(Box<Daily>),
+    Admin(Box<Admin>),
     /// Check the database, the bucket and the live agents with an agent's settings, and say what to fix
     Doctor(Box<DoctorSettings>),
     /// Read every record that the index lists, and report what is missing or damaged
@@ -84,7 +84,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Doctor(settings) => doctor::run(settings).await,
         Command::Verify(settings) => verify(settings).await,
         Command::Restore(settings) => restore::run(settings).await,
-        Command::Daily(command) => daily::run(command).await,
+        Command::Admin(command) => admin::run(command).await,
         Command::Format(settings) => format(settings).await,
         Command::Completions { shell } => {
             // The generator panics if its own write fails.

@@ -146,20 +146,20 @@ impl Bucket {
     }
 
     /// Reads a small object that is known by name.
-    pub async fn read_marker(&self, name: &str) -> Result<Option<Bytes>, BucketError> {
+    pub async fn read_file(&self, name: &str) -> Result<Option<Bytes>, BucketError> {
         let read = async {
             match self.within_time(async { self.store.get(&Path::from(name)).await?.bytes().await }).await {
                 Err(BucketError::NoObject) => Ok(None),
                 result => result.map(Some),
             }
         };
-        let marker = self.measured("get_marker", 0, read).await?;
-        self.metrics.bucket_bytes.add("get_marker", marker.as_ref().map_or(0, Bytes::len));
-        Ok(marker)
+        let file = self.measured("get_marker", 0, read).await?;
+        self.metrics.bucket_bytes.add("get_marker", file.as_ref().map_or(0, Bytes::len));
+        Ok(file)
     }
 
     /// Writes a small object that is known by name, unless it exists.
-    pub async fn create_marker(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
+    pub async fn create_file(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
         let (key, size) = (Path::from(name), bytes.len());
         let create = async {
             match self.within_time(self.store.put_opts(&key, bytes.into(), PutMode::Create.into())).await {
@@ -171,7 +171,7 @@ impl Bucket {
     }
 
     /// Writes or replaces a small object that is known by name.
-    pub async fn write_marker(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
+    pub async fn write_file(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
         self.once("put_marker", bytes.len(), self.store.put(&Path::from(name), bytes.into())).await.map(drop)
     }
 

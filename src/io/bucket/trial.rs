@@ -43,7 +43,7 @@ impl Bucket {
         let key = Path::from_iter([FOLDER.to_owned(), Uuid::new_v4().to_string()]);
         let bytes = Bytes::from_iter(rand::random_iter().take(DOCTOR_PROBE_BYTES));
         // S3 says that an object is missing only to those who may list, and agents rely on hearing it.
-        self.read_marker(key.as_ref()).await.map_err(failed("look for an object"))?;
+        self.read_file(key.as_ref()).await.map_err(failed("look for an object"))?;
         self.within_time(self.store.put(&key, bytes.clone().into())).await.map_err(failed("write an object"))?;
         let trial = self.use_object(&key, &bytes).await;
         match self.delete_keys(vec![key.to_string()]).await {

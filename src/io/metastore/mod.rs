@@ -111,9 +111,9 @@ pub trait Presence: Send + Sync {
     async fn clock(&self) -> Result<Timestamp>;
 
     /// Records that `agent` is alive.
-    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()>;
+    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()>;
 
-    /// The cards of the agents that were alive within `expiry`.
+    /// The registrations of the agents that were alive within `expiry`.
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>>;
 
     /// Removes `agent`, and so its leases. Agents that died long ago go with it.

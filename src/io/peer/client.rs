@@ -11,23 +11,23 @@ use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::frame::{self, Frame};
-use super::{Kind, PeerError, PeerKey, Stream};
+use super::frame::{self, PeerFrame};
+use super::{PeerCallKind, PeerError, PeerKey, Stream};
 use crate::pure::limits;
 
 pub struct Peers {
     key: PeerKey,
-    links: Mutex<HashMap<String, mpsc::Sender<Call>>>,
+    links: Mutex<HashMap<String, mpsc::Sender<PeerCall>>>,
 }
 
-struct Call {
-    kind: Kind,
+struct PeerCall {
+    kind: PeerCallKind,
     payload: Bytes,
-    respond: oneshot::Sender<Frame>,
+    respond: oneshot::Sender<PeerFrame>,
 }
 
 /// The calls that were sent on a connection and not yet answered.
-type Unanswered = Mutex<HashMap<u64, oneshot::Sender<Frame>>>;
+type Unanswered = Mutex<HashMap<u64, oneshot::Sender<PeerFrame>>>;
 
 impl Peers {
     pub fn new(key: PeerKey) -> Peers {
@@ -35,14 +35,14 @@ impl Peers {
     }
 
     /// Waits for as long as the peer shows signs of life, since a join may rightly take minutes.
-    pub async fn call(&self, address: &str, kind: Kind, payload: Bytes) -> Result<Bytes, PeerError> {
+    pub async fn call(&self, address: &str, kind: PeerCallKind, payload: Bytes) -> Result<Bytes, PeerError> {
         if !frame::fits(&payload) {
             return Err(PeerError::Refused);
         }
         call(&self.link(address), kind, payload).await
     }
 
-    fn link(&self, address: &str) -> mpsc::Sender<Call> {
+    fn link(&self, address: &str) -> mpsc::Sender<PeerCall> {
         let mut links = self.links.lock();
         if let Some(link) = links.get(address).filter(|link| !link.is_closed()) {
             return link.clone();
@@ -63,9 +63,9 @@ impl Peers {
     }
 }
 
-async fn call(link: &mpsc::Sender<Call>, kind: Kind, payload: Bytes) -> Result<Bytes, PeerError> {
+async fn call(link: &mpsc::Sender<PeerCall>, kind: PeerCallKind, payload: Bytes) -> Result<Bytes, PeerError> {
     let (respond, response) = oneshot::channel();
-    link.send(Call { kind, payload, respond }).await.map_err(|_| PeerError::Lost)?;
+    link.send(PeerCall { kind, payload, respond }).await.map_err(|_| PeerError::Lost)?;
     let frame = response.await.map_err(|_| PeerError::Lost)?;
     if frame.tag == frame::ANSWERED { Ok(frame.payload) } else { Err(PeerError::Refused) }
 }
@@ -74,8 +74,8 @@ async fn call(link: &mpsc::Sender<Call>, kind: Kind, payload: Bytes) -> Result<B
 async fn run(
     key: &PeerKey,
     address: &str,
-    calls: mpsc::Receiver<Call>,
-    own_end: mpsc::WeakSender<Call>,
+    calls: mpsc::Receiver<PeerCall>,
+    own_end: mpsc::WeakSender<PeerCall>,
 ) -> Result<Infallible, PeerError> {
     let connect = async {
         let stream = TcpStream::connect(address).await?;
@@ -94,14 +94,14 @@ async fn run(
 
 async fn send(
     mut writer: WriteHalf<Stream>,
-    mut calls: mpsc::Receiver<Call>,
+    mut calls: mpsc::Receiver<PeerCall>,
     unanswered: &Unanswered,
 ) -> Result<Infallible, PeerError> {
     let mut number = 0;
     while let Some(call) = calls.recv().await {
         number += 1;
         unanswered.lock().insert(number, call.respond);
-        Frame { call: number, tag: call.kind as u8, payload: call.payload }.write(&mut writer).await?;
+        PeerFrame { call: number, tag: call.kind as u8, payload: call.payload }.write(&mut writer).await?;
     }
     Err(PeerError::Lost)
 }
@@ -109,7 +109,7 @@ async fn send(
 async fn receive(reader: ReadHalf<Stream>, unanswered: &Unanswered) -> Result<Infallible, PeerError> {
     let mut reader = BufReader::new(reader);
     loop {
-        let frame = Frame::read(&mut reader).await?;
+        let frame = PeerFrame::read(&mut reader).await?;
         if let Some(respond) = unanswered.lock().remove(&frame.call) {
             respond.send(frame).ok();
         }
@@ -117,11 +117,11 @@ async fn receive(reader: ReadHalf<Stream>, unanswered: &Unanswered) -> Result<In
 }
 
 /// A frozen or cut-off peer closes no socket.
-async fn ping(own_end: mpsc::WeakSender<Call>) -> Result<Infallible, PeerError> {
+async fn ping(own_end: mpsc::WeakSender<PeerCall>) -> Result<Infallible, PeerError> {
     loop {
         sleep(limits::PEER_PING).await;
         let link = own_end.upgrade().ok_or(PeerError::Lost)?;
-        within(limits::PEER_SILENCE, call(&link, Kind::Ping, Bytes::new())).await?;
+        within(limits::PEER_SILENCE, call(&link, PeerCallKind::Ping, Bytes::new())).await?;
     }
 }
 

@@ -11,7 +11,7 @@ pub const ANSWERED: u8 = 0;
 pub const REFUSED: u8 = 1;
 
 #[derive(Debug)]
-pub struct Frame {
+pub struct PeerFrame {
     /// A response repeats its request's.
     pub call: u64,
     pub tag: u8,
@@ -22,8 +22,8 @@ pub fn fits(payload: &[u8]) -> bool {
     payload.len() <= limits::PEER_FRAME
 }
 
-impl Frame {
-    pub async fn read(from: &mut (impl AsyncRead + Unpin)) -> Result<Frame, PeerError> {
+impl PeerFrame {
+    pub async fn read(from: &mut (impl AsyncRead + Unpin)) -> Result<PeerFrame, PeerError> {
         let length = from.read_u32().await? as usize;
         if length > limits::PEER_FRAME {
             return Err(PeerError::NotAPeer);
@@ -35,7 +35,7 @@ impl Frame {
                 return Err(PeerError::Lost);
             }
         }
-        Ok(Frame { call, tag, payload: payload.into_inner().freeze() })
+        Ok(PeerFrame { call, tag, payload: payload.into_inner().freeze() })
     }
 
     pub async fn write(self, to: &mut (impl AsyncWrite + Unpin)) -> Result<(), PeerError> {

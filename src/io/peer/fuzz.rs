@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use tokio::io::{join, sink};
 
-use super::frame::Frame;
+use super::frame::PeerFrame;
 use super::handshake::MAGIC;
 use super::{PeerError, PeerKey};
 use crate::testing::fuzz::{Target, block_on};
@@ -20,7 +20,7 @@ fn run(input: &[u8]) -> bool {
         assert!(accepted.is_err() && KEY.as_caller(&mut join(input, sink())).await.is_err());
 
         let (mut rest, mut written) = (input, Vec::new());
-        while let Ok(frame) = Frame::read(&mut rest).await {
+        while let Ok(frame) = PeerFrame::read(&mut rest).await {
             frame.write(&mut written).await.unwrap();
         }
         assert!(input.starts_with(&written));
@@ -31,7 +31,7 @@ fn run(input: &[u8]) -> bool {
 fn examples() -> Vec<Vec<u8>> {
     let mut frames = Vec::new();
     for (tag, payload) in [(0, ""), (1, "a call"), (3, "another")] {
-        block_on(Frame { call: tag.into(), tag, payload: Bytes::from(payload) }.write(&mut frames)).unwrap();
+        block_on(PeerFrame { call: tag.into(), tag, payload: Bytes::from(payload) }.write(&mut frames)).unwrap();
     }
     vec![frames, [&MAGIC[..], &[1; 66]].concat()]
 }

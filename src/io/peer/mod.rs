@@ -30,7 +30,7 @@ type Stream = Box<dyn Duplex>;
 
 /// What a call is about. The numbers go over the wire: give a changed payload a new kind, and never reuse one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum PeerCallKind {
     /// Answered by the port itself, to show that the peer still runs.
     Ping = 0,
     /// A request for a group that the peer owns.
@@ -41,9 +41,11 @@ pub enum Kind {
     Chunk = 3,
 }
 
-impl Kind {
-    fn from_tag(tag: u8) -> Option<Kind> {
-        [Kind::Ping, Kind::Group, Kind::Reach, Kind::Chunk].into_iter().find(|kind| *kind as u8 == tag)
+impl PeerCallKind {
+    fn from_tag(tag: u8) -> Option<PeerCallKind> {
+        [PeerCallKind::Ping, PeerCallKind::Group, PeerCallKind::Reach, PeerCallKind::Chunk]
+            .into_iter()
+            .find(|kind| *kind as u8 == tag)
     }
 }
 

@@ -12,14 +12,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 
 use super::client::within;
-use super::frame::{self, Frame};
-use super::{Kind, PeerError, PeerKey, Stream};
+use super::frame::{self, PeerFrame};
+use super::{PeerCallKind, PeerError, PeerKey, Stream};
 use crate::pure::limits;
 
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
     /// `None` refuses the call.
-    async fn handle(&self, kind: Kind, request: Bytes) -> Option<Bytes>;
+    async fn handle(&self, kind: PeerCallKind, request: Bytes) -> Option<Bytes>;
 }
 
 /// Runs until it is dropped, which closes every connection.
@@ -66,15 +66,15 @@ async fn converse(
 async fn receive(
     reader: ReadHalf<Stream>,
     handler: Arc<dyn Handler>,
-    responses: mpsc::Sender<Frame>,
+    responses: mpsc::Sender<PeerFrame>,
 ) -> Result<Infallible, PeerError> {
     let mut reader = BufReader::new(reader);
     let mut calls = JoinSet::new();
     loop {
-        let Frame { call, tag, payload } = within(limits::PEER_IDLE, Frame::read(&mut reader)).await?;
+        let PeerFrame { call, tag, payload } = within(limits::PEER_IDLE, PeerFrame::read(&mut reader)).await?;
         while calls.try_join_next().is_some() {}
-        let at_once = match Kind::from_tag(tag) {
-            Some(Kind::Ping) => Some(Bytes::new()),
+        let at_once = match PeerCallKind::from_tag(tag) {
+            Some(PeerCallKind::Ping) => Some(Bytes::new()),
             Some(kind) if calls.len() < limits::PEER_CALLS => {
                 let (handler, responses) = (handler.clone(), responses.clone());
                 calls.spawn(async move { responses.send(response(call, handler.handle(kind, payload).await)).await });
@@ -86,14 +86,14 @@ async fn receive(
     }
 }
 
-fn response(call: u64, payload: Option<Bytes>) -> Frame {
+fn response(call: u64, payload: Option<Bytes>) -> PeerFrame {
     match payload.filter(|payload| frame::fits(payload)) {
-        Some(payload) => Frame { call, tag: frame::ANSWERED, payload },
-        None => Frame { call, tag: frame::REFUSED, payload: Bytes::new() },
+        Some(payload) => PeerFrame { call, tag: frame::ANSWERED, payload },
+        None => PeerFrame { call, tag: frame::REFUSED, payload: Bytes::new() },
     }
 }
 
-async fn send(mut writer: WriteHalf<Stream>, mut unsent: mpsc::Receiver<Frame>) -> Result<Infallible, PeerError> {
+async fn send(mut writer: WriteHalf<Stream>, mut unsent: mpsc::Receiver<PeerFrame>) -> Result<Infallible, PeerError> {
     while let Some(frame) = unsent.recv().await {
         within(limits::PEER_IDLE, frame.write(&mut writer)).await?;
     }

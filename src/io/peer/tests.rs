@@ -7,7 +7,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 
 use super::encryption::Encryption;
-use super::frame::{self, Frame};
+use super::frame::{self, PeerFrame};
 use super::*;
 use crate::pure::limits;
 
@@ -17,7 +17,7 @@ struct Echo(Notify);
 
 #[async_trait]
 impl Handler for Echo {
-    async fn handle(&self, _: Kind, request: Bytes) -> Option<Bytes> {
+    async fn handle(&self, _: PeerCallKind, request: Bytes) -> Option<Bytes> {
         match &request[..] {
             b"wait" => self.0.notified().await,
             b"go" => self.0.notify_one(),
@@ -46,7 +46,7 @@ async fn echo_server() -> String {
 #[tokio::test]
 async fn a_waiting_call_holds_up_no_other() {
     let (address, peers) = (echo_server().await, Peers::new(key()));
-    let call = |payload: Bytes| peers.call(&address, Kind::Group, payload);
+    let call = |payload: Bytes| peers.call(&address, PeerCallKind::Group, payload);
     let large = Bytes::from(vec![7; 4 * limits::MIB]);
     let (waited, echoed) = tokio::join!(call("wait".into()), async {
         let echoed = call(large.clone()).await;
@@ -79,8 +79,8 @@ async fn a_callee_that_only_echoes_is_refused() {
 #[tokio::test]
 async fn an_unknown_kind_is_refused_and_an_oversized_frame_ends_the_connection() {
     let mut stream = key().dial(TcpStream::connect(echo_server().await).await.unwrap()).await.unwrap();
-    Frame { call: 9, tag: 200, payload: "new".into() }.write(&mut stream).await.unwrap();
-    let response = Frame::read(&mut stream).await.unwrap();
+    PeerFrame { call: 9, tag: 200, payload: "new".into() }.write(&mut stream).await.unwrap();
+    let response = PeerFrame::read(&mut stream).await.unwrap();
     assert_eq!((response.call, response.tag), (9, frame::REFUSED));
     stream.write_u32(u32::MAX).await.unwrap();
     assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
@@ -89,14 +89,14 @@ async fn an_unknown_kind_is_refused_and_an_oversized_frame_ends_the_connection()
 #[tokio::test]
 async fn a_call_to_a_frozen_peer_fails_and_the_next_one_reconnects() {
     let ((listener, address), peers) = (listen().await, Peers::new(key()));
-    let (failed, mut frozen) = tokio::join!(peers.call(&address, Kind::Group, Bytes::new()), async {
+    let (failed, mut frozen) = tokio::join!(peers.call(&address, PeerCallKind::Group, Bytes::new()), async {
         key().accept(listener.accept().await.unwrap().0).await.unwrap()
     });
     assert!(matches!(failed, Err(PeerError::Lost)));
     let ending = frozen.read_to_end(&mut Vec::new()).await.map_err(|error| error.kind());
     assert_eq!(ending, Err(std::io::ErrorKind::ConnectionReset), "only a reset discards what is unsent");
     tokio::spawn(serve(listener, key(), Arc::new(Echo::default())));
-    assert_eq!(peers.call(&address, Kind::Group, "back".into()).await.unwrap(), "back");
+    assert_eq!(peers.call(&address, PeerCallKind::Group, "back".into()).await.unwrap(), "back");
 }
 
 /// Relays one connection to `address`. Gives its own address, and what has gone from the caller to the callee.
@@ -123,7 +123,7 @@ async fn calls_are_encrypted_if_either_end_wants_it() {
         let (listener, address) = listen().await;
         tokio::spawn(serve(listener, key().wanting_tls(callee), Arc::new(Echo::default())));
         let ((relay, seen), peers) = (relay_to(address).await, Peers::new(key().wanting_tls(caller)));
-        assert!(peers.call(&relay, Kind::Chunk, payload.clone()).await.unwrap() == payload);
+        assert!(peers.call(&relay, PeerCallKind::Chunk, payload.clone()).await.unwrap() == payload);
         assert_eq!(seen.lock().windows(8).any(|window| window == b"a secret"), !caller && !callee);
     }
 }

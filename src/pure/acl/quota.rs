@@ -12,20 +12,20 @@ pub const IP: &str = "ip";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum QuotaKind {
     Produce,
     Fetch,
     Connect,
 }
 
-impl Kind {
-    pub const ALL: [Kind; 3] = [Kind::Produce, Kind::Fetch, Kind::Connect];
+impl QuotaKind {
+    pub const ALL: [QuotaKind; 3] = [QuotaKind::Produce, QuotaKind::Fetch, QuotaKind::Connect];
 
     pub fn name(self) -> &'static str {
         match self {
-            Kind::Produce => "producer_byte_rate",
-            Kind::Fetch => "consumer_byte_rate",
-            Kind::Connect => "connection_creation_rate",
+            QuotaKind::Produce => "producer_byte_rate",
+            QuotaKind::Fetch => "consumer_byte_rate",
+            QuotaKind::Connect => "connection_creation_rate",
         }
     }
 }
@@ -44,7 +44,7 @@ impl fmt::Display for Entity {
 /// A rate each second, and whose use counts against it together.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota<'a> {
-    pub kind: Kind,
+    pub kind: QuotaKind,
     pub rate: f64,
     pub user: Option<&'a str>,
     /// A client id, or an address.
@@ -53,9 +53,9 @@ pub struct Quota<'a> {
 
 #[derive(Debug, Default)]
 pub struct Quotas {
-    pub entities: BTreeMap<Entity, BTreeMap<Kind, f64>>,
+    pub entities: BTreeMap<Entity, BTreeMap<QuotaKind, f64>>,
     /// By user, and then by client id or address.
-    rates: BTreeMap<Kind, ByName<ByName<f64>>>,
+    rates: BTreeMap<QuotaKind, ByName<ByName<f64>>>,
 }
 
 /// What entities have that give a name for one type, that give its default, and that leave it out.
@@ -82,8 +82,8 @@ impl<T: Default> ByName<T> {
     }
 }
 
-impl Extend<(Entity, Kind, f64)> for Quotas {
-    fn extend<I: IntoIterator<Item = (Entity, Kind, f64)>>(&mut self, quotas: I) {
+impl Extend<(Entity, QuotaKind, f64)> for Quotas {
+    fn extend<I: IntoIterator<Item = (Entity, QuotaKind, f64)>>(&mut self, quotas: I) {
         for (entity, kind, rate) in quotas {
             let address = entity.0.get(IP).map(|name| name.as_deref().map(canonical));
             let client = entity.0.get(CLIENT_ID).or(address.as_ref());
@@ -95,7 +95,7 @@ impl Extend<(Entity, Kind, f64)> for Quotas {
 
 impl Quotas {
     /// Kafka's precedence: the user decides first, then the client id, and a name goes before a default.
-    pub fn find<'a>(&self, kind: Kind, user: &'a str, client: &'a str) -> Option<Quota<'a>> {
+    pub fn find<'a>(&self, kind: QuotaKind, user: &'a str, client: &'a str) -> Option<Quota<'a>> {
         self.rates.get(&kind)?.candidates(user).find_map(|(by_client, user)| {
             by_client.candidates(client).next().map(|(&rate, client)| Quota { kind, rate, user, client })
         })

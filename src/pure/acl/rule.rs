@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Acl;
-use super::quota::{Entity, Kind};
+use super::quota::{Entity, QuotaKind};
 use crate::pure::limits::RULE_BYTES;
 
 pub const USER: &str = "User:";
@@ -18,7 +18,7 @@ pub enum Rule {
     Acl(Acl),
     Binding(Binding),
     /// Its field's value is the rate.
-    Quota(Entity, Kind),
+    Quota(Entity, QuotaKind),
 }
 
 /// Gives a user or a group the ACLs of the principal `Role:NAME`.

@@ -6,7 +6,7 @@ use proptest::sample::select;
 use super::Operation::*;
 use super::Pattern::*;
 use super::Permission::*;
-use super::quota::{CLIENT_ID, Entity, IP, Kind, Quotas, USER};
+use super::quota::{CLIENT_ID, Entity, IP, QuotaKind, Quotas, USER};
 use super::*;
 
 fn acl(permission: Permission, principal: &str, operation: Operation, pattern: Pattern, name: &str) -> Acl {
@@ -133,19 +133,19 @@ fn quotas_have_kafkas_precedence_and_sharing() {
         (&[(CLIENT_ID, None)], (None, app)),
     ];
     let mut quotas = Quotas::default();
-    quotas.extend([(entity(&[(USER, ann), (CLIENT_ID, Some("other"))]), Kind::Produce, 99.0)]);
-    assert_eq!(quotas.find(Kind::Produce, "ann", "app"), None);
+    quotas.extend([(entity(&[(USER, ann), (CLIENT_ID, Some("other"))]), QuotaKind::Produce, 99.0)]);
+    assert_eq!(quotas.find(QuotaKind::Produce, "ann", "app"), None);
     for (level, (parts, shared_by)) in levels.into_iter().enumerate().rev() {
-        quotas.extend([(entity(parts), Kind::Produce, level as f64)]);
-        let found = quotas.find(Kind::Produce, "ann", "app").unwrap();
+        quotas.extend([(entity(parts), QuotaKind::Produce, level as f64)]);
+        let found = quotas.find(QuotaKind::Produce, "ann", "app").unwrap();
         assert_eq!((found.rate, (found.user, found.client)), (level as f64, shared_by));
     }
-    assert_eq!(quotas.find(Kind::Fetch, "ann", "app"), None);
+    assert_eq!(quotas.find(QuotaKind::Fetch, "ann", "app"), None);
 }
 
 #[test]
 fn an_address_has_its_quota_in_any_spelling() {
     let mut quotas = Quotas::default();
-    quotas.extend([(entity(&[(IP, Some("0:0:0:0:0:0:0:1"))]), Kind::Connect, 5.0)]);
-    assert_eq!(["::1", "::2"].map(|ip| quotas.find(Kind::Connect, "", ip).map(|it| it.rate)), [Some(5.0), None]);
+    quotas.extend([(entity(&[(IP, Some("0:0:0:0:0:0:0:1"))]), QuotaKind::Connect, 5.0)]);
+    assert_eq!(["::1", "::2"].map(|ip| quotas.find(QuotaKind::Connect, "", ip).map(|it| it.rate)), [Some(5.0), None]);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::catalog::Entry;
 use super::invalid::quoted;
 use super::values::{self, MAX_VALUE_BYTES};
-use super::{Configs, InvalidConfig, Kind};
+use super::{ConfigType, Configs, InvalidConfig};
 
 /// One change to one config.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +79,7 @@ pub fn check_form(alterations: &[Alteration<'_>]) -> Result<(), InvalidConfig> {
 
 /// The list to edit. As in Kafka, an unset one starts from the built-in default, whatever the cluster's is.
 fn list<'a>(name: &str, old: Option<&'a str>, entry: Option<&Entry>) -> Result<&'a str, InvalidConfig> {
-    match entry.filter(|entry| entry.values.kind() == Kind::List) {
+    match entry.filter(|entry| entry.values.kind() == ConfigType::List) {
         Some(entry) => Ok(old.or(entry.default).unwrap_or_default()),
         None => Err(InvalidConfig::Config(format!("{} is not a list, so it can only be set or deleted", quoted(name)))),
     }

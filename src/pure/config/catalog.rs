@@ -1,7 +1,7 @@
 //! Every config that Virga knows.
 
 use self::Inherits::{From, Nothing, Through};
-use super::Kind;
+use super::ConfigType;
 use super::values::Values::{self, AnyOf, Boolean, GzipLevel, Int, Long, OneOf, Ratio, Replicas};
 
 /// A topic config.
@@ -27,7 +27,7 @@ pub(super) enum Inherits {
 /// A broker config that only an agent's settings can change.
 pub(super) struct ReadOnly {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ConfigType,
     pub default: Option<&'static str>,
     pub documentation: &'static str,
 }
@@ -140,47 +140,47 @@ pub(super) static TOPIC: &[Entry] = &[
 /// The broker configs that tools and frameworks look up.
 #[rustfmt::skip]
 pub(super) static READ_ONLY: &[ReadOnly] = &[
-    broker("advertised.listeners", Kind::List, None, "Where clients are told to find this agent."),
-    broker("authorizer.class.name", Kind::String, Some(""), "Empty unless ACLs are enforced."),
-    broker("auto.create.topics.enable", Kind::Boolean, Some("true"), "Whether asking for a topic can create it."),
-    broker("broker.id", Kind::Int, Some("-1"), "The older name of node.id."),
-    broker("broker.rack", Kind::String, None, "This agent's zone."),
-    broker("connections.max.idle.ms", Kind::Long, Some("600000"), "How long a silent connection is kept."),
-    broker("default.replication.factor", Kind::Int, Some("1"), NO_REPLICAS),
-    broker("delete.topic.enable", Kind::Boolean, Some("true"), "Whether topics can be deleted."),
-    broker("fetch.max.bytes", Kind::Int, Some("57671680"), "The most that one fetch returns."),
-    broker("group.consumer.heartbeat.interval.ms", Kind::Int, Some("5000"),
+    broker("advertised.listeners", ConfigType::List, None, "Where clients are told to find this agent."),
+    broker("authorizer.class.name", ConfigType::String, Some(""), "Empty unless ACLs are enforced."),
+    broker("auto.create.topics.enable", ConfigType::Boolean, Some("true"), "Whether asking for a topic can create it."),
+    broker("broker.id", ConfigType::Int, Some("-1"), "The older name of node.id."),
+    broker("broker.rack", ConfigType::String, None, "This agent's zone."),
+    broker("connections.max.idle.ms", ConfigType::Long, Some("600000"), "How long a silent connection is kept."),
+    broker("default.replication.factor", ConfigType::Int, Some("1"), NO_REPLICAS),
+    broker("delete.topic.enable", ConfigType::Boolean, Some("true"), "Whether topics can be deleted."),
+    broker("fetch.max.bytes", ConfigType::Int, Some("57671680"), "The most that one fetch returns."),
+    broker("group.consumer.heartbeat.interval.ms", ConfigType::Int, Some("5000"),
         "How often members on the consumer protocol send heartbeats."),
-    broker("group.consumer.session.timeout.ms", Kind::Int, Some("45000"),
+    broker("group.consumer.session.timeout.ms", ConfigType::Int, Some("45000"),
         "How long a silent member on the consumer protocol stays in its group."),
-    broker("group.initial.rebalance.delay.ms", Kind::Int, Some("3000"),
+    broker("group.initial.rebalance.delay.ms", ConfigType::Int, Some("3000"),
         "How long a new classic group waits for more members."),
-    broker("group.max.session.timeout.ms", Kind::Int, Some("1800000"),
+    broker("group.max.session.timeout.ms", ConfigType::Int, Some("1800000"),
         "The longest session that a member of a classic group may ask for."),
-    broker("group.max.size", Kind::Int, Some("2147483647"), "The most members that a classic group may have."),
-    broker("group.min.session.timeout.ms", Kind::Int, Some("6000"),
+    broker("group.max.size", ConfigType::Int, Some("2147483647"), "The most members that a classic group may have."),
+    broker("group.min.session.timeout.ms", ConfigType::Int, Some("6000"),
         "The shortest session that a member of a classic group may ask for."),
-    broker("listeners", Kind::List, Some("PLAINTEXT://:9092"), "Where this agent listens for clients."),
-    broker("log.dir", Kind::List, Some("/tmp/kafka-logs"), NO_DISKS),
-    broker("log.dirs", Kind::List, None, "The name under which the sizes of partitions are reported."),
-    broker("log.flush.scheduler.interval.ms", Kind::Long, Some(LONG_MAX), NO_DISKS),
-    broker("log.retention.hours", Kind::Int, Some("168"), "How long records are kept unless log.retention.ms is set."),
-    broker("log.retention.minutes", Kind::Int, None, "Never set: use log.retention.ms."),
-    broker("log.roll.hours", Kind::Int, Some("168"), NO_DISKS),
-    broker("log.roll.jitter.hours", Kind::Int, Some("0"), NO_DISKS),
-    broker("node.id", Kind::Int, None, "The number by which clients know this agent's address."),
-    broker("num.partitions", Kind::Int, Some("1"), "How many partitions a topic gets unless its creator says."),
-    broker("offset.metadata.max.bytes", Kind::Int, Some("4096"), "The longest note that a committed offset may carry."),
-    broker("offsets.retention.minutes", Kind::Int, Some("10080"), "How long an empty group's offsets are kept."),
-    broker("offsets.topic.num.partitions", Kind::Int, Some("50"), NO_INTERNAL_TOPICS),
-    broker("offsets.topic.replication.factor", Kind::Short, Some("3"), NO_INTERNAL_TOPICS),
-    broker("producer.id.expiration.ms", Kind::Int, Some("86400000"), "How long a silent producer is remembered."),
-    broker("remote.log.storage.system.enable", Kind::Boolean, Some("false"), NO_TIERS),
-    broker("socket.request.max.bytes", Kind::Int, Some("104857600"), "The largest request that is read."),
-    broker("transaction.max.timeout.ms", Kind::Int, Some("900000"), "The longest that a transaction may stay open."),
-    broker("transaction.state.log.min.isr", Kind::Int, Some("2"), NO_INTERNAL_TOPICS),
-    broker("transaction.state.log.replication.factor", Kind::Short, Some("3"), NO_INTERNAL_TOPICS),
-    broker("transactional.id.expiration.ms", Kind::Int, Some("604800000"),
+    broker("listeners", ConfigType::List, Some("PLAINTEXT://:9092"), "Where this agent listens for clients."),
+    broker("log.dir", ConfigType::List, Some("/tmp/kafka-logs"), NO_DISKS),
+    broker("log.dirs", ConfigType::List, None, "The name under which the sizes of partitions are reported."),
+    broker("log.flush.scheduler.interval.ms", ConfigType::Long, Some(LONG_MAX), NO_DISKS),
+    broker("log.retention.hours", ConfigType::Int, Some("168"), "How long records are kept unless log.retention.ms is set."),
+    broker("log.retention.minutes", ConfigType::Int, None, "Never set: use log.retention.ms."),
+    broker("log.roll.hours", ConfigType::Int, Some("168"), NO_DISKS),
+    broker("log.roll.jitter.hours", ConfigType::Int, Some("0"), NO_DISKS),
+    broker("node.id", ConfigType::Int, None, "The number by which clients know this agent's address."),
+    broker("num.partitions", ConfigType::Int, Some("1"), "How many partitions a topic gets unless its creator says."),
+    broker("offset.metadata.max.bytes", ConfigType::Int, Some("4096"), "The longest note that a committed offset may carry."),
+    broker("offsets.retention.minutes", ConfigType::Int, Some("10080"), "How long an empty group's offsets are kept."),
+    broker("offsets.topic.num.partitions", ConfigType::Int, Some("50"), NO_INTERNAL_TOPICS),
+    broker("offsets.topic.replication.factor", ConfigType::Short, Some("3"), NO_INTERNAL_TOPICS),
+    broker("producer.id.expiration.ms", ConfigType::Int, Some("86400000"), "How long a silent producer is remembered."),
+    broker("remote.log.storage.system.enable", ConfigType::Boolean, Some("false"), NO_TIERS),
+    broker("socket.request.max.bytes", ConfigType::Int, Some("104857600"), "The largest request that is read."),
+    broker("transaction.max.timeout.ms", ConfigType::Int, Some("900000"), "The longest that a transaction may stay open."),
+    broker("transaction.state.log.min.isr", ConfigType::Int, Some("2"), NO_INTERNAL_TOPICS),
+    broker("transaction.state.log.replication.factor", ConfigType::Short, Some("3"), NO_INTERNAL_TOPICS),
+    broker("transactional.id.expiration.ms", ConfigType::Int, Some("604800000"),
         "How long an unused transactional id is remembered."),
 ];
 
@@ -196,7 +196,7 @@ const fn topic(
 
 const fn broker(
     name: &'static str,
-    kind: Kind,
+    kind: ConfigType,
     default: Option<&'static str>,
     documentation: &'static str,
 ) -> ReadOnly {

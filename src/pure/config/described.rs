@@ -5,7 +5,7 @@ pub struct Described {
     pub name: &'static str,
     pub value: Option<String>,
     pub source: Source,
-    pub kind: Kind,
+    pub kind: ConfigType,
     pub read_only: bool,
     /// The value in force, then those that it hides.
     pub synonyms: Vec<Synonym>,
@@ -45,7 +45,7 @@ impl Source {
 
 /// A config's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ConfigType {
     Boolean = 1,
     String = 2,
     Int = 3,
@@ -55,7 +55,7 @@ pub enum Kind {
     List = 7,
 }
 
-impl Kind {
+impl ConfigType {
     pub fn code(self) -> i8 {
         self as i8
     }

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 pub use alter::{Alteration, Operation, check_form};
 pub use broker::{BrokerConfig, altered_cluster, describe_cluster};
 pub use cleanup::{Cleanup, Compaction};
-pub use described::{Described, Kind, Source, Synonym};
+pub use described::{ConfigType, Described, Source, Synonym};
 pub use invalid::InvalidConfig;
 pub use name::{InvalidName, validate_topic_name};
 pub use topic::TopicConfig;

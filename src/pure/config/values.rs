@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Kind;
+use super::ConfigType;
 use super::invalid::quoted;
 
 /// The longest string that the older request versions can carry, and Kafka's limit.
@@ -28,14 +28,14 @@ pub(super) enum Values {
 }
 
 impl Values {
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ConfigType {
         match self {
-            Values::Boolean => Kind::Boolean,
-            Values::Int(..) | Values::GzipLevel => Kind::Int,
-            Values::Long(_) | Values::Retention => Kind::Long,
-            Values::Ratio => Kind::Double,
-            Values::OneOf(_) => Kind::String,
-            Values::AnyOf(_) | Values::Replicas => Kind::List,
+            Values::Boolean => ConfigType::Boolean,
+            Values::Int(..) | Values::GzipLevel => ConfigType::Int,
+            Values::Long(_) | Values::Retention => ConfigType::Long,
+            Values::Ratio => ConfigType::Double,
+            Values::OneOf(_) => ConfigType::String,
+            Values::AnyOf(_) | Values::Replicas => ConfigType::List,
         }
     }
 

@@ -14,13 +14,13 @@ use crate::pure::ids::PartitionId;
 /// A group's line in a listing. Part of the storage format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
-    pub kind: Kind,
+    pub kind: GroupKind,
     pub state: State,
     pub protocol_type: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum GroupKind {
     #[default]
     Classic,
     Consumer,
@@ -99,23 +99,23 @@ impl Description {
                     Participant { identity, client, assigned: decoded.unwrap_or_default().partitions }
                 };
                 let members = members.into_iter().map(participant).collect();
-                (Summary { kind: Kind::Classic, state, protocol_type }, members)
+                (Summary { kind: GroupKind::Classic, state, protocol_type }, members)
             }
             Description::Consumer(ConsumerDescription { state, members, .. }) => {
                 let participant =
                     |ConsumerMember { identity, client, assigned, .. }| Participant { identity, client, assigned };
-                let summary = Summary { kind: Kind::Consumer, state, protocol_type: CONSUMER.into() };
+                let summary = Summary { kind: GroupKind::Consumer, state, protocol_type: CONSUMER.into() };
                 (summary, members.into_iter().map(participant).collect())
             }
         }
     }
 }
 
-impl Kind {
+impl GroupKind {
     pub fn name(self) -> &'static str {
         match self {
-            Kind::Classic => "classic",
-            Kind::Consumer => "consumer",
+            GroupKind::Classic => "classic",
+            GroupKind::Consumer => "consumer",
         }
     }
 }
@@ -143,8 +143,8 @@ impl Group {
 
     pub(super) fn summary(&self) -> Summary {
         let (kind, state, protocol_type) = match &self.0 {
-            Membership::Classic(group) => (Kind::Classic, classic_state(group), group.protocol_type.as_str()),
-            Membership::Consumer(group) => (Kind::Consumer, consumer_state(group), CONSUMER),
+            Membership::Classic(group) => (GroupKind::Classic, classic_state(group), group.protocol_type.as_str()),
+            Membership::Consumer(group) => (GroupKind::Consumer, consumer_state(group), CONSUMER),
         };
         Summary { kind, state, protocol_type: protocol_type.to_owned() }
     }

@@ -31,7 +31,7 @@ pub use self::catalog::Catalog;
 use self::classic::ClassicGroup;
 use self::consumer::ConsumerGroup;
 pub use self::description::{
-    ClassicDescription, ClassicMember, ConsumerMember, Description, Kind, Participant, Summary,
+    ClassicDescription, ClassicMember, ConsumerMember, Description, GroupKind, Participant, Summary,
 };
 pub use self::error::GroupError;
 pub use self::offsets::Committer;

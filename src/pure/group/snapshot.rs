@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::classic::{self, ClassicGroup};
 use super::consumer::{self, ConsumerGroup};
-use super::{Assigned, Group, Kind, MemberId, Membership, Reply, Request, Settings, Step, Summary};
+use super::{Assigned, Group, GroupKind, MemberId, Membership, Reply, Request, Settings, Step, Summary};
 
 /// The default is the snapshot of a group that was never saved.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,8 +34,8 @@ impl Group {
         }
         let (summary, fields) = postcard::take_from_bytes::<Summary>(&snapshot.head)?;
         let mut group = Group(match summary.kind {
-            Kind::Classic => Membership::Classic(postcard::from_bytes::<ClassicGroup>(fields)?),
-            Kind::Consumer => Membership::Consumer(postcard::from_bytes::<ConsumerGroup>(fields)?),
+            GroupKind::Classic => Membership::Classic(postcard::from_bytes::<ClassicGroup>(fields)?),
+            GroupKind::Consumer => Membership::Consumer(postcard::from_bytes::<ConsumerGroup>(fields)?),
         });
         for (id, member) in &snapshot.members {
             match &mut group.0 {
@@ -67,19 +67,19 @@ impl Snapshot {
 
     /// "Carry on as you are", if the request is a heartbeat that changes nothing from a member that is up to date.
     /// That much stays true for as long as nobody can save the group.
-    pub fn reassure(&self, request: &Request, settings: &Settings) -> Option<Reply> {
+    pub fn answer_idle_heartbeat(&self, request: &Request, settings: &Settings) -> Option<Reply> {
         let (summary, fields) = postcard::take_from_bytes::<Summary>(&self.head).ok()?;
         let consumer = |id: &str| postcard::from_bytes::<consumer::Member>(self.members.get(id)?).ok();
         match (summary.kind, request) {
-            (Kind::Classic, Request::Heartbeat(caller)) => {
+            (GroupKind::Classic, Request::Heartbeat(caller)) => {
                 let group: ClassicGroup = postcard::from_bytes(fields).ok()?;
                 let is_current = group.phase != classic::Phase::Empty && caller.epoch == group.generation;
                 (is_current && self.members.contains_key(&caller.identity.member)).then_some(Reply::Alive)
             }
-            (Kind::Consumer, Request::Heartbeat(caller)) => {
+            (GroupKind::Consumer, Request::Heartbeat(caller)) => {
                 (consumer(&caller.identity.member)?.epoch == caller.epoch).then_some(Reply::Alive)
             }
-            (Kind::Consumer, Request::ConsumerHeartbeat(beat)) => {
+            (GroupKind::Consumer, Request::ConsumerHeartbeat(beat)) => {
                 let member = consumer(&beat.identity.member).filter(|member| member.learns_nothing_from(beat))?;
                 Some(Reply::Assigned(Assigned {
                     member: beat.identity.member.clone(),

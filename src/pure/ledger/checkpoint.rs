@@ -80,12 +80,15 @@ impl Ledger {
     fn add_aborts(&self, id: PartitionId, checkpoint: &mut Checkpoint) {
         if let Some(partition) = self.partition(id).filter(|partition| partition.aborts.last_marker.is_some()) {
             checkpoint.aborted.extend(partition.aborts.added_after(checkpoint.previous).map(|aborted| (id, aborted)));
-            checkpoint.aborts_kept_from.extend((partition.start > 0).then_some((id, partition.start)));
+            checkpoint
+                .aborts_kept_from
+                .extend((partition.log_start_offset > 0).then_some((id, partition.log_start_offset)));
         }
     }
 
     fn cutoff_after(&self, id: PartitionId, previous: EntryNumber) -> Option<Offset> {
-        self.partition(id).map_or(Some(Offset::MAX), |found| (found.start_moved > previous).then_some(found.start))
+        self.partition(id)
+            .map_or(Some(Offset::MAX), |found| (found.log_start_moved > previous).then_some(found.log_start_offset))
     }
 
     fn index_row_after(&self, id: PartitionId, previous: EntryNumber) -> Option<IndexRow> {

@@ -111,8 +111,8 @@ impl Ledger {
             self.check_sequence(id, label, records)?;
         }
         let partition = self.partition_mut(id).ok_or(BatchOutcome::NoSuchPartition)?;
-        let base_offset = partition.end;
-        partition.end = base_offset.saturating_add(records.into());
+        let base_offset = partition.high_watermark;
+        partition.high_watermark = base_offset.saturating_add(records.into());
         partition.bytes = partition.bytes.saturating_add(len.into());
         if let Some(label) = sequenced {
             self.remember_batch(
@@ -120,7 +120,7 @@ impl Ledger {
                 label,
                 Written { first_sequence: label.first_sequence, records, base_offset, max_timestamp },
             );
-            // An empty batch has no offset of its own by which to hold the stable end back.
+            // An empty batch has no offset of its own by which to hold the last stable offset back.
             if transactional.is_some() && records > 0 {
                 self.batch_joined(label.producer, id, base_offset);
             }

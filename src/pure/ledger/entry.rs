@@ -18,14 +18,14 @@ pub struct Entry {
     pub writer: Incarnation,
     /// Rises with each new entry of the writer, so that one resent after a lost reply is applied once.
     pub counter: u64,
-    pub witness: Witness,
+    pub digest: Digest,
     pub commands: Vec<Dated>,
 }
 
 impl Entry {
     /// The only entry of its writer.
-    pub fn of(writer: Incarnation, command: impl Into<Command>, deadline: Timestamp, witness: Witness) -> Entry {
-        Entry { writer, counter: 1, witness, commands: vec![Dated { deadline, command: command.into() }] }
+    pub fn of(writer: Incarnation, command: impl Into<Command>, deadline: Timestamp, digest: Digest) -> Entry {
+        Entry { writer, counter: 1, digest, commands: vec![Dated { deadline, command: command.into() }] }
     }
 }
 
@@ -38,9 +38,9 @@ pub struct Dated {
 
 /// The digest that an agent had reached at an entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Witness {
+pub struct Digest {
     pub number: EntryNumber,
-    pub digest: u64,
+    pub hash: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,12 +70,12 @@ impl Ledger {
             .into_iter()
             .map(|dated| (self.header.time <= dated.deadline).then(|| dated.command.apply(self)))
             .collect();
-        self.header.digest = xxh3_64_with_seed(&format::encode(&outcomes), self.header.digest);
+        self.header.hash = xxh3_64_with_seed(&format::encode(&outcomes), self.header.hash);
         Applied { outcomes: Some(outcomes), moved: std::mem::take(&mut self.moved) }
     }
 
-    pub fn witness(&self) -> Witness {
-        Witness { number: self.header.position.number, digest: self.header.digest }
+    pub fn digest(&self) -> Digest {
+        Digest { number: self.header.position.number, hash: self.header.hash }
     }
 
     /// Whether `entry` is newer than all of its writer's earlier ones.

@@ -49,11 +49,11 @@ impl Apply for CommitInline {
 
 /// The batches that `Source::Inline` refers to, oldest first.
 #[derive(Debug, Default)]
-pub struct Inlined(VecDeque<Parcel>);
+pub struct Inlined(VecDeque<EntryBatches>);
 
 /// Those of one entry.
 #[derive(Debug)]
-struct Parcel {
+struct EntryBatches {
     entry: Position,
     time: Timestamp,
     batches: Vec<InlineBatch>,
@@ -63,8 +63,8 @@ struct Parcel {
 
 impl Inlined {
     pub fn get(&self, entry: Position, place: u32) -> Option<&InlineBatch> {
-        let parcel = self.0.get(self.0.partition_point(|parcel| parcel.entry.number < entry.number));
-        parcel.filter(|parcel| parcel.entry == entry)?.batches.get(place as usize)
+        let held = self.0.get(self.0.partition_point(|held| held.entry.number < entry.number));
+        held.filter(|held| held.entry == entry)?.batches.get(place as usize)
     }
 
     pub fn weight(&self) -> usize {
@@ -72,26 +72,26 @@ impl Inlined {
     }
 
     pub fn weight_after(&self, time: Timestamp) -> usize {
-        self.weight_from(self.0.partition_point(|parcel| parcel.time <= time))
+        self.weight_from(self.0.partition_point(|held| held.time <= time))
     }
 
-    fn weight_from(&self, parcel: usize) -> usize {
-        self.0.get(parcel).zip(self.0.back()).map_or(0, |(first, last)| last.weights.end - first.weights.start)
+    fn weight_from(&self, index: usize) -> usize {
+        self.0.get(index).zip(self.0.back()).map_or(0, |(first, last)| last.weights.end - first.weights.start)
     }
 
     fn add(&mut self, entry: Position, time: Timestamp, batch: InlineBatch) -> Source {
         let total = self.0.back().map_or(0, |last| last.weights.end);
         let begun = self.0.pop_back_if(|last| last.entry == entry);
-        let mut parcel = begun.unwrap_or(Parcel { entry, time, batches: Vec::new(), weights: total..total });
-        let source = Source::Inline { entry, place: parcel.batches.len() as u32, len: batch.summary.len };
-        parcel.weights.end += InlineBatch::weight(batch.bytes.len());
-        parcel.batches.push(batch);
-        self.0.push_back(parcel);
+        let mut held = begun.unwrap_or(EntryBatches { entry, time, batches: Vec::new(), weights: total..total });
+        let source = Source::Inline { entry, place: held.batches.len() as u32, len: batch.summary.len };
+        held.weights.end += InlineBatch::weight(batch.bytes.len());
+        held.batches.push(batch);
+        self.0.push_back(held);
         source
     }
 
     pub(super) fn release_through(&mut self, entry: EntryNumber) {
-        self.0.drain(..self.0.partition_point(|parcel| parcel.entry.number <= entry));
+        self.0.drain(..self.0.partition_point(|held| held.entry.number <= entry));
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::command::Apply;
 use super::{Extent, Ledger, RowKey, Source};
 use crate::pure::group::Epoch;
-use crate::pure::ids::{Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, Verdict};
+use crate::pure::ids::{Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, TransactionResult};
 
 /// The floors rise from here, the start of 2025.
 const ORIGIN: Timestamp = Timestamp(1_735_689_600_000);
@@ -48,7 +48,7 @@ impl Apply for Jump {
         let skipped = floor(time, PRODUCERS_PER_MS).max(ledger.header.next_producer_id);
         ledger.header.next_producer_id = skipped.saturating_add(1);
         ledger.header.forgotten_producer = Some(skipped);
-        let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, verdict: Verdict::Commit };
+        let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, result: TransactionResult::Commit };
         let mut partitions = Vec::new();
         for topic in ledger.topics.values_mut() {
             topic.forgotten_producer = Some(skipped);
@@ -58,7 +58,7 @@ impl Apply for Jump {
             ledger.touch(RowKey::Topic(id.topic));
             ledger.leave_hole(id, floor(time, OFFSETS_PER_MS), marker);
         }
-        ledger.fence_all_transactors();
+        ledger.fence_all_transactional_ids();
         ledger.release_groups(|_| true);
     }
 }
@@ -87,9 +87,10 @@ impl Ledger {
     fn leave_hole(&mut self, id: PartitionId, floor: Offset, marker: Marker) {
         let max_timestamp = self.time();
         let Some(partition) = self.partition_mut(id) else { return };
-        let (base_offset, end_offset) = (partition.end, floor.max(partition.end.saturating_add(1)));
+        let (base_offset, end_offset) =
+            (partition.high_watermark, floor.max(partition.high_watermark.saturating_add(1)));
         let hole = Extent { source: Source::Marker(marker), base_offset, end_offset, max_timestamp };
-        partition.end = end_offset;
+        partition.high_watermark = end_offset;
         partition.bytes = partition.bytes.saturating_add(hole.len() as u64);
         self.index(id, &[hole]);
     }
@@ -140,7 +141,7 @@ mod tests {
 
         kept.now = lost.now;
         jump(&mut kept);
-        let end = |harness: &Harness| harness.ledger.partition(partition).unwrap().end;
+        let end = |harness: &Harness| harness.ledger.partition(partition).unwrap().high_watermark;
         assert!(end(&kept) > end(&lost) && kept.ledger.least_epoch() > lost.ledger.least_epoch());
         assert!(kept.run(IssueProducerId) > issued);
 
@@ -155,7 +156,7 @@ mod tests {
         let (mut harness, partition) = harness();
         harness.run(Jump { lost_until: Timestamp(i64::MAX) });
         harness.commit(partition, &[(5, None)]);
-        assert_eq!(harness.ledger.partition(partition).unwrap().end, i64::MAX / 2 + 5);
+        assert_eq!(harness.ledger.partition(partition).unwrap().high_watermark, i64::MAX / 2 + 5);
         assert_eq!(harness.run(IssueProducerId), Some(i64::MAX / 2 + 1));
     }
 
@@ -175,7 +176,7 @@ mod tests {
             assert!(matches!(write(&mut harness, index, producer, 7), BatchOutcome::Appended { .. }));
             assert_eq!(write(&mut harness, index, producer, 9), BatchOutcome::Gap { expected: 8 });
         }
-        let newcomer = harness.run(IssueProducerId).unwrap();
-        assert_eq!(write(&mut harness, 0, newcomer, 7), BatchOutcome::Gap { expected: 0 });
+        let new_producer = harness.run(IssueProducerId).unwrap();
+        assert_eq!(write(&mut harness, 0, new_producer, 7), BatchOutcome::Gap { expected: 0 });
     }
 }

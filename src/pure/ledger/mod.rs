@@ -40,28 +40,28 @@ pub use checkpoint::Checkpoint;
 pub use command::{Command, Operation, Outcome};
 pub use commit::{BatchOutcome, Commit};
 pub use documents::{DocumentKey, DocumentVersion, Fields, SetDocument};
-pub use entry::{Applied, Dated, Entry, Witness};
+pub use entry::{Applied, Dated, Digest, Entry};
 pub use extent::{Extent, Source};
 pub use groups::{Claim, ClaimGroup, DeleteGroup, GroupId, GroupRefusal, ReleaseGroups, SaveGroup, StoredGroup};
 pub use index::{IndexChange, IndexRow, Reindex, Revision, Stage};
 pub use inline::{CommitInline, InlineBatch};
 pub use jump::Jump;
-pub use offsets::{Bookmark, CommitOffsets, CommittedOffset, DeleteOffsets};
+pub use offsets::{CommitOffsets, CommittedOffset, DeleteOffsets, OffsetAndMetadata};
 pub use partition::Partition;
 pub use producers::{ExpireProducers, IssueProducerId};
 pub use registry::{EditRegistry, RegistryKey, RegistryRefusal};
 pub use spill::SpillNames;
 pub use topics::{AdvanceLogStart, CreateTopic, DeleteTopic, GrowTopic, Topic, TopicRefusal};
 pub use transactions::{
-    AbortOverdue, Aborted, EndTransaction, Enrol, ExpireTransactors, InitTransactor, Sender, StageOffsets, Transaction,
-    TransactionRefusal, Transactor,
+    AbortOverdue, Aborted, AddToTransaction, EndTransaction, ExpireTransactionalIds, InitProducer, Sender,
+    StageOffsets, Transaction, TransactionMetadata, TransactionRefusal,
 };
 pub use version::RaiseFormat;
 
 use documents::Document;
 use entry::Writer;
 use inline::Inlined;
-use producers::Newcomers;
+use producers::NewProducers;
 use rows::RowKey;
 use transactions::Transactions;
 
@@ -102,14 +102,14 @@ struct Header {
     /// The database's clock at the last entry. It never moves back.
     time: Timestamp,
     /// A running hash of all outcomes, by which agents notice that they disagree.
-    digest: u64,
+    hash: u64,
     parameters: Parameters,
     /// The last entry that created, grew or deleted a topic.
     topics_changed: EntryNumber,
     next_producer_id: ProducerId,
     /// The newest producer that wrote to a topic that is now deleted, or may have in a history that was lost.
     forgotten_producer: Option<ProducerId>,
-    newcomers: Newcomers,
+    new_producers: NewProducers,
     /// When the last jump was.
     jumped: Option<Timestamp>,
 }

@@ -13,7 +13,7 @@ use crate::pure::ids::{Offset, PartitionId, Timestamp, TopicId};
 
 /// Where a consumer says it is. All of it is given back as it came.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookmark {
+pub struct OffsetAndMetadata {
     pub offset: Offset,
     pub leader_epoch: Option<i32>,
     pub metadata: String,
@@ -21,13 +21,13 @@ pub struct Bookmark {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommittedOffset {
-    pub bookmark: Bookmark,
+    pub value: OffsetAndMetadata,
     pub committed_at: Timestamp,
     /// Old clients can choose this themselves.
     pub retention: Option<Duration>,
 }
 
-impl Bookmark {
+impl OffsetAndMetadata {
     pub(super) fn bytes(&self) -> usize {
         ROW_BYTES + self.metadata.len()
     }
@@ -36,7 +36,7 @@ impl Bookmark {
 impl Ledger {
     pub(super) fn remove_offset(&mut self, id: &GroupId, partition: PartitionId) {
         if let Some(removed) = self.groups.get_mut(id).and_then(|group| group.offsets.remove(&partition)) {
-            self.group_bytes = self.group_bytes.saturating_sub(removed.bookmark.bytes());
+            self.group_bytes = self.group_bytes.saturating_sub(removed.value.bytes());
             self.touch(RowKey::GroupOffset(id.clone(), partition));
         }
     }
@@ -51,7 +51,7 @@ impl Ledger {
     }
 
     pub(super) fn load_offset(&mut self, id: &str, of: PartitionId, offset: CommittedOffset) -> Result<(), Unreadable> {
-        self.group_bytes += offset.bookmark.bytes();
+        self.group_bytes += offset.value.bytes();
         self.groups.get_mut(id).ok_or(Unreadable::Malformed)?.offsets.insert(of, offset);
         Ok(())
     }
@@ -61,7 +61,7 @@ impl Ledger {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommitOffsets {
     pub claim: Claim,
-    pub offsets: BTreeMap<PartitionId, Bookmark>,
+    pub offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
     pub retention: Option<Duration>,
 }
 
@@ -72,11 +72,11 @@ impl Apply for CommitOffsets {
         self.offsets.retain(|partition, _| ledger.partition(*partition).is_some());
         let group = ledger.claimed(&self.claim)?;
         let replaced = self.offsets.keys().filter_map(|partition| group.offsets.get(partition));
-        let freed = replaced.map(|old| old.bookmark.bytes()).sum();
-        ledger.resize_groups(freed, self.offsets.values().map(Bookmark::bytes).sum())?;
+        let freed = replaced.map(|old| old.value.bytes()).sum();
+        ledger.resize_groups(freed, self.offsets.values().map(OffsetAndMetadata::bytes).sum())?;
 
-        for (partition, bookmark) in self.offsets {
-            let offset = CommittedOffset { bookmark, committed_at: ledger.time(), retention: self.retention };
+        for (partition, value) in self.offsets {
+            let offset = CommittedOffset { value, committed_at: ledger.time(), retention: self.retention };
             ledger.claimed(&self.claim)?.offsets.insert(partition, offset);
             ledger.supersede_pending(&self.claim.group, partition);
             ledger.touch(RowKey::GroupOffset(self.claim.group.clone(), partition));

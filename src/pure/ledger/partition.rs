@@ -13,15 +13,15 @@ use crate::pure::ids::{EntryNumber, Offset, ProducerId};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Partition {
     /// The first offset that may be read.
-    pub start: Offset,
+    pub log_start_offset: Offset,
     /// The offset that the next record gets.
-    pub end: Offset,
+    pub high_watermark: Offset,
     /// The size of the batches in its index.
     pub bytes: u64,
     pub revision: Revision,
-    /// The entry that last moved `start`, unless the checkpoint held that already.
+    /// The entry that last moved `log_start_offset`, unless the checkpoint held that already.
     #[serde(skip)]
-    pub(super) start_moved: EntryNumber,
+    pub(super) log_start_moved: EntryNumber,
     /// The entry that last appended to it, unless the checkpoint held that already.
     #[serde(skip)]
     pub(super) written: EntryNumber,
@@ -41,17 +41,17 @@ pub struct Partition {
 
 impl Partition {
     /// The last stable offset: every transaction that wrote before it has ended.
-    pub fn stable_end(&self) -> Offset {
-        self.first_unstable().max(self.start)
+    pub fn last_stable_offset(&self) -> Offset {
+        self.first_unstable().max(self.log_start_offset)
     }
 
     pub(super) fn first_unstable(&self) -> Offset {
-        self.unstable.first().copied().unwrap_or(self.end)
+        self.unstable.first().copied().unwrap_or(self.high_watermark)
     }
 
     /// Where the part of the index that is in memory begins.
     pub fn recent_start(&self) -> Offset {
-        self.recent.front().map_or(self.end, |(_, extent)| extent.base_offset)
+        self.recent.front().map_or(self.high_watermark, |(_, extent)| extent.base_offset)
     }
 
     /// The extents in memory that end after `offset`.

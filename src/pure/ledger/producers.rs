@@ -17,7 +17,7 @@ const CROWDED_FILL_SECONDS: usize = 2000;
 
 /// How many producer states were added to a crowded ledger in one second of its time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Newcomers {
+pub(super) struct NewProducers {
     second: i64,
     count: usize,
 }
@@ -107,7 +107,7 @@ impl Ledger {
         if self.producer_states >= self.header.parameters.max_producer_states {
             return Err(BatchOutcome::TooManyProducers);
         }
-        if self.is_crowded_with_producers() && self.newcomers().count >= self.newcomers_per_second() {
+        if self.is_crowded_with_producers() && self.new_producers().count >= self.new_producers_per_second() {
             return Err(BatchOutcome::Crowded);
         }
         // Ids rise, so a producer newer than all that were forgotten is known never to have written here. It must
@@ -127,8 +127,9 @@ impl Ledger {
         state.remember(label.epoch, written);
         (state.last_write, state.written, partition.written) = (time, entry, entry);
         if partition.producers.len() > known {
-            let Newcomers { second, count } = self.newcomers();
-            self.header.newcomers = Newcomers { second, count: count + usize::from(self.is_crowded_with_producers()) };
+            let NewProducers { second, count } = self.new_producers();
+            self.header.new_producers =
+                NewProducers { second, count: count + usize::from(self.is_crowded_with_producers()) };
             self.producer_states += 1;
         }
     }
@@ -157,12 +158,12 @@ impl Ledger {
         self.producer_states >= self.header.parameters.max_producer_states / 2
     }
 
-    fn newcomers(&self) -> Newcomers {
-        let (second, last) = (self.header.time.0 / 1000, &self.header.newcomers);
-        Newcomers { second, count: if last.second == second { last.count } else { 0 } }
+    fn new_producers(&self) -> NewProducers {
+        let (second, last) = (self.header.time.0 / 1000, &self.header.new_producers);
+        NewProducers { second, count: if last.second == second { last.count } else { 0 } }
     }
 
-    fn newcomers_per_second(&self) -> usize {
+    fn new_producers_per_second(&self) -> usize {
         (self.header.parameters.max_producer_states / 2).div_ceil(CROWDED_FILL_SECONDS)
     }
 

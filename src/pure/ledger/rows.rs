@@ -22,7 +22,7 @@ pub(super) enum RowKey {
     GroupMember(GroupId, MemberId),
     GroupOffset(GroupId, PartitionId),
     PendingOffsets(GroupId, PartitionId),
-    Transactor(TransactionalId),
+    TransactionalId(TransactionalId),
     Transaction(ProducerId),
 }
 
@@ -66,7 +66,7 @@ impl Ledger {
             RowKey::GroupMember(id, member) => self.group(id)?.snapshot.members.get(member).map(encode),
             RowKey::GroupOffset(id, partition) => self.group(id)?.offsets.get(partition).map(encode),
             RowKey::PendingOffsets(id, partition) => self.group(id)?.pending.get(partition).map(encode),
-            RowKey::Transactor(id) => self.transactor(id).map(encode),
+            RowKey::TransactionalId(id) => self.transaction_metadata(id).map(encode),
             RowKey::Transaction(producer) => self.open_transaction(*producer).map(encode),
         }
     }
@@ -92,7 +92,7 @@ impl Ledger {
             RowKey::GroupMember(id, member) => self.load_member(&id, member, decode(value)?)?,
             RowKey::GroupOffset(id, partition) => self.load_offset(&id, partition, decode(value)?)?,
             RowKey::PendingOffsets(id, partition) => self.load_pending(&id, partition, decode(value)?)?,
-            RowKey::Transactor(id) => self.load_transactor(id, decode(value)?),
+            RowKey::TransactionalId(id) => self.load_transaction_metadata(id, decode(value)?),
             RowKey::Transaction(producer) => self.load_transaction(producer, decode(value)?)?,
         }
         Ok(())

@@ -28,7 +28,7 @@ impl Ledger {
         self.release_through(EntryNumber::MAX);
         self.reindexed = 0;
         for partition in self.topics.values_mut().flat_map(|topic| &mut topic.partitions) {
-            (partition.start_moved, partition.written) = (0, 0);
+            (partition.log_start_moved, partition.written) = (0, 0);
             partition.producers.values_mut().for_each(|state| state.written = 0);
         }
         format!("{self:?}")
@@ -49,7 +49,7 @@ impl Harness {
     pub fn entry(&self, command: impl Into<Command>) -> Entry {
         let commands = vec![Dated { deadline: self.now, command: command.into() }];
         let counter = self.ledger.position().number.unsigned_abs() + 1;
-        Entry { writer: Incarnation(Uuid::nil()), counter, witness: self.ledger.witness(), commands }
+        Entry { writer: Incarnation(Uuid::nil()), counter, digest: self.ledger.digest(), commands }
     }
 
     pub fn apply(&mut self, entry: Entry) -> Option<Vec<Option<Outcome>>> {

@@ -98,7 +98,7 @@ fn a_forgotten_producer_may_go_on_but_a_newer_one_may_not_skip() {
 }
 
 #[test]
-fn a_crowded_ledger_paces_newcomers_and_a_full_one_keeps_only_live_producers() {
+fn a_crowded_ledger_paces_new_producers_and_a_full_one_keeps_only_live_producers() {
     let mut harness = Harness::default();
     harness.ledger.header.parameters.max_producer_states = 4;
     let first = harness.create_topic("t", 5);
@@ -148,7 +148,7 @@ fn late_commands_and_old_objects_change_nothing() {
     assert!(matches!(harness.apply(late).unwrap()[..], [None]));
     harness.now = harness.now + harness.ledger.parameters().max_object_age;
     assert!(harness.run(Commit { objects: vec![old, harness.manifest(partition, &[(1, None)])] }).is_none());
-    assert_eq!(harness.ledger.partition(partition).unwrap().end, 0);
+    assert_eq!(harness.ledger.partition(partition).unwrap().high_watermark, 0);
 }
 
 #[test]
@@ -214,7 +214,7 @@ proptest! {
                 harness.now.0 += 1;
                 harness.apply(harness.entry(command.clone()));
             }
-            prop_assert_eq!(steady.ledger.witness(), restarted.ledger.witness());
+            prop_assert_eq!(steady.ledger.digest(), restarted.ledger.digest());
             match pause {
                 0 => restarted.checkpoint(),
                 1 => restarted.restart(),
@@ -230,7 +230,7 @@ proptest! {
                 prop_assert_eq!(extent.base_offset, next);
                 next = extent.end_offset;
             }
-            prop_assert_eq!(next, restarted.ledger.partition(id).unwrap().end);
+            prop_assert_eq!(next, restarted.ledger.partition(id).unwrap().high_watermark);
         }
     }
 

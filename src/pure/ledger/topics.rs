@@ -203,12 +203,12 @@ impl Apply for AdvanceLogStart {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
         let entry = ledger.header.position.number;
         let partition = ledger.partition_mut(self.partition).ok_or(TopicRefusal::Missing)?;
-        let offset = self.offset.unwrap_or(partition.end);
-        if offset > partition.end {
+        let offset = self.offset.unwrap_or(partition.high_watermark);
+        if offset > partition.high_watermark {
             return Err(TopicRefusal::OutOfRange);
         }
-        let start = partition.start.max(offset);
-        (partition.start, partition.start_moved) = (start, entry);
+        let start = partition.log_start_offset.max(offset);
+        (partition.log_start_offset, partition.log_start_moved) = (start, entry);
         ledger.touch_partition(self.partition);
         Ok(start)
     }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, Scattered, footer};
-use crate::pure::ids::{PartitionId, Protocol, Sequenced, Timestamp};
+use crate::pure::ids::{PartitionId, Sequenced, Timestamp, TransactionVersion};
 use crate::pure::limits::EXTENT_BYTES;
 use crate::pure::record::ValidBatch;
 
@@ -37,7 +37,7 @@ pub struct BatchSummary {
     pub records: u32,
     pub max_timestamp: Timestamp,
     pub sequenced: Option<Sequenced>,
-    pub transactional: Option<Protocol>,
+    pub transactional: Option<TransactionVersion>,
 }
 
 impl From<&ValidBatch> for BatchSummary {
@@ -47,7 +47,7 @@ impl From<&ValidBatch> for BatchSummary {
             records: batch.record_count(),
             max_timestamp: batch.max_timestamp(),
             sequenced: batch.sequenced(),
-            transactional: batch.protocol(),
+            transactional: batch.transaction_version(),
         }
     }
 }

@@ -24,16 +24,16 @@ thread_local! {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Failure {
+pub(super) enum DecompressError {
     Undecodable,
     AllowanceSpent,
 }
 
-impl From<Failure> for Invalid {
-    fn from(failure: Failure) -> Invalid {
+impl From<DecompressError> for Invalid {
+    fn from(failure: DecompressError) -> Invalid {
         match failure {
-            Failure::Undecodable => Invalid::Undecodable,
-            Failure::AllowanceSpent => Invalid::AllowanceSpent,
+            DecompressError::Undecodable => Invalid::Undecodable,
+            DecompressError::AllowanceSpent => Invalid::AllowanceSpent,
         }
     }
 }
@@ -41,14 +41,14 @@ impl From<Failure> for Invalid {
 /// The bytes of a batch's records.
 pub(super) trait Input {
     /// The next bytes; none only at the end.
-    fn peek(&mut self) -> Result<&[u8], Failure>;
+    fn peek(&mut self) -> Result<&[u8], DecompressError>;
 
     /// Steps over some of the bytes that `peek` showed.
     fn advance(&mut self, count: usize);
 }
 
 impl Input for &[u8] {
-    fn peek(&mut self) -> Result<&[u8], Failure> {
+    fn peek(&mut self) -> Result<&[u8], DecompressError> {
         Ok(self)
     }
 
@@ -60,7 +60,7 @@ impl Input for &[u8] {
 /// One codec's reading of a stream.
 pub(super) trait Decoder {
     /// Decodes the next piece, which may be empty, into `output`. False at the end of the stream.
-    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, Failure>;
+    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError>;
 }
 
 /// Where decoders put their pieces, and pay for them.
@@ -76,7 +76,7 @@ impl Output<'_> {
     }
 
     /// Replaces the piece with what `write` puts into `room` bytes; it returns how many it used, or `None` if it fails.
-    pub fn fill(&mut self, room: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> Result<(), Failure> {
+    pub fn fill(&mut self, room: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> Result<(), DecompressError> {
         if self.buffer.len() < room {
             *self.buffer = vec![0; room];
         }
@@ -84,8 +84,8 @@ impl Output<'_> {
         // A decoder that fails does not say how far it came.
         let left = self.allowance.checked_sub(written.unwrap_or(room));
         *self.allowance = left.unwrap_or(0);
-        self.filled = written.ok_or(Failure::Undecodable)?;
-        left.map(drop).ok_or(Failure::AllowanceSpent)
+        self.filled = written.ok_or(DecompressError::Undecodable)?;
+        left.map(drop).ok_or(DecompressError::AllowanceSpent)
     }
 }
 
@@ -93,7 +93,7 @@ impl Output<'_> {
 struct Streaming<R>(R);
 
 impl<R: Read> Decoder for Streaming<R> {
-    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, Failure> {
+    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError> {
         // One byte beyond the allowance tells a stream that ends exactly there from one that goes on.
         let room = PIECE_BYTES.min(output.allowance().saturating_add(1));
         output.fill(room, |piece| self.0.read(piece).ok())?;
@@ -110,7 +110,7 @@ pub(super) struct Decompressed<'a> {
 
 impl Decompressed<'_> {
     #[cold]
-    fn refill(&mut self) -> Result<(), Failure> {
+    fn refill(&mut self) -> Result<(), DecompressError> {
         (self.position, self.output.filled) = (0, 0);
         while self.output.filled == 0 && self.decoder.decode(&mut self.output)? {}
         Ok(())
@@ -118,7 +118,7 @@ impl Decompressed<'_> {
 }
 
 impl Input for Decompressed<'_> {
-    fn peek(&mut self) -> Result<&[u8], Failure> {
+    fn peek(&mut self) -> Result<&[u8], DecompressError> {
         if self.position == self.output.filled {
             self.refill()?;
         }
@@ -150,7 +150,7 @@ pub(super) fn with(
         Codec::None => run(&mut Streaming(body)),
         Codec::Gzip => run(&mut Streaming(MultiGzDecoder::new(body))),
         Codec::Snappy => run(&mut snappy::Blocks::new(body)),
-        Codec::Lz4 => run(&mut lz4::Frame::open(body).ok_or(Invalid::Undecodable)?),
+        Codec::Lz4 => run(&mut lz4::Lz4Frame::open(body).ok_or(Invalid::Undecodable)?),
         Codec::Zstd => {
             let mut context = ZSTD.take().unwrap_or_default();
             let outcome = run(&mut Streaming(zstd::Decoder::with_context(body, &mut context)));

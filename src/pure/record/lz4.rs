@@ -5,7 +5,7 @@
 
 use xxhash_rust::xxh32::xxh32;
 
-use super::decompress::{Decoder, Failure, Output};
+use super::decompress::{Decoder, DecompressError, Output};
 
 const MAGIC: u32 = 0x184d_2204;
 
@@ -21,7 +21,7 @@ const UNCOMPRESSED: u32 = 1 << 31;
 /// Each further byte of a match's length adds at most this much.
 const MAX_EXPANSION: usize = 255;
 
-pub(super) struct Frame<'a> {
+pub(super) struct Lz4Frame<'a> {
     rest: &'a [u8],
     flags: u8,
     max_block_bytes: usize,
@@ -33,8 +33,8 @@ enum Block<'a> {
     EndMark,
 }
 
-impl<'a> Frame<'a> {
-    pub fn open(mut stream: &'a [u8]) -> Option<Frame<'a>> {
+impl<'a> Lz4Frame<'a> {
+    pub fn open(mut stream: &'a [u8]) -> Option<Lz4Frame<'a>> {
         take_u32(&mut stream).filter(|&magic| magic == MAGIC)?;
         let &[flags, block_size] = stream.first_chunk()?;
         let descriptor = stream.split_off(..if flags & CONTENT_SIZE == 0 { 2 } else { 10 })?;
@@ -47,7 +47,7 @@ impl<'a> Frame<'a> {
             _ => return None,
         };
         let is_sound = flags & !OPTIONAL_FLAGS == REQUIRED_FLAGS && checksum == xxh32(descriptor, 0).to_le_bytes()[1];
-        is_sound.then_some(Frame { rest: stream, flags, max_block_bytes })
+        is_sound.then_some(Lz4Frame { rest: stream, flags, max_block_bytes })
     }
 
     fn take_block(&mut self) -> Option<Block<'a>> {
@@ -68,12 +68,12 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl Decoder for Frame<'_> {
-    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, Failure> {
-        match self.take_block().ok_or(Failure::Undecodable)? {
+impl Decoder for Lz4Frame<'_> {
+    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError> {
+        match self.take_block().ok_or(DecompressError::Undecodable)? {
             Block::EndMark => return Ok(false),
             // A block does not say what it will grow to, so a spent allowance must stop it beforehand.
-            _ if output.allowance() == 0 => return Err(Failure::AllowanceSpent),
+            _ if output.allowance() == 0 => return Err(DecompressError::AllowanceSpent),
             Block::Plain(block) => output.fill(block.len(), |piece| {
                 piece.copy_from_slice(block);
                 Some(block.len())

@@ -1,14 +1,14 @@
 //! The control batch that ends a transaction in a partition.
 
 use super::header::{CONTROL, HEADER_BYTES, Header, MAGIC, PREFIX_BYTES, TRANSACTIONAL, at, put};
-use crate::pure::ids::{Marker, Timestamp, Verdict};
+use crate::pure::ids::{Marker, Timestamp, TransactionResult};
 
 const RECORD_BYTES: usize = 17;
 pub const MARKER_BYTES: u32 = (HEADER_BYTES + RECORD_BYTES) as u32;
 
 /// The batch for a marker, as yet without its offset.
 pub fn marker_batch(marker: Marker, time: Timestamp) -> Vec<u8> {
-    let kind = u8::from(marker.verdict == Verdict::Commit);
+    let kind = u8::from(marker.result == TransactionResult::Commit);
     // Lengths are zigzag varints. The key is a version and the kind; the value, a version and a coordinator's epoch.
     let record: [u8; RECORD_BYTES] = [16 << 1, 0, 0, 0, 4 << 1, 0, 0, 0, kind, 6 << 1, 0, 0, 0, 0, 0, 0, 0];
 

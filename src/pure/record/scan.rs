@@ -1,6 +1,6 @@
 //! Walks a batch's records, stepping over keys, values and headers.
 
-use super::decompress::{self, Failure, Input};
+use super::decompress::{self, DecompressError, Input};
 use super::header::{Codec, Header};
 use super::{Inspect, Invalid, Part};
 use crate::pure::ids::Timestamp;
@@ -53,7 +53,7 @@ fn walk(
 
 pub(super) enum Fault {
     Malformed(&'static str),
-    Input(Failure),
+    Input(DecompressError),
 }
 
 /// Reads one record.

@@ -1,6 +1,6 @@
 //! Snappy as Kafka clients send it: one raw block, or a series in the framing of xerial's Java library.
 
-use super::decompress::{Decoder, Failure, Output};
+use super::decompress::{Decoder, DecompressError, Output};
 
 pub(super) const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 /// The magic number and two versions, which some clients get wrong and none needs.
@@ -28,21 +28,21 @@ impl<'a> Blocks<'a> {
 }
 
 impl Decoder for Blocks<'_> {
-    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, Failure> {
+    fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError> {
         // Framed streams may be concatenated.
         while self.rest.starts_with(XERIAL_MAGIC) {
-            self.rest.split_off(..XERIAL_HEADER_BYTES).ok_or(Failure::Undecodable)?;
+            self.rest.split_off(..XERIAL_HEADER_BYTES).ok_or(DecompressError::Undecodable)?;
         }
         if self.rest.is_empty() {
             return Ok(false);
         }
-        let block = self.take_block().ok_or(Failure::Undecodable)?;
-        let claimed = snap::raw::decompress_len(block).map_err(|_| Failure::Undecodable)?;
+        let block = self.take_block().ok_or(DecompressError::Undecodable)?;
+        let claimed = snap::raw::decompress_len(block).map_err(|_| DecompressError::Undecodable)?;
         if claimed > block.len().saturating_mul(MAX_EXPANSION) {
-            return Err(Failure::Undecodable);
+            return Err(DecompressError::Undecodable);
         }
         if claimed > output.allowance() {
-            return Err(Failure::AllowanceSpent);
+            return Err(DecompressError::AllowanceSpent);
         }
         output.fill(claimed, |piece| snap::raw::Decoder::new().decompress(block, piece).ok())?;
         Ok(true)

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::header::{Codec, HEADER_BYTES, Header, TRANSACTIONAL};
 use super::{Inspect, Invalid, scan};
-use crate::pure::ids::{Protocol, Sequenced, Timestamp};
+use crate::pure::ids::{Sequenced, Timestamp, TransactionVersion};
 
 /// A batch that passed [`validate`](super::validate()). It shares the request's memory, and keeps it alive.
 #[derive(Clone, Debug)]
@@ -14,14 +14,14 @@ pub struct ValidBatch {
     /// The header's bytes, when they are no longer the ones that were sent.
     rewritten: Option<Bytes>,
     as_sent: Bytes,
-    protocol: Protocol,
+    version: TransactionVersion,
 }
 
 impl ValidBatch {
     /// Puts `header` on `batch`, without copying the records.
     pub(super) fn new(mut header: Header, codec: Codec, batch: Bytes) -> ValidBatch {
         if batch.starts_with(&header.0) {
-            return ValidBatch { header, codec, rewritten: None, as_sent: batch, protocol: Protocol::Implicit };
+            return ValidBatch { header, codec, rewritten: None, as_sent: batch, version: TransactionVersion::V2 };
         }
         let body = batch.slice(HEADER_BYTES..);
         header.seal(&body);
@@ -30,7 +30,7 @@ impl ValidBatch {
             codec,
             rewritten: Some(Bytes::copy_from_slice(&header.0)),
             as_sent: body,
-            protocol: Protocol::Implicit,
+            version: TransactionVersion::V2,
         }
     }
 
@@ -75,14 +75,14 @@ impl ValidBatch {
         self.header.has(TRANSACTIONAL)
     }
 
-    /// Notes which transaction protocol the batch's request follows.
-    pub fn sent_under(self, protocol: Protocol) -> ValidBatch {
-        ValidBatch { protocol, ..self }
+    /// Notes which transaction version the batch's request follows.
+    pub fn sent_under(self, version: TransactionVersion) -> ValidBatch {
+        ValidBatch { version, ..self }
     }
 
-    /// That protocol, if the batch is transactional.
-    pub fn protocol(&self) -> Option<Protocol> {
-        self.is_transactional().then_some(self.protocol)
+    /// That version, if the batch is transactional.
+    pub fn transaction_version(&self) -> Option<TransactionVersion> {
+        self.is_transactional().then_some(self.version)
     }
 
     pub fn codec(&self) -> Codec {

@@ -13,7 +13,7 @@ use crate::runtime::budget::Budget;
 use crate::services::access::audit;
 
 /// Runs a request that may change something to its end. It keeps one of `turns` until then, so that none pile up.
-pub async fn see_through(State(turns): State<Budget>, request: Request, next: Next) -> Response {
+pub async fn run_to_completion(State(turns): State<Budget>, request: Request, next: Next) -> Response {
     if request.method().is_safe() || only_asks(&request) {
         return next.run(request).await;
     }
@@ -66,7 +66,8 @@ mod tests {
             step.wait().await;
         }
         let (step, turns) = (Arc::new(Barrier::new(2)), Budget::new(1));
-        let routes = Router::new().route("/", delete(change)).layer(from_fn_with_state(turns.clone(), see_through));
+        let routes =
+            Router::new().route("/", delete(change)).layer(from_fn_with_state(turns.clone(), run_to_completion));
         let port = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut client = TcpStream::connect(port.local_addr().unwrap()).await.unwrap();
         tokio::spawn(axum::serve(port, routes.with_state(step.clone())).into_future());

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::api::Failure;
+use super::api::ApiError;
 use crate::services::cluster::Cluster;
 
 /// On every answer, since any of them can be opened in a browser.
@@ -58,9 +58,10 @@ pub async fn check(
     State((cluster, allowed)): State<(Arc<Cluster>, Arc<[AllowedHost]>)>,
     request: Request,
     next: Next,
-) -> Result<Response, Failure> {
+) -> Result<Response, ApiError> {
     let (headers, roster) = (request.headers(), cluster.roster());
-    let advertised = roster.agents.values().flat_map(|card| card.endpoints.values()).map(|it| it.host.as_str());
+    let advertised =
+        roster.agents.values().flat_map(|registration| registration.endpoints.values()).map(|it| it.host.as_str());
     // Every browser sends one.
     if headers.get(header::HOST).is_some_and(|host| !is_own(host, &allowed, advertised)) {
         let why = "this agent does not answer to the name in the Host header; if the name is its own, add it to \
@@ -68,10 +69,10 @@ pub async fn check(
         // Prometheus and some serializers show only the status.
         static FIRST: Once = Once::new();
         FIRST.call_once(|| tracing::warn!(host = ?headers.get(header::HOST), "{why}"));
-        return Err(Failure::new(StatusCode::FORBIDDEN, why));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, why));
     }
     if !request.method().is_safe() && is_cross_site(headers) {
-        return Err(Failure::new(StatusCode::FORBIDDEN, "a page of another site may not change anything here"));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "a page of another site may not change anything here"));
     }
     let mut response = next.run(request).await;
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::port::Visitor;
 use crate::pure::acl::Caller;
 use crate::server::kafka::Broker;
-use crate::services::login::{Attempt, Failure, Gate, Logins, Mechanism, Proven};
+use crate::services::login::{Attempt, Gate, LoginError, Logins, Mechanism, Proven};
 
 pub async fn identify(
     State((broker, gate)): State<(Arc<Broker>, Gate)>,
@@ -48,7 +48,7 @@ async fn log_in(logins: &Logins, headers: &HeaderMap, host: IpAddr) -> Option<Pr
             Some((user, password)) => {
                 logins.by_repeated_password(attempt(Mechanism::Plain), user, password.as_bytes()).await
             }
-            None => Err(logins.refuse(attempt(Mechanism::Plain), Failure::malformed()).await),
+            None => Err(logins.refuse(attempt(Mechanism::Plain), LoginError::malformed()).await),
         }
     } else {
         return None;

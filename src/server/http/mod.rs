@@ -37,7 +37,7 @@ pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, b
         .merge(api::routes())
         .merge(console::routes())
         .merge(registry::routes())
-        .layer(from_fn_with_state(Budget::new(MAX_HTTP_CONNECTIONS), changes::see_through))
+        .layer(from_fn_with_state(Budget::new(MAX_HTTP_CONNECTIONS), changes::run_to_completion))
         .layer(from_fn_with_state((broker.clone(), gate), login::identify))
         // The routes above are guarded, and told their caller. Those below are open to anybody, by any name.
         .layer(from_fn_with_state((broker.cluster.clone(), hosts.into()), guard::check))
@@ -52,7 +52,7 @@ pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, b
 async fn ready(State(broker): State<Arc<Broker>>) -> impl IntoResponse {
     if broker.stopping.is_cancelled() || matches!(broker.cluster.condition(), Condition::Draining { .. }) {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if broker.cluster.is_shunned() {
+    } else if broker.cluster.is_fenced() {
         (StatusCode::SERVICE_UNAVAILABLE, "cut off from the bucket or the metadata store, unlike other agents\n")
     } else if broker.journal.is_connected() {
         (StatusCode::OK, "ready\n")

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::attendance::{Attendance, IfAbandoned, Lookout};
+use super::disconnect::{DisconnectCheck, IfAbandoned, PeekingSocket};
 use super::dispatch::{Reply, Route};
 use super::fetch::Session;
 use super::login::{self, Login};
@@ -28,7 +28,7 @@ use crate::pure::ids::EntryNumber;
 use crate::pure::limits::{IDLE_CONNECTION, LINGER, LOGIN_FRAME, MAX_PIPELINED};
 use crate::runtime::budget::{Budget, Reservation};
 use crate::services::clients::{Clients, Profile};
-use crate::services::write::Lane;
+use crate::services::write::WriteOrder;
 
 /// What a connection remembers between requests.
 pub struct Connection {
@@ -40,8 +40,8 @@ pub struct Connection {
     pub advice: Advice,
     pub allowance: Allowance,
     pub was_warned_of_zone: bool,
-    pub lane: Lane,
-    pub attendance: Attendance,
+    pub write_order: WriteOrder,
+    pub disconnect_check: DisconnectCheck,
     /// The ledger's position when a transaction was last ended through this connection.
     pub last_end: EntryNumber,
     pub fetch_session: Option<Session>,
@@ -64,8 +64,8 @@ impl Connection {
             advice: Advice::fresh(),
             allowance,
             was_warned_of_zone: false,
-            lane: Lane::default(),
-            attendance: Attendance::default(),
+            write_order: WriteOrder::default(),
+            disconnect_check: DisconnectCheck::default(),
             last_end: 0,
             fetch_session: None,
         }
@@ -151,7 +151,7 @@ async fn read_requests(
 ) -> Result<(), Hangup> {
     let unanswered = Budget::new(MAX_PIPELINED);
     let stopping = broker.stopping.child_token();
-    let socket = &mut Lookout::new(socket, connection.attendance.clone());
+    let socket = &mut PeekingSocket::new(socket, connection.disconnect_check.clone());
     loop {
         if !connection.login.is_over() {
             let login =
@@ -167,7 +167,7 @@ async fn read_requests(
                 return Ok(None);
             };
             connection.login.admit(&head)?;
-            connection.lane.begin_request();
+            connection.write_order.begin_request();
             let route = Route::of(&head)?;
             let turn = unanswered.reserve(if route.is_pipelined() { 1 } else { MAX_PIPELINED }).await;
             Ok::<_, Hangup>(Some((route, route.read(broker, head, socket).await?, turn)))
@@ -175,12 +175,12 @@ async fn read_requests(
         let Some((route, received, mut held)) = stopping.run_until_cancelled(next).await.transpose()?.flatten() else {
             return Ok(());
         };
-        if route.is_pipelined() && connection.lane.is_behind_failure() {
+        if route.is_pipelined() && connection.write_order.is_behind_failure() {
             // More may be waiting unread behind this one, and nothing tells them from retries of what failed.
             return Err(Hangup::BehindFailure);
         }
         let answer = route.answer(broker, &mut connection, received, &mut held);
-        let reply = socket.attend(IfAbandoned::of(route.key), answer).await?;
+        let reply = socket.run_if_connected(IfAbandoned::of(route.key), answer).await?;
         if queue.send((reply, held)).is_err() {
             return Ok(());
         }

@@ -238,7 +238,7 @@ impl Route {
         drop(reply);
         broker.metrics.answers_deferred.inc();
         held.absorb(timeout(FRAME_TRANSFER, answers.reserve(size)).await.map_err(|_| Hangup::Stalled)?);
-        connection.attendance.confirm().await;
+        connection.disconnect_check.confirm().await;
         self.call(broker, connection, received, held).await
     }
 
@@ -270,7 +270,7 @@ impl Route {
         held: &mut Reservation,
         check: Check<R>,
     ) -> Result<Reply, Hangup> {
-        call.take_seat()?;
+        call.take_connection_slot()?;
         let header: RequestHeader =
             wire::decode(&mut frame, R::header_version(call.version)).ok_or(Hangup::Malformed)?;
         call.client_id = header.client_id.unwrap_or_default();

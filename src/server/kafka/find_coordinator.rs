@@ -42,8 +42,9 @@ impl Serve for FindCoordinatorRequest {
                 _ => None,
             };
             // An owner in another zone is not among this client's brokers.
-            let owner =
-                owner.and_then(|card| card.endpoints.get(&call.connection.listener.name)).map(|endpoint| endpoint.node);
+            let owner = owner
+                .and_then(|registration| registration.endpoints.get(&call.connection.listener.name))
+                .map(|endpoint| endpoint.node);
             let chosen =
                 view.brokers.iter().find(|broker| Some(broker.node) == owner).unwrap_or_else(|| view.favourite(&key));
             answer

@@ -9,7 +9,7 @@ use super::dispatch::{Call, Serve};
 use super::transactions;
 use crate::pure::acl::{Operation, Resource, ResourceType};
 use crate::pure::ids::ProducerEpoch;
-use crate::pure::ledger::{InitTransactor, IssueProducerId};
+use crate::pure::ledger::{InitProducer, IssueProducerId};
 use crate::pure::limits::TRANSACTIONAL_ID_BYTES;
 
 impl Serve for InitProducerIdRequest {
@@ -53,7 +53,7 @@ async fn init(request: InitProducerIdRequest, call: &Call<'_>) -> Result<Produce
         return Err(InvalidTransactionTimeout);
     }
     // One that comes late would fence the producer that its own retry started.
-    call.connection.attendance.confirm().await;
-    let init = InitTransactor { id: id.as_str().into(), timeout, resuming };
+    call.connection.disconnect_check.confirm().await;
+    let init = InitProducer { id: id.as_str().into(), timeout, resuming };
     transactions::propose(call.broker, init, call.version >= 4).await
 }

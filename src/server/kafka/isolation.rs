@@ -20,8 +20,8 @@ impl Isolation {
     /// How far the consumer may see.
     pub fn end_of(self, partition: &Partition) -> Offset {
         match self {
-            Isolation::Uncommitted => partition.end,
-            Isolation::Committed => partition.stable_end(),
+            Isolation::Uncommitted => partition.high_watermark,
+            Isolation::Committed => partition.last_stable_offset(),
         }
     }
 }

@@ -91,7 +91,7 @@ async fn look_up(
 ) -> Result<Option<Stamped>, ResponseError> {
     let found = topic
         .find_partition(&broker.journal.ledger(), index)
-        .map(|(id, partition)| (id, partition.start..partition.end, isolation.end_of(partition)));
+        .map(|(id, partition)| (id, partition.log_start_offset..partition.high_watermark, isolation.end_of(partition)));
     // A stale start does no harm, and lets a new consumer read what this agent knows during an outage.
     if !is_fresh && (found.is_err() || question != Question::Earliest) {
         return Err(ResponseError::KafkaStorageError);

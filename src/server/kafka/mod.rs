@@ -2,9 +2,9 @@
 
 mod admin;
 mod api_versions;
-mod attendance;
 mod check;
 mod connection;
+mod disconnect;
 mod dispatch;
 mod features;
 mod fetch;

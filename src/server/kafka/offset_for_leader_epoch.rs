@@ -24,7 +24,7 @@ impl Serve for OffsetForLeaderEpochRequest {
                 let answer = EpochEndOffset::default().with_partition(wanted.partition);
                 match allowed.and(fresh).and_then(|()| topic.find_partition(&ledger, wanted.partition)) {
                     Ok((_, partition)) => {
-                        answer.with_leader_epoch(wanted.leader_epoch.max(0)).with_end_offset(partition.end)
+                        answer.with_leader_epoch(wanted.leader_epoch.max(0)).with_end_offset(partition.high_watermark)
                     }
                     Err(error) => answer.with_error_code(error.code()),
                 }

@@ -18,10 +18,10 @@ use super::topics::TopicRef;
 use super::transactions::{self, Knows};
 use super::wire::{Hangup, Response, Splice};
 use super::{schemas, view};
-use crate::pure::acl::quota::Kind;
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{TopicConfig, Validation};
-use crate::pure::ids::{Offset, PartitionId, Protocol, Timestamp};
+use crate::pure::ids::{Offset, PartitionId, Timestamp, TransactionVersion};
 use crate::pure::ledger::{Ledger, TransactionRefusal};
 use crate::pure::limits::{MAX_COMPRESSION_RATIO, MIN_DECOMPRESSED_BYTES};
 use crate::pure::record::{self, Codec, Invalid, Rules, ValidBatch};
@@ -54,9 +54,9 @@ struct Checked {
 impl Handle for ProduceRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
         let (version, correlation_id, acks) = (call.version, call.correlation_id, self.acks);
-        let protocol = transactions::protocol(call.broker, version >= 12);
+        let transaction_version = transactions::transaction_version(call.broker, version >= 12);
         let mut targets = find_targets(&self, call).await;
-        let throttle = call.charge(Kind::Produce, batches(&self).map(<[u8]>::len).sum());
+        let throttle = call.charge(QuotaKind::Produce, batches(&self).map(<[u8]>::len).sum());
         // Without acknowledgements a client cannot be redirected, only lose its batch.
         if let Some(redirect) = Redirect::of(call)?.filter(|redirect| acks != 0 || redirect.is_forced) {
             send_elsewhere(&mut targets, redirect, call);
@@ -71,11 +71,11 @@ impl Handle for ProduceRequest {
         let checked = if is_compressed {
             let _turn = call.broker.memory.decompressions.reserve(1).await;
             // Decompressing can take long enough to hold up other connections.
-            tokio::task::spawn_blocking(move || check(self, targets, version, protocol, now))
+            tokio::task::spawn_blocking(move || check(self, targets, version, transaction_version, now))
                 .await
                 .map_err(|_| Hangup::Malformed)?
         } else {
-            check(self, targets, version, protocol, now)
+            check(self, targets, version, transaction_version, now)
         };
         let Checked { mut response, batches, .. } = screen(checked, call).await;
         let in_flight = count(call, &batches, acks);
@@ -137,14 +137,15 @@ async fn screen(mut checked: Checked, call: &Call<'_>) -> Checked {
 
 /// Queues the batches. If the agent is cut off meanwhile, the client hears so at once, and can try another.
 fn write(call: &mut Call<'_>, batches: Vec<(PartitionId, ValidBatch)>) -> impl Future<Output = WriteResults> + use<> {
-    let (cluster, lane, count) = (call.broker.cluster.clone(), call.connection.lane.clone(), batches.len());
-    let written = call.broker.writer.append(&lane, batches, std::mem::take(&mut call.memory));
+    let (cluster, write_order, count) =
+        (call.broker.cluster.clone(), call.connection.write_order.clone(), batches.len());
+    let written = call.broker.writer.append(&write_order, batches, std::mem::take(&mut call.memory));
     async move {
         tokio::select! {
             biased;
             results = written => results,
-            () = cluster.shunned(), if count > 0 => {
-                lane.abandon();
+            () = cluster.fenced(), if count > 0 => {
+                write_order.abandon();
                 vec![Err(WriteError::Unknown); count]
             }
         }
@@ -185,7 +186,7 @@ async fn find_targets(request: &ProduceRequest, call: &Call<'_>) -> Vec<Result<T
 
 fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Result<Target, ResponseError>> {
     let mut targets = Vec::new();
-    let holder = request.transactional_id.as_ref().map(|id| ledger.transactor(id).map(|it| it.holder.id));
+    let holder = request.transactional_id.as_ref().map(|id| ledger.transaction_metadata(id).map(|it| it.producer.id));
     for data in &request.topic_data {
         let topic =
             call.find_topic(Operation::Write, &TopicRef::new(call.version >= 13, &data.name, data.topic_id), ledger);
@@ -193,7 +194,7 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
         let topic = topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation()));
         targets.extend(data.partition_data.iter().map(|data| {
             let (topic, rules, validation) = topic?;
-            let log_start = topic.partition(data.index).ok_or(UnknownTopicOrPartition)?.start;
+            let log_start = topic.partition(data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
             let producer = data.records.as_deref().and_then(record::transactional_producer);
             if producer.is_some() && holder.is_some_and(|holder| holder != producer) {
                 return Err(InvalidProducerIdMapping);
@@ -208,7 +209,7 @@ fn check(
     request: ProduceRequest,
     targets: Vec<Result<Target, ResponseError>>,
     version: i16,
-    protocol: Protocol,
+    transaction_version: TransactionVersion,
     now: Timestamp,
 ) -> Checked {
     let ProduceRequest { acks, transactional_id, topic_data, .. } = request;
@@ -247,7 +248,7 @@ fn check(
         if batch.is_transactional() && transactional_id.is_none() {
             return Err(refuse(TransactionalIdAuthorizationFailed, NO_TRANSACTIONAL_ID));
         }
-        Ok((target, batch.sent_under(protocol), sightings))
+        Ok((target, batch.sent_under(transaction_version), sightings))
     };
 
     let mut checked = Checked { response: ProduceResponse::default(), batches: Vec::new(), sightings: Vec::new() };

@@ -11,30 +11,30 @@ use tokio::time::{Instant, sleep_until};
 use super::Broker;
 use super::dispatch::Call;
 use super::wire::Hangup;
-use crate::pure::acl::quota::Kind;
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::limits::{CONNECT_THROTTLE, FETCH_DEBT, QUOTA_BURST};
-use crate::services::access::Seat;
+use crate::services::access::ConnectionSlot;
 
-/// The default is for a caller inside the agent, which takes no seats.
+/// The default is for a caller inside the agent, which takes no connection slots.
 #[derive(Default)]
 pub struct Allowance {
     muted_until: Option<Instant>,
-    address: Option<Seat<IpAddr>>,
-    user: Option<Seat<String>>,
+    address: Option<ConnectionSlot<IpAddr>>,
+    user: Option<ConnectionSlot<String>>,
 }
 
 impl Allowance {
     /// For a new connection. An error is the reason to close it.
     pub fn admit(broker: &Broker, address: IpAddr) -> Result<Allowance, &'static str> {
         let address = address.to_canonical();
-        let seat = broker.access.addresses.take(address).ok_or("too_many_from_address")?;
-        let charge = |amount| broker.access.charge(Kind::Connect, "", &address.to_string(), amount);
+        let slot = broker.access.addresses.take(address).ok_or("too_many_from_address")?;
+        let charge = |amount| broker.access.charge(QuotaKind::Connect, "", &address.to_string(), amount);
         let pause = charge(1.0).map_or(Duration::ZERO, |throttle| throttle.pause);
         if pause > CONNECT_THROTTLE {
             charge(-1.0);
             return Err("connection_rate");
         }
-        let mut allowance = Allowance { muted_until: None, address: Some(seat), user: None };
+        let mut allowance = Allowance { muted_until: None, address: Some(slot), user: None };
         allowance.mute(pause);
         Ok(allowance)
     }
@@ -53,17 +53,17 @@ impl Allowance {
 
 impl Call<'_> {
     /// Counts the connection as its user's, from the first request after the login.
-    pub fn take_seat(&mut self) -> Result<(), Hangup> {
+    pub fn take_connection_slot(&mut self) -> Result<(), Hangup> {
         let (access, caller) = (&self.broker.access, &self.connection.caller);
-        let Allowance { address: Some(_), user: seat, .. } = &mut self.connection.allowance else { return Ok(()) };
-        if seat.is_none() && !caller.is_anonymous() && !access.policy().enforcement.super_users.contains(&caller.user) {
-            *seat = Some(access.users.take(caller.user.clone()).ok_or(Hangup::TooManyOfUser)?);
+        let Allowance { address: Some(_), user: slot, .. } = &mut self.connection.allowance else { return Ok(()) };
+        if slot.is_none() && !caller.is_anonymous() && !access.policy().enforcement.super_users.contains(&caller.user) {
+            *slot = Some(access.users.take(caller.user.clone()).ok_or(Hangup::TooManyOfUser)?);
         }
         Ok(())
     }
 
     /// Counts bytes against the client's quota, and gives the response's throttle time.
-    pub fn charge(&mut self, kind: Kind, bytes: usize) -> i32 {
+    pub fn charge(&mut self, kind: QuotaKind, bytes: usize) -> i32 {
         let throttle = self.broker.access.charge(kind, &self.connection.caller.user, &self.client_id, bytes as f64);
         let Some(throttle) = throttle else { return 0 };
         let millis = throttle.pause.as_millis();
@@ -74,7 +74,7 @@ impl Call<'_> {
 
     /// How many bytes a fetch may bring, if any. One that is far ahead of its quota has skipped a pause by reconnecting.
     pub fn fetch_allowance(&self) -> Option<usize> {
-        match self.broker.access.charge(Kind::Fetch, &self.connection.caller.user, &self.client_id, 0.0) {
+        match self.broker.access.charge(QuotaKind::Fetch, &self.connection.caller.user, &self.client_id, 0.0) {
             None => Some(usize::MAX),
             Some(throttle) if throttle.pause > FETCH_DEBT => None,
             Some(throttle) => Some((throttle.rate * QUOTA_BURST.as_secs_f64()) as usize),

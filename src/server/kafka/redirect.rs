@@ -89,12 +89,12 @@ impl Redirect {
 
     fn prompting(must_prompt: bool, call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
         let cluster = &call.broker.cluster;
-        let is_forced = cluster.is_shunned();
+        let is_forced = cluster.is_fenced();
         let is_due = match cluster.condition() {
-            Condition::Fit => {
+            Condition::Healthy => {
                 call.broker.spreads_clients && call.connection.advice.is_due(cluster.roster_changed(), call.arrived)
             }
-            Condition::Ailing => is_forced,
+            Condition::Unhealthy => is_forced,
             // Until the others have heard, they would send the client straight back.
             Condition::Draining { since } => since + ROSTER_SPREAD <= call.arrived,
         };
@@ -104,7 +104,7 @@ impl Redirect {
         let (view, own) = (ClusterView::of(call), call.node());
         if is_forced && view.has(own) {
             // Its address is shared, so only the balancer can take the client elsewhere.
-            return Err(Hangup::Ailing);
+            return Err(Hangup::Unhealthy);
         }
         Ok(Some(Redirect {
             is_forced,

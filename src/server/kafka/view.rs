@@ -64,9 +64,9 @@ impl ClusterView {
 
 fn brokers(call: &Call<'_>, roster: &Roster) -> Vec<Node> {
     let zone = client_zone(call, roster).or(call.broker.cluster.zone());
-    let brokers = roster.brokers(&call.connection.listener.name, zone).into_values().map(|(endpoint, card)| {
+    let brokers = roster.brokers(&call.connection.listener.name, zone).into_values().map(|(endpoint, registration)| {
         let Endpoint { node, host, port } = endpoint.clone();
-        Node { node, host, port, zone: card.zone.clone() }
+        Node { node, host, port, zone: registration.zone.clone() }
     });
     brokers.collect()
 }
@@ -88,7 +88,7 @@ pub fn locality(call: &Call<'_>) -> &'static str {
 /// Raises the alarm for a client whose zone has no agent to serve it. It is served from the others, at a price.
 pub fn note_unserved_zone(call: &mut Call<'_>) {
     let roster = call.broker.cluster.roster();
-    let Some(zone) = client_zone(call, &roster).filter(|zone| roster.fit_in(Some(zone)).next().is_none()) else {
+    let Some(zone) = client_zone(call, &roster).filter(|zone| roster.healthy_in(Some(zone)).next().is_none()) else {
         return;
     };
     call.broker.metrics.zone_fallbacks.inc();

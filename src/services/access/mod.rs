@@ -1,7 +1,7 @@
 //! Decides what a caller may do and how much, and keeps the audit log.
 
 pub mod audit;
-mod seats;
+mod connections;
 mod store;
 mod throttle;
 
@@ -13,17 +13,17 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use tokio::time::{Instant, sleep};
 
-use crate::pure::acl::quota::Kind;
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Caller, Enforcement, Operation, Policy, Resource};
 use crate::pure::limits::RULE_REFRESH;
 use crate::runtime::metrics::Metrics;
 use crate::services::journal::Journal;
 use audit::Denials;
-use seats::Seats;
+use connections::ConnectionLimit;
 use store::Versions;
 use throttle::Debts;
 
-pub use seats::Seat;
+pub use connections::ConnectionSlot;
 pub use store::EditError;
 
 pub struct Settings {
@@ -43,8 +43,8 @@ pub struct Access {
     editing: tokio::sync::Mutex<()>,
     denials: Mutex<Denials>,
     debts: Mutex<Debts>,
-    pub addresses: Seats<IpAddr>,
-    pub users: Seats<String>,
+    pub addresses: ConnectionLimit<IpAddr>,
+    pub users: ConnectionLimit<String>,
     metrics: Arc<Metrics>,
 }
 
@@ -72,8 +72,8 @@ impl Access {
             editing: Default::default(),
             denials: Default::default(),
             debts: Default::default(),
-            addresses: Seats::new(settings.connections_per_address),
-            users: Seats::new(settings.connections_per_user),
+            addresses: ConnectionLimit::new(settings.connections_per_address),
+            users: ConnectionLimit::new(settings.connections_per_user),
             metrics,
         }
     }
@@ -111,7 +111,7 @@ impl Access {
     }
 
     /// Counts `amount` against the client's quota, if it has one.
-    pub fn charge(&self, kind: Kind, user: &str, client: &str, amount: f64) -> Option<Throttle> {
+    pub fn charge(&self, kind: QuotaKind, user: &str, client: &str, amount: f64) -> Option<Throttle> {
         let quota = self.policy.read().quotas.find(kind, user, client)?;
         Some(Throttle { pause: self.debts.lock().charge(quota, amount, Instant::now()), rate: quota.rate })
     }

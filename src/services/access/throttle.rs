@@ -57,10 +57,10 @@ impl Debts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pure::acl::quota::Kind;
+    use crate::pure::acl::quota::QuotaKind;
 
     fn quota(client: &str) -> Quota<'_> {
-        Quota { kind: Kind::Produce, rate: 1000.0, user: Some("ann"), client: Some(client) }
+        Quota { kind: QuotaKind::Produce, rate: 1000.0, user: Some("ann"), client: Some(client) }
     }
 
     #[test]

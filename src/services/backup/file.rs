@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Name};
+use super::{BackupKind, Name};
 use crate::io::bucket::{Bucket, BucketError, Upload};
 use crate::io::metastore::{Rows, StoredEntry};
 use crate::pure::format;
@@ -19,7 +19,7 @@ const MAGIC: &[u8; 4] = b"VRGB";
 
 /// A file is any number of `Rows`, then of `Entries`, then `End`.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Frame {
+pub enum BackupFrame {
     Rows(Rows),
     Entries { after: Position, entries: Vec<StoredEntry> },
     End,
@@ -33,7 +33,7 @@ pub struct File {
 }
 
 /// Oldest first. Keys that are not Virga's are passed over.
-pub async fn list(bucket: &Bucket, kind: Kind) -> Result<Vec<File>, BucketError> {
+pub async fn list(bucket: &Bucket, kind: BackupKind) -> Result<Vec<File>, BucketError> {
     let listed = bucket.list_folder(kind.folder()).await?.into_iter();
     let mut files: Vec<_> =
         listed.filter_map(|(key, len)| Some(File { name: Name::parse(kind, &key)?, len })).collect();
@@ -51,7 +51,7 @@ impl<'a> FileWriter<'a> {
         Ok(FileWriter(upload))
     }
 
-    pub async fn write(&mut self, frame: &Frame) -> anyhow::Result<()> {
+    pub async fn write(&mut self, frame: &BackupFrame) -> anyhow::Result<()> {
         let content = format::encode_versioned(frame);
         self.0.write(&u32::try_from(content.len())?.to_be_bytes()).await?;
         self.0.write(&crc_fast::crc32_iscsi(&content).to_be_bytes()).await?;
@@ -59,7 +59,7 @@ impl<'a> FileWriter<'a> {
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {
-        self.write(&Frame::End).await?;
+        self.write(&BackupFrame::End).await?;
         Ok(self.0.finish().await?)
     }
 }
@@ -77,9 +77,9 @@ impl<'a> FileReader<'a> {
     }
 
     /// `None` after the last. An error names the file.
-    pub async fn next(&mut self) -> anyhow::Result<Option<Frame>> {
+    pub async fn next(&mut self) -> anyhow::Result<Option<BackupFrame>> {
         match self.frame().await {
-            Ok(Frame::End) => Ok(None),
+            Ok(BackupFrame::End) => Ok(None),
             Ok(frame) => Ok(Some(frame)),
             Err(error) => Err(anyhow!("cannot read {}: {error}", self.file.name.key())),
         }
@@ -89,7 +89,7 @@ impl<'a> FileReader<'a> {
         (self.downloaded - self.buffer.len() as u64) * 100 / self.file.len.max(1)
     }
 
-    async fn frame(&mut self) -> anyhow::Result<Frame> {
+    async fn frame(&mut self) -> anyhow::Result<BackupFrame> {
         if self.downloaded == 0 {
             ensure!(self.take(MAGIC.len()).await? == MAGIC[..], "it is not a backup");
         }

@@ -17,8 +17,8 @@ use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
 
-pub use file::{File, FileReader, Frame, list};
-pub use name::{Kind, Name};
+pub use file::{BackupFrame, File, FileReader, list};
+pub use name::{BackupKind, Name};
 
 pub struct Backup {
     pub database: Arc<Postgres>,
@@ -43,7 +43,7 @@ impl Backup {
     pub async fn unpinned(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
         // In this order, since a snapshot gives up its pin in the database only once it is in the bucket.
         let copying = self.database.backup_status().await?.pinned;
-        let kept = self.names(Kind::Snapshot).await?.into_iter().map(|name| name.time);
+        let kept = self.names(BackupKind::Snapshot).await?.into_iter().map(|name| name.time);
         match kept.chain(copying).min() {
             Some(pin) => Ok(self.database.unused_before(&unused, pin).await?),
             None => Ok(unused),
@@ -52,13 +52,13 @@ impl Backup {
 
     /// The keys of the files that are no longer kept, snapshots first.
     pub async fn expired(&self) -> anyhow::Result<Vec<String>> {
-        let (snapshots, journals) = (self.names(Kind::Snapshot).await?, self.names(Kind::Journal).await?);
+        let (snapshots, journals) = (self.names(BackupKind::Snapshot).await?, self.names(BackupKind::Journal).await?);
         let expired =
             name::expired(&snapshots, &journals, self.cluster.now()?, self.schedule.keep, self.schedule.is_on);
         Ok(expired.into_iter().map(Name::key).collect())
     }
 
-    async fn names(&self, kind: Kind) -> anyhow::Result<Vec<Name>> {
+    async fn names(&self, kind: BackupKind) -> anyhow::Result<Vec<Name>> {
         Ok(list(&self.bucket, kind).await?.into_iter().map(|file| file.name).collect())
     }
 }

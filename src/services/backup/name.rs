@@ -6,18 +6,18 @@ use crate::pure::ids::{EntryNumber, Timestamp};
 use crate::pure::object::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum BackupKind {
     /// The tables, and the entries after their checkpoint.
     Snapshot,
     /// Later entries.
     Journal,
 }
 
-impl Kind {
+impl BackupKind {
     pub fn folder(self) -> &'static str {
         match self {
-            Kind::Snapshot => "backups/snapshots",
-            Kind::Journal => "backups/journal",
+            BackupKind::Snapshot => "backups/snapshots",
+            BackupKind::Journal => "backups/journal",
         }
     }
 }
@@ -31,7 +31,7 @@ pub struct Name {
     /// It holds the entries after this one. A snapshot's tables hold all up to it.
     pub after: EntryNumber,
     pub through: EntryNumber,
-    pub kind: Kind,
+    pub kind: BackupKind,
 }
 
 impl Name {
@@ -41,7 +41,7 @@ impl Name {
     }
 
     /// The file that has exactly this key, if Virga could have written one.
-    pub fn parse(kind: Kind, key: &str) -> Option<Name> {
+    pub fn parse(kind: BackupKind, key: &str) -> Option<Name> {
         let mut fields = key.rsplit('/').next()?.split('-');
         let generation = fields.next()?.parse().ok()?;
         let mut number = || fields.next()?.parse().ok();
@@ -73,23 +73,23 @@ pub fn expired(snapshots: &[Name], journals: &[Name], now: Timestamp, keep: Dura
 mod tests {
     use super::*;
 
-    fn name(kind: Kind, time: i64) -> Name {
+    fn name(kind: BackupKind, time: i64) -> Name {
         Name { generation: 2, time: Timestamp(time), after: 3, through: 40, kind }
     }
 
     #[test]
     fn only_our_own_spelling_is_recognised() {
         let key = "backups/journal/2-0000000000007-3-40";
-        assert_eq!(Name::parse(Kind::Journal, key), Some(name(Kind::Journal, 7)));
+        assert_eq!(Name::parse(BackupKind::Journal, key), Some(name(BackupKind::Journal, 7)));
         for foreign in [format!("{key}-1"), format!("{key}.bak"), key.replace("journal/", "journal/old/")] {
-            assert_eq!(Name::parse(Kind::Journal, &foreign), None, "{foreign}");
+            assert_eq!(Name::parse(BackupKind::Journal, &foreign), None, "{foreign}");
         }
     }
 
     #[test]
     fn every_moment_that_is_kept_has_a_snapshot_before_it() {
-        let snapshots = [10, 20, 30].map(|time| name(Kind::Snapshot, time));
-        let journals = [5, 15, 20, 35].map(|time| name(Kind::Journal, time));
+        let snapshots = [10, 20, 30].map(|time| name(BackupKind::Snapshot, time));
+        let journals = [5, 15, 20, 35].map(|time| name(BackupKind::Journal, time));
         for (now, is_on, expected) in [
             (110, true, &[5][..]),
             (120, true, &[5]),

@@ -8,7 +8,7 @@ use futures::future::join;
 use tokio::time::{sleep, timeout};
 
 use super::file::FileWriter;
-use super::{Backup, Frame, Kind, Name};
+use super::{Backup, BackupFrame, BackupKind, Name};
 use crate::io::metastore::{BackupStatus, Inventory, Page, TABLES};
 use crate::pure::ids::{EntryNumber, Timestamp};
 use crate::pure::ledger::Position;
@@ -54,7 +54,7 @@ impl Backup {
     }
 
     fn is_able(&self) -> bool {
-        self.journal.is_connected() && self.cluster.condition() != Condition::Ailing
+        self.journal.is_connected() && self.cluster.condition() != Condition::Unhealthy
     }
 
     async fn repeat<F>(&self, job: &'static str, step: impl Fn() -> F) -> Infallible
@@ -119,7 +119,7 @@ impl Backup {
         let Some(cursor) = status.cursor else {
             return Ok(self.database.restart_backup_cursor().await?);
         };
-        let mut file = self.create(Kind::Journal, status.now, cursor.number, status.head).await?;
+        let mut file = self.create(BackupKind::Journal, status.now, cursor.number, status.head).await?;
         let mut position = cursor;
         while position.number < status.head {
             let page = self.database.backup_page(position).await?;
@@ -134,11 +134,11 @@ impl Backup {
             let pinned = self.database.pin_objects().await?;
             let mut snapshot = self.database.snapshot().await?;
             let (mut position, head) = (snapshot.checkpoint, snapshot.head);
-            let mut file = self.create(Kind::Snapshot, pinned, position.number, head).await?;
+            let mut file = self.create(BackupKind::Snapshot, pinned, position.number, head).await?;
             for table in TABLES {
                 let mut copy = snapshot.table(table).await?;
                 while let Some(rows) = copy.next().await? {
-                    file.write(&Frame::Rows(rows)).await?;
+                    file.write(&BackupFrame::Rows(rows)).await?;
                 }
             }
             while position.number < head {
@@ -154,7 +154,7 @@ impl Backup {
 
     async fn create(
         &self,
-        kind: Kind,
+        kind: BackupKind,
         time: Timestamp,
         after: EntryNumber,
         through: EntryNumber,
@@ -177,6 +177,6 @@ async fn write_page(
     entries.truncate((head - after.number) as usize);
     let stamp = entries.last().context("the database went back in time")?.stamp;
     let number = after.number + entries.len() as i64;
-    file.write(&Frame::Entries { after, entries }).await?;
+    file.write(&BackupFrame::Entries { after, entries }).await?;
     Ok(Position { number, stamp })
 }

@@ -5,22 +5,24 @@
 
 use tokio::time::Instant;
 
-use super::{Card, Roster};
+use super::{Registration, Roster};
 use crate::pure::ids::Incarnation;
 use crate::pure::limits::DEPARTURE_NOTICE;
 
 #[derive(Default)]
 pub struct Departures {
     /// Each with the end of its notice.
-    recent: Vec<(Instant, Incarnation, Card)>,
+    recent: Vec<(Instant, Incarnation, Registration)>,
     last: Option<Instant>,
 }
 
 impl Departures {
     pub fn note(&mut self, before: &Roster, is_gone: impl Fn(Incarnation) -> bool, now: Instant) {
         self.recent.retain(|(until, ..)| now < *until);
-        for (agent, card) in before.agents.iter().filter(|(agent, card)| card.is_fit && is_gone(**agent)) {
-            self.recent.push((now + DEPARTURE_NOTICE, *agent, card.clone()));
+        for (agent, registration) in
+            before.agents.iter().filter(|(agent, registration)| registration.is_healthy && is_gone(**agent))
+        {
+            self.recent.push((now + DEPARTURE_NOTICE, *agent, registration.clone()));
             self.last = Some(now);
         }
     }
@@ -34,7 +36,7 @@ impl Departures {
         let mut recent = self.recent.iter().filter(|(until, ..)| now < *until).peekable();
         recent.peek()?;
         let mut agents = roster.agents.clone();
-        agents.extend(recent.map(|(_, agent, card)| (*agent, card.clone())));
+        agents.extend(recent.map(|(_, agent, registration)| (*agent, registration.clone())));
         Some(Roster { agents })
     }
 }
@@ -50,9 +52,16 @@ mod tests {
 
     #[test]
     fn an_agent_that_had_clients_is_named_for_a_moment_after_it_has_gone() {
-        let card = |is_fit| Card { endpoints: BTreeMap::new(), zone: None, peer: None, is_fit, format: Version::FIRST };
-        let [staying, leaving, ailing] = [true, true, false].map(|is_fit| (Incarnation(Uuid::new_v4()), card(is_fit)));
-        let before = Roster { agents: [staying.clone(), leaving.clone(), ailing].into() };
+        let registration = |is_healthy| Registration {
+            endpoints: BTreeMap::new(),
+            zone: None,
+            peer: None,
+            is_healthy,
+            format: Version::FIRST,
+        };
+        let [staying, leaving, unhealthy] =
+            [true, true, false].map(|is_healthy| (Incarnation(Uuid::new_v4()), registration(is_healthy)));
+        let before = Roster { agents: [staying.clone(), leaving.clone(), unhealthy].into() };
         let (after, now) = (Roster { agents: [staying.clone()].into() }, Instant::now());
 
         let mut departures = Departures::default();

@@ -42,8 +42,8 @@ pub async fn take_next(bucket: &Bucket) -> anyhow::Result<Generation> {
         next += 1;
     }
     let claim = Uuid::new_v4().to_string().into_bytes();
-    bucket.create_marker(&key(next), claim.clone()).await?;
-    if bucket.read_marker(&key(next)).await?.is_none_or(|winner| winner != claim) {
+    bucket.create_file(&key(next), claim.clone()).await?;
+    if bucket.read_file(&key(next)).await?.is_none_or(|winner| winner != claim) {
         bail!("another restore of {} is under way; let it finish", bucket.name());
     }
     Ok(next)

@@ -9,10 +9,10 @@ use crate::io::bucket::{Bucket, BucketError};
 use crate::io::metastore::{Identity, Store};
 use crate::pure::object::FIRST_GENERATION;
 
-pub const MARKER: &str = "cluster.json";
+pub const IDENTITY_FILE: &str = "cluster.json";
 
 #[derive(Serialize, Deserialize)]
-struct Marker {
+struct IdentityFile {
     cluster: Uuid,
     /// Tells two buckets apart if first agents of one database marked both.
     bucket: Uuid,
@@ -24,17 +24,15 @@ pub async fn bind(store: &Store, bucket: &Bucket) -> anyhow::Result<Identity> {
     let name = bucket.name();
     let explain = |error| explain(bucket, error);
 
-    let mut marker = bucket.read_marker(MARKER).await.map_err(explain)?;
-    if marker.is_none() && identity.bucket.is_none() {
-        let new = Marker { cluster: identity.cluster, bucket: Uuid::new_v4() };
-        bucket.create_marker(MARKER, serde_json::to_vec(&new)?).await.map_err(explain)?;
-        marker = bucket.read_marker(MARKER).await.map_err(explain)?;
+    let mut file = bucket.read_file(IDENTITY_FILE).await.map_err(explain)?;
+    if file.is_none() && identity.bucket.is_none() {
+        let new = IdentityFile { cluster: identity.cluster, bucket: Uuid::new_v4() };
+        bucket.create_file(IDENTITY_FILE, serde_json::to_vec(&new)?).await.map_err(explain)?;
+        file = bucket.read_file(IDENTITY_FILE).await.map_err(explain)?;
     }
-    let marker = marker.ok_or_else(|| another_bucket(name))?;
-    match serde_json::from_slice::<Marker>(&marker) {
-        Ok(marker)
-            if marker.cluster == identity.cluster && marker.bucket == store.bind_bucket(marker.bucket).await? =>
-        {
+    let file = file.ok_or_else(|| another_bucket(name))?;
+    match serde_json::from_slice::<IdentityFile>(&file) {
+        Ok(file) if file.cluster == identity.cluster && file.bucket == store.bind_bucket(file.bucket).await? => {
             generation::check(bucket, identity.generation).await?;
             Ok(identity)
         }
@@ -50,19 +48,19 @@ pub enum Pairing {
 
 /// Fails where `bind` would, and writes nothing. `identity` is the database's, if it has one.
 pub async fn inspect(identity: Option<&Identity>, bucket: &Bucket) -> anyhow::Result<Pairing> {
-    let marker = bucket.read_marker(MARKER).await.map_err(|error| explain(bucket, error))?;
-    let pairing = pair(identity, marker.as_deref(), bucket.name())?;
+    let file = bucket.read_file(IDENTITY_FILE).await.map_err(|error| explain(bucket, error))?;
+    let pairing = pair(identity, file.as_deref(), bucket.name())?;
     generation::check(bucket, identity.map_or(FIRST_GENERATION, |identity| identity.generation)).await?;
     Ok(pairing)
 }
 
-/// Judges a database's identity and the marker of the bucket `name`. Pure.
-pub fn pair(identity: Option<&Identity>, marker: Option<&[u8]>, name: &str) -> anyhow::Result<Pairing> {
-    match (identity, marker.map(serde_json::from_slice::<Marker>)) {
+/// Judges a database's identity and the identity file of the bucket `name`. Pure.
+pub fn pair(identity: Option<&Identity>, file: Option<&[u8]>, name: &str) -> anyhow::Result<Pairing> {
+    match (identity, file.map(serde_json::from_slice::<IdentityFile>)) {
         (None | Some(Identity { bucket: None, .. }), None) => Ok(Pairing::Free),
         (_, None) => Err(another_bucket(name)),
-        (Some(own), Some(Ok(marker)))
-            if own.cluster == marker.cluster && own.bucket.is_none_or(|bound| bound == marker.bucket) =>
+        (Some(own), Some(Ok(file)))
+            if own.cluster == file.cluster && own.bucket.is_none_or(|bound| bound == file.bucket) =>
         {
             Ok(Pairing::Bound)
         }
@@ -85,13 +83,14 @@ fn another_database(name: &str) -> anyhow::Error {
 /// The identity that a database needs to take the bucket over.
 pub async fn owner(bucket: &Bucket) -> anyhow::Result<Identity> {
     let name = bucket.name();
-    let marker = match bucket.read_marker(MARKER).await {
+    let file = match bucket.read_file(IDENTITY_FILE).await {
         Err(BucketError::NoBucket) => None,
         read => read.map_err(|error| explain(bucket, error))?,
     };
-    let marker = marker.with_context(|| format!("{name} holds no cluster; check --bucket and its prefix"))?;
-    let marker: Marker = serde_json::from_slice(&marker).with_context(|| format!("{name}/{MARKER} is damaged"))?;
-    Ok(with_new_key(marker.cluster, Some(marker.bucket)))
+    let file = file.with_context(|| format!("{name} holds no cluster; check --bucket and its prefix"))?;
+    let file: IdentityFile =
+        serde_json::from_slice(&file).with_context(|| format!("{name}/{IDENTITY_FILE} is damaged"))?;
+    Ok(with_new_key(file.cluster, Some(file.bucket)))
 }
 
 fn with_new_key(cluster: Uuid, bucket: Option<Uuid>) -> Identity {

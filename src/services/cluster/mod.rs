@@ -24,15 +24,15 @@ use crate::runtime::metrics::Metrics;
 
 use departures::Departures;
 use grace::Grace;
-pub use identity::{MARKER, Pairing, bind, inspect, owner, pair};
-pub use roster::{Card, Endpoint, Roster};
+pub use identity::{IDENTITY_FILE, Pairing, bind, inspect, owner, pair};
+pub use roster::{Endpoint, Registration, Roster};
 use time::Reading;
 pub use time::Skewed;
 
 pub struct Cluster {
     pub identity: Identity,
     pub incarnation: Incarnation,
-    card: Card,
+    registration: Registration,
     store: Arc<dyn Presence>,
     standing: watch::Sender<Standing>,
     /// Until then, no other agent takes this one for dead.
@@ -54,9 +54,9 @@ pub enum HeartbeatError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
-    Fit,
+    Healthy,
     /// Its clock is wrong, it cannot reach the bucket, or it cannot reach the database while another agent can.
-    Ailing,
+    Unhealthy,
     /// It has left the cluster, and serves on while its clients move.
     Draining {
         since: Instant,
@@ -71,8 +71,9 @@ struct Standing {
 }
 
 impl Standing {
-    fn is_shunned(&self) -> bool {
-        self.condition == Condition::Ailing && self.roster.agents.values().any(|card| card.is_fit)
+    fn is_fenced(&self) -> bool {
+        self.condition == Condition::Unhealthy
+            && self.roster.agents.values().any(|registration| registration.is_healthy)
     }
 }
 
@@ -82,16 +83,26 @@ impl Cluster {
         store: Arc<dyn Presence>,
         identity: Identity,
         incarnation: Incarnation,
-        card: Card,
+        registration: Registration,
         metrics: Arc<Metrics>,
     ) -> Result<Cluster, HeartbeatError> {
         let database_clock = Reading::take(&*store).await?.into();
-        let roster = Arc::new(Roster { agents: [(incarnation, card.clone())].into() });
+        let roster = Arc::new(Roster { agents: [(incarnation, registration.clone())].into() });
         let (roster_changed, departures) = (Instant::now(), Departures::default());
-        let standing = watch::Sender::new(Standing { condition: Condition::Fit, roster, roster_changed, departures });
+        let standing =
+            watch::Sender::new(Standing { condition: Condition::Healthy, roster, roster_changed, departures });
         let (lease_ends, beating) = (Mutex::new(Instant::now()), Grace::new(Instant::now()).into());
-        let cluster =
-            Cluster { identity, incarnation, card, store, standing, lease_ends, beating, database_clock, metrics };
+        let cluster = Cluster {
+            identity,
+            incarnation,
+            registration,
+            store,
+            standing,
+            lease_ends,
+            beating,
+            database_clock,
+            metrics,
+        };
         cluster.refresh(Instant::now()).await?;
         Ok(cluster)
     }
@@ -102,7 +113,7 @@ impl Cluster {
     }
 
     pub fn zone(&self) -> Option<&str> {
-        self.card.zone.as_deref()
+        self.registration.zone.as_deref()
     }
 
     /// While the database is unreachable this stays as it was, so clients stay where they are.
@@ -128,20 +139,23 @@ impl Cluster {
         self.standing.borrow().condition
     }
 
-    /// Whether this agent is ailing while another is fit. When all are ailing, clients may as well stay.
-    pub fn is_shunned(&self) -> bool {
-        self.standing.borrow().is_shunned()
+    /// Whether this agent is unhealthy while another is healthy. When all are unhealthy, clients may as well stay.
+    pub fn is_fenced(&self) -> bool {
+        self.standing.borrow().is_fenced()
     }
 
-    /// Waits until `is_shunned`.
-    pub async fn shunned(&self) {
-        drop(self.standing.subscribe().wait_for(Standing::is_shunned).await);
+    /// Waits until `is_fenced`.
+    pub async fn fenced(&self) {
+        drop(self.standing.subscribe().wait_for(Standing::is_fenced).await);
     }
 
     /// Says whether this was news.
-    pub fn set_ailing(&self, is_ailing: bool) -> bool {
-        let (from, to) =
-            if is_ailing { (Condition::Fit, Condition::Ailing) } else { (Condition::Ailing, Condition::Fit) };
+    pub fn set_unhealthy(&self, is_unhealthy: bool) -> bool {
+        let (from, to) = if is_unhealthy {
+            (Condition::Healthy, Condition::Unhealthy)
+        } else {
+            (Condition::Unhealthy, Condition::Healthy)
+        };
         self.update(|condition, _| {
             if *condition == from {
                 *condition = to;
@@ -196,11 +210,11 @@ impl Cluster {
         let (sent, condition) = (Instant::now(), self.condition());
         let is_member = !matches!(condition, Condition::Draining { .. });
         if is_member {
-            let card = serde_json::to_string(&self.card_when(condition)).expect("a card is plain data");
-            self.store.heartbeat(self.incarnation, &card).await?;
+            let registration = serde_json::to_string(&self.registration_when(condition)).expect("a card is plain data");
+            self.store.heartbeat(self.incarnation, &registration).await?;
         }
         let alive = self.store.agents(AGENT_EXPIRY).await?.into_iter();
-        let alive = alive.filter_map(|(agent, card)| Some((agent, serde_json::from_str(&card).ok()?)));
+        let alive = alive.filter_map(|(agent, registration)| Some((agent, serde_json::from_str(&registration).ok()?)));
         let spares_the_missing = grace.holds_at_reading(Instant::now());
         self.update(|_, roster| {
             if !spares_the_missing {
@@ -214,18 +228,18 @@ impl Cluster {
         Ok(())
     }
 
-    fn card_when(&self, condition: Condition) -> Card {
-        Card { is_fit: condition == Condition::Fit, ..self.card.clone() }
+    fn registration_when(&self, condition: Condition) -> Registration {
+        Registration { is_healthy: condition == Condition::Healthy, ..self.registration.clone() }
     }
 
-    /// Changes the condition or the roster, keeping this agent's own card on that true. Says whether anything changed.
+    /// Changes the condition or the roster, keeping this agent's own registration on that true. Says whether anything changed.
     fn update(&self, change: impl FnOnce(&mut Condition, &mut Roster)) -> bool {
         self.standing.send_if_modified(|standing| {
             let (mut condition, mut roster) = (standing.condition, Roster { agents: standing.roster.agents.clone() });
             change(&mut condition, &mut roster);
-            roster.agents.insert(self.incarnation, self.card_when(condition));
+            roster.agents.insert(self.incarnation, self.registration_when(condition));
             self.metrics.live_agents.set(roster.agents.len() as i64);
-            self.metrics.fit.set((condition == Condition::Fit).into());
+            self.metrics.fit.set((condition == Condition::Healthy).into());
             let is_news = condition != standing.condition || roster != *standing.roster;
             if is_news {
                 let (now, is_draining) = (Instant::now(), matches!(condition, Condition::Draining { .. }));

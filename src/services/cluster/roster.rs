@@ -9,14 +9,15 @@ use crate::pure::ids::{Incarnation, NodeId};
 
 /// What an agent tells the others about itself. It is stored as JSON, so releases may add optional fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Card {
+pub struct Registration {
     /// By the name of the listener.
     pub endpoints: BTreeMap<String, Endpoint>,
     pub zone: Option<String>,
     /// The `HOST:PORT` of its peer port, if it has one.
     pub peer: Option<String>,
     /// Whether it wants clients. It does not while it drains, or cannot reach the bucket or the database.
-    pub is_fit: bool,
+    #[serde(rename = "is_fit")]
+    pub is_healthy: bool,
     /// The newest that it knows.
     #[serde(default)]
     pub format: Version,
@@ -40,27 +41,31 @@ impl std::fmt::Display for Endpoint {
 /// The agents that were alive at the last heartbeat. It always holds this one.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Roster {
-    pub agents: BTreeMap<Incarnation, Card>,
+    pub agents: BTreeMap<Incarnation, Registration>,
 }
 
 impl Roster {
     pub fn zones(&self) -> impl Iterator<Item = &str> {
-        self.agents.values().filter_map(|card| card.zone.as_deref())
+        self.agents.values().filter_map(|registration| registration.zone.as_deref())
     }
 
-    /// The fit agents of a zone. Agents without a zone count as one.
-    pub fn fit_in<'a>(&'a self, zone: Option<&'a str>) -> impl Iterator<Item = (Incarnation, &'a Card)> {
-        let agents = self.agents.iter().map(|(agent, card)| (*agent, card));
-        agents.filter(move |(_, card)| card.is_fit && card.zone.as_deref() == zone)
+    /// The healthy agents of a zone. Agents without a zone count as one.
+    pub fn healthy_in<'a>(&'a self, zone: Option<&'a str>) -> impl Iterator<Item = (Incarnation, &'a Registration)> {
+        let agents = self.agents.iter().map(|(agent, registration)| (*agent, registration));
+        agents.filter(move |(_, registration)| registration.is_healthy && registration.zone.as_deref() == zone)
     }
 
-    /// The agents for a client of `listener` in `zone`, by node id: the fit ones of its zone, else the fit ones of
-    /// other zones. If none is fit, nothing is gained by moving, so it is the same again without regard to fitness.
-    pub fn brokers(&self, listener: &str, zone: Option<&str>) -> BTreeMap<NodeId, (&Endpoint, &Card)> {
-        let rank = |card: &Card| (card.is_fit, card.zone.as_deref() == zone);
-        let listening = self.agents.values().filter_map(|card| Some((card.endpoints.get(listener)?, card)));
-        let best = listening.clone().map(|(_, card)| rank(card)).max();
-        listening.filter(|(_, card)| Some(rank(card)) == best).map(|broker| (broker.0.node, broker)).collect()
+    /// The agents for a client of `listener` in `zone`, by node id: the healthy ones of its zone, else the healthy ones of
+    /// other zones. If none is healthy, nothing is gained by moving, so it is the same again without regard to health.
+    pub fn brokers(&self, listener: &str, zone: Option<&str>) -> BTreeMap<NodeId, (&Endpoint, &Registration)> {
+        let rank = |registration: &Registration| (registration.is_healthy, registration.zone.as_deref() == zone);
+        let listening =
+            self.agents.values().filter_map(|registration| Some((registration.endpoints.get(listener)?, registration)));
+        let best = listening.clone().map(|(_, registration)| rank(registration)).max();
+        listening
+            .filter(|(_, registration)| Some(rank(registration)) == best)
+            .map(|broker| (broker.0.node, broker))
+            .collect()
     }
 }
 
@@ -70,20 +75,20 @@ mod tests {
 
     use super::*;
 
-    /// Agents as (node, zone, whether fit, listener).
+    /// Agents as (node, zone, whether healthy, listener).
     fn brokers(agents: &[(NodeId, &str, bool, &str)], zone: &str) -> Vec<NodeId> {
-        let card = |&(node, zone, is_fit, listener): &(NodeId, &str, bool, &str)| {
+        let registration = |&(node, zone, is_healthy, listener): &(NodeId, &str, bool, &str)| {
             let endpoints = [(listener.into(), Endpoint { node, host: "h".into(), port: 1 })].into();
             (
                 Incarnation(Uuid::new_v4()),
-                Card { endpoints, zone: Some(zone.into()), peer: None, is_fit, format: Version::FIRST },
+                Registration { endpoints, zone: Some(zone.into()), peer: None, is_healthy, format: Version::FIRST },
             )
         };
-        Roster { agents: agents.iter().map(card).collect() }.brokers("in", Some(zone)).into_keys().collect()
+        Roster { agents: agents.iter().map(registration).collect() }.brokers("in", Some(zone)).into_keys().collect()
     }
 
     #[test]
-    fn clients_stay_in_their_zone_while_it_has_a_fit_agent() {
+    fn clients_stay_in_their_zone_while_it_has_a_healthy_agent() {
         let agents = [
             (1, "a", true, "in"),
             (1, "a", true, "in"),

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::pure::group::{Caller, Committer, Description, GroupError, Reply, Request};
 use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{Bookmark, GroupRefusal, Sender, TransactionRefusal};
+use crate::pure::ledger::{GroupRefusal, OffsetAndMetadata, Sender, TransactionRefusal};
 use crate::services::journal::{Stale, Undecided};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Call {
+pub enum GroupCall {
     Member(Request),
     Describe,
     Commit {
         committer: Committer,
-        offsets: BTreeMap<PartitionId, Bookmark>,
+        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
         retention: Option<Duration>,
         may_rewind: bool,
     },
@@ -27,13 +27,13 @@ pub enum Call {
     Stage {
         caller: Caller,
         sender: Sender,
-        offsets: BTreeMap<PartitionId, Bookmark>,
+        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
         may_rewind: bool,
     },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Response {
+pub enum GroupResponse {
     Done,
     Member(Reply),
     Description(Description),
@@ -43,10 +43,10 @@ pub enum Response {
     WouldRewind,
 }
 
-pub type Served = Result<Response, Failure>;
+pub type Served = Result<GroupResponse, CoordinatorError>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-pub enum Failure {
+pub enum CoordinatorError {
     #[error(transparent)]
     Group(#[from] GroupError),
     #[error("The group id is empty or too long.")]
@@ -60,27 +60,29 @@ pub enum Failure {
     Moved,
 }
 
-impl Call {
+impl GroupCall {
     /// The answer if the group does not exist, or `None` if this call creates it.
     pub fn answer_without_group(&self) -> Option<Served> {
         match self {
-            Call::Member(request) => {
-                Some(request.answer_without_group()?.map(Response::Member).map_err(Failure::Group))
+            GroupCall::Member(request) => {
+                Some(request.answer_without_group()?.map(GroupResponse::Member).map_err(CoordinatorError::Group))
             }
-            Call::Commit { committer, .. } => Some(Err(committer.error_without_group()?.into())),
-            Call::CheckFetch(_) | Call::Expire => Some(Ok(Response::Done)),
-            Call::Stage { caller, .. } => (caller.epoch >= 0).then_some(Err(GroupError::IllegalGeneration.into())),
-            Call::Describe | Call::DeleteOffsets(_) | Call::Delete => Some(Err(GroupError::NotFound.into())),
+            GroupCall::Commit { committer, .. } => Some(Err(committer.error_without_group()?.into())),
+            GroupCall::CheckFetch(_) | GroupCall::Expire => Some(Ok(GroupResponse::Done)),
+            GroupCall::Stage { caller, .. } => (caller.epoch >= 0).then_some(Err(GroupError::IllegalGeneration.into())),
+            GroupCall::Describe | GroupCall::DeleteOffsets(_) | GroupCall::Delete => {
+                Some(Err(GroupError::NotFound.into()))
+            }
         }
     }
 
     /// Whether it may name a topic that another agent has only just created.
     pub fn subscribes(&self) -> bool {
-        matches!(self, Call::Member(request) if request.subscribes())
+        matches!(self, GroupCall::Member(request) if request.subscribes())
     }
 
     pub fn allow_rewind(&mut self) {
-        if let Call::Commit { may_rewind, .. } | Call::Stage { may_rewind, .. } = self {
+        if let GroupCall::Commit { may_rewind, .. } | GroupCall::Stage { may_rewind, .. } = self {
             *may_rewind = true;
         }
     }
@@ -88,30 +90,30 @@ impl Call {
     /// The partitions whose offsets it sets.
     pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
         let offsets = match self {
-            Call::Commit { offsets, .. } | Call::Stage { offsets, .. } => Some(offsets),
+            GroupCall::Commit { offsets, .. } | GroupCall::Stage { offsets, .. } => Some(offsets),
             _ => None,
         };
         offsets.into_iter().flat_map(BTreeMap::keys).copied()
     }
 }
 
-impl From<GroupRefusal> for Failure {
-    fn from(refusal: GroupRefusal) -> Failure {
+impl From<GroupRefusal> for CoordinatorError {
+    fn from(refusal: GroupRefusal) -> CoordinatorError {
         match refusal {
-            GroupRefusal::Fenced => Failure::Moved,
-            GroupRefusal::NoRoom => Failure::NoRoom,
+            GroupRefusal::Fenced => CoordinatorError::Moved,
+            GroupRefusal::NoRoom => CoordinatorError::NoRoom,
         }
     }
 }
 
-impl From<Undecided> for Failure {
-    fn from(_: Undecided) -> Failure {
-        Failure::Unavailable
+impl From<Undecided> for CoordinatorError {
+    fn from(_: Undecided) -> CoordinatorError {
+        CoordinatorError::Unavailable
     }
 }
 
-impl From<Stale> for Failure {
-    fn from(_: Stale) -> Failure {
-        Failure::Unavailable
+impl From<Stale> for CoordinatorError {
+    fn from(_: Stale) -> CoordinatorError {
+        CoordinatorError::Unavailable
     }
 }

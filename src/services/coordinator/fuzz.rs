@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::call::{Call, Response, Served};
+use super::call::{GroupCall, GroupResponse, Served};
 use crate::pure::format;
 use crate::pure::group::testing::{ORDERS, assignment, caller, hello, identity, join, owning, settings};
 use crate::pure::group::{Catalog, Committer, Group, Request, Step, Sync, Ticket};
@@ -15,7 +15,7 @@ use crate::testing::fuzz::{Target, assert_round_trip, concatenate, sequence};
 pub const CALLS: Target = Target { name: "calls", run, examples };
 
 /// A call, behind a byte that says how many seconds pass before it, and whether the group changes hands.
-type Turn = (u8, Call);
+type Turn = (u8, GroupCall);
 
 fn run(input: &[u8]) -> bool {
     drop(format::decode::<Served>(input).inspect(assert_round_trip));
@@ -31,15 +31,15 @@ fn run(input: &[u8]) -> bool {
         }
         group.expire(&mut step);
         match call {
-            Call::Member(request) if request.validate(&settings).is_ok() => {
-                group.snapshot().unwrap().reassure(request, &settings);
+            GroupCall::Member(request) if request.validate(&settings).is_ok() => {
+                group.snapshot().unwrap().answer_idle_heartbeat(request, &settings);
                 waiting.insert(Ticket(number));
                 group.handle(&mut step, Ticket(number), request.clone(), Uuid::from_u128(number.into()));
             }
-            Call::Commit { committer, .. } => _ = group.check_commit(&mut step, committer, call.partitions()),
-            Call::Stage { caller, .. } => _ = group.check_transactional_commit(caller, call.partitions()),
-            Call::CheckFetch(caller) => _ = group.check_fetch(caller),
-            Call::Describe => assert_round_trip(&Response::Description(group.describe())),
+            GroupCall::Commit { committer, .. } => _ = group.check_commit(&mut step, committer, call.partitions()),
+            GroupCall::Stage { caller, .. } => _ = group.check_transactional_commit(caller, call.partitions()),
+            GroupCall::CheckFetch(caller) => _ = group.check_fetch(caller),
+            GroupCall::Describe => assert_round_trip(&GroupResponse::Description(group.describe())),
             _ => _ = group.topics_in_use(&catalog),
         }
         for (ticket, answer) in step.replies {
@@ -55,21 +55,21 @@ fn examples() -> Vec<Vec<u8>> {
     let assignments = vec![(first.clone(), assignment(&[0, 1, 2, 3]))];
     let committer = Committer { caller: caller(&first, 1), knows_epochs: true };
     let classic = vec![
-        Call::Member(Request::Join(join("", &[]))),
-        Call::Member(Request::Sync(Sync {
+        GroupCall::Member(Request::Join(join("", &[]))),
+        GroupCall::Member(Request::Sync(Sync {
             caller: caller(&first, 1),
             protocol_type: None,
             protocol: None,
             assignments,
         })),
-        Call::Member(Request::Heartbeat(caller(&first, 1))),
-        Call::Commit { committer, offsets: [].into(), retention: None, may_rewind: false },
-        Call::Member(Request::Join(join("", &[1]))),
-        Call::Describe,
+        GroupCall::Member(Request::Heartbeat(caller(&first, 1))),
+        GroupCall::Commit { committer, offsets: [].into(), retention: None, may_rewind: false },
+        GroupCall::Member(Request::Join(join("", &[1]))),
+        GroupCall::Describe,
     ];
     let beats = [hello("a"), hello("b"), owning("a", 2, &[0, 1]), owning("b", 3, &[]), owning("a", -1, &[])];
-    let modern = Vec::from_iter(beats.map(|beat| Call::Member(Request::ConsumerHeartbeat(beat))));
-    let leave = Call::Member(Request::Leave(vec![identity("b", None), identity("", Some("instance"))]));
-    let mixed = [classic.clone(), modern.clone(), vec![leave, Call::Expire]].concat();
+    let modern = Vec::from_iter(beats.map(|beat| GroupCall::Member(Request::ConsumerHeartbeat(beat))));
+    let leave = GroupCall::Member(Request::Leave(vec![identity("b", None), identity("", Some("instance"))]));
+    let mixed = [classic.clone(), modern.clone(), vec![leave, GroupCall::Expire]].concat();
     [classic, modern, mixed].into_iter().map(|calls| concatenate(calls.into_iter().map(|call| (2_u8, call)))).collect()
 }

@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use super::call::{Call, Response};
-use super::{Coordinator, Failure, compute};
+use super::call::{GroupCall, GroupResponse};
+use super::{Coordinator, CoordinatorError, compute};
 use crate::pure::group::{
     Assigned, Caller, ConsumerHeartbeat, GroupError, Identity, Join, Joined, Reply, Request, Sync, Synced,
 };
 use crate::pure::ids::Timestamp;
 
 impl Coordinator {
-    pub async fn join(self: &Arc<Self>, group: &str, join: Join) -> Result<Joined, Failure> {
+    pub async fn join(self: &Arc<Self>, group: &str, join: Join) -> Result<Joined, CoordinatorError> {
         let Reply::Joined(joined) = self.ask(group, Request::Join(join)).await? else {
-            return Err(Failure::Unavailable);
+            return Err(CoordinatorError::Unavailable);
         };
         Ok(joined)
     }
 
-    pub async fn sync(self: &Arc<Self>, group: &str, sync: Sync) -> Result<Synced, Failure> {
+    pub async fn sync(self: &Arc<Self>, group: &str, sync: Sync) -> Result<Synced, CoordinatorError> {
         let Reply::Synced(synced) = self.ask(group, Request::Sync(sync)).await? else {
-            return Err(Failure::Unavailable);
+            return Err(CoordinatorError::Unavailable);
         };
         Ok(synced)
     }
 
-    pub async fn heartbeat(self: &Arc<Self>, group: &str, caller: Caller) -> Result<(), Failure> {
+    pub async fn heartbeat(self: &Arc<Self>, group: &str, caller: Caller) -> Result<(), CoordinatorError> {
         self.ask(group, Request::Heartbeat(caller)).await.map(drop)
     }
 
@@ -32,9 +32,9 @@ impl Coordinator {
         self: &Arc<Self>,
         group: &str,
         leavers: Vec<Identity>,
-    ) -> Result<Vec<Result<(), GroupError>>, Failure> {
+    ) -> Result<Vec<Result<(), GroupError>>, CoordinatorError> {
         let Reply::Left(results) = self.ask(group, Request::Leave(leavers)).await? else {
-            return Err(Failure::Unavailable);
+            return Err(CoordinatorError::Unavailable);
         };
         Ok(results)
     }
@@ -43,12 +43,12 @@ impl Coordinator {
         self: &Arc<Self>,
         group: &str,
         beat: ConsumerHeartbeat,
-    ) -> Result<Assigned, Failure> {
+    ) -> Result<Assigned, CoordinatorError> {
         match self.ask(group, Request::ConsumerHeartbeat(beat)).await {
             Ok(Reply::Assigned(assigned)) => Ok(assigned),
-            Ok(_) => Err(Failure::Unavailable),
+            Ok(_) => Err(CoordinatorError::Unavailable),
             // The group may have been lost. To librdkafka a missing group is fatal, while an unknown member joins again.
-            Err(Failure::Group(GroupError::NotFound | GroupError::NotAConsumerGroup))
+            Err(CoordinatorError::Group(GroupError::NotFound | GroupError::NotAConsumerGroup))
                 if self.journal.ledger().has_jumped_after(Timestamp(0)) =>
             {
                 Err(GroupError::UnknownMember.into())
@@ -57,12 +57,12 @@ impl Coordinator {
         }
     }
 
-    async fn ask(self: &Arc<Self>, group: &str, request: Request) -> Result<Reply, Failure> {
+    async fn ask(self: &Arc<Self>, group: &str, request: Request) -> Result<Reply, CoordinatorError> {
         if group.is_empty() {
-            return Err(Failure::InvalidGroupId);
+            return Err(CoordinatorError::InvalidGroupId);
         }
         compute(request.subscribes(), || request.validate(&self.settings))?;
-        let response = self.call(group, Call::Member(request)).await?;
-        if let Response::Member(reply) = response { Ok(reply) } else { Err(Failure::Unavailable) }
+        let response = self.call(group, GroupCall::Member(request)).await?;
+        if let GroupResponse::Member(reply) = response { Ok(reply) } else { Err(CoordinatorError::Unavailable) }
     }
 }

@@ -11,7 +11,7 @@ mod members;
 mod outage;
 mod owned;
 mod route;
-mod tenure;
+mod term;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
@@ -29,18 +29,18 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use crate::io::peer::Peers;
 use crate::pure::group::{Caller, Catalog, Committer, Description, Participant, Settings, Summary};
 use crate::pure::ids::{EntryNumber, PartitionId};
-use crate::pure::ledger::{Bookmark, GroupId, ReleaseGroups, Sender, TransactionRefusal};
+use crate::pure::ledger::{GroupId, OffsetAndMetadata, ReleaseGroups, Sender, TransactionRefusal};
 use crate::pure::limits::{DATABASE_TIMEOUT, LEASE_CHECK, PROMISED_IDS};
 use crate::runtime::budget::Budget;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::Access;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
-use call::{Call, Response};
+use call::{GroupCall, GroupResponse};
 use owned::Envelope;
-use tenure::Tenure;
+use term::Term;
 
-pub use call::Failure;
+pub use call::CoordinatorError;
 
 pub struct Coordinator {
     journal: Journal,
@@ -54,7 +54,7 @@ pub struct Coordinator {
     /// Bounds the member ids that all groups have handed out, since the ledger does not count them.
     promises: Budget,
     ids_made: AtomicU64,
-    tenure: Mutex<Tenure>,
+    term: Mutex<Term>,
     topics: Mutex<Topics>,
     /// When the agents were last asked whether all have lost the metadata store, and whether they had.
     outage: tokio::sync::Mutex<Option<(Instant, bool)>>,
@@ -76,7 +76,7 @@ impl Coordinator {
         settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Arc<Coordinator> {
-        let (open, ids_made, tenure, topics, outage) = Default::default();
+        let (open, ids_made, term, topics, outage) = Default::default();
         let promises = Budget::new(PROMISED_IDS);
         Arc::new(Coordinator {
             journal,
@@ -88,7 +88,7 @@ impl Coordinator {
             open,
             promises,
             ids_made,
-            tenure,
+            term,
             topics,
             outage,
         })
@@ -97,14 +97,14 @@ impl Coordinator {
     /// Notices when the lease lapses, even if no request comes.
     pub async fn watch_lease(&self) -> Infallible {
         loop {
-            self.tenure();
+            self.term();
             sleep(LEASE_CHECK).await;
         }
     }
 
     /// Stops owning groups for good, and lets the other agents have them at once.
     pub async fn hand_over(&self) {
-        self.tenure.lock().resign();
+        self.term.lock().resign();
         let owner = self.cluster.incarnation;
         let owns_any = self.journal.ledger().groups().any(|(_, group)| group.owner == Some(owner));
         if owns_any
@@ -114,14 +114,14 @@ impl Coordinator {
         }
     }
 
-    pub async fn describe(self: &Arc<Self>, group: &str) -> Result<Description, Failure> {
-        match self.call(group, Call::Describe).await? {
-            Response::Description(description) => Ok(description),
-            _ => Err(Failure::Unavailable),
+    pub async fn describe(self: &Arc<Self>, group: &str) -> Result<Description, CoordinatorError> {
+        match self.call(group, GroupCall::Describe).await? {
+            GroupResponse::Description(description) => Ok(description),
+            _ => Err(CoordinatorError::Unavailable),
         }
     }
 
-    pub async fn overview(self: &Arc<Self>, group: &str) -> Result<(Summary, Vec<Participant>), Failure> {
+    pub async fn overview(self: &Arc<Self>, group: &str) -> Result<(Summary, Vec<Participant>), CoordinatorError> {
         let description = self.describe(group).await?;
         // The owner may know of topics that this agent does not yet.
         self.journal.barrier().await?;
@@ -132,11 +132,11 @@ impl Coordinator {
         self: &Arc<Self>,
         group: &str,
         committer: Committer,
-        offsets: BTreeMap<PartitionId, Bookmark>,
+        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
         retention: Option<Duration>,
         still_wanted: impl Future,
-    ) -> Result<(), Failure> {
-        let commit = Call::Commit { committer, offsets, retention, may_rewind: false };
+    ) -> Result<(), CoordinatorError> {
+        let commit = GroupCall::Commit { committer, offsets, retention, may_rewind: false };
         self.set_offsets(group, commit, still_wanted).await.map(drop)
     }
 
@@ -146,19 +146,19 @@ impl Coordinator {
         group: &str,
         caller: Caller,
         sender: Sender,
-        offsets: BTreeMap<PartitionId, Bookmark>,
+        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
         still_wanted: impl Future,
-    ) -> Result<Result<(), TransactionRefusal>, Failure> {
-        let stage = Call::Stage { caller, sender, offsets, may_rewind: false };
+    ) -> Result<Result<(), TransactionRefusal>, CoordinatorError> {
+        let stage = GroupCall::Stage { caller, sender, offsets, may_rewind: false };
         match self.set_offsets(group, stage, still_wanted).await? {
-            Response::Staged(staged) => Ok(staged),
-            _ => Err(Failure::Unavailable),
+            GroupResponse::Staged(staged) => Ok(staged),
+            _ => Err(CoordinatorError::Unavailable),
         }
     }
 
     /// Whether a member may fetch its group's offsets. Any agent then reads them from its ledger.
-    pub async fn check_fetch(self: &Arc<Self>, group: &str, caller: Caller) -> Result<(), Failure> {
-        self.call(group, Call::CheckFetch(caller)).await.map(drop)
+    pub async fn check_fetch(self: &Arc<Self>, group: &str, caller: Caller) -> Result<(), CoordinatorError> {
+        self.call(group, GroupCall::CheckFetch(caller)).await.map(drop)
     }
 
     /// Gives the partitions that were spared, because the group subscribes to their topic.
@@ -166,15 +166,15 @@ impl Coordinator {
         self: &Arc<Self>,
         group: &str,
         partitions: Vec<PartitionId>,
-    ) -> Result<BTreeSet<PartitionId>, Failure> {
-        match self.call(group, Call::DeleteOffsets(partitions)).await? {
-            Response::Spared(partitions) => Ok(partitions),
-            _ => Err(Failure::Unavailable),
+    ) -> Result<BTreeSet<PartitionId>, CoordinatorError> {
+        match self.call(group, GroupCall::DeleteOffsets(partitions)).await? {
+            GroupResponse::Spared(partitions) => Ok(partitions),
+            _ => Err(CoordinatorError::Unavailable),
         }
     }
 
-    pub async fn delete(self: &Arc<Self>, group: &str) -> Result<(), Failure> {
-        self.call(group, Call::Delete).await.map(drop)
+    pub async fn delete(self: &Arc<Self>, group: &str) -> Result<(), CoordinatorError> {
+        self.call(group, GroupCall::Delete).await.map(drop)
     }
 
     /// For a member's id. The incarnation is its only randomness, so a simulation can replay it.

@@ -10,21 +10,24 @@ use futures::future::{self, join_all};
 use futures::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout};
 
-use super::call::{Call, Response, Served};
-use super::{Coordinator, Failure};
-use crate::io::peer::Kind;
+use super::call::{GroupCall, GroupResponse, Served};
+use super::{Coordinator, CoordinatorError};
+use crate::io::peer::PeerCallKind;
 use crate::pure::format;
 use crate::pure::limits::OUTAGE_PROBE;
-use crate::services::cluster::Card;
+use crate::services::cluster::Registration;
 
 impl Coordinator {
-    pub(super) async fn reassure(&self, group: &str, call: &Call) -> Served {
-        let Call::Member(request) = call else { return Err(Failure::Unavailable) };
-        let reply =
-            self.journal.ledger().group(group).and_then(|stored| stored.snapshot.reassure(request, &self.settings));
+    pub(super) async fn answer_idle_heartbeat(&self, group: &str, call: &GroupCall) -> Served {
+        let GroupCall::Member(request) = call else { return Err(CoordinatorError::Unavailable) };
+        let reply = self
+            .journal
+            .ledger()
+            .group(group)
+            .and_then(|stored| stored.snapshot.answer_idle_heartbeat(request, &self.settings));
         match reply {
-            Some(reply) if self.is_outage_general().await => Ok(Response::Member(reply)),
-            _ => Err(Failure::Unavailable),
+            Some(reply) if self.is_outage_general().await => Ok(GroupResponse::Member(reply)),
+            _ => Err(CoordinatorError::Unavailable),
         }
     }
 
@@ -47,11 +50,11 @@ impl Coordinator {
             return verdict;
         }
         let roster = self.cluster.roster();
-        let answers = join_all(roster.agents.iter().map(async |(agent, card)| {
+        let answers = join_all(roster.agents.iter().map(async |(agent, registration)| {
             if *agent == self.cluster.incarnation {
                 Some(self.reaches_store().await)
             } else {
-                self.ask_reach(card).await
+                self.ask_reach(registration).await
             }
         }))
         .await;
@@ -64,12 +67,14 @@ impl Coordinator {
     pub async fn another_reaches_store(&self) -> bool {
         let roster = self.cluster.roster();
         let others = roster.agents.iter().filter(|(agent, _)| **agent != self.cluster.incarnation);
-        let answers: FuturesUnordered<_> = others.map(|(_, card)| self.ask_reach(card)).collect();
+        let answers: FuturesUnordered<_> = others.map(|(_, registration)| self.ask_reach(registration)).collect();
         answers.any(|answer| future::ready(answer == Some(true))).await
     }
 
-    async fn ask_reach(&self, card: &Card) -> Option<bool> {
-        let response = timeout(2 * OUTAGE_PROBE, self.peers.call(card.peer.as_ref()?, Kind::Reach, Bytes::new())).await;
+    async fn ask_reach(&self, registration: &Registration) -> Option<bool> {
+        let response =
+            timeout(2 * OUTAGE_PROBE, self.peers.call(registration.peer.as_ref()?, PeerCallKind::Reach, Bytes::new()))
+                .await;
         format::decode(&response.ok()?.ok()?).ok()
     }
 }

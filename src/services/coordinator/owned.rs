@@ -8,48 +8,51 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::call::{Call, Response, Served};
-use super::{Coordinator, Failure, compute, expiry};
+use super::call::{GroupCall, GroupResponse, Served};
+use super::{Coordinator, CoordinatorError, compute, expiry};
 use crate::pure::group::{Answer, Group, GroupError, Request, Snapshot, Step, Ticket};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{
-    Bookmark, Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, SaveGroup, StageOffsets, StoredGroup,
+    Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, OffsetAndMetadata, SaveGroup, StageOffsets, StoredGroup,
 };
 use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, OPEN_GROUPS, PROPOSED_OFFSETS};
 use crate::runtime::budget::Reservation;
 
 /// Dropping it unanswered tells the caller to find the group's owner anew.
 pub struct Envelope {
-    call: Call,
+    call: GroupCall,
     respond: oneshot::Sender<Served>,
 }
 
 impl Coordinator {
     /// Hands a call to a group that this agent has claimed, and loads the group if need be.
-    pub(super) async fn deliver(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: Call) -> Served {
+    pub(super) async fn deliver(self: &Arc<Self>, term: &CancellationToken, group: &str, call: GroupCall) -> Served {
         let (respond, response) = oneshot::channel();
-        self.inbox(tenure, group)?.send(Box::new(Envelope { call, respond })).await.map_err(|_| Failure::Moved)?;
-        response.await.map_err(|_| Failure::Moved)?
+        self.inbox(term, group)?
+            .send(Box::new(Envelope { call, respond }))
+            .await
+            .map_err(|_| CoordinatorError::Moved)?;
+        response.await.map_err(|_| CoordinatorError::Moved)?
     }
 
     fn inbox(
         self: &Arc<Self>,
-        tenure: &CancellationToken,
+        term: &CancellationToken,
         group: &str,
-    ) -> Result<mpsc::Sender<Box<Envelope>>, Failure> {
+    ) -> Result<mpsc::Sender<Box<Envelope>>, CoordinatorError> {
         let mut open = self.open.lock();
         if let Some(inbox) = open.get(group).filter(|inbox| !inbox.is_closed()) {
             return Ok(inbox.clone());
         }
         if open.len() >= OPEN_GROUPS {
-            return Err(Failure::Unavailable);
+            return Err(CoordinatorError::Unavailable);
         }
         let (id, (inbox, calls)) = (GroupId::from(group), mpsc::channel(GROUP_QUEUE));
         open.insert(id.clone(), inbox.clone());
         self.metrics.open_groups.set(open.len() as i64);
-        let (coordinator, tenure) = (self.clone(), tenure.clone());
+        let (coordinator, term) = (self.clone(), term.clone());
         tokio::spawn(async move {
-            if let Err(reason) = Owned::run(coordinator.clone(), tenure, id.clone(), calls).await {
+            if let Err(reason) = Owned::run(coordinator.clone(), term, id.clone(), calls).await {
                 tracing::debug!(group = ?id, %reason, "let go of a group");
             }
             let mut open = coordinator.open.lock();
@@ -64,7 +67,7 @@ impl Coordinator {
 
 struct Owned {
     coordinator: Arc<Coordinator>,
-    tenure: CancellationToken,
+    term: CancellationToken,
     claim: Claim,
     group: Group,
     /// The group's times count from here.
@@ -85,11 +88,11 @@ impl Owned {
     /// Ends when the group is idle and empty, or when this copy of it can no longer be trusted.
     async fn run(
         coordinator: Arc<Coordinator>,
-        tenure: CancellationToken,
+        term: CancellationToken,
         id: GroupId,
         mut inbox: mpsc::Receiver<Box<Envelope>>,
-    ) -> Result<(), Failure> {
-        let mut owned = Owned::load(coordinator, tenure, id)?;
+    ) -> Result<(), CoordinatorError> {
+        let mut owned = Owned::load(coordinator, term, id)?;
         let mut envelopes = Vec::new();
         // Heartbeats only put timeouts off, so the timer is left alone until it fires or an earlier one is set.
         let mut timer = std::pin::pin!(sleep_until(owned.wake_at()));
@@ -98,7 +101,7 @@ impl Owned {
                 biased;
                 _ = inbox.recv_many(&mut envelopes, GROUP_QUEUE) => {}
                 () = &mut timer => {}
-                () = owned.tenure.cancelled() => {}
+                () = owned.term.cancelled() => {}
             }
             owned.check_claim()?;
             if envelopes.is_empty() && owned.deadline.is_none() {
@@ -115,13 +118,13 @@ impl Owned {
         }
     }
 
-    fn load(coordinator: Arc<Coordinator>, tenure: CancellationToken, id: GroupId) -> Result<Owned, Failure> {
+    fn load(coordinator: Arc<Coordinator>, term: CancellationToken, id: GroupId) -> Result<Owned, CoordinatorError> {
         let stored = coordinator.journal.ledger().group(&id).map(|stored| (stored.revision, stored.snapshot.clone()));
-        let (revision, snapshot) = stored.ok_or(Failure::Moved)?;
+        let (revision, snapshot) = stored.ok_or(CoordinatorError::Moved)?;
         let mut owned = Owned {
             claim: Claim { group: id, owner: coordinator.cluster.incarnation, revision },
             coordinator,
-            tenure,
+            term,
             group: Group::default(),
             loaded: Instant::now(),
             deadline: None,
@@ -140,15 +143,19 @@ impl Owned {
         Ok(owned)
     }
 
-    fn check_claim(&self) -> Result<(), Failure> {
-        // Asking is what ends a tenure that has lapsed.
-        self.coordinator.tenure();
-        if self.tenure.is_cancelled() { Err(Failure::Moved) } else { self.stored(|_| ()) }
+    fn check_claim(&self) -> Result<(), CoordinatorError> {
+        // Asking is what ends a term that has lapsed.
+        self.coordinator.term();
+        if self.term.is_cancelled() { Err(CoordinatorError::Moved) } else { self.stored(|_| ()) }
     }
 
-    fn stored<T>(&self, read: impl FnOnce(&StoredGroup) -> T) -> Result<T, Failure> {
+    fn stored<T>(&self, read: impl FnOnce(&StoredGroup) -> T) -> Result<T, CoordinatorError> {
         let ledger = self.coordinator.journal.ledger();
-        ledger.group(&self.claim.group).filter(|stored| stored.honours(&self.claim)).map(read).ok_or(Failure::Moved)
+        ledger
+            .group(&self.claim.group)
+            .filter(|stored| stored.honours(&self.claim))
+            .map(read)
+            .ok_or(CoordinatorError::Moved)
     }
 
     fn now(&self) -> Timestamp {
@@ -180,94 +187,94 @@ impl Owned {
         }
     }
 
-    async fn save_and_reply(&mut self) -> Result<(), Failure> {
+    async fn save_and_reply(&mut self) -> Result<(), CoordinatorError> {
         let saved = if std::mem::take(&mut self.is_unsaved) { self.save().await } else { Ok(()) };
         for (ticket, answer) in self.held.drain(..) {
             if let Some(respond) = self.waiting.remove(&ticket) {
-                _ = respond.send(saved.clone().and_then(|()| Ok(Response::Member(answer?))));
+                _ = respond.send(saved.clone().and_then(|()| Ok(GroupResponse::Member(answer?))));
             }
         }
         saved
     }
 
-    async fn save(&mut self) -> Result<(), Failure> {
+    async fn save(&mut self) -> Result<(), CoordinatorError> {
         let wanted: Snapshot = self.group.snapshot().map_err(|error| self.unreadable(&error))?;
         if let Some(save) = self.stored(|stored| SaveGroup::between(self.claim.clone(), &stored.snapshot, wanted))? {
-            self.claim.revision = self.coordinator.submit(&self.tenure, save).await.await?;
+            self.claim.revision = self.coordinator.submit(&self.term, save).await.await?;
             self.coordinator.metrics.group_saves.inc();
         }
         Ok(())
     }
 
-    fn unreadable(&self, error: &postcard::Error) -> Failure {
+    fn unreadable(&self, error: &postcard::Error) -> CoordinatorError {
         tracing::error!(group = ?self.claim.group, %error, "a group's snapshot is malformed");
-        Failure::Unavailable
+        CoordinatorError::Unavailable
     }
 
-    async fn serve(&mut self, Envelope { call, respond }: Envelope) -> Result<(), Failure> {
+    async fn serve(&mut self, Envelope { call, respond }: Envelope) -> Result<(), CoordinatorError> {
         // Members' requests share one save. All else is judged by what is saved.
-        if !matches!(call, Call::Member(_)) {
+        if !matches!(call, GroupCall::Member(_)) {
             self.save_and_reply().await?;
         }
         let served = match call {
-            Call::Member(request) => {
+            GroupCall::Member(request) => {
                 self.handle(request, respond);
                 return Ok(());
             }
-            Call::Commit { committer, offsets, retention, may_rewind } => {
+            GroupCall::Commit { committer, offsets, retention, may_rewind } => {
                 match self.step(|group, step| group.check_commit(step, &committer, offsets.keys().copied())) {
                     Err(error) => Err(error.into()),
-                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(Response::WouldRewind),
+                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(GroupResponse::WouldRewind),
                     Ok(()) => {
                         self.note_proposed(&offsets);
                         let commit = CommitOffsets { claim: self.claim.clone(), offsets, retention };
-                        let outcome = self.coordinator.submit(&self.tenure, commit).await;
-                        tokio::spawn(async move { respond.send(outcome.await.map(|()| Response::Done)).is_ok() });
+                        let outcome = self.coordinator.submit(&self.term, commit).await;
+                        tokio::spawn(async move { respond.send(outcome.await.map(|()| GroupResponse::Done)).is_ok() });
                         return Ok(());
                     }
                 }
             }
-            Call::Stage { caller, sender, offsets, may_rewind } => {
+            GroupCall::Stage { caller, sender, offsets, may_rewind } => {
                 match self.group.check_transactional_commit(&caller, offsets.keys().copied()) {
                     Err(error) => Err(error.into()),
-                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(Response::WouldRewind),
+                    Ok(()) if !may_rewind && self.would_rewind(&offsets)? => Ok(GroupResponse::WouldRewind),
                     Ok(()) => {
                         self.note_proposed(&offsets);
                         let stage = StageOffsets { claim: self.claim.clone(), sender, offsets };
-                        let outcome = self.coordinator.submit(&self.tenure, stage).await;
-                        tokio::spawn(async move { respond.send(outcome.await.map(Response::Staged)).is_ok() });
+                        let outcome = self.coordinator.submit(&self.term, stage).await;
+                        tokio::spawn(async move { respond.send(outcome.await.map(GroupResponse::Staged)).is_ok() });
                         return Ok(());
                     }
                 }
             }
-            Call::Describe => Ok(Response::Description(self.group.describe())),
-            Call::CheckFetch(caller) => {
-                self.group.check_fetch(&caller).map(|()| Response::Done).map_err(Failure::Group)
+            GroupCall::Describe => Ok(GroupResponse::Description(self.group.describe())),
+            GroupCall::CheckFetch(caller) => {
+                self.group.check_fetch(&caller).map(|()| GroupResponse::Done).map_err(CoordinatorError::Group)
             }
-            Call::DeleteOffsets(partitions) => self.delete_offsets(partitions).await.map(Response::Spared),
-            Call::Delete if !self.group.is_empty() => Err(GroupError::NotEmpty.into()),
-            Call::Delete => self.delete(true).await.map(|()| Response::Done),
-            Call::Expire => self.expire_offsets().await.map(|()| Response::Done),
+            GroupCall::DeleteOffsets(partitions) => self.delete_offsets(partitions).await.map(GroupResponse::Spared),
+            GroupCall::Delete if !self.group.is_empty() => Err(GroupError::NotEmpty.into()),
+            GroupCall::Delete => self.delete(true).await.map(|()| GroupResponse::Done),
+            GroupCall::Expire => self.expire_offsets().await.map(|()| GroupResponse::Done),
         };
         _ = respond.send(served);
         self.check_claim()
     }
 
-    fn would_rewind(&self, offsets: &BTreeMap<PartitionId, Bookmark>) -> Result<bool, Failure> {
+    fn would_rewind(&self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) -> Result<bool, CoordinatorError> {
         self.stored(|stored| {
             offsets.iter().any(|(partition, new)| {
-                let committed = stored.offsets.get(partition).map(|old| &old.bookmark.offset);
+                let committed = stored.offsets.get(partition).map(|old| &old.value.offset);
                 committed.max(self.proposed.get(partition)) > Some(&new.offset)
             })
         })
     }
 
-    fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, Bookmark>) {
+    fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) {
         // Otherwise those of deleted topics, and those that the ledger has no room for, would pile up.
         if self.proposed.len() > self.stored(|stored| stored.offsets.len()).unwrap_or(0) + PROPOSED_OFFSETS {
             self.proposed.clear();
         }
-        self.proposed.extend(offsets.iter().map(|(partition, bookmark)| (*partition, bookmark.offset)));
+        self.proposed.extend(offsets.iter().map(|(partition, value)| (*partition, value.offset)));
     }
 
     fn handle(&mut self, mut request: Request, respond: oneshot::Sender<Served>) {
@@ -285,18 +292,18 @@ impl Owned {
         compute(may_assign, || self.step(|group, step| group.handle(step, ticket, request, unique)));
     }
 
-    async fn delete(&self, with_offsets: bool) -> Result<(), Failure> {
-        self.coordinator.submit(&self.tenure, DeleteGroup { claim: self.claim.clone(), with_offsets }).await.await
+    async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {
+        self.coordinator.submit(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await.await
     }
 
-    async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, Failure> {
+    async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, CoordinatorError> {
         let in_use = self.group.topics_in_use(&self.coordinator.catalog())?;
         let (spared, partitions): (Vec<_>, Vec<_>) =
             partitions.into_iter().partition(|each| in_use.contains(&each.topic));
         self.remove_offsets(partitions, None).await.map(|()| spared.into_iter().collect())
     }
 
-    async fn expire_offsets(&self) -> Result<(), Failure> {
+    async fn expire_offsets(&self) -> Result<(), CoordinatorError> {
         let Ok(in_use) = self.group.topics_in_use(&self.coordinator.catalog()) else { return Ok(()) };
         let Ok(now) = self.coordinator.cluster.now() else { return Ok(()) };
         let retention = self.coordinator.settings.offsets_retention;
@@ -313,11 +320,11 @@ impl Owned {
         &self,
         partitions: Vec<PartitionId>,
         committed_by: Option<Timestamp>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), CoordinatorError> {
         if partitions.is_empty() {
             return Ok(());
         }
         let delete = DeleteOffsets { claim: self.claim.clone(), partitions, committed_by };
-        self.coordinator.submit(&self.tenure, delete).await.await
+        self.coordinator.submit(&self.term, delete).await.await
     }
 }

@@ -6,14 +6,14 @@ use bytes::Bytes;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::call::{Call, Response, Served};
-use super::{Coordinator, Failure};
-use crate::io::peer::Kind;
+use super::call::{GroupCall, GroupResponse, Served};
+use super::{Coordinator, CoordinatorError};
+use crate::io::peer::PeerCallKind;
 use crate::pure::format;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::ClaimGroup;
 use crate::pure::limits::{GROUP_NAME_BYTES, ROUTING_ATTEMPTS};
-use crate::services::cluster::Card;
+use crate::services::cluster::Registration;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
@@ -34,7 +34,7 @@ enum Owner {
 }
 
 impl Coordinator {
-    pub(super) async fn call(self: &Arc<Self>, group: &str, call: Call) -> Served {
+    pub(super) async fn call(self: &Arc<Self>, group: &str, call: GroupCall) -> Served {
         self.route(group, &call, Origin::Client).await
     }
 
@@ -43,11 +43,11 @@ impl Coordinator {
     pub(super) async fn set_offsets(
         self: &Arc<Self>,
         group: &str,
-        mut call: Call,
+        mut call: GroupCall,
         still_wanted: impl Future,
     ) -> Served {
         let served = self.route(group, &call, Origin::Client).await;
-        if !matches!(served, Ok(Response::WouldRewind)) {
+        if !matches!(served, Ok(GroupResponse::WouldRewind)) {
             return served;
         }
         still_wanted.await;
@@ -57,27 +57,33 @@ impl Coordinator {
 
     /// Serves what another agent forwarded.
     pub async fn serve_peer(self: &Arc<Self>, request: &[u8]) -> Option<Bytes> {
-        let (group, call): (String, Call) = format::decode(request).ok()?;
+        let (group, call): (String, GroupCall) = format::decode(request).ok()?;
         Some(format::encode(&self.route(&group, &call, Origin::Peer).await).into())
     }
 
     /// Repeating a call is as safe as the client's own retry would be, and spares it a search for the coordinator.
-    async fn route(self: &Arc<Self>, group: &str, call: &Call, origin: Origin) -> Served {
-        let mut served = Err(Failure::Moved);
+    async fn route(self: &Arc<Self>, group: &str, call: &GroupCall, origin: Origin) -> Served {
+        let mut served = Err(CoordinatorError::Moved);
         for _ in 0..ROUTING_ATTEMPTS {
-            served = match self.tenure() {
-                Some(tenure) => self.attempt(&tenure, group, call, origin).await,
-                None if self.tenure.lock().has_resigned => self.pass_on(group, call, origin).await,
+            served = match self.term() {
+                Some(term) => self.attempt(&term, group, call, origin).await,
+                None if self.term.lock().has_resigned => self.pass_on(group, call, origin).await,
                 None => return self.without_lease(group, call, origin).await,
             };
-            if !matches!(served, Err(Failure::Moved)) {
+            if !matches!(served, Err(CoordinatorError::Moved)) {
                 break;
             }
         }
         served
     }
 
-    async fn attempt(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: &Call, origin: Origin) -> Served {
+    async fn attempt(
+        self: &Arc<Self>,
+        term: &CancellationToken,
+        group: &str,
+        call: &GroupCall,
+        origin: Origin,
+    ) -> Served {
         let arrival = Instant::now();
         let owner = match self.owner(group) {
             Owner::This if call.subscribes() => {
@@ -90,72 +96,75 @@ impl Coordinator {
             _ => self.owner_as_of(group, arrival).await?,
         };
         let (from, may_create) = match owner {
-            Owner::This => return self.serve(tenure, group, call).await,
-            Owner::Other(_) if origin == Origin::Peer => return Err(Failure::Moved),
+            Owner::This => return self.serve(term, group, call).await,
+            Owner::Other(_) if origin == Origin::Peer => return Err(CoordinatorError::Moved),
             Owner::Other(address) => {
                 if let Some(served) = self.forward(group, call, address.as_deref()).await {
                     return served;
                 }
                 let has_moved = self.owner_as_of(group, Instant::now()).await? != Owner::Other(address);
-                return Err(if has_moved { Failure::Moved } else { Failure::Unavailable });
+                return Err(if has_moved { CoordinatorError::Moved } else { CoordinatorError::Unavailable });
             }
             Owner::Dead(owner) => (Some(owner), false),
             Owner::Nobody => (None, false),
             Owner::NoSuchGroup => match call.answer_without_group() {
                 Some(answer) => return answer,
-                None if group.len() > GROUP_NAME_BYTES => return Err(Failure::InvalidGroupId),
+                None if group.len() > GROUP_NAME_BYTES => return Err(CoordinatorError::InvalidGroupId),
                 None => (None, true),
             },
         };
         let claim = ClaimGroup { group: group.into(), owner: self.cluster.incarnation, from, may_create };
-        self.submit(tenure, claim).await.await?;
-        self.serve(tenure, group, call).await
+        self.submit(term, claim).await.await?;
+        self.serve(term, group, call).await
     }
 
-    async fn serve(self: &Arc<Self>, tenure: &CancellationToken, group: &str, call: &Call) -> Served {
-        let response = self.deliver(tenure, group, call.clone()).await?;
+    async fn serve(self: &Arc<Self>, term: &CancellationToken, group: &str, call: &GroupCall) -> Served {
+        let response = self.deliver(term, group, call.clone()).await?;
         // An agent that is behind may have taken a recreated topic for its predecessor, whose offsets are dropped.
         let ledger = self.journal.ledger();
         if call.partitions().all(|each| ledger.partition(each).is_some()) {
             Ok(response)
         } else {
-            Err(Failure::Unavailable)
+            Err(CoordinatorError::Unavailable)
         }
     }
 
     /// A draining agent owns nothing, but behind a balancer its clients have no other broker to turn to.
-    async fn pass_on(&self, group: &str, call: &Call, origin: Origin) -> Served {
+    async fn pass_on(&self, group: &str, call: &GroupCall, origin: Origin) -> Served {
         let address = match self.owner(group) {
-            _ if origin == Origin::Peer => return Err(Failure::Moved),
+            _ if origin == Origin::Peer => return Err(CoordinatorError::Moved),
             Owner::Other(address) => address,
-            _ => self.heir(),
+            _ => self.successor(),
         };
-        self.forward(group, call, address.as_deref()).await.unwrap_or(Err(Failure::Moved))
+        self.forward(group, call, address.as_deref()).await.unwrap_or(Err(CoordinatorError::Moved))
     }
 
     /// The peer address of some other agent, in this zone if possible.
-    fn heir(&self) -> Option<String> {
+    fn successor(&self) -> Option<String> {
         let roster = self.cluster.roster();
         let others = roster.agents.iter().filter(|(agent, _)| **agent != self.cluster.incarnation);
-        let rank = |card: &Card| (card.is_fit, card.zone.as_deref() == self.cluster.zone(), rand::random::<u32>());
-        others.max_by_key(|(_, card)| rank(card))?.1.peer.clone()
+        let rank = |registration: &Registration| {
+            (registration.is_healthy, registration.zone.as_deref() == self.cluster.zone(), rand::random::<u32>())
+        };
+        others.max_by_key(|(_, registration)| rank(registration))?.1.peer.clone()
     }
 
     /// The last known owner may still have its lease, and if not, it has the group's latest save.
-    async fn without_lease(&self, group: &str, call: &Call, origin: Origin) -> Served {
+    async fn without_lease(&self, group: &str, call: &GroupCall, origin: Origin) -> Served {
         if let (Origin::Client, Owner::Other(address)) = (origin, self.owner(group))
             && let Some(served) = self.forward(group, call, address.as_deref()).await
         {
             return served;
         }
-        self.reassure(group, call).await
+        self.answer_idle_heartbeat(group, call).await
     }
 
     /// `None` if the agent at `address` does not answer, or no longer has the group.
-    async fn forward(&self, group: &str, call: &Call, address: Option<&str>) -> Option<Served> {
+    async fn forward(&self, group: &str, call: &GroupCall, address: Option<&str>) -> Option<Served> {
         self.metrics.group_requests_forwarded.inc();
-        let response = self.peers.call(address?, Kind::Group, format::encode(&(group, call)).into()).await.ok()?;
-        format::decode(&response).ok().filter(|served| !matches!(served, Err(Failure::Moved)))
+        let response =
+            self.peers.call(address?, PeerCallKind::Group, format::encode(&(group, call)).into()).await.ok()?;
+        format::decode(&response).ok().filter(|served| !matches!(served, Err(CoordinatorError::Moved)))
     }
 
     fn owner(&self, group: &str) -> Owner {
@@ -169,17 +178,17 @@ impl Coordinator {
                 .roster()
                 .agents
                 .get(&owner)
-                .map_or(Owner::Dead(owner), |card| Owner::Other(card.peer.clone())),
+                .map_or(Owner::Dead(owner), |registration| Owner::Other(registration.peer.clone())),
         }
     }
 
-    async fn owner_as_of(&self, group: &str, moment: Instant) -> Result<Owner, Failure> {
+    async fn owner_as_of(&self, group: &str, moment: Instant) -> Result<Owner, CoordinatorError> {
         self.journal.try_catch_up_to(moment).await?;
         let Owner::Dead(suspect) = self.owner(group) else { return Ok(self.owner(group)) };
         // An agent that has only just started is missing from the roster too.
-        self.cluster.refresh(Instant::now()).await.map_err(|_| Failure::Unavailable)?;
+        self.cluster.refresh(Instant::now()).await.map_err(|_| CoordinatorError::Unavailable)?;
         match self.owner(group) {
-            Owner::Dead(owner) if owner != suspect => Err(Failure::Moved),
+            Owner::Dead(owner) if owner != suspect => Err(CoordinatorError::Moved),
             owner => Ok(owner),
         }
     }

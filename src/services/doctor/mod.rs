@@ -1,7 +1,7 @@
 //! `virga doctor`: gathers facts about the stores and the live agents, and leaves all judging to `verdict`.
 
 mod finding;
-mod knock;
+mod probe;
 mod verdict;
 
 use std::sync::Arc;
@@ -9,11 +9,11 @@ use std::sync::Arc;
 use crate::io::bucket::{Bucket, BucketError, FailedTrial, Location, Opening, Policies, Service, Trial};
 use crate::io::metastore::{Examination, Postgres};
 use crate::services::cluster::{self, Pairing};
-use knock::Visit;
+use probe::AgentProbes;
 
 pub use finding::{Finding, Status};
 
-pub struct Patient<'a> {
+pub struct Deployment<'a> {
     pub metadata: &'a str,
     pub schema: &'a str,
     pub location: &'a Location,
@@ -29,7 +29,7 @@ struct Facts<'a> {
     creates_bucket: bool,
     /// `None` unless both stores can be used.
     pairing: Option<anyhow::Result<Pairing>>,
-    agents: Vec<Visit>,
+    agents: Vec<AgentProbes>,
 }
 
 enum BucketFacts {
@@ -44,13 +44,15 @@ enum BucketFacts {
 }
 
 /// At least one finding for every check. Nothing is changed but one object, which is deleted again.
-pub async fn examine(Patient { metadata, schema, location, opening }: Patient<'_>) -> Vec<Finding> {
+pub async fn examine(Deployment { metadata, schema, location, opening }: Deployment<'_>) -> Vec<Finding> {
     let (creates_bucket, opening) = (opening.create, Opening { create: false, ..opening });
     // One after the other, so that neither disturbs the other's timings.
     let database = Postgres::examine(metadata, schema).await;
     let usable = database.as_ref().ok().filter(|database| database.has_privileges);
     let agents = match usable {
-        Some(Examination { identity: Some(identity), cards, .. }) => knock::visit_all(cards, &identity.name()).await,
+        Some(Examination { identity: Some(identity), registrations, .. }) => {
+            probe::probe_all(registrations, &identity.name()).await
+        }
         _ => Vec::new(),
     };
     let (bucket, pairing) =

@@ -11,7 +11,7 @@ use super::applying::Decoded;
 use crate::io::metastore::{JournalStore, Page, StoreError, StoredEntry};
 use crate::pure::format::Unreadable;
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
-use crate::pure::ledger::{Entry, Ledger, Outcome, Position, Witness};
+use crate::pure::ledger::{Digest, Entry, Ledger, Outcome, Position};
 use crate::pure::limits::DIGESTS_KEPT;
 use crate::pure::object::Generation;
 use crate::runtime::metrics::Metrics;
@@ -47,7 +47,7 @@ pub(super) struct Follower {
     /// The database's cluster and generation, as the first load found them.
     origin: OnceLock<Option<(Uuid, Generation)>>,
     /// This ledger's own, for consecutive entries.
-    digests: VecDeque<Witness>,
+    digests: VecDeque<Digest>,
     /// A reload cures a fault of this agent's. If it does not, the fault is another's, and reloading again is no use.
     reloaded_for_divergence: bool,
     /// Memory no longer holds the index through this entry.
@@ -97,7 +97,7 @@ impl Follower {
             }
         }
         (self.released, self.reindexed) = (checkpointed, 0);
-        self.digests = VecDeque::from([ledger.witness()]);
+        self.digests = VecDeque::from([ledger.digest()]);
         // Under the lock, so that whoever sees the new ledger also finds the reload counted.
         let mut current = self.shared.ledger.write();
         *current = ledger;
@@ -174,7 +174,7 @@ impl Follower {
         if self.digests.len() == DIGESTS_KEPT {
             self.digests.pop_front();
         }
-        self.digests.push_back(ledger.witness());
+        self.digests.push_back(ledger.digest());
         // Under the lock, so that whoever sees the new ledger also finds the partitions marked.
         self.shared.watches.wake(applied.moved);
         if awaited && applied.outcomes.is_some() {
@@ -184,11 +184,11 @@ impl Follower {
     }
 
     fn disagrees_with(&self, entry: &Entry) -> bool {
-        let ours = self.digests.binary_search_by_key(&entry.witness.number, |witness| witness.number);
-        let disagrees = ours.is_ok_and(|index| self.digests[index] != entry.witness);
+        let ours = self.digests.binary_search_by_key(&entry.digest.number, |digest| digest.number);
+        let disagrees = ours.is_ok_and(|index| self.digests[index] != entry.digest);
         if disagrees {
             self.metrics.ledger_disagreements.inc();
-            tracing::error!(writer = %entry.writer.0, entry = entry.witness.number, "two agents reached different ledgers from one journal");
+            tracing::error!(writer = %entry.writer.0, entry = entry.digest.number, "two agents reached different ledgers from one journal");
         }
         disagrees
     }

@@ -58,7 +58,7 @@ impl InFlight {
             replies.push(reply);
         }
         let last_deadline = commands.iter().map(|dated| dated.deadline).max().unwrap_or_default();
-        let body = ledger.format().encode(&Entry { writer, counter, witness: ledger.witness(), commands });
+        let body = ledger.format().encode(&Entry { writer, counter, digest: ledger.digest(), commands });
         InFlight { body, replies, last_deadline, in_doubt: false, confirmed: None, outcomes: None }
     }
 

@@ -152,9 +152,9 @@ impl Sequencer {
 
     /// Goes before all of this agent's commands, so it has a writer of its own.
     async fn jump(&mut self, lost_until: Timestamp, began: Instant) -> Result<Followed, FollowError> {
-        let (now, witness) = (clock::now(), self.shared.ledger.read().witness());
+        let (now, digest) = (clock::now(), self.shared.ledger.read().digest());
         self.store.skip_node_ids(Jump::node_floor(now)).await?;
-        let entry = Entry::of(Incarnation(Uuid::new_v4()), Jump { lost_until }, now + COMMIT_DEADLINE, witness);
+        let entry = Entry::of(Incarnation(Uuid::new_v4()), Jump { lost_until }, now + COMMIT_DEADLINE, digest);
         let body = &self.shared.ledger.read().format().encode(&entry);
         let entry = NewEntry { stamp: rand::random(), body, clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW };
         let (appended, page) = self.store.append(self.follower.position(), entry).await?;

@@ -6,7 +6,7 @@ use super::testing::{create_topic, journal, store};
 use super::*;
 use crate::io::metastore::{NewEntry, Store};
 use crate::pure::format;
-use crate::pure::ledger::{DeleteTopic, Entry, IssueProducerId, Position, Witness};
+use crate::pure::ledger::{DeleteTopic, Digest, Entry, IssueProducerId, Position};
 
 async fn append_raw(store: &Store, known: Position, body: &[u8]) {
     let entry = NewEntry { stamp: 1, body, clock: Timestamp(0)..=Timestamp(i64::MAX) };
@@ -33,7 +33,7 @@ async fn agents_agree_on_one_order() {
     for agent in &agents {
         agent.barrier().await.unwrap();
     }
-    assert_eq!(agents[0].ledger().witness(), agents[1].ledger().witness());
+    assert_eq!(agents[0].ledger().digest(), agents[1].ledger().digest());
     assert!(agents[0].ledger().position().number < 20, "commands that are ready share an entry");
 }
 
@@ -83,11 +83,11 @@ async fn a_disagreeing_digest_raises_the_alarm_and_reloads_once() {
     let (journal, sequencer, metrics) = paused(&store).await;
     tokio::spawn(sequencer.run());
     for counter in 1..=2 {
-        let (known, ours) = (journal.ledger().position(), journal.ledger().witness());
+        let (known, ours) = (journal.ledger().position(), journal.ledger().digest());
         let entry = Entry {
             writer: Incarnation(Uuid::nil()),
             counter,
-            witness: Witness { digest: !ours.digest, ..ours },
+            digest: Digest { hash: !ours.hash, ..ours },
             commands: vec![],
         };
         append_raw(&store, known, &format::encode_versioned(&entry)).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::kerberos::Negotiation;
 use super::passwords::Challenged;
-use super::{Attempt, Failure, Hash, Kerberos, Logins, Mechanism, Proven, Refused, scram};
+use super::{Attempt, Hash, Kerberos, LoginError, Logins, Mechanism, Proven, Refused, scram};
 
 /// What the client's next message must be.
 pub enum Exchange {
@@ -44,7 +44,7 @@ impl Exchange {
                 Some((user, password)) => {
                     Ok(Step::Done(logins.by_password(attempt, user, password).await?, Vec::new()))
                 }
-                None => Err(Failure::malformed()),
+                None => Err(LoginError::malformed()),
             },
             Exchange::ScramOpening(hash) => (logins.passwords.challenge(hash, message).await)
                 .map(|(challenged, reply)| Step::Continue(Exchange::ScramProof(challenged.into()), reply.into())),
@@ -56,9 +56,9 @@ impl Exchange {
             Exchange::Token => match parse_bearer(message) {
                 Some((acting_as, token)) => match logins.by_token(attempt, token).await? {
                     proven if acting_as.is_none_or(|user| user == proven.user) => Ok(Step::Done(proven, Vec::new())),
-                    _ => Err(Failure::malformed()),
+                    _ => Err(LoginError::malformed()),
                 },
-                None => Err(Failure::malformed()),
+                None => Err(LoginError::malformed()),
             },
             Exchange::Kerberos(kerberos, mut negotiation) => {
                 let message = message.to_vec();

@@ -80,7 +80,7 @@ pub struct Proven {
 
 /// Why a login failed. It is for the log alone.
 #[derive(Debug, PartialEq)]
-pub struct Failure {
+pub struct LoginError {
     user: Option<String>,
     why: String,
 }
@@ -100,7 +100,7 @@ struct Unchecked<'a> {
 impl Drop for Unchecked<'_> {
     fn drop(&mut self) {
         self.logins.suspects.insert(self.logins.suspect(self.attempt, self.user), ());
-        self.logins.report(self.attempt, Failure::because("the connection ended before the password was checked"));
+        self.logins.report(self.attempt, LoginError::because("the connection ended before the password was checked"));
     }
 }
 
@@ -159,13 +159,13 @@ impl Logins {
     }
 
     /// Logs the failure at once, and takes its time to return.
-    pub async fn refuse(&self, attempt: Attempt, failure: Failure) -> Refused {
+    pub async fn refuse(&self, attempt: Attempt, failure: LoginError) -> Refused {
         self.report(attempt, failure);
         sleep_until(attempt.arrived + REFUSAL_DELAY).await;
         Refused
     }
 
-    fn report(&self, attempt: Attempt, Failure { user, why }: Failure) {
+    fn report(&self, attempt: Attempt, LoginError { user, why }: LoginError) {
         let mechanism = attempt.mechanism.name();
         tracing::warn!(target: audit::TARGET, audit = "login", user, host = %attempt.host, mechanism, why, "refused a login");
         self.metrics.refused_logins.inc(mechanism);
@@ -176,7 +176,7 @@ impl Logins {
     }
 
     /// A guesser need not wait for a refusal if success is quick. So after a wrong guess, success is as slow.
-    async fn judge_guess<T>(&self, attempt: Attempt, user: &str, outcome: Result<T, Failure>) -> Result<T, Refused> {
+    async fn judge_guess<T>(&self, attempt: Attempt, user: &str, outcome: Result<T, LoginError>) -> Result<T, Refused> {
         let suspect = self.suspect(attempt, user);
         match outcome {
             Ok(proven) => {
@@ -203,13 +203,13 @@ impl Proven {
     }
 }
 
-impl Failure {
-    pub fn because(why: impl ToString) -> Failure {
-        Failure { user: None, why: why.to_string() }
+impl LoginError {
+    pub fn because(why: impl ToString) -> LoginError {
+        LoginError { user: None, why: why.to_string() }
     }
 
-    pub fn malformed() -> Failure {
-        Failure::because("the message is malformed, or asks to act as another user")
+    pub fn malformed() -> LoginError {
+        LoginError::because("the message is malformed, or asks to act as another user")
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::checks::Checks;
 use super::credential::{ITERATIONS, usual_salt};
 use super::scram::{Challenge, Opening};
-use super::{Credential, Failure, Hash, Proven, users};
+use super::{Credential, Hash, LoginError, Proven, users};
 use crate::pure::limits::REMEMBERED_LOGINS;
 use crate::services::journal::Journal;
 
@@ -47,7 +47,7 @@ impl Passwords {
         }
     }
 
-    pub async fn check(&self, user: &str, password: &[u8]) -> Result<Proven, Failure> {
+    pub async fn check(&self, user: &str, password: &[u8]) -> Result<Proven, LoginError> {
         let account = self.account(user, &Hash::ALL).await;
         let digest = self.digest(&account, password);
         if !self.matched.contains_key(&digest) {
@@ -72,8 +72,8 @@ impl Passwords {
     }
 
     /// Answers SCRAM's first message.
-    pub async fn challenge(&self, hash: Hash, message: &[u8]) -> Result<(Challenged, String), Failure> {
-        let opening = Opening::parse(message).ok_or_else(Failure::malformed)?;
+    pub async fn challenge(&self, hash: Hash, message: &[u8]) -> Result<(Challenged, String), LoginError> {
+        let opening = Opening::parse(message).ok_or_else(LoginError::malformed)?;
         let account = self.account(&opening.user, &[hash]).await;
         let nonce = BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 24]>());
         let (challenge, reply) = opening.challenge(&account.credential, &nonce);
@@ -106,19 +106,19 @@ impl Challenged {
     }
 
     /// Answers SCRAM's last message.
-    pub fn verify(&self, message: &[u8]) -> Result<(Proven, String), Failure> {
+    pub fn verify(&self, message: &[u8]) -> Result<(Proven, String), LoginError> {
         let reply = self.challenge.verify(&self.account.credential, message).ok_or_else(|| self.account.failure())?;
         Ok((Proven::user(self.user()), reply))
     }
 }
 
 impl Account {
-    fn failure(&self) -> Failure {
+    fn failure(&self) -> LoginError {
         if self.exists {
-            Failure { user: Some(self.user.clone()), why: "the password is wrong".into() }
+            LoginError { user: Some(self.user.clone()), why: "the password is wrong".into() }
         } else {
             // An unknown name is often a password that was typed into the wrong field.
-            Failure::because("the user is unknown, or has no password for this mechanism")
+            LoginError::because("the user is unknown, or has no password for this mechanism")
         }
     }
 }

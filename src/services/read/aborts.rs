@@ -53,7 +53,8 @@ impl Aborts {
             let stored = {
                 let ledger = self.journal.ledger();
                 // Rows go once the log start has passed them, so those that were looked up may have been too few.
-                let partition = ledger.partition(id).filter(|it| it.start <= offsets.start).ok_or(ReadError::Gone)?;
+                let partition =
+                    ledger.partition(id).filter(|it| it.log_start_offset <= offsets.start).ok_or(ReadError::Gone)?;
                 if !wants_more || partition.aborts.last_marker < Some(next_marker) {
                     break;
                 }

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::ReadError;
 use crate::io::bucket::Bucket;
 use crate::io::cache::{self, DiskTier};
-use crate::io::peer::{Kind, Peers};
+use crate::io::peer::{PeerCallKind, Peers};
 use crate::pure::format;
 use crate::pure::limits::{CHUNK_BYTES, PEER_HEDGE_DELAY, TAIL_AGE};
 use crate::pure::object::{ByteRange, ObjectId};
@@ -69,7 +69,7 @@ impl ZoneCache {
 
     /// Whether other agents read in this zone too.
     pub fn is_shared(&self) -> bool {
-        self.cluster.roster().fit_in(self.cluster.zone()).any(|(agent, _)| agent != self.cluster.incarnation)
+        self.cluster.roster().healthy_in(self.cluster.zone()).any(|(agent, _)| agent != self.cluster.incarnation)
     }
 
     pub async fn get(self: &Arc<Self>, chunk: Chunk) -> Result<Bytes, ReadError> {
@@ -86,7 +86,7 @@ impl ZoneCache {
     fn other_owner(&self, chunk: Chunk) -> Option<String> {
         let roster = self.cluster.roster();
         let owner =
-            placement::owner(&format::encode(&chunk), roster.fit_in(self.cluster.zone()).map(|(agent, _)| agent))?;
+            placement::owner(&format::encode(&chunk), roster.healthy_in(self.cluster.zone()).map(|(agent, _)| agent))?;
         roster.agents[&owner].peer.clone().filter(|_| owner != self.cluster.incarnation)
     }
 
@@ -124,7 +124,7 @@ impl ZoneCache {
     }
 
     async fn ask(&self, owner: &str, chunk: Chunk) -> Option<Bytes> {
-        let bytes = self.peers.call(owner, Kind::Chunk, format::encode(&chunk).into()).await.ok()?;
+        let bytes = self.peers.call(owner, PeerCallKind::Chunk, format::encode(&chunk).into()).await.ok()?;
         self.metrics.peer_received_bytes.inc_by(bytes.len() as u64);
         Some(bytes).filter(|bytes| bytes.len() == chunk.1.len as usize)
     }

@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 use crate::io::bucket::Bucket;
 use crate::io::metastore::{Identity, Postgres};
 use crate::pure::ids::{EntryNumber, Timestamp, millis};
-use crate::services::backup::{self, File, Kind};
+use crate::services::backup::{self, BackupKind, File};
 use crate::services::cluster::{self, generation};
 use replay::{Destination, Replay};
 
@@ -74,13 +74,13 @@ async fn replay<'a>(
     until: Option<Until>,
     into: Option<Destination<'a>>,
 ) -> anyhow::Result<Replay<'a>> {
-    let snapshots = backup::list(bucket, Kind::Snapshot).await?;
+    let snapshots = backup::list(bucket, BackupKind::Snapshot).await?;
     let oldest = snapshots.first().with_context(|| format!("{} holds no backup", bucket.name()))?.name;
     let is_early_enough = |File { name, .. }: &&File| until.is_none_or(|until| until.allows(name.after, name.time));
     let Some(&snapshot) = snapshots.iter().rfind(is_early_enough) else {
         bail!("the oldest backup begins at entry {} and {}; choose a later --until", oldest.after, oldest.time);
     };
-    let mut journals = backup::list(bucket, Kind::Journal).await?;
+    let mut journals = backup::list(bucket, BackupKind::Journal).await?;
     journals.retain(|file| file.name.generation == snapshot.name.generation);
 
     let mut replay = Replay::new(snapshot.name, until, into);

@@ -14,7 +14,7 @@ use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
 use crate::pure::ledger::{Entry, Jump, Ledger, Position, SpillNames};
 use crate::pure::object::{FIRST_GENERATION, Generation, ObjectId};
 use crate::runtime::clock;
-use crate::services::backup::{File, FileReader, Frame, Name};
+use crate::services::backup::{BackupFrame, File, FileReader, Name};
 use crate::services::journal::Decoded;
 
 /// In the journal's time. It bounds the part of the index that is in memory.
@@ -67,7 +67,7 @@ impl<'a> Replay<'a> {
         let hint = |error| anyhow!("{error}; to use an older snapshot, give --until a time before {}", file.name.time);
         let (mut reader, mut state) = (FileReader::new(bucket, file), Vec::new());
         let mut frame = reader.next().await.map_err(hint)?;
-        while let Some(Frame::Rows(rows)) = &frame {
+        while let Some(BackupFrame::Rows(rows)) = &frame {
             self.take_rows(rows, &mut state).await?;
             if self.is_progress_due() {
                 tracing::info!(table = ?rows.table, percent = reader.percent_read(), "reading the tables");
@@ -76,7 +76,7 @@ impl<'a> Replay<'a> {
         }
         self.ledger = Ledger::from_rows(state).map_err(|why| anyhow!("cannot read {key}: {why}"))?;
         self.checkpointed = (self.position().number, self.ledger.time());
-        while let Some(Frame::Entries { after, entries }) = frame {
+        while let Some(BackupFrame::Entries { after, entries }) = frame {
             self.take_entries(after, entries).await?;
             frame = reader.next().await.map_err(hint)?;
         }
@@ -95,7 +95,7 @@ impl<'a> Replay<'a> {
             while self.may_go_on() {
                 let reached = self.position().number;
                 let hint = |error| anyhow!("{error}; to restore what comes before it, give --until {reached}");
-                let Some(Frame::Entries { after, entries }) = reader.next().await.map_err(hint)? else { break };
+                let Some(BackupFrame::Entries { after, entries }) = reader.next().await.map_err(hint)? else { break };
                 self.take_entries(after, entries).await?;
             }
             if self.is_progress_due() {
@@ -111,7 +111,7 @@ impl<'a> Replay<'a> {
         let time = clock::now().max(self.ledger.time());
         let jump = Jump { lost_until: self.ledger.time() };
         let node_floor = Jump::node_floor(time);
-        let entry = Entry::of(Incarnation(Uuid::new_v4()), jump, Timestamp(i64::MAX), self.ledger.witness());
+        let entry = Entry::of(Incarnation(Uuid::new_v4()), jump, Timestamp(i64::MAX), self.ledger.digest());
         let stored = StoredEntry { stamp: rand::random(), time, body: self.ledger.format().encode(&entry) };
         self.ledger.apply(Position { number: self.position().number + 1, stamp: stored.stamp }, time, Some(entry));
         self.checkpoint().await?;

@@ -18,7 +18,7 @@ impl Upkeep {
             self.write_checkpoint().await?;
             Ok(self.store.trim(interval * JOURNAL_RETENTION_INTERVALS).await?)
         };
-        if !self.cluster.is_shunned() {
+        if !self.cluster.is_fenced() {
             self.take_turn(("checkpoint", 0), interval * 3 / 4, work).await;
         }
     }

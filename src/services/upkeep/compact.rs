@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use super::Upkeep;
 use super::replace::replace;
 use super::rewrite::{History, is_time_to_swap};
-use super::turns::lane;
+use super::turns::shard;
 use super::window::{self, Window};
 use crate::io::metastore::{Compacted, Selection};
 use crate::pure::compaction::{self, Pass};
@@ -30,7 +30,7 @@ const JOB: &str = "compaction";
 impl Upkeep {
     pub(super) async fn compact(&self) -> anyhow::Result<()> {
         let history = self.history();
-        let mut lanes: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
+        let mut shards: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
         let topics: Vec<_> = self.journal.ledger().topics().map(|topic| topic.id).collect();
         for topic in topics.into_iter().filter(|topic| self.compaction_rules(*topic).is_some()) {
             let noted: BTreeMap<_, _> = self.store.compacted(topic).await?.into_iter().collect();
@@ -41,11 +41,11 @@ impl Upkeep {
                     .compactable(id)
                     .is_some_and(|offsets| offsets.end > compacted.until || is_revisit_due(compacted))
                 {
-                    lanes.entry(lane(id)).or_default().push((id, compacted));
+                    shards.entry(shard(id)).or_default().push((id, compacted));
                 }
             }
         }
-        for (lane, partitions) in lanes {
+        for (shard, partitions) in shards {
             let work = async {
                 for (id, compacted) in partitions {
                     let outcome = self.compact_partition(id, compacted, history).await;
@@ -53,7 +53,7 @@ impl Upkeep {
                 }
                 Ok(())
             };
-            self.take_turn((JOB, lane), self.rhythm(INTERVAL).1, work).await;
+            self.take_turn((JOB, shard), self.rhythm(INTERVAL).1, work).await;
         }
         Ok(())
     }
@@ -62,7 +62,7 @@ impl Upkeep {
     fn compactable(&self, id: PartitionId) -> Option<Range<Offset>> {
         let ledger = self.journal.ledger();
         let partition = ledger.partition(id)?;
-        Some(partition.start..partition.stable_end()).filter(|offsets| !offsets.is_empty())
+        Some(partition.log_start_offset..partition.last_stable_offset()).filter(|offsets| !offsets.is_empty())
     }
 
     /// Asked again before every swap, so that a changed policy stops a pass.
@@ -100,7 +100,7 @@ impl Upkeep {
             }
             let pass = self.clean(id, offsets.start, pass, rules, history).await?;
             compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
-            self.store.set_compacted(id, compacted, self.witness(history)?).await?;
+            self.store.set_compacted(id, compacted, self.checked_position(history)?).await?;
             self.metrics.compaction_passes.inc();
             if !pass.is_full() {
                 return Ok(());

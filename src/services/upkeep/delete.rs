@@ -24,7 +24,7 @@ impl Upkeep {
             if doomed.is_empty() {
                 continue;
             }
-            self.witness(history)?;
+            self.checked_position(history)?;
             self.bucket.delete(&doomed).await?;
             self.metrics.deleted_objects.inc_by(doomed.len() as u64);
             self.store.forget(&doomed).await?;

@@ -13,13 +13,13 @@ use super::Upkeep;
 use crate::pure::object::Generation;
 use crate::services::cluster::generation;
 
-const MARKER: &str = "mark.json";
+const MARK_FILE: &str = "mark.json";
 
 /// Losing less than this much history may go unnoticed. A mark is a PUT, so `--upkeep-interval` does not hasten it.
 const INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Marker {
+struct MarkFile {
     /// An agent may leave one last mark after it has been superseded.
     generation: Generation,
     mark: i64,
@@ -45,17 +45,17 @@ impl Upkeep {
     pub(super) async fn leave_mark(&self) -> anyhow::Result<()> {
         let generation = self.generation;
         generation::check(&self.bucket, generation).await?;
-        let seen: Marker = match self.bucket.read_marker(MARKER).await? {
-            Some(bytes) => serde_json::from_slice(&bytes).with_context(|| format!("{MARKER} is damaged"))?,
-            None => Marker::default(),
+        let seen: MarkFile = match self.bucket.read_file(MARK_FILE).await? {
+            Some(bytes) => serde_json::from_slice(&bytes).with_context(|| format!("{MARK_FILE} is damaged"))?,
+            None => MarkFile::default(),
         };
         let raised = self.store.raise_mark(if seen.generation < generation { 0 } else { seen.mark }).await?;
         self.metrics.database_behind_bucket.set(raised.is_none().into());
         let Some(mark) = raised else {
             bail!(
-                "the database is older than the bucket, so nothing is deleted; restore a newer one, or remove {MARKER} from the bucket to give up what it lacks"
+                "the database is older than the bucket, so nothing is deleted; restore a newer one, or remove {MARK_FILE} from the bucket to give up what it lacks"
             );
         };
-        Ok(self.bucket.write_marker(MARKER, serde_json::to_vec(&Marker { generation, mark })?).await?)
+        Ok(self.bucket.write_file(MARK_FILE, serde_json::to_vec(&MarkFile { generation, mark })?).await?)
     }
 }

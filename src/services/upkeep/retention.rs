@@ -30,7 +30,7 @@ impl Upkeep {
             let Some(policy) = self.policy(partition.topic) else { continue };
             match self.new_start(partition, &policy, fronts).await {
                 Ok(Some(start)) if self.policy(partition.topic) == Some(policy) => {
-                    self.witness(history)?;
+                    self.checked_position(history)?;
                     let advance = AdvanceLogStart { partition, offset: Some(start) };
                     outcomes.push(self.journal.submit(advance, clock::now() + COMMIT_DEADLINE).await);
                 }
@@ -46,7 +46,7 @@ impl Upkeep {
     }
 
     async fn new_start(&self, id: PartitionId, policy: &Cleanup, fronts: &Fronts) -> anyhow::Result<Option<Offset>> {
-        let found = self.journal.ledger().partition(id).map(|it| (it.start, it.end, it.bytes));
+        let found = self.journal.ledger().partition(id).map(|it| (it.log_start_offset, it.high_watermark, it.bytes));
         let Some((old, _, bytes)) = found.filter(|(start, end, _)| start < end) else { return Ok(None) };
         let mut start = old;
         // The ledger's count may be behind a swap, so it only says whether to look.

@@ -33,7 +33,7 @@ impl Upkeep {
     }
 
     /// An entry that only `history` holds.
-    pub(super) fn witness(&self, history: History) -> anyhow::Result<Position> {
+    pub(super) fn checked_position(&self, history: History) -> anyhow::Result<Position> {
         let position = self.journal.ledger().position();
         ensure!(self.journal.reloads() == history.reloads, "the ledger was reloaded meanwhile");
         Ok(position)
@@ -87,7 +87,7 @@ impl Upkeep {
         let deadline = oldest.unwrap_or_else(clock::now) + SEGMENT_DEADLINE;
         let mut left_out = BTreeSet::new();
         while !change.removed.is_empty() || !change.segments.is_empty() {
-            match self.store.swap(&change, self.witness(history)?, deadline).await? {
+            match self.store.swap(&change, self.checked_position(history)?, deadline).await? {
                 Swapped::Done => {
                     self.metrics.upkeep_swaps.inc(job);
                     self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
@@ -108,7 +108,7 @@ impl Upkeep {
         let partitions = self.store.unannounced().await?;
         if !partitions.is_empty() {
             self.journal.propose(Reindex { partitions: partitions.clone() }).await?;
-            self.witness(history)?;
+            self.checked_position(history)?;
             self.store.mark_announced(&partitions).await?;
         }
         Ok(())

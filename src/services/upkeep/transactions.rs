@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Upkeep;
-use crate::pure::ledger::{AbortOverdue, ExpireTransactors};
+use crate::pure::ledger::{AbortOverdue, ExpireTransactionalIds};
 use crate::runtime::clock;
 
 /// Until the abort, consumers of committed records wait.
@@ -23,8 +23,8 @@ impl Upkeep {
 
     pub(super) async fn expire_transactional_ids(&self) -> anyhow::Result<()> {
         let horizon = self.cluster.now()? - self.transactional_id_expiration;
-        if self.journal.ledger().idle_transactors(horizon).next().is_some() {
-            let expired = self.journal.propose(ExpireTransactors { horizon }).await?;
+        if self.journal.ledger().idle_transactional_ids(horizon).next().is_some() {
+            let expired = self.journal.propose(ExpireTransactionalIds { horizon }).await?;
             tracing::debug!(expired, "expired idle transactional ids");
         }
         Ok(())

@@ -8,26 +8,26 @@ use tokio::time::{Instant, sleep, sleep_until};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Upkeep;
-use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_LANES};
+use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_SHARDS};
 
 impl Upkeep {
-    /// Does some work unless another agent is at that lane of the job, or the lane is resting. So work goes to whichever
+    /// Does some work unless another agent is at that shard of the job, or the shard is resting. So work goes to whichever
     /// agent is free. A failure is reported, and holds up nothing else.
     ///
     /// The lease only saves effort: what the work writes is guarded in any case.
     pub(super) async fn take_turn(
         &self,
-        (job, lane): (&'static str, u64),
+        (job, shard): (&'static str, u64),
         rest: Duration,
         work: impl Future<Output = anyhow::Result<()>>,
     ) {
-        let (name, agent) = (format!("{job} {lane}"), self.cluster.incarnation);
+        let (name, agent) = (format!("{job} {shard}"), self.cluster.incarnation);
         let turn = async {
             if !self.cluster.is_alive() || !self.store.begin_turn(&name, agent, AGENT_EXPIRY, rest).await? {
                 return Ok(());
             }
             let outcome = self.metrics.upkeep_seconds.time(job, work).await;
-            // Until it has ended, no other agent takes the lane for as long as this one lives.
+            // Until it has ended, no other agent takes the shard for as long as this one lives.
             while self.store.end_turn(&name, agent).await.is_err() {
                 sleep(DATABASE_RETRY).await;
             }
@@ -52,11 +52,11 @@ impl Upkeep {
     }
 }
 
-/// Pieces of a job that are in different lanes can be done by different agents at once.
-pub fn lane(piece: impl Hash) -> u64 {
+/// Pieces of a job that are in different shards can be done by different agents at once.
+pub fn shard(piece: impl Hash) -> u64 {
     let mut hasher = Xxh3::new();
     piece.hash(&mut hasher);
-    hasher.digest() % UPKEEP_LANES
+    hasher.digest() % UPKEEP_SHARDS
 }
 
 /// Spaces out downloads so that they keep to a rate.

@@ -88,7 +88,10 @@ impl Verifier<'_> {
 
     /// Empty for a partition that is gone.
     fn bounds(&self, id: PartitionId) -> Range<Offset> {
-        self.journal.ledger().partition(id).map_or(0..0, |partition| partition.start..partition.end)
+        self.journal
+            .ledger()
+            .partition(id)
+            .map_or(0..0, |partition| partition.log_start_offset..partition.high_watermark)
     }
 
     /// The first extents of those `offsets` that are still kept. The inner error is a hole in the index.

@@ -67,7 +67,7 @@ impl Committer {
     async fn commit_inline(&mut self) {
         let (now, mut live) = (clock::now(), Vec::new());
         for submission in std::mem::take(&mut self.inline) {
-            if submission.lane.is_behind_failure() {
+            if submission.order.is_behind_failure() {
                 self.fail([submission], WriteError::BehindFailure);
             } else if submission.arrived + COMMIT_DEADLINE < now {
                 self.fail([submission], WriteError::Unavailable);
@@ -94,7 +94,7 @@ impl Committer {
         for upload in uploads {
             let (sealed, uploaded) = upload.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             if uploaded && clock::now() <= sealed.deadline() {
-                let live = sealed.submissions.iter().map(|it| !it.lane.is_behind_failure()).collect();
+                let live = sealed.submissions.iter().map(|it| !it.order.is_behind_failure()).collect();
                 included.push(Included { sealed, live });
             } else {
                 // Senders hear of the failure only after the objects before it, so it must not count sooner.
@@ -151,10 +151,10 @@ impl Committer {
     fn reply(&mut self, submission: Submission, results: WriteResults) {
         // The ledger has no state for this producer, so it could not tell that a later batch had overtaken.
         if results.iter().any(|result| matches!(result, Err(WriteError::Crowded))) {
-            submission.lane.close();
+            submission.order.close();
         }
         if submission.inline.is_none() {
-            self.inline.extend(submission.lane.leave_object());
+            self.inline.extend(submission.order.leave_object());
         }
         _ = submission.reply.send(results);
     }
@@ -196,9 +196,9 @@ impl Committer {
 
     fn fail(&mut self, submissions: impl IntoIterator<Item = Submission>, error: WriteError) {
         for submission in submissions {
-            // Counting only first failures lets the lane recover: what arrives from now on is not behind this one.
-            if !submission.lane.is_behind_failure() {
-                submission.lane.abandon();
+            // Counting only first failures lets the connection recover: what arrives from now on is not behind this one.
+            if !submission.order.is_behind_failure() {
+                submission.order.abandon();
             }
             let results = vec![Err(error); submission.batches.len()];
             self.metrics.batches.add("failed", results.len());

@@ -8,7 +8,7 @@
 mod allowance;
 mod committer;
 mod gaps;
-mod lane;
+mod order;
 mod sealer;
 
 use std::sync::Arc;
@@ -29,10 +29,10 @@ use crate::runtime::metrics::Metrics;
 use crate::services::journal::{Journal, Undecided};
 use allowance::Allowance;
 use committer::Committer;
-use lane::Paths;
+use order::Paths;
 use sealer::Sealer;
 
-pub use lane::Lane;
+pub use order::WriteOrder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Written {
@@ -80,7 +80,7 @@ pub type WriteResults = Vec<Result<Written, WriteError>>;
 struct Submission {
     batches: Vec<(PartitionId, ValidBatch)>,
     arrived: Timestamp,
-    lane: Lane,
+    order: WriteOrder,
     reply: oneshot::Sender<WriteResults>,
     /// Its room in the queue for the journal, unless it goes into an object.
     inline: Option<Reservation>,
@@ -125,7 +125,7 @@ impl Writer {
     /// The future gives a result for each; dropping it cancels nothing.
     pub fn append(
         &self,
-        lane: &Lane,
+        order: &WriteOrder,
         batches: Vec<(PartitionId, ValidBatch)>,
         memory: Reservation,
     ) -> impl Future<Output = WriteResults> + use<> {
@@ -133,7 +133,10 @@ impl Writer {
         let count = batches.len();
         if count > 0 {
             let (arrived, inline) = (clock::now(), self.allowance.admit(&batches));
-            lane.send(Submission { batches, arrived, lane: lane.clone(), reply, inline, _memory: memory }, &self.paths);
+            order.send(
+                Submission { batches, arrived, order: order.clone(), reply, inline, _memory: memory },
+                &self.paths,
+            );
         }
         async move { results.await.unwrap_or_else(|_| vec![Err(WriteError::Unknown); count]) }
     }

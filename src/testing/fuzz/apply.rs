@@ -29,7 +29,7 @@ fn run(input: &[u8]) -> bool {
         let body = format::encode_versioned(&Entry {
             writer: Incarnation(Uuid::from_u128((choices >> 5).into())),
             counter: steady.ledger.position().number.unsigned_abs(),
-            witness: steady.ledger.witness(),
+            digest: steady.ledger.digest(),
             commands: commands.into_iter().map(|command| Dated { deadline: now, command }).collect(),
         });
         let Ok(entry) = steady.ledger.decode_entry(&body, now) else { break };
@@ -37,7 +37,7 @@ fn run(input: &[u8]) -> bool {
             harness.now = now;
             harness.apply(entry.clone());
         }
-        assert_eq!(steady.ledger.witness(), restarted.ledger.witness());
+        assert_eq!(steady.ledger.digest(), restarted.ledger.digest());
         match choices & 3 {
             1 => restarted.checkpoint(),
             2 => restarted.restart(),
@@ -61,7 +61,11 @@ fn assert_index_has_no_gaps(harness: &Harness) {
             next = extent.end_offset;
         }
         let partition = harness.ledger.partition(id).unwrap();
-        assert!(next == partition.end && (partition.start..=next).contains(&partition.stable_end()), "{partition:?}");
+        assert!(
+            next == partition.high_watermark
+                && (partition.log_start_offset..=next).contains(&partition.last_stable_offset()),
+            "{partition:?}"
+        );
     }
 }
 

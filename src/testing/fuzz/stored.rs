@@ -10,7 +10,7 @@ use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{Commit, CreateTopic, IndexRow, Ledger, Position};
 use crate::pure::object::{Contents, IngestObject, Manifest, ObjectId, SegmentLayout};
 use crate::pure::record::testing::{stored, valid_batch};
-use crate::services::backup::{Frame, Kind, Name};
+use crate::services::backup::{BackupFrame, BackupKind, Name};
 use crate::testing::fixtures::{NOW, PARTITION, every_command};
 
 /// Whatever describes an object: both footers, index rows, a backup's frames, and keys.
@@ -28,9 +28,9 @@ fn footers(input: &[u8]) -> bool {
         2 => IndexRow::unpack(bytes)
             .map(|extents| weigh(&IndexRow { partition: PARTITION, extents, stage: None }))
             .is_ok(),
-        3 => format::decode_versioned::<Frame>(bytes).inspect(assert_round_trip).is_ok(),
+        3 => format::decode_versioned::<BackupFrame>(bytes).inspect(assert_round_trip).is_ok(),
         _ => str::from_utf8(bytes).is_ok_and(|key| {
-            let ours = ObjectId::parse(key).map(ObjectId::key).or(Name::parse(Kind::Journal, key).map(Name::key));
+            let ours = ObjectId::parse(key).map(ObjectId::key).or(Name::parse(BackupKind::Journal, key).map(Name::key));
             ours.inspect(|ours| assert_eq!(ours, key)).is_some()
         }),
     }
@@ -58,13 +58,13 @@ fn example_footers() -> Vec<Vec<u8>> {
     segment.push(PARTITION, 7..9, NOW, &stored(&batch));
     let rows = Rows { table: "state".into(), columns: vec!["key".into()], rows: vec![vec![Some(vec![1]), None]] };
     let entries = vec![StoredEntry { stamp: 1, time: NOW, body: vec![0, 1] }];
-    let name = Name { generation: 1, time: NOW, after: 2, through: 3, kind: Kind::Journal };
+    let name = Name { generation: 1, time: NOW, after: 2, through: 3, kind: BackupKind::Journal };
     let examples = [
         (0, format::encode_versioned(&ingest.manifest)),
         (1, format::encode_versioned(&segment.contents)),
         (2, after_every_command().index[0].pack()),
-        (3, format::encode_versioned(&Frame::Rows(rows))),
-        (3, format::encode_versioned(&Frame::Entries { after: Position::default(), entries })),
+        (3, format::encode_versioned(&BackupFrame::Rows(rows))),
+        (3, format::encode_versioned(&BackupFrame::Entries { after: Position::default(), entries })),
         (4, ingest.manifest.object.key().into_bytes()),
         (4, name.key().into_bytes()),
     ];

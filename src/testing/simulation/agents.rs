@@ -19,7 +19,7 @@ use crate::pure::ledger::AbortOverdue;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::{self, Access};
-use crate::services::cluster::{Card, Cluster};
+use crate::services::cluster::{Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
 
@@ -64,7 +64,7 @@ impl World {
         let mut processes = self.fleet.processes.borrow_mut();
         for process in processes.extract_if(.., |process| process.has_exited.get()) {
             self.tasks.end(|host| host == Some(process.id));
-            // Its groups' tasks are the runtime's, and end only with its tenure. It has no journal left to write to.
+            // Its groups' tasks are the runtime's, and end only with its term. It has no journal left to write to.
             process.agent.take().and_then(|agent| agent.coordinator.hand_over().now_or_never());
         }
         while processes.len() < AGENTS {
@@ -120,9 +120,9 @@ impl World {
     pub fn check_agreement(&self) -> Result<(), String> {
         let tables = self.database.tables();
         for agent in self.fleet.agents() {
-            let witness = agent.journal.ledger().witness();
-            if tables.digests[witness.number as usize] != witness.digest {
-                return Err(format!("an agent's ledger differs at entry {}", witness.number));
+            let digest = agent.journal.ledger().digest();
+            if tables.hashes[digest.number as usize] != digest.hash {
+                return Err(format!("an agent's ledger differs at entry {}", digest.number));
             }
         }
         if self.fleet.metrics.ledger_disagreements.get() > 0 { Err("a writer's digest differs".into()) } else { Ok(()) }
@@ -132,11 +132,12 @@ impl World {
         let (id, link, metrics) = (process.id, &process.link, &self.fleet.metrics);
         let identity = Identity { cluster: Uuid::nil(), peer_key: Vec::new(), bucket: None, generation: 0 };
         // With no peer port nothing is forwarded, and clients look for a group's owner themselves.
-        let card = Card { endpoints: [].into(), zone: None, peer: None, is_fit: true, format: Version::FIRST };
+        let registration =
+            Registration { endpoints: [].into(), zone: None, peer: None, is_healthy: true, format: Version::FIRST };
         let (journal, sequencer, cluster) = loop {
             if let Ok((journal, sequencer)) = Journal::open(link.clone(), id, metrics.clone()).await
                 && let Ok(cluster) =
-                    Cluster::join(link.clone(), identity.clone(), id, card.clone(), metrics.clone()).await
+                    Cluster::join(link.clone(), identity.clone(), id, registration.clone(), metrics.clone()).await
             {
                 break (journal, sequencer, Arc::new(cluster));
             }

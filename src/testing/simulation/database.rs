@@ -43,7 +43,7 @@ pub struct Tables {
     /// Has applied every entry, and never restarted.
     pub reference: Ledger,
     /// Its digest after each.
-    pub digests: Vec<u64>,
+    pub hashes: Vec<u64>,
     pub fingerprint: u64,
 }
 
@@ -58,7 +58,7 @@ struct Append {
 impl Database {
     pub fn new(dice: Arc<Dice>, plant: Option<Plant>) -> Database {
         let journal = vec![StoredEntry { stamp: 0, time: Timestamp(0), body: Vec::new() }];
-        let tables = Tables { journal, digests: vec![0], ..Tables::default() }.into();
+        let tables = Tables { journal, hashes: vec![0], ..Tables::default() }.into();
         Database { dice, plant, tables, stragglers: Mutex::default(), appended: Notify::new() }
     }
 
@@ -84,12 +84,12 @@ impl Database {
         tables.fingerprint = xxh3_64_with_seed(&body, tables.fingerprint ^ time.0.cast_unsigned());
         let stored = StoredEntry { stamp, time, body };
         replay(&mut tables.reference, &stored);
-        let witness = tables.reference.witness();
-        tables.digests.push(witness.digest);
+        let digest = tables.reference.digest();
+        tables.hashes.push(digest.hash);
         tables.journal.push(stored);
         self.appended.notify_waiters();
         self.dice.count("entries");
-        Some(witness.number)
+        Some(digest.number)
     }
 
     fn page(&self, known: Position) -> Page {
@@ -227,15 +227,15 @@ impl Presence for Link {
         self.call(|_| clock::now()).await
     }
 
-    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
-        self.call(|database| _ = database.tables().agents.insert(agent, (clock::now(), card.into()))).await
+    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
+        self.call(|database| _ = database.tables().agents.insert(agent, (clock::now(), registration.into()))).await
     }
 
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
         self.call(|database| {
             let tables = database.tables();
             let alive = tables.agents.iter().filter(|(_, (seen, _))| *seen > clock::now() - expiry);
-            alive.map(|(agent, (_, card))| (*agent, card.clone())).collect()
+            alive.map(|(agent, (_, registration))| (*agent, registration.clone())).collect()
         })
         .await
     }

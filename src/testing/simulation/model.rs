@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::clients::{Duty, INPUTS};
 use super::view::{Log, View};
-use crate::pure::ids::{Offset, PartitionId, ProducerId, Sequenced, Verdict};
+use crate::pure::ids::{Offset, PartitionId, ProducerId, Sequenced, TransactionResult};
 use crate::pure::ledger::Source;
 
 /// Their places in the model's lists.
@@ -51,7 +51,7 @@ pub struct Transaction {
     pub input: (i32, Offset),
     pub was_asked_to_commit: bool,
     /// As first told or seen.
-    pub verdict: Option<Verdict>,
+    pub result: Option<TransactionResult>,
     pub acknowledged: Option<Moment>,
 }
 
@@ -63,7 +63,7 @@ pub struct ToolCommit {
 }
 
 /// How each batch in a view stands: `None` while its transaction is open.
-type Fates = BTreeMap<BatchId, Option<Verdict>>;
+type Fates = BTreeMap<BatchId, Option<TransactionResult>>;
 
 impl Model {
     pub fn now(&self) -> Moment {
@@ -110,9 +110,9 @@ impl Model {
         self.place(self.batches[id].partition, offset, Some(id)).unwrap_or_else(|violation| self.fail(violation));
     }
 
-    pub fn acknowledge_end(&mut self, id: TransactionId, verdict: Verdict) {
+    pub fn acknowledge_end(&mut self, id: TransactionId, result: TransactionResult) {
         self.transactions[id].acknowledged = Some(self.promise());
-        self.decide(id, verdict).unwrap_or_else(|violation| self.fail(violation));
+        self.decide(id, result).unwrap_or_else(|violation| self.fail(violation));
     }
 
     pub fn check(&mut self, view: &View, barrier: Moment) {
@@ -134,10 +134,13 @@ impl Model {
         Ok(())
     }
 
-    fn decide(&mut self, id: TransactionId, verdict: Verdict) -> Result<(), String> {
+    fn decide(&mut self, id: TransactionId, result: TransactionResult) -> Result<(), String> {
         let transaction = &mut self.transactions[id];
-        require!(verdict == Verdict::Abort || transaction.was_asked_to_commit, "committed unasked: {transaction:?}");
-        require!(*transaction.verdict.get_or_insert(verdict) == verdict, "ended both ways: {transaction:?}");
+        require!(
+            result == TransactionResult::Abort || transaction.was_asked_to_commit,
+            "committed unasked: {transaction:?}"
+        );
+        require!(*transaction.result.get_or_insert(result) == result, "ended both ways: {transaction:?}");
         Ok(())
     }
 
@@ -155,10 +158,10 @@ impl Model {
                     let is_hidden =
                         ranges.any(|aborted| (aborted.first_offset..aborted.marker_offset).contains(&offset));
                     require!(
-                        is_hidden == (marker.verdict == Verdict::Abort),
+                        is_hidden == (marker.result == TransactionResult::Abort),
                         "the list of aborts is wrong at {offset}"
                     );
-                    fates.insert(id, Some(marker.verdict));
+                    fates.insert(id, Some(marker.result));
                 }
                 continue;
             }
@@ -169,16 +172,20 @@ impl Model {
                 batch.partition == log.id && next - extent.base_offset == Offset::from(batch.records),
                 "garbled: {batch:?}"
             );
-            fates.insert(id, batch.transaction.is_none().then_some(Verdict::Commit));
+            fates.insert(id, batch.transaction.is_none().then_some(TransactionResult::Commit));
             if let Some(Sequenced { producer, epoch, first_sequence }) = batch.sequenced {
                 let expected = sequences.insert((producer, epoch), first_sequence + batch.records as i32);
                 require!(first_sequence == expected.unwrap_or(0), "reordered: {batch:?}");
                 open.extend(batch.transaction.map(|_| (producer, id, extent.base_offset)));
             }
         }
-        require!(next == log.end, "a gap in the log at {next}");
-        let stable_end = open.first().map_or(next, |(.., offset)| *offset);
-        require!(log.stable_end == stable_end, "the last stable offset is {}, not {stable_end}", log.stable_end);
+        require!(next == log.high_watermark, "a gap in the log at {next}");
+        let last_stable_offset = open.first().map_or(next, |(.., offset)| *offset);
+        require!(
+            log.last_stable_offset == last_stable_offset,
+            "the last stable offset is {}, not {last_stable_offset}",
+            log.last_stable_offset
+        );
         Ok(())
     }
 
@@ -192,7 +199,7 @@ impl Model {
     }
 
     fn check_transactions(&mut self, view: &View, fates: &Fates, barrier: Moment) -> Result<(), String> {
-        let mut shown: BTreeMap<TransactionId, Option<Verdict>> = BTreeMap::new();
+        let mut shown: BTreeMap<TransactionId, Option<TransactionResult>> = BTreeMap::new();
         for (id, fate) in fates {
             if let Some(transaction) = self.batches[*id].transaction {
                 let first = *shown.entry(transaction).or_insert(*fate);
@@ -207,11 +214,15 @@ impl Model {
                 "its end is not shown: {:?}",
                 self.transactions[id]
             );
-            fate.map(|verdict| self.decide(id, verdict)).transpose()?;
-            processed.entry(input).or_default().extend(fate.filter(|fate| *fate == Verdict::Commit).map(|_| offset));
+            fate.map(|result| self.decide(id, result)).transpose()?;
+            processed
+                .entry(input)
+                .or_default()
+                .extend(fate.filter(|fate| *fate == TransactionResult::Commit).map(|_| offset));
         }
         for (id, batch) in self.batches.iter().enumerate() {
-            let is_committed = batch.transaction.is_some_and(|of| shown.get(&of) == Some(&Some(Verdict::Commit)));
+            let is_committed =
+                batch.transaction.is_some_and(|of| shown.get(&of) == Some(&Some(TransactionResult::Commit)));
             require!(!is_committed || fates.contains_key(&id), "half applied: it lacks {batch:?}");
         }
         for (input, mut offsets) in processed {

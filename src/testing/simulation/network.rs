@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::World;
 use super::agents::Agent;
-use crate::pure::ids::{Protocol, Timestamp};
+use crate::pure::ids::{Timestamp, TransactionVersion};
 use crate::pure::ledger::Operation;
 use crate::pure::limits::COMMIT_DEADLINE;
 use crate::runtime::clock;
@@ -29,7 +29,7 @@ pub enum To {
 pub struct Arrival {
     pub world: Rc<World>,
     pub agent: Rc<Agent>,
-    pub explicit: Protocol,
+    pub v1: TransactionVersion,
     deadline: Timestamp,
 }
 
@@ -94,8 +94,8 @@ impl World {
         reply: oneshot::Sender<Option<T>>,
     ) {
         let Some(agent) = self.choose(to) else { return };
-        let explicit = Protocol::Explicit { arrived_after: agent.journal.ledger().position().number };
-        let arrival = Arrival { world: self.clone(), explicit, deadline: clock::now() + COMMIT_DEADLINE, agent };
+        let v1 = TransactionVersion::V1 { arrived_after: agent.journal.ledger().position().number };
+        let arrival = Arrival { world: self.clone(), v1, deadline: clock::now() + COMMIT_DEADLINE, agent };
         self.tasks.spawn(Some(arrival.agent.id), async move {
             if is_held_up {
                 let dice = &arrival.world.dice;

@@ -18,8 +18,8 @@ pub struct Log {
     pub id: PartitionId,
     pub extents: Vec<Extent>,
     pub aborted: Vec<Aborted>,
-    pub stable_end: Offset,
-    pub end: Offset,
+    pub last_stable_offset: Offset,
+    pub high_watermark: Offset,
 }
 
 impl View {
@@ -32,11 +32,17 @@ impl View {
             let stored = tables.aborted.iter().filter(|(of, aborted)| *of == id && aborted.marker_offset < in_memory);
             let aborted = stored.map(|(_, aborted)| aborted).chain(partition.aborts.recent(in_memory));
             let (extents, aborted) = (extents.copied().collect(), aborted.copied().collect());
-            Some(Log { id, extents, aborted, stable_end: partition.stable_end(), end: partition.end })
+            Some(Log {
+                id,
+                extents,
+                aborted,
+                last_stable_offset: partition.last_stable_offset(),
+                high_watermark: partition.high_watermark,
+            })
         };
         let offsets = |group| {
             let offsets = ledger.group(group).into_iter().flat_map(|group| &group.offsets);
-            offsets.map(|(partition, committed)| (partition.index, committed.bookmark.offset))
+            offsets.map(|(partition, committed)| (partition.index, committed.value.offset))
         };
         View {
             logs: OUTPUTS.into_iter().filter_map(log).collect(),

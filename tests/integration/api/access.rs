@@ -6,7 +6,7 @@ use super::{Api, HOSTILE, each, escaped};
 use crate::support::login::{ADMIN, ADMIN_PASSWORD};
 use crate::support::{Agent, Dev, http, request};
 use crate::transactions::TOPIC;
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 const PASSWORD: &str = "ann's secret";
 
@@ -81,7 +81,7 @@ fn answers_leave_out_what_the_caller_may_not_see() {
     }
     let mut client = agent.admin();
     for name in ["hidden", "x"] {
-        Producer::init(&mut client, name, Protocol::Explicit).send(&mut client, 0, "open");
+        Producer::init(&mut client, name, TransactionVersion::V1).send(&mut client, 0, "open");
     }
     let acls = ["describe topic t", "read group g", "describe transactional-id x"].map(acl);
     admin.send("PATCH acls", json!({"add": acls})).unwrap();

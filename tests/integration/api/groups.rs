@@ -7,7 +7,7 @@ use crate::groups::member::Member;
 use crate::groups::{at, commit, commit_request, committed, patiently};
 use crate::support::{Agent, Batch, Dev, Record, eventually};
 use crate::transactions::TOPIC;
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 const HOUR: i64 = 3_600_000;
 
@@ -86,7 +86,7 @@ fn lag_in_seconds_survives_merging_and_ignores_markers() {
     }
 
     client.create_topic(TOPIC, 1);
-    let mut producer = Producer::init(&mut client, "one", Protocol::Explicit);
+    let mut producer = Producer::init(&mut client, "one", TransactionVersion::V1);
     producer.send(&mut client, 0, "paid");
     producer.commit(&mut client).unwrap();
     patiently(|| commit(&mut client, &commit_request("g", TOPIC, 1))).unwrap();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Api, HOSTILE, each, escaped};
 use crate::support::{Batch, Codec, Dev, Record, eventually, request};
 use crate::transactions::TOPIC;
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 #[test]
 fn what_is_written_reads_the_same_by_kafka_and_by_http() {
@@ -93,7 +93,7 @@ fn a_committed_read_leaves_out_aborted_and_open_transactions() {
     let agent = Dev::new().start();
     let (api, mut client) = (Api::of(&agent), agent.client());
     client.create_topic(TOPIC, 1);
-    let [mut one, mut other] = ["one", HOSTILE].map(|name| Producer::init(&mut client, name, Protocol::Explicit));
+    let [mut one, mut other] = ["one", HOSTILE].map(|name| Producer::init(&mut client, name, TransactionVersion::V1));
     for (value, commits) in [("a", true), ("void", false), ("b", true), ("void", false)] {
         one.send(&mut client, 0, value);
         other.send(&mut client, 0, "-");

@@ -9,7 +9,7 @@ use super::*;
 use crate::groups::member::Member;
 use crate::groups::{at, committed};
 use crate::support::{Batch, LATEST, Moment, Record, Tripwire};
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{self, all_committed};
 
 #[test]
@@ -98,7 +98,7 @@ fn ended_transactions_stand_and_open_ones_are_aborted() {
     let agent = prompt(&cluster).flag("--backup-interval", "200ms").start();
     let client = &mut agent.client();
     client.create_topic(transactions::TOPIC, 1);
-    let mut producer = Producer::init(client, "id", Protocol::Explicit);
+    let mut producer = Producer::init(client, "id", TransactionVersion::V1);
     for (value, commits) in [("committed", true), ("aborted", false)] {
         producer.send(client, 0, value);
         producer.end(client, commits).unwrap();
@@ -113,7 +113,7 @@ fn ended_transactions_stand_and_open_ones_are_aborted() {
     let agent = cluster.start();
     let client = &mut agent.client();
     assert!(producer.commit(client).is_err());
-    let mut restarted = Producer::init(client, "id", Protocol::Explicit);
+    let mut restarted = Producer::init(client, "id", TransactionVersion::V1);
     restarted.send(client, 0, "new");
     restarted.commit(client).unwrap();
     assert_eq!(all_committed(client, 0), ["committed", "new"]);

@@ -1,4 +1,4 @@
-//! The commands for daily work.
+//! The admin commands.
 
 mod records;
 

@@ -11,7 +11,7 @@ use crate::groups::{commit, commit_request, patiently};
 use crate::support::login::ADMIN_PASSWORD;
 use crate::support::{Agent, Batch, Dev, Record, repository, run, tool, topic_name};
 use crate::transactions::TOPIC;
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 #[track_caller]
 fn play(scenario: &str, agent: &Agent, given: &[(&str, &str)]) {
@@ -29,7 +29,7 @@ fn hostile_names_and_records_stay_text_and_other_origins_stay_out() {
     let mut client = agent.client();
     client.client_id = NAME.into();
     client.create_topic(TOPIC, 1);
-    Producer::init(&mut client, NAME, Protocol::Kip890).send(&mut client, 0, "open");
+    Producer::init(&mut client, NAME, TransactionVersion::V2).send(&mut client, 0, "open");
     patiently(|| commit(&mut client, &commit_request(NAME, TOPIC, 0))).unwrap();
     play("hostile.js", &agent, &[("NAME", NAME)]);
 }

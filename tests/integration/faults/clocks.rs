@@ -9,7 +9,7 @@ use super::machine::Machine;
 use super::probes::now;
 use crate::groups::{at, commit, commit_request, committed, patiently};
 use crate::support::{Agent, Batch, Cluster, Record, eventually, eventually_some};
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{TOPIC, await_checkpoint};
 
 const MONTH: i64 = 30 * 24 * 3600;
@@ -29,7 +29,7 @@ fn a_clock_that_was_ahead_has_expired_nothing() {
     let agent = machine.host(cluster.launch()).flag("--upkeep-interval", "100ms").start();
     let client = &mut agent.client();
     client.create_topic(TOPIC, 1);
-    let mut transactor = Producer::init(client, "relay", Protocol::Kip890);
+    let mut transactional = Producer::init(client, "relay", TransactionVersion::V2);
     let batch = fresh("young").producer(client.init_producer(), 0, 0);
     assert_eq!(client.produce(TOPIC, 0, &batch), Ok(0));
     patiently(|| commit(client, &commit_request("g", TOPIC, 1))).unwrap();
@@ -46,7 +46,7 @@ fn a_clock_that_was_ahead_has_expired_nothing() {
     assert_eq!(eventually_some("writes resume", || agent.client().produce(TOPIC, 0, &batch).ok()), 0);
     assert_eq!(client.fetch_values(TOPIC, 0), ["young"]);
     assert_eq!(patiently(|| committed(client, "g")), Ok(vec![at(TOPIC, 1)]));
-    assert_eq!(transactor.abort(client), Ok(()));
+    assert_eq!(transactional.abort(client), Ok(()));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use kafka_protocol::protocol::Request;
 
 use crate::groups::{at, commit, commit_request, committed, patiently};
 use crate::support::{Agent, Client, Cluster, Proxy, eventually, free_address, request, topic_name};
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{TOPIC, all_committed};
 
 /// A client's shortest timeout, and a little more.
@@ -96,7 +96,7 @@ fn a_late_end_does_not_commit_a_part_of_the_next_transaction() {
     let cluster = Cluster::new();
     let (quick, slow) = pair(&cluster);
     let client = &mut quick.client();
-    let mut producer = Producer::init(client, "relay", Protocol::Explicit);
+    let mut producer = Producer::init(client, "relay", TransactionVersion::V1);
     let end = request!(EndTxnRequest {
         transactional_id: "relay",
         producer_id: producer.id,

@@ -88,18 +88,18 @@ fn each_group_is_listed_by_one_broker() {
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_stopping_owner_hands_over_at_once() {
     let cluster = Cluster::new();
-    let (owner, heir) = (launch(&cluster).start(), launch(&cluster).start());
+    let (owner, successor) = (launch(&cluster).start(), launch(&cluster).start());
     let members = groups_on(&owner);
     assert!(owner.terminate().success());
-    members.iter().for_each(|member| assert_eq!(member.heartbeat(&mut heir.client()), Ok(())));
-    assert_undisturbed(&members, &heir);
+    members.iter().for_each(|member| assert_eq!(member.heartbeat(&mut successor.client()), Ok(())));
+    assert_undisturbed(&members, &successor);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_draining_agent_serves_the_members_that_stay_with_it() {
     let cluster = Cluster::new();
-    let _heir = launch(&cluster).start();
+    let _successor = launch(&cluster).start();
     let owner = launch(&cluster).flag("--drain-time", "5m").start();
     let members = groups_on(&owner);
     owner.signal(Signal::TERM);
@@ -145,23 +145,23 @@ fn a_commit_through_an_agent_that_missed_the_recreation_of_its_topic_is_not_ackn
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_killed_owner_is_replaced_with_no_rebalance() {
     let cluster = Cluster::new();
-    let (owner, heir) = (launch(&cluster).start(), launch(&cluster).start());
+    let (owner, successor) = (launch(&cluster).start(), launch(&cluster).start());
     let members = groups_on(&owner);
     owner.kill();
-    assert_undisturbed(&members, &heir);
+    assert_undisturbed(&members, &successor);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_frozen_owner_that_wakes_does_no_harm() {
     let cluster = Cluster::new();
-    // In this order, the owner knows of the heir from its start.
-    let (heir, owner) = (launch(&cluster).start(), launch(&cluster).start());
+    // In this order, the owner knows of the successor from its start.
+    let (successor, owner) = (launch(&cluster).start(), launch(&cluster).start());
     let [old, _] = groups_on(&owner);
     let (mut beats, mut commits) = (owner.client(), owner.client());
     owner.freeze();
 
-    let mut client = heir.client();
+    let mut client = successor.client();
     let leave = LeaveGroupRequest::default().with_group_id(group_id(&old.group)).with_member_id(text(&old.id));
     patiently(|| outcome(client.call(2, &leave).error_code)).unwrap();
     let new = Member::classic(&mut client, &old.group);
@@ -257,11 +257,11 @@ print(message.value().decode())";
 fn an_owner_that_alone_lost_the_database_stops_answering() {
     let cluster = Cluster::new();
     let proxy = cluster.postgres_proxy();
-    let heir = launch(&cluster).start();
+    let successor = launch(&cluster).start();
     let owner = launch(&cluster).flag("--metadata", cluster.database.url_via(&proxy)).start();
     let members = groups_on(&owner);
     proxy.black_hole();
-    assert_undisturbed(&members, &heir);
+    assert_undisturbed(&members, &successor);
     for member in &members {
         assert_eq!(member.heartbeat(&mut owner.client()), Err(ResponseError::CoordinatorNotAvailable));
     }

@@ -6,7 +6,7 @@ use super::{TOPIC, checkpoint_and_trim, through, without_upkeep};
 use crate::backup::{await_backup, successor};
 use crate::storage::verify;
 use crate::support::{Agent, Batch, Client, Cluster, Dev, eventually, request};
-use crate::transactions::producer::{Producer, Protocol};
+use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{self, all_committed};
 
 const LOW: [(&str, &str); 1] = [("virga.latency", "low")];
@@ -171,7 +171,7 @@ fn a_restore_brings_back_transactions_that_never_reached_an_object() {
     let agent = through(&s3, cluster.launch().flag("--upkeep-interval", "200ms")).start();
     let client = &mut agent.client();
     client.create_topic_with(transactions::TOPIC, 1, &LOW);
-    let mut producer = Producer::init(client, "id", Protocol::Kip890);
+    let mut producer = Producer::init(client, "id", TransactionVersion::V2);
     for (value, commits) in [("first", true), ("aborted", false), ("last", true)] {
         producer.send(client, 0, value);
         producer.end(client, commits).unwrap();

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::producer::{Producer, Protocol};
+use super::producer::{Producer, TransactionVersion};
 use super::{TOPIC, all_committed, await_checkpoint, start_with_upkeep};
 use crate::clients::driver::{self, Driver};
 use crate::support::{Agent, Batch, Client, Cluster, Process, Record, eventually, request};
@@ -15,8 +15,8 @@ const FROM_MIDDLE: [&str; 5] = ["b1", "a2", "c1", "b2", "end"];
 
 /// A value's first letter is its key. Aborted values are the last of keys `a`, `b` and `c`, and `v` has no others.
 fn write_history(client: &mut Client) {
-    let mut old = Producer::init(client, "old", Protocol::Explicit);
-    let mut new = Producer::init(client, "new", Protocol::Kip890);
+    let mut old = Producer::init(client, "old", TransactionVersion::V1);
+    let mut new = Producer::init(client, "new", TransactionVersion::V2);
     let record = |value: &str| Record::new(value).key(&value[..1]);
     let send = |producer: &mut Producer, client: &mut Client, values: &[&str]| {
         for value in values {
@@ -39,7 +39,7 @@ fn write_history(client: &mut Client) {
     (0..2).for_each(|partition| new.send_record(client, partition, Record::null().key("c")));
     send(&mut new, client, &["a void"]);
     old.abort(client).unwrap();
-    let mut successor = Producer::init(client, "new", Protocol::Kip890);
+    let mut successor = Producer::init(client, "new", TransactionVersion::V2);
     send(&mut successor, client, &["end"]);
     successor.commit(client).unwrap();
 }

@@ -55,9 +55,9 @@ fn read_committed(client: &mut Client, partition: i32, mut offset: i64, max_byte
     let mut values = Vec::new();
     loop {
         let fetched = fetch(client, &committed_fetch(partition, offset).with_max_bytes(max_bytes));
-        let stable_end = fetched.last_stable_offset;
+        let last_stable_offset = fetched.last_stable_offset;
         values.extend(committed_records(fetched, &mut offset).iter().map(Record::text));
-        if offset >= stable_end {
+        if offset >= last_stable_offset {
             return values;
         }
     }

@@ -3,7 +3,7 @@
 use kafka_protocol::ResponseError::InvalidProducerEpoch;
 use kafka_protocol::messages::{ListTransactionsRequest, MetadataRequest};
 
-use super::producer::{Producer, Protocol};
+use super::producer::{Producer, TransactionVersion};
 use super::{TOPIC, all_committed, ends};
 use crate::support::{Cluster, Dev, Record, eventually, kafka_tool};
 
@@ -17,7 +17,7 @@ fn the_brokers_together_list_each_id_once() {
         eventually("the agents know each other", || client.call(12, &MetadataRequest::default()).brokers.len() == 2);
     }
     let names: Vec<_> = (10..40).map(|number| format!("teller-{number}")).collect();
-    names.iter().for_each(|name| drop(Producer::init(&mut clients[0], name, Protocol::Kip890)));
+    names.iter().for_each(|name| drop(Producer::init(&mut clients[0], name, TransactionVersion::V2)));
     let lists = clients.map(|mut client| client.call(2, &ListTransactionsRequest::default()).transaction_states);
     let mut listed: Vec<_> = lists.iter().flatten().map(|entry| entry.transactional_id.to_string()).collect();
     listed.sort();
@@ -31,7 +31,7 @@ fn kafkas_tool_describes_and_aborts_a_whole_transaction() {
     let agent = dev.start();
     let client = &mut agent.client();
     client.create_topic(TOPIC, 2);
-    let mut producer = Producer::init(client, "teller", Protocol::Explicit);
+    let mut producer = Producer::init(client, "teller", TransactionVersion::V1);
     (0..2).for_each(|partition| producer.send(client, partition, "void"));
     let tool = |arguments: &str| {
         let arguments = Vec::from_iter(arguments.split(' '));

@@ -16,19 +16,19 @@ use super::{TOPIC, outcome};
 use crate::support::{Batch, Client, Record, eventually_some, produce_request, text, topic_name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Protocol {
-    Explicit,
-    Kip890,
+pub enum TransactionVersion {
+    V1,
+    V2,
 }
 
-pub const PROTOCOLS: [Protocol; 2] = [Protocol::Explicit, Protocol::Kip890];
+pub const TRANSACTION_VERSIONS: [TransactionVersion; 2] = [TransactionVersion::V1, TransactionVersion::V2];
 
 #[derive(Clone)]
 pub struct Producer {
     pub name: TransactionalId,
     pub id: i64,
     pub epoch: i16,
-    protocol: Protocol,
+    transaction_version: TransactionVersion,
     sequences: HashMap<i32, i32>,
 }
 
@@ -42,25 +42,36 @@ fn patiently(mut request: impl FnMut() -> i16) -> Result<(), ResponseError> {
 }
 
 impl Producer {
-    pub fn init(client: &mut Client, name: &str, protocol: Protocol) -> Producer {
-        Producer::with_timeout(client, name, protocol, 600_000).unwrap()
+    pub fn init(client: &mut Client, name: &str, transaction_version: TransactionVersion) -> Producer {
+        Producer::with_timeout(client, name, transaction_version, 600_000).unwrap()
     }
 
-    pub fn with_timeout(client: &mut Client, name: &str, protocol: Protocol, ms: i32) -> Result<Self, ResponseError> {
+    pub fn with_timeout(
+        client: &mut Client,
+        name: &str,
+        transaction_version: TransactionVersion,
+        ms: i32,
+    ) -> Result<Self, ResponseError> {
         let name = TransactionalId(text(name));
         let request = InitProducerIdRequest::default().with_transactional_id(Some(name.clone()));
         let response = client.call(5, &request.with_transaction_timeout_ms(ms));
         let (id, epoch) = (response.producer_id.0, response.producer_epoch);
-        outcome(response.error_code).map(|()| Producer { name, id, epoch, protocol, sequences: HashMap::new() })
+        outcome(response.error_code).map(|()| Producer {
+            name,
+            id,
+            epoch,
+            transaction_version,
+            sequences: HashMap::new(),
+        })
     }
 
-    pub fn version(&self, explicit: i16, kip_890: i16) -> i16 {
-        if self.protocol == Protocol::Explicit { explicit } else { kip_890 }
+    pub fn version(&self, under_v1: i16, under_v2: i16) -> i16 {
+        if self.transaction_version == TransactionVersion::V1 { under_v1 } else { under_v2 }
     }
 
-    /// Adds a partition, if the protocol has the producer do so.
+    /// Adds a partition, if the transaction version has the producer do so.
     pub fn add(&self, client: &mut Client, partition: i32) -> Result<(), ResponseError> {
-        if self.protocol == Protocol::Kip890 {
+        if self.transaction_version == TransactionVersion::V2 {
             return Ok(());
         }
         let topic = AddPartitionsToTxnTopic::default().with_name(topic_name(TOPIC)).with_partitions(vec![partition]);
@@ -107,7 +118,7 @@ impl Producer {
         (member, generation): (&str, i32),
         offset: i64,
     ) -> Result<(), ResponseError> {
-        if self.protocol == Protocol::Explicit {
+        if self.transaction_version == TransactionVersion::V1 {
             let request = AddOffsetsToTxnRequest::default()
                 .with_transactional_id(self.name.clone())
                 .with_producer_id(self.id.into())
@@ -145,7 +156,7 @@ impl Producer {
             .with_committed(commits);
         patiently(|| {
             let response = client.call(self.version(3, 5), &request);
-            if response.error_code == 0 && self.protocol == Protocol::Kip890 {
+            if response.error_code == 0 && self.transaction_version == TransactionVersion::V2 {
                 (self.id, self.epoch) = (response.producer_id.0, response.producer_epoch);
                 self.sequences.clear();
             }

@@ -6,7 +6,7 @@ use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, D
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest};
 
-use super::producer::{Producer, Protocol};
+use super::producer::{Producer, TransactionVersion};
 use super::{READ_COMMITTED, TOPIC, await_checkpoint, committed_fetch, fetch, read_committed, start_with_upkeep};
 use crate::support::{Batch, Client, Cluster, Dev, LATEST, Record, eventually, topic_name};
 
@@ -20,7 +20,7 @@ fn committed_offset(client: &mut Client, timestamp: i64) -> i64 {
 /// More aborted transactions than one look-up finds, within one that spans them all. Gives the committed offsets.
 fn write_history(client: &mut Client) -> Vec<i64> {
     client.create_topic(TOPIC, 1);
-    let [mut long, mut short] = ["long", "short"].map(|name| Producer::init(client, name, Protocol::Kip890));
+    let [mut long, mut short] = ["long", "short"].map(|name| Producer::init(client, name, TransactionVersion::V2));
     long.send(client, 0, "void");
     let mut committed = Vec::new();
     for round in 0..290 {
@@ -76,7 +76,7 @@ fn a_waiting_fetch_is_answered_by_the_commit_and_not_before() {
     let (client, consumer) = (&mut agent.client(), &mut agent.client());
     client.create_topic(TOPIC, 1);
     client.produce(TOPIC, 0, Batch::new([Record::new("plain").at(10)])).unwrap();
-    let mut producer = Producer::init(client, "teller", Protocol::Explicit);
+    let mut producer = Producer::init(client, "teller", TransactionVersion::V1);
     producer.send_record(client, 0, Record::new("first").at(20));
     assert_eq!([LATEST, 10, 20].map(|time| committed_offset(client, time)), [1, 0, -1]);
 

@@ -69,30 +69,30 @@ fn an_agent_cut_off_from_either_store_is_routed_around_until_it_heals() {
     let cluster = Cluster::new();
     let (database, bucket) = (cluster.postgres_proxy(), cluster.s3_proxy());
     let launch = cluster.launch().flag("--metadata", cluster.database.url_via(&database));
-    let (ailing, fit) = (launch.env("AWS_ENDPOINT_URL", bucket.url()).start(), cluster.start());
-    create_topics(&ailing, &fit);
+    let (unhealthy, healthy) = (launch.env("AWS_ENDPOINT_URL", bucket.url()).start(), cluster.start());
+    create_topics(&unhealthy, &healthy);
 
     for link in [&*bucket, &database] {
-        let mut waiting = ailing.client();
+        let mut waiting = unhealthy.client();
         let _fetch = waiting.send(12, &fetch_request("idle", [(0, 0)]).with_max_wait_ms(60_000));
         link.black_hole();
-        assert_eq!(ailing.client().produce("t", 0, Batch::of(["in doubt"])), Err(RequestTimedOut));
-        for asked in [&ailing, &fit] {
-            await_brokers(&mut asked.client(), &[fit.kafka]);
+        assert_eq!(unhealthy.client().produce("t", 0, Batch::of(["in doubt"])), Err(RequestTimedOut));
+        for asked in [&unhealthy, &healthy] {
+            await_brokers(&mut asked.client(), &[healthy.kafka]);
         }
-        await_redirects(&ailing);
+        await_redirects(&unhealthy);
         assert!(!waiting.is_silent_for(Duration::from_secs(30)), "a waiting fetch is let go");
-        assert_eq!(ailing.client().fetch("t", 0, 0).error_code, 0, "known records are still served");
+        assert_eq!(unhealthy.client().fetch("t", 0, 0).error_code, 0, "known records are still served");
 
         link.heal();
-        for asked in [&ailing, &fit] {
-            await_brokers(&mut asked.client(), &[ailing.kafka, fit.kafka]);
+        for asked in [&unhealthy, &healthy] {
+            await_brokers(&mut asked.client(), &[unhealthy.kafka, healthy.kafka]);
         }
-        assert_eq!(ailing.status("/readyz"), 200);
-        assert!(ailing.client().produce("t", 0, Batch::of(["healed"])).is_ok());
+        assert_eq!(unhealthy.status("/readyz"), 200);
+        assert!(unhealthy.client().produce("t", 0, Batch::of(["healed"])).is_ok());
     }
     // The write that hung in the bucket was given up before its commit. The one that hung in the database may be there.
-    assert_eq!(fit.client().fetch_values("t", 0)[..2], ["before", "healed"]);
+    assert_eq!(healthy.client().fetch_values("t", 0)[..2], ["before", "healed"]);
 }
 
 #[test]
@@ -101,13 +101,13 @@ fn behind_a_shared_address_a_cut_off_agent_hangs_up() {
     let cluster = Cluster::new();
     let (database, shared) = (cluster.postgres_proxy(), free_address());
     let _fit = cluster.launch().flag("--advertise", shared).start();
-    let ailing =
+    let unhealthy =
         cluster.launch().flag("--advertise", shared).flag("--metadata", cluster.database.url_via(&database)).start();
-    let mut client = ailing.client();
+    let mut client = unhealthy.client();
     client.create_topic("t", 1);
 
     database.refuse();
-    eventually("it is not ready", || ailing.status("/readyz") == 503);
+    eventually("it is not ready", || unhealthy.status("/readyz") == 503);
     assert!(client.try_call(12, &produce_request("t", [(0, Batch::of(["x"]))])).is_err());
 }
 

@@ -45,7 +45,7 @@ pub struct Examination {
     /// `None` before the first agent, and without the privileges.
     pub identity: Option<Identity>,
     /// Those of the live agents.
-    pub cards: Vec<String>,
+    pub registrations: Vec<String>,
 }
 
 pub struct Standby {
@@ -81,7 +81,7 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
     let (asked, now) = (clock::now(), query_scalar("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
     let clock = Lead::of(Timestamp(now.fetch_one(&mut *connection).await?), asked..=clock::now());
 
-    let (mut identity, mut cards) = (None, Vec::new());
+    let (mut identity, mut registrations) = (None, Vec::new());
     if has_privileges && query_scalar("SELECT to_regclass('cluster') IS NOT NULL").fetch_one(&mut *connection).await? {
         let row = query_as("SELECT id, peer_key, bucket, generation FROM cluster").fetch_optional(&mut *connection);
         identity = row.await?.map(|(cluster, peer_key, bucket, stored)| Identity {
@@ -91,7 +91,7 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
             generation: generation(stored),
         });
         let alive = query_as::<_, (Uuid, String)>(LIVE_AGENTS).bind(millis(AGENT_EXPIRY));
-        cards.extend(alive.fetch_all(connection).await?.into_iter().map(|(_, card)| card));
+        registrations.extend(alive.fetch_all(connection).await?.into_iter().map(|(_, registration)| registration));
     }
     Ok(Examination {
         host,
@@ -105,6 +105,6 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
         synchronous_standby_names,
         standbys: standbys.into_iter().map(|(name, is_synchronous)| Standby { name, is_synchronous }).collect(),
         identity,
-        cards,
+        registrations,
     })
 }

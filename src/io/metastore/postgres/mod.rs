@@ -197,18 +197,20 @@ impl Presence for Postgres {
         self.heartbeats.run(QUICK, async |pool| now.fetch_one(&pool).await).await.map(Timestamp)
     }
 
-    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
+    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
         let beat = query(
             "INSERT INTO agents VALUES ($1, now_ms(), $2)
             ON CONFLICT (incarnation) DO UPDATE SET seen = excluded.seen, card = excluded.card",
         );
-        self.heartbeats.run(QUICK, async |pool| beat.bind(agent.0).bind(card).execute(&pool).await.map(drop)).await
+        self.heartbeats
+            .run(QUICK, async |pool| beat.bind(agent.0).bind(registration).execute(&pool).await.map(drop))
+            .await
     }
 
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
         let alive = query_as(LIVE_AGENTS).bind(millis(expiry));
         let alive: Vec<(Uuid, String)> = self.heartbeats.run(QUICK, async |pool| alive.fetch_all(&pool).await).await?;
-        Ok(alive.into_iter().map(|(id, card)| (Incarnation(id), card)).collect())
+        Ok(alive.into_iter().map(|(id, registration)| (Incarnation(id), registration)).collect())
     }
 
     async fn leave(&self, agent: Incarnation) -> Result<()> {

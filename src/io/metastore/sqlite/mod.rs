@@ -173,8 +173,9 @@ impl Presence for Sqlite {
         Ok(clock::now())
     }
 
-    async fn heartbeat(&self, agent: Incarnation, card: &str) -> Result<()> {
-        let beat = query("REPLACE INTO agents VALUES ($1, $2, $3)").bind(agent.0).bind(clock::now().0).bind(card);
+    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
+        let beat =
+            query("REPLACE INTO agents VALUES ($1, $2, $3)").bind(agent.0).bind(clock::now().0).bind(registration);
         beat.execute(&mut *self.0.lock().await).await?;
         Ok(())
     }
@@ -182,7 +183,7 @@ impl Presence for Sqlite {
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
         let alive = query_as("SELECT incarnation, card FROM agents WHERE seen > $1").bind((clock::now() - expiry).0);
         let alive: Vec<(Uuid, String)> = alive.fetch_all(&mut *self.0.lock().await).await?;
-        Ok(alive.into_iter().map(|(id, card)| (Incarnation(id), card)).collect())
+        Ok(alive.into_iter().map(|(id, registration)| (Incarnation(id), registration)).collect())
     }
 
     async fn leave(&self, agent: Incarnation) -> Result<()> {

@@ -49,14 +49,14 @@ impl Log {
         written
     }
 
-    fn stable_end(&self) -> Offset {
+    fn last_stable_offset(&self) -> Offset {
         self.open.values().copied().min().unwrap_or(self.end)
     }
 
     /// One pass, whose agent dies after cleaning so many runs. Says whether another must follow.
     fn pass(&mut self, rules: Compaction, max_keys: usize, now: i64, dies_after: usize) -> bool {
         let mut pass =
-            Pass::new(rules, self.compacted..self.stable_end(), max_keys, Timestamp(now), now.unsigned_abs());
+            Pass::new(rules, self.compacted..self.last_stable_offset(), max_keys, Timestamp(now), now.unsigned_abs());
         pass.expect(&self.aborted);
         self.runs.iter().for_each(|run| pass.survey(run).unwrap());
         let (count, cleaned) = (self.runs.len(), self.runs.len().min(dies_after));

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::pure::ids::{Marker, ProducerEpoch, Verdict};
+use crate::pure::ids::{Marker, ProducerEpoch, TransactionResult};
 
 #[derive(Clone, Debug)]
 enum Step {
     /// Producer 0 writes outside transactions.
     Write(ProducerId, Vec<Record>),
-    End(ProducerId, Verdict),
+    End(ProducerId, TransactionResult),
     Pass {
         max_keys: usize,
         dies_after: usize,
@@ -40,14 +40,14 @@ impl Model {
         }
     }
 
-    fn end(&mut self, producer: ProducerId, verdict: Verdict) {
-        let marker = Marker { producer: ProducerEpoch { id: producer, epoch: 0 }, verdict };
+    fn end(&mut self, producer: ProducerId, result: TransactionResult) {
+        let marker = Marker { producer: ProducerEpoch { id: producer, epoch: 0 }, result };
         let marker_offset = self.log.append(&[record::marker_batch(marker, Timestamp(self.now)).into()])[0].offset;
         let records = self.pending.remove(&producer).unwrap_or_default();
         self.markers.extend(records.iter().map(|record| (record.offset, marker_offset)));
-        match (self.log.open.remove(&producer), verdict) {
-            (Some(first_offset), Verdict::Abort) => {
-                let stable_after = self.log.stable_end();
+        match (self.log.open.remove(&producer), result) {
+            (Some(first_offset), TransactionResult::Abort) => {
+                let stable_after = self.log.last_stable_offset();
                 self.log.aborted.push(Aborted { producer, first_offset, marker_offset, stable_after });
             }
             _ => self.committed.extend(records),
@@ -58,7 +58,7 @@ impl Model {
     /// What a consumer of committed records takes from `left`. Only an abort marker ends an aborted transaction for it.
     fn consume(&self, left: &[Seen]) -> Vec<Seen> {
         let (mut announced, mut aborting, mut taken) = (self.log.aborted.clone(), BTreeSet::new(), Vec::new());
-        for record in left.iter().take_while(|record| record.offset < self.log.stable_end()) {
+        for record in left.iter().take_while(|record| record.offset < self.log.last_stable_offset()) {
             aborting.extend(announced.extract_if(.., |it| it.first_offset <= record.offset).map(|it| it.producer));
             if record.control && record.key.as_deref() == Some(&[0; 4]) {
                 aborting.remove(&record.producer_id);
@@ -70,28 +70,32 @@ impl Model {
     }
 
     fn check(&self) {
-        let (left, stable_end) = (self.log.read(), self.log.stable_end());
-        let stable: Vec<_> = self.committed.iter().filter(|record| record.offset < stable_end).cloned().collect();
+        let (left, last_stable_offset) = (self.log.read(), self.log.last_stable_offset());
+        let stable: Vec<_> =
+            self.committed.iter().filter(|record| record.offset < last_stable_offset).cloned().collect();
         let taken = self.consume(&left);
         assert!(taken.iter().all(|record| stable.contains(record)), "an aborted record came back");
         assert_eq!(survivors(&taken, false), survivors(&stable, false));
 
         let offsets: BTreeSet<_> = left.iter().map(|record| record.offset).collect();
-        assert!((stable_end..self.log.end).all(|offset| offsets.contains(&offset)), "an unstable record went");
+        assert!((last_stable_offset..self.log.end).all(|offset| offsets.contains(&offset)), "an unstable record went");
         let mut needed = offsets.iter().filter_map(|offset| self.markers.get(offset));
         assert!(needed.all(|marker| offsets.contains(marker)), "a record outlived its marker");
         let ends = record::read_offsets(&self.log.runs.concat(), 0).unwrap();
-        assert!(stable_end == 0 || ends.iter().any(|end| end.next_offset == stable_end), "a consumer would be stuck");
+        assert!(
+            last_stable_offset == 0 || ends.iter().any(|end| end.next_offset == last_stable_offset),
+            "a consumer would be stuck"
+        );
     }
 }
 
 fn any_step() -> impl Strategy<Value = Step> {
     let record =
         (0..4_u8, prop::bool::weighted(0.8)).prop_map(|(key, has_value)| keyed(&[key], has_value.then_some(b"v"), 1));
-    let verdict = prop::sample::select(&[Verdict::Commit, Verdict::Abort][..]);
+    let result = prop::sample::select(&[TransactionResult::Commit, TransactionResult::Abort][..]);
     prop_oneof![
         3 => (0..4_i64, prop::collection::vec(record, 1..3)).prop_map(|(producer, records)| Step::Write(producer, records)),
-        3 => (1..4_i64, verdict).prop_map(|(producer, verdict)| Step::End(producer, verdict)),
+        3 => (1..4_i64, result).prop_map(|(producer, result)| Step::End(producer, result)),
         2 => (1..6_usize, 0..40_usize).prop_map(|(max_keys, dies_after)| Step::Pass { max_keys, dies_after }),
         1 => (0..15_i64).prop_map(Step::Wait),
     ]
@@ -104,13 +108,13 @@ proptest! {
         for step in steps {
             match step {
                 Step::Write(producer, records) => model.write(producer, records),
-                Step::End(producer, verdict) => model.end(producer, verdict),
+                Step::End(producer, result) => model.end(producer, result),
                 Step::Pass { max_keys, dies_after } => _ = model.log.pass(RULES, max_keys, model.now, dies_after),
                 Step::Wait(time) => model.now += time,
             }
             model.check();
         }
-        (1..4).for_each(|producer| model.end(producer, Verdict::Commit));
+        (1..4).for_each(|producer| model.end(producer, TransactionResult::Commit));
         for later in [10, 20] {
             model.log.compact(RULES, 9, model.now + later);
             model.check();
@@ -127,7 +131,7 @@ proptest! {
 fn cleaning_a_part_again_keeps_its_markers() {
     let mut model = Model::default();
     model.write(1, vec![keyed(b"k", Some(b"v"), 1)]);
-    model.end(1, Verdict::Commit);
+    model.end(1, TransactionResult::Commit);
     model.write(0, vec![keyed(b"other", Some(b"v"), 1)]);
     let mut pass = Pass::new(RULES, 0..3, 9, Timestamp(100), 0);
     model.log.runs.iter().for_each(|run| pass.survey(run).unwrap());

@@ -33,7 +33,7 @@ impl ClassicGroup {
             if is_unchanged && may_stay {
                 step.answer(Some(ticket), Ok(Reply::Joined(self.joined(&id))));
             } else {
-                self.enrol(step, ticket, &id, join);
+                self.note_join(step, ticket, &id, join);
                 self.rebalance(step);
             }
         }
@@ -73,7 +73,7 @@ impl ClassicGroup {
         member.presence.expires = step.after(limits::NEW_MEMBER_WAIT);
         self.members.insert(id.clone(), member);
         step.changed = true;
-        self.enrol(step, ticket, &id, join);
+        self.note_join(step, ticket, &id, join);
         self.rebalance(step);
     }
 
@@ -89,7 +89,7 @@ impl ClassicGroup {
             self.leader = Some(id.clone());
         }
         let can_skip_assignment = join.can_skip_assignment;
-        self.enrol(step, ticket, &id, join);
+        self.note_join(step, ticket, &id, join);
         if self.phase != Phase::Stable || self.elect_protocol() != self.protocol {
             return self.rebalance(step);
         }
@@ -107,7 +107,7 @@ impl ClassicGroup {
     }
 
     /// Notes what a member offers, and that it waits.
-    fn enrol(&mut self, step: &mut Step, ticket: Ticket, id: &str, join: Join) {
+    fn note_join(&mut self, step: &mut Step, ticket: Ticket, id: &str, join: Join) {
         let Some(member) = self.members.get_mut(id) else { return };
         member.client = join.client;
         member.session_timeout = join.session_timeout;

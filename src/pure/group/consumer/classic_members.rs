@@ -34,7 +34,7 @@ impl ConsumerGroup {
             assignor: None,
             classic: Some(ClassicProfile { session_timeout: join.session_timeout, protocols: join.protocols }),
         };
-        self.enrol(step, &id, predecessor.as_deref(), profile)?;
+        self.admit(step, &id, predecessor.as_deref(), profile)?;
         self.update_target(step);
         self.reconcile(step, &id, Some(&subscription.owned));
 

@@ -28,7 +28,7 @@ impl ConsumerGroup {
         let before = self.members.get(predecessor.as_ref().unwrap_or(&id)).map(|member| &member.profile);
         if predecessor.is_some() || !before.is_some_and(|profile| profile.agrees_with(&beat)) {
             let profile = before.cloned().unwrap_or_default().updated(&beat)?;
-            self.enrol(step, &id, predecessor.as_deref(), profile)?;
+            self.admit(step, &id, predecessor.as_deref(), profile)?;
         }
         let missed_a_reply = self.members.get(&id).is_some_and(|member| member.epoch != beat.epoch);
         self.update_target(step);

@@ -146,7 +146,7 @@ impl ConsumerGroup {
     }
 
     /// Makes `profile` that of the member `id`, which is created or takes over from `predecessor` if need be.
-    fn enrol(
+    fn admit(
         &mut self,
         step: &mut Step,
         id: &str,

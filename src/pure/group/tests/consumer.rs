@@ -143,7 +143,7 @@ fn malformed_heartbeats_are_refused_and_change_nothing() {
 }
 
 #[test]
-fn a_snapshot_reassures_only_members_with_nothing_to_report() {
+fn a_snapshot_answers_only_idle_heartbeats() {
     let owner = revoking();
     let resubscribing = ConsumerHeartbeat { topics: Some(BTreeSet::new()), ..idle("b", 3) };
     let cases = [
@@ -156,7 +156,7 @@ fn a_snapshot_reassures_only_members_with_nothing_to_report() {
         (idle("c", 3), false),
     ];
     for (beat, expected) in cases {
-        let reply = owner.saved.reassure(&Request::ConsumerHeartbeat(beat.clone()), &owner.settings);
+        let reply = owner.saved.answer_idle_heartbeat(&Request::ConsumerHeartbeat(beat.clone()), &owner.settings);
         assert_eq!(reply.is_some(), expected, "{beat:?}");
     }
 }

@@ -3,7 +3,7 @@ use uuid::Uuid;
 use super::GroupRefusal::{Fenced, NoRoom};
 use super::*;
 use crate::pure::ledger::testing::Harness;
-use crate::pure::ledger::{Bookmark, CommitOffsets, DeleteOffsets, DeleteTopic};
+use crate::pure::ledger::{CommitOffsets, DeleteOffsets, DeleteTopic, OffsetAndMetadata};
 
 const A: Incarnation = Incarnation(Uuid::from_u128(1));
 const B: Incarnation = Incarnation(Uuid::from_u128(2));
@@ -31,7 +31,7 @@ fn save(harness: &mut Harness, claim: &Claim, members: &[(&str, &'static str)]) 
 }
 
 fn commit(harness: &mut Harness, claim: &Claim, partition: PartitionId, note: &str) -> Result<(), GroupRefusal> {
-    let offsets = [(partition, Bookmark { offset: 1, leader_epoch: None, metadata: note.to_owned() })].into();
+    let offsets = [(partition, OffsetAndMetadata { offset: 1, leader_epoch: None, metadata: note.to_owned() })].into();
     harness.run(CommitOffsets { claim: claim.clone(), offsets, retention: None })
 }
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aborted, Sender, TransactionRefusal, TransactionalId, Transactor, check_arrived_after};
-use crate::pure::ids::{Marker, Offset, PartitionId, ProducerEpoch, Protocol, Timestamp, Verdict};
+use super::{Aborted, Sender, TransactionMetadata, TransactionRefusal, TransactionalId, check_arrived_after};
+use crate::pure::ids::{Marker, Offset, PartitionId, ProducerEpoch, Timestamp, TransactionResult, TransactionVersion};
 use crate::pure::ledger::command::Apply;
 use crate::pure::ledger::{Extent, Ledger, RowKey, Source};
 
@@ -11,39 +11,42 @@ use crate::pure::ledger::{Extent, Ledger, RowKey, Source};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EndTransaction {
     pub sender: Sender,
-    pub verdict: Verdict,
+    pub result: TransactionResult,
 }
 
 impl Apply for EndTransaction {
     type Outcome = Result<ProducerEpoch, TransactionRefusal>;
 
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let EndTransaction { sender, verdict } = self;
-        let transactor = ledger.transactor(&sender.id).ok_or(TransactionRefusal::UnknownProducer)?;
-        if ledger.is_overdue(transactor.holder.id) {
+        let EndTransaction { sender, result } = self;
+        let metadata = ledger.transaction_metadata(&sender.id).ok_or(TransactionRefusal::UnknownProducer)?;
+        if ledger.is_overdue(metadata.producer.id) {
             ledger.abort_and_fence(&sender.id);
         }
-        let transactor = ledger.transactor(&sender.id).ok_or(TransactionRefusal::UnknownProducer)?;
-        let repeated = match transactor.verdict {
-            Some(reached) if reached == verdict => Ok(transactor.holder),
+        let metadata = ledger.transaction_metadata(&sender.id).ok_or(TransactionRefusal::UnknownProducer)?;
+        let repeated = match metadata.result {
+            Some(reached) if reached == result => Ok(metadata.producer),
             _ => Err(TransactionRefusal::Contradiction),
         };
-        let bumps_epoch = sender.protocol == Protocol::Implicit;
-        if bumps_epoch && transactor.verdict.is_some() && transactor.formerly == Some(sender.producer) {
+        let bumps_epoch = sender.version == TransactionVersion::V2;
+        if bumps_epoch && metadata.result.is_some() && metadata.previous_producer == Some(sender.producer) {
             return repeated;
         }
         ledger.held_by(&sender)?;
-        // A producer that enrols by writing cannot know whether a failed write opened a transaction, so it may abort none.
-        let may_be_empty = bumps_epoch && verdict == Verdict::Abort;
+        // A producer that adds partitions by writing cannot know whether a failed write opened a transaction, so it may abort none.
+        let may_be_empty = bumps_epoch && result == TransactionResult::Abort;
         if ledger.open_transaction(sender.producer.id).is_none() && !may_be_empty {
             return if bumps_epoch { Err(TransactionRefusal::Contradiction) } else { repeated };
         }
         // The retry of an end arrives after its own transaction has ended, but before the next has begun.
         if let Some(open) = ledger.open_transaction(sender.producer.id) {
-            check_arrived_after(open.opened, sender.protocol)?;
+            check_arrived_after(open.opened, sender.version)?;
         }
-        ledger.end_transaction(&sender.id, verdict, bumps_epoch);
-        ledger.transactor(&sender.id).map(|transactor| transactor.holder).ok_or(TransactionRefusal::UnknownProducer)
+        ledger.end_transaction(&sender.id, result, bumps_epoch);
+        ledger
+            .transaction_metadata(&sender.id)
+            .map(|metadata| metadata.producer)
+            .ok_or(TransactionRefusal::UnknownProducer)
     }
 }
 
@@ -67,20 +70,20 @@ impl Ledger {
         overdue.filter_map(|(producer, _)| self.transactional_id(*producer))
     }
 
-    pub(super) fn end_transaction(&mut self, id: &TransactionalId, verdict: Verdict, bumps_epoch: bool) {
-        let Some(&Transactor { holder, .. }) = self.transactor(id) else { return };
-        if let Some(open) = self.transactions.open.remove(&holder.id) {
+    pub(super) fn end_transaction(&mut self, id: &TransactionalId, result: TransactionResult, bumps_epoch: bool) {
+        let Some(&TransactionMetadata { producer: current, .. }) = self.transaction_metadata(id) else { return };
+        if let Some(open) = self.transactions.open.remove(&current.id) {
             self.transactions.bytes = self.transactions.bytes.saturating_sub(open.bytes());
-            self.touch(RowKey::Transaction(holder.id));
-            let producer = ProducerEpoch { epoch: holder.epoch.saturating_add(bumps_epoch.into()), ..holder };
+            self.touch(RowKey::Transaction(current.id));
+            let producer = ProducerEpoch { epoch: current.epoch.saturating_add(bumps_epoch.into()), ..current };
             for (partition, first_offset) in open.partitions {
-                self.place_marker(partition, Marker { producer, verdict }, first_offset);
+                self.place_marker(partition, Marker { producer, result }, first_offset);
             }
-            open.groups.iter().for_each(|group| self.settle_offsets(group, holder.id, verdict));
+            open.groups.iter().for_each(|group| self.settle_offsets(group, current.id, result));
         }
         let entry = self.position().number;
-        if let Some(transactor) = self.use_transactor(id) {
-            (transactor.verdict, transactor.last_end) = (Some(verdict), entry);
+        if let Some(metadata) = self.use_metadata(id) {
+            (metadata.result, metadata.last_end) = (Some(result), entry);
         }
         if bumps_epoch {
             self.next_epoch(id);
@@ -91,14 +94,14 @@ impl Ledger {
     fn place_marker(&mut self, id: PartitionId, marker: Marker, first_offset: Option<Offset>) {
         let (entry, now) = (self.position().number, self.time());
         let Some(partition) = self.partition_mut(id) else { return };
-        let offset = partition.end;
+        let offset = partition.high_watermark;
         let (source, end_offset) = (Source::Marker(marker), offset.saturating_add(1));
         let extent = Extent { source, base_offset: offset, end_offset, max_timestamp: now };
-        partition.end = end_offset;
+        partition.high_watermark = end_offset;
         partition.bytes = partition.bytes.saturating_add(extent.len() as u64);
         if let Some(first_offset) = first_offset {
             partition.unstable.remove(&first_offset);
-            if marker.verdict == Verdict::Abort {
+            if marker.result == TransactionResult::Abort {
                 let (producer, stable_after) = (marker.producer.id, partition.first_unstable());
                 partition.aborts.note(entry, Aborted { producer, first_offset, marker_offset: offset, stable_after });
             }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{TransactionRefusal, TransactionalId, Transactor, weigh};
-use crate::pure::ids::{ProducerEpoch, Timestamp, Verdict};
+use super::{TransactionMetadata, TransactionRefusal, TransactionalId, weigh};
+use crate::pure::ids::{ProducerEpoch, Timestamp, TransactionResult};
 use crate::pure::ledger::command::Apply;
 use crate::pure::ledger::{IssueProducerId, Ledger, RowKey};
 
@@ -14,22 +14,23 @@ pub(super) const LAST_EPOCH: i16 = i16::MAX - 1;
 
 /// Gives a transactional id to a producer, fencing whoever had it and aborting their transaction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct InitTransactor {
+pub struct InitProducer {
     pub id: TransactionalId,
     pub timeout: Duration,
     /// Set by a producer that is recovering from an error. It must not fence one that has replaced it.
     pub resuming: Option<ProducerEpoch>,
 }
 
-impl Apply for InitTransactor {
+impl Apply for InitProducer {
     type Outcome = Result<ProducerEpoch, TransactionRefusal>;
 
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let InitTransactor { id, timeout, resuming } = self;
-        let Some(&Transactor { holder, formerly, .. }) = ledger.transactor(&id) else {
-            return ledger.create_transactor(id, timeout);
+        let InitProducer { id, timeout, resuming } = self;
+        let Some(&TransactionMetadata { producer: current, previous_producer, .. }) = ledger.transaction_metadata(&id)
+        else {
+            return ledger.create_metadata(id, timeout);
         };
-        let is_open = ledger.open_transaction(holder.id).is_some();
+        let is_open = ledger.open_transaction(current.id).is_some();
         match resuming {
             None => {
                 if is_open {
@@ -37,65 +38,68 @@ impl Apply for InitTransactor {
                 }
                 ledger.next_epoch(&id);
             }
-            Some(producer) if producer == holder => ledger.abort_and_fence(&id),
-            Some(_) if resuming == formerly => {}
+            Some(producer) if producer == current => ledger.abort_and_fence(&id),
+            Some(_) if resuming == previous_producer => {}
             Some(_) => return Err(TransactionRefusal::Fenced),
         }
-        let transactor = ledger.use_transactor(&id).ok_or(TransactionRefusal::UnknownProducer)?;
-        (transactor.formerly, transactor.timeout) = (resuming, timeout);
-        (transactor.began, transactor.verdict) = (None, None);
-        Ok(transactor.holder)
+        let metadata = ledger.use_metadata(&id).ok_or(TransactionRefusal::UnknownProducer)?;
+        (metadata.previous_producer, metadata.timeout) = (resuming, timeout);
+        (metadata.began, metadata.result) = (None, None);
+        Ok(metadata.producer)
     }
 }
 
 impl Ledger {
-    fn create_transactor(
-        &mut self,
-        id: TransactionalId,
-        timeout: Duration,
-    ) -> Result<ProducerEpoch, TransactionRefusal> {
+    fn create_metadata(&mut self, id: TransactionalId, timeout: Duration) -> Result<ProducerEpoch, TransactionRefusal> {
         if self.transactions.bytes >= self.header.parameters.max_transaction_bytes / 2 {
             return Err(TransactionRefusal::NoRoom);
         }
-        let holder = ProducerEpoch { id: IssueProducerId.apply(self).ok_or(TransactionRefusal::NoRoom)?, epoch: 0 };
+        let producer = ProducerEpoch { id: IssueProducerId.apply(self).ok_or(TransactionRefusal::NoRoom)?, epoch: 0 };
         let last_used = self.time();
-        self.touch(RowKey::Transactor(id.clone()));
-        let transactor =
-            Transactor { holder, formerly: None, timeout, began: None, verdict: None, last_end: 0, last_used };
-        self.load_transactor(id, transactor);
-        Ok(holder)
+        self.touch(RowKey::TransactionalId(id.clone()));
+        let metadata = TransactionMetadata {
+            producer,
+            previous_producer: None,
+            timeout,
+            began: None,
+            result: None,
+            last_end: 0,
+            last_used,
+        };
+        self.load_transaction_metadata(id, metadata);
+        Ok(producer)
     }
 
-    /// The transactor, for changing it.
-    pub(super) fn use_transactor(&mut self, id: &TransactionalId) -> Option<&mut Transactor> {
-        self.touch(RowKey::Transactor(id.clone()));
-        let transactor = self.transactions.transactors.get_mut(id)?;
-        transactor.last_used = self.header.time;
-        Some(transactor)
+    /// The id's metadata, for changing it.
+    pub(super) fn use_metadata(&mut self, id: &TransactionalId) -> Option<&mut TransactionMetadata> {
+        self.touch(RowKey::TransactionalId(id.clone()));
+        let metadata = self.transactions.metadata.get_mut(id)?;
+        metadata.last_used = self.header.time;
+        Some(metadata)
     }
 
     pub(super) fn abort_and_fence(&mut self, id: &TransactionalId) {
-        self.end_transaction(id, Verdict::Abort, true);
+        self.end_transaction(id, TransactionResult::Abort, true);
     }
 
-    /// Fences the holder's present epoch. After the last epoch comes a new producer id.
+    /// Fences the producer's present epoch. After the last epoch comes a new producer id.
     pub(super) fn next_epoch(&mut self, id: &TransactionalId) {
-        let Some(&Transactor { holder: old, .. }) = self.transactor(id) else { return };
+        let Some(&TransactionMetadata { producer: old, .. }) = self.transaction_metadata(id) else { return };
         let new =
             if old.epoch < LAST_EPOCH { ProducerEpoch { epoch: old.epoch + 1, ..old } } else { self.fresh_id(id, old) };
-        if let Some(transactor) = self.use_transactor(id) {
-            (transactor.holder, transactor.formerly) = (new, Some(old));
+        if let Some(metadata) = self.use_metadata(id) {
+            (metadata.producer, metadata.previous_producer) = (new, Some(old));
         }
     }
 
     /// After a loss, any producer may be in a transaction of which a part is gone, at any epoch. None may go on.
-    pub(in crate::pure::ledger) fn fence_all_transactors(&mut self) {
-        for id in Vec::from_iter(self.transactions.transactors.keys().cloned()) {
+    pub(in crate::pure::ledger) fn fence_all_transactional_ids(&mut self) {
+        for id in Vec::from_iter(self.transactions.metadata.keys().cloned()) {
             self.abort_and_fence(&id);
-            let Some(&Transactor { holder, .. }) = self.transactor(&id) else { continue };
-            let fresh = self.fresh_id(&id, holder);
-            if let Some(transactor) = self.use_transactor(&id) {
-                (transactor.holder, transactor.formerly) = (fresh, None);
+            let Some(&TransactionMetadata { producer: current, .. }) = self.transaction_metadata(&id) else { continue };
+            let fresh = self.fresh_id(&id, current);
+            if let Some(metadata) = self.use_metadata(&id) {
+                (metadata.producer, metadata.previous_producer) = (fresh, None);
             }
         }
     }
@@ -109,30 +113,30 @@ impl Ledger {
     }
 
     /// The transactional ids that have no open transaction, and have not been used since `horizon`.
-    pub fn idle_transactors(&self, horizon: Timestamp) -> impl Iterator<Item = &TransactionalId> {
-        self.transactors()
-            .filter(move |(_, it)| it.last_used < horizon && self.open_transaction(it.holder.id).is_none())
+    pub fn idle_transactional_ids(&self, horizon: Timestamp) -> impl Iterator<Item = &TransactionalId> {
+        self.transactional_ids()
+            .filter(move |(_, it)| it.last_used < horizon && self.open_transaction(it.producer.id).is_none())
             .map(|(id, _)| id)
     }
 }
 
 /// Forgets the transactional ids that have been idle since `horizon`. The outcome counts them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ExpireTransactors {
+pub struct ExpireTransactionalIds {
     pub horizon: Timestamp,
 }
 
-impl Apply for ExpireTransactors {
+impl Apply for ExpireTransactionalIds {
     type Outcome = usize;
 
     fn apply(self, ledger: &mut Ledger) -> usize {
-        let idle: Vec<_> = ledger.idle_transactors(self.horizon).cloned().collect();
+        let idle: Vec<_> = ledger.idle_transactional_ids(self.horizon).cloned().collect();
         for id in &idle {
-            if let Some(transactor) = ledger.transactions.transactors.remove(id) {
-                ledger.transactions.ids.remove(&transactor.holder.id);
+            if let Some(metadata) = ledger.transactions.metadata.remove(id) {
+                ledger.transactions.ids.remove(&metadata.producer.id);
                 ledger.transactions.bytes = ledger.transactions.bytes.saturating_sub(weigh(id));
             }
-            ledger.touch(RowKey::Transactor(id.clone()));
+            ledger.touch(RowKey::TransactionalId(id.clone()));
         }
         idle.len()
     }

@@ -5,25 +5,25 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{ROW_BYTES, Sender, Transaction, TransactionRefusal, TransactionalId, weigh};
-use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, ProducerId, Protocol, Sequenced};
+use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, ProducerId, Sequenced, TransactionVersion};
 use crate::pure::ledger::command::Apply;
 use crate::pure::ledger::{GroupId, Ledger, RowKey};
 
 /// Adds partitions and a group to the sender's transaction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Enrol {
+pub struct AddToTransaction {
     pub sender: Sender,
     pub partitions: BTreeSet<PartitionId>,
     pub group: Option<GroupId>,
 }
 
-impl Apply for Enrol {
+impl Apply for AddToTransaction {
     type Outcome = Result<(), TransactionRefusal>;
 
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        ledger.held_by(&self.sender)?.check_timely(self.sender.protocol)?;
+        ledger.held_by(&self.sender)?.check_timely(self.sender.version)?;
         ledger.check_room(ROW_BYTES * self.partitions.len() + self.group.as_deref().map_or(0, weigh))?;
-        ledger.enrol(&self.sender.id, self.partitions, self.group);
+        ledger.add_to_transaction(&self.sender.id, self.partitions, self.group);
         Ok(())
     }
 }
@@ -43,32 +43,32 @@ impl Ledger {
         &self,
         sender: &Sender,
         bytes: usize,
-        is_enrolled: impl FnOnce(&Transaction) -> bool,
+        is_added: impl FnOnce(&Transaction) -> bool,
     ) -> Result<(), TransactionRefusal> {
-        let transactor = self.held_by(sender)?;
-        match sender.protocol {
-            _ if self.open_transaction(sender.producer.id).is_some_and(is_enrolled) => {
-                transactor.check_timely(sender.protocol)
+        let metadata = self.held_by(sender)?;
+        match sender.version {
+            _ if self.open_transaction(sender.producer.id).is_some_and(is_added) => {
+                metadata.check_timely(sender.version)
             }
-            Protocol::Explicit { .. } => Err(TransactionRefusal::NotEnrolled),
-            Protocol::Implicit => self.check_room(bytes),
+            TransactionVersion::V1 { .. } => Err(TransactionRefusal::NotAdded),
+            TransactionVersion::V2 => self.check_room(bytes),
         }
     }
 
-    /// Whether a producer's batch may be appended, as far as transactions go. It has a protocol if it is transactional.
+    /// Whether a producer's batch may be appended, as far as transactions go. It has a version if it is transactional.
     pub(in crate::pure::ledger) fn check_batch_joins(
         &self,
         partition: PartitionId,
         label: Sequenced,
-        protocol: Option<Protocol>,
+        version: Option<TransactionVersion>,
     ) -> Result<(), TransactionRefusal> {
         let producer = ProducerEpoch { id: label.producer, epoch: label.epoch };
-        match (self.transactional_id(producer.id), protocol) {
-            (Some(id), Some(protocol)) => {
-                self.check_partition_joins(&Sender { id: id.clone(), producer, protocol }, partition)
+        match (self.transactional_id(producer.id), version) {
+            (Some(id), Some(version)) => {
+                self.check_partition_joins(&Sender { id: id.clone(), producer, version }, partition)
             }
             (None, Some(_)) => Err(TransactionRefusal::UnknownProducer),
-            (Some(id), None) if self.transactor(id).is_some_and(|it| producer.epoch < it.holder.epoch) => {
+            (Some(id), None) if self.transaction_metadata(id).is_some_and(|it| producer.epoch < it.producer.epoch) => {
                 Err(TransactionRefusal::Fenced)
             }
             (_, None) if self.transaction_start(producer.id, partition).is_some() => {
@@ -82,7 +82,7 @@ impl Ledger {
     pub(in crate::pure::ledger) fn batch_joined(&mut self, producer: ProducerId, id: PartitionId, base_offset: Offset) {
         if self.transaction_start(producer, id).is_none()
             && let Some(transactional_id) = self.transactional_id(producer).cloned()
-            && let Some(open) = self.enrol(&transactional_id, [id], None)
+            && let Some(open) = self.add_to_transaction(&transactional_id, [id], None)
         {
             open.partitions.insert(id, Some(base_offset));
             self.partition_mut(id).map(|partition| partition.unstable.insert(base_offset));
@@ -94,17 +94,17 @@ impl Ledger {
         fits.then_some(()).ok_or(TransactionRefusal::NoRoom)
     }
 
-    pub(super) fn enrol(
+    pub(super) fn add_to_transaction(
         &mut self,
         id: &TransactionalId,
         partitions: impl IntoIterator<Item = PartitionId>,
         group: Option<GroupId>,
     ) -> Option<&mut Transaction> {
-        let (now, opened, producer) = (self.time(), self.position().number, self.transactor(id)?.holder.id);
+        let (now, opened, producer) = (self.time(), self.position().number, self.transaction_metadata(id)?.producer.id);
         if self.open_transaction(producer).is_none() {
-            let transactor = self.use_transactor(id)?;
-            (transactor.began, transactor.verdict, transactor.formerly) = (Some(now), None, None);
-            let open = Transaction { opened, deadline: now + transactor.timeout, ..Transaction::default() };
+            let metadata = self.use_metadata(id)?;
+            (metadata.began, metadata.result, metadata.previous_producer) = (Some(now), None, None);
+            let open = Transaction { opened, deadline: now + metadata.timeout, ..Transaction::default() };
             self.transactions.bytes += open.bytes();
             self.transactions.open.insert(producer, open);
         }

@@ -17,19 +17,21 @@ use serde::{Deserialize, Serialize};
 use super::groups::ROW_BYTES;
 use super::{GroupId, Ledger};
 use crate::pure::format::Unreadable;
-use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerEpoch, ProducerId, Protocol, Timestamp, Verdict};
+use crate::pure::ids::{
+    EntryNumber, Offset, PartitionId, ProducerEpoch, ProducerId, Timestamp, TransactionResult, TransactionVersion,
+};
 
 pub use aborted::{Aborted, Aborts};
 pub use ending::{AbortOverdue, EndTransaction};
-pub use identity::{ExpireTransactors, InitTransactor};
-pub use joining::Enrol;
+pub use identity::{ExpireTransactionalIds, InitProducer};
+pub use joining::AddToTransaction;
 pub use offsets::{PendingOffset, StageOffsets};
 
 pub type TransactionalId = Arc<str>;
 
 #[derive(Debug, Default)]
 pub(super) struct Transactions {
-    transactors: BTreeMap<TransactionalId, Transactor>,
+    metadata: BTreeMap<TransactionalId, TransactionMetadata>,
     open: BTreeMap<ProducerId, Transaction>,
 
     // Derived from the above.
@@ -39,15 +41,15 @@ pub(super) struct Transactions {
 
 /// A transactional id, and the one producer that may use it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Transactor {
-    pub holder: ProducerEpoch,
-    /// Who the holder was until a change that it may not have heard of. That producer is no zombie, and may catch up.
-    formerly: Option<ProducerEpoch>,
+pub struct TransactionMetadata {
+    pub producer: ProducerEpoch,
+    /// Who the producer was until a change that it may not have heard of. That producer is no zombie, and may catch up.
+    previous_producer: Option<ProducerEpoch>,
     pub timeout: Duration,
-    /// When the holder's latest transaction began.
+    /// When the producer's latest transaction began.
     pub began: Option<Timestamp>,
     /// How that transaction ended, once it has.
-    pub verdict: Option<Verdict>,
+    pub result: Option<TransactionResult>,
     /// The entry that last ended a transaction.
     pub last_end: EntryNumber,
     last_used: Timestamp,
@@ -69,7 +71,7 @@ pub struct Transaction {
 pub struct Sender {
     pub id: TransactionalId,
     pub producer: ProducerEpoch,
-    pub protocol: Protocol,
+    pub version: TransactionVersion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -79,7 +81,7 @@ pub enum TransactionRefusal {
     #[error("a newer producer has the transactional id, or the transaction timed out")]
     Fenced,
     #[error("the partition or group was not added to an open transaction")]
-    NotEnrolled,
+    NotAdded,
     #[error("the request contradicts the state of the producer's transaction")]
     Contradiction,
     #[error("a transaction of the producer ended or began while this request was under way")]
@@ -99,12 +101,12 @@ fn weigh(name: &str) -> usize {
 }
 
 impl Ledger {
-    pub fn transactor(&self, id: &str) -> Option<&Transactor> {
-        self.transactions.transactors.get(id)
+    pub fn transaction_metadata(&self, id: &str) -> Option<&TransactionMetadata> {
+        self.transactions.metadata.get(id)
     }
 
-    pub fn transactors(&self) -> impl Iterator<Item = (&TransactionalId, &Transactor)> {
-        self.transactions.transactors.iter()
+    pub fn transactional_ids(&self) -> impl Iterator<Item = (&TransactionalId, &TransactionMetadata)> {
+        self.transactions.metadata.iter()
     }
 
     pub fn transactional_id(&self, producer: ProducerId) -> Option<&TransactionalId> {
@@ -120,24 +122,25 @@ impl Ledger {
         *self.open_transaction(producer)?.partitions.get(&partition)?
     }
 
-    /// The transactor, if the sender holds it. A timeout counts from its deadline, not from when upkeep notices.
-    fn held_by(&self, sender: &Sender) -> Result<&Transactor, TransactionRefusal> {
-        let transactor = self.transactor(&sender.id).filter(|transactor| transactor.holder.id == sender.producer.id);
-        let transactor = transactor.ok_or(TransactionRefusal::UnknownProducer)?;
-        if transactor.holder != sender.producer || self.is_overdue(sender.producer.id) {
+    /// The id's metadata, if the sender holds it. A timeout counts from its deadline, not from when upkeep notices.
+    fn held_by(&self, sender: &Sender) -> Result<&TransactionMetadata, TransactionRefusal> {
+        let metadata =
+            self.transaction_metadata(&sender.id).filter(|metadata| metadata.producer.id == sender.producer.id);
+        let metadata = metadata.ok_or(TransactionRefusal::UnknownProducer)?;
+        if metadata.producer != sender.producer || self.is_overdue(sender.producer.id) {
             return Err(TransactionRefusal::Fenced);
         }
-        Ok(transactor)
+        Ok(metadata)
     }
 
     fn is_overdue(&self, producer: ProducerId) -> bool {
         self.open_transaction(producer).is_some_and(|open| open.deadline < self.time())
     }
 
-    pub(super) fn load_transactor(&mut self, id: TransactionalId, transactor: Transactor) {
+    pub(super) fn load_transaction_metadata(&mut self, id: TransactionalId, metadata: TransactionMetadata) {
         self.transactions.bytes += weigh(&id);
-        self.transactions.ids.insert(transactor.holder.id, id.clone());
-        self.transactions.transactors.insert(id, transactor);
+        self.transactions.ids.insert(metadata.producer.id, id.clone());
+        self.transactions.metadata.insert(id, metadata);
     }
 
     pub(super) fn load_transaction(&mut self, producer: ProducerId, open: Transaction) -> Result<(), Unreadable> {
@@ -153,17 +156,17 @@ impl Ledger {
     }
 }
 
-impl Transactor {
-    /// Under the first protocol all of a producer's transactions look alike, so a request that was held up inside an
+impl TransactionMetadata {
+    /// Under transaction version 1 all of a producer's transactions look alike, so a request that was held up inside an
     /// agent could land in the one after its own. It is told apart by having arrived before its own ended.
-    fn check_timely(&self, protocol: Protocol) -> Result<(), TransactionRefusal> {
-        check_arrived_after(self.last_end, protocol)
+    fn check_timely(&self, version: TransactionVersion) -> Result<(), TransactionRefusal> {
+        check_arrived_after(self.last_end, version)
     }
 }
 
-fn check_arrived_after(entry: EntryNumber, protocol: Protocol) -> Result<(), TransactionRefusal> {
-    match protocol {
-        Protocol::Explicit { arrived_after } if arrived_after < entry => Err(TransactionRefusal::Overtaken),
+fn check_arrived_after(entry: EntryNumber, version: TransactionVersion) -> Result<(), TransactionRefusal> {
+    match version {
+        TransactionVersion::V1 { arrived_after } if arrived_after < entry => Err(TransactionRefusal::Overtaken),
         _ => Ok(()),
     }
 }

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Sender, TransactionRefusal};
 use crate::pure::format::Unreadable;
-use crate::pure::ids::{PartitionId, ProducerId, Verdict};
+use crate::pure::ids::{PartitionId, ProducerId, TransactionResult};
 use crate::pure::ledger::command::Apply;
-use crate::pure::ledger::{Bookmark, Claim, CommittedOffset, GroupId, GroupRefusal, Ledger, RowKey};
+use crate::pure::ledger::{Claim, CommittedOffset, GroupId, GroupRefusal, Ledger, OffsetAndMetadata, RowKey};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingOffset {
     producer: ProducerId,
-    bookmark: Bookmark,
+    value: OffsetAndMetadata,
     /// An offset that was sent later counts already, so this one never will.
     is_superseded: bool,
 }
@@ -23,7 +23,7 @@ pub struct PendingOffset {
 pub struct StageOffsets {
     pub claim: Claim,
     pub sender: Sender,
-    pub offsets: BTreeMap<PartitionId, Bookmark>,
+    pub offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
 }
 
 impl Apply for StageOffsets {
@@ -38,13 +38,13 @@ impl Apply for StageOffsets {
         let group = ledger.claimed(&claim)?;
         let waiting = offsets.keys().filter_map(|partition| group.pending.get(partition)).flatten();
         let freed = bytes(waiting.filter(|pending| pending.producer == producer));
-        ledger.resize_groups(freed, offsets.values().map(Bookmark::bytes).sum())?;
+        ledger.resize_groups(freed, offsets.values().map(OffsetAndMetadata::bytes).sum())?;
 
-        ledger.enrol(&sender.id, [], Some(claim.group.clone()));
-        for (partition, bookmark) in offsets {
+        ledger.add_to_transaction(&sender.id, [], Some(claim.group.clone()));
+        for (partition, value) in offsets {
             let waiting = ledger.claimed(&claim)?.pending.entry(partition).or_default();
             waiting.retain(|pending| pending.producer != producer);
-            waiting.push(PendingOffset { producer, bookmark, is_superseded: false });
+            waiting.push(PendingOffset { producer, value, is_superseded: false });
             ledger.touch(RowKey::PendingOffsets(claim.group.clone(), partition));
         }
         Ok(Ok(()))
@@ -53,7 +53,7 @@ impl Apply for StageOffsets {
 
 impl Ledger {
     /// Publishes or drops a producer's pending offsets. Publishing never needs more room than they held.
-    pub(super) fn settle_offsets(&mut self, id: &GroupId, producer: ProducerId, verdict: Verdict) {
+    pub(super) fn settle_offsets(&mut self, id: &GroupId, producer: ProducerId, result: TransactionResult) {
         let Some(group) = self.groups.get(id) else { return };
         let place = |waiting: &[PendingOffset]| waiting.iter().position(|pending| pending.producer == producer);
         let places = group.pending.iter().filter_map(|(partition, waiting)| Some((*partition, place(waiting)?)));
@@ -61,19 +61,19 @@ impl Ledger {
             let (committed_at, exists) = (self.time(), self.partition(partition).is_some());
             let Some(group) = self.groups.get_mut(id) else { return };
             let Some(waiting) = group.pending.get_mut(&partition) else { continue };
-            let PendingOffset { bookmark, is_superseded, .. } = waiting.remove(place);
-            let is_published = verdict == Verdict::Commit && exists && !is_superseded;
+            let PendingOffset { value, is_superseded, .. } = waiting.remove(place);
+            let is_published = result == TransactionResult::Commit && exists && !is_superseded;
             waiting.iter_mut().take(place).for_each(|earlier| earlier.is_superseded |= is_published);
             if waiting.is_empty() {
                 group.pending.remove(&partition);
             }
             let dropped = if is_published {
-                let offset = CommittedOffset { bookmark, committed_at, retention: None };
-                group.offsets.insert(partition, offset).map(|replaced| replaced.bookmark)
+                let offset = CommittedOffset { value, committed_at, retention: None };
+                group.offsets.insert(partition, offset).map(|replaced| replaced.value)
             } else {
-                Some(bookmark)
+                Some(value)
             };
-            self.group_bytes = self.group_bytes.saturating_sub(dropped.as_ref().map_or(0, Bookmark::bytes));
+            self.group_bytes = self.group_bytes.saturating_sub(dropped.as_ref().map_or(0, OffsetAndMetadata::bytes));
             self.touch(RowKey::PendingOffsets(id.clone(), partition));
             self.touch(RowKey::GroupOffset(id.clone(), partition));
         }
@@ -108,5 +108,5 @@ impl Ledger {
 }
 
 fn bytes<'a>(pending: impl IntoIterator<Item = &'a PendingOffset>) -> usize {
-    pending.into_iter().map(|pending| pending.bookmark.bytes()).sum()
+    pending.into_iter().map(|pending| pending.value.bytes()).sum()
 }

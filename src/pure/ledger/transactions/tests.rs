@@ -3,31 +3,37 @@ use uuid::Uuid;
 use super::TransactionRefusal::*;
 use super::identity::LAST_EPOCH;
 use super::*;
-use crate::pure::ids::Verdict::{Abort, Commit};
+use crate::pure::ids::TransactionResult::{Abort, Commit};
 use crate::pure::ids::{Incarnation, Sequenced};
 use crate::pure::ledger::testing::Harness;
-use crate::pure::ledger::{self, BatchOutcome, Bookmark, Claim, ClaimGroup, CommitOffsets, DeleteGroup, DeleteTopic};
+use crate::pure::ledger::{
+    self, BatchOutcome, Claim, ClaimGroup, CommitOffsets, DeleteGroup, DeleteTopic, OffsetAndMetadata,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 fn init(harness: &mut Harness, id: &str, resuming: Option<ProducerEpoch>) -> Result<Sender, TransactionRefusal> {
-    let producer = harness.run(InitTransactor { id: id.into(), timeout: TIMEOUT, resuming })?;
-    Ok(Sender { id: id.into(), producer, protocol: Protocol::Implicit })
+    let producer = harness.run(InitProducer { id: id.into(), timeout: TIMEOUT, resuming })?;
+    Ok(Sender { id: id.into(), producer, version: TransactionVersion::V2 })
 }
 
-/// The same producer under the first protocol, with a request that arrives now.
-fn explicit(harness: &Harness, sender: &Sender) -> Sender {
-    Sender { protocol: Protocol::Explicit { arrived_after: harness.ledger.position().number }, ..sender.clone() }
+/// The same producer under transaction version 1, with a request that arrives now.
+fn v1(harness: &Harness, sender: &Sender) -> Sender {
+    Sender { version: TransactionVersion::V1 { arrived_after: harness.ledger.position().number }, ..sender.clone() }
 }
 
-fn enrol(harness: &mut Harness, sender: &Sender, partition: PartitionId) -> Result<(), TransactionRefusal> {
-    harness.run(Enrol { sender: explicit(harness, sender), partitions: [partition].into(), group: None })
+fn add_to_transaction(
+    harness: &mut Harness,
+    sender: &Sender,
+    partition: PartitionId,
+) -> Result<(), TransactionRefusal> {
+    harness.run(AddToTransaction { sender: v1(harness, sender), partitions: [partition].into(), group: None })
 }
 
 fn write(harness: &mut Harness, sender: &Sender, to: PartitionId, sequence: i32) -> Result<Offset, TransactionRefusal> {
     let label = Sequenced { producer: sender.producer.id, epoch: sender.producer.epoch, first_sequence: sequence };
     let mut manifest = harness.manifest(to, &[(1, Some(label))]);
-    manifest.runs[0].batches[0].transactional = Some(sender.protocol);
+    manifest.runs[0].batches[0].transactional = Some(sender.version);
     match harness.run(ledger::Commit { objects: vec![manifest] }).unwrap()[0].batches[0] {
         BatchOutcome::Appended { base_offset } => Ok(base_offset),
         BatchOutcome::Transaction(refusal) => Err(refusal),
@@ -35,13 +41,13 @@ fn write(harness: &mut Harness, sender: &Sender, to: PartitionId, sequence: i32)
     }
 }
 
-fn end(harness: &mut Harness, sender: &Sender, verdict: Verdict) -> Result<Sender, TransactionRefusal> {
-    let producer = harness.run(EndTransaction { sender: sender.clone(), verdict })?;
+fn end(harness: &mut Harness, sender: &Sender, result: TransactionResult) -> Result<Sender, TransactionRefusal> {
+    let producer = harness.run(EndTransaction { sender: sender.clone(), result })?;
     Ok(Sender { producer, ..sender.clone() })
 }
 
 fn ends(harness: &Harness, id: PartitionId) -> (Offset, Offset) {
-    harness.ledger.partition(id).map(|partition| (partition.stable_end(), partition.end)).unwrap()
+    harness.ledger.partition(id).map(|partition| (partition.last_stable_offset(), partition.high_watermark)).unwrap()
 }
 
 fn claim(harness: &mut Harness) -> Claim {
@@ -50,11 +56,11 @@ fn claim(harness: &mut Harness) -> Claim {
     Claim { group: "group".into(), owner, revision: harness.ledger.position().number }
 }
 
-fn at(partition: PartitionId, offset: Offset) -> BTreeMap<PartitionId, Bookmark> {
-    [(partition, Bookmark { offset, leader_epoch: None, metadata: "x".repeat(offset as usize) })].into()
+fn at(partition: PartitionId, offset: Offset) -> BTreeMap<PartitionId, OffsetAndMetadata> {
+    [(partition, OffsetAndMetadata { offset, leader_epoch: None, metadata: "x".repeat(offset as usize) })].into()
 }
 
-fn stage(harness: &mut Harness, claim: &Claim, sender: &Sender, offsets: BTreeMap<PartitionId, Bookmark>) {
+fn stage(harness: &mut Harness, claim: &Claim, sender: &Sender, offsets: BTreeMap<PartitionId, OffsetAndMetadata>) {
     assert_eq!(harness.run(StageOffsets { claim: claim.clone(), sender: sender.clone(), offsets }), Ok(Ok(())));
 }
 
@@ -67,7 +73,7 @@ fn restart(harness: &mut Harness) {
 }
 
 #[test]
-fn the_oldest_open_transaction_holds_the_stable_end() {
+fn the_oldest_open_transaction_holds_the_last_stable_offset() {
     let harness = &mut Harness::default();
     let partition = harness.create_topic("t", 1);
     let [first, second] = ["first", "second"].map(|id| init(harness, id, None).unwrap());
@@ -90,15 +96,15 @@ fn requests_that_were_held_up_stay_out_of_the_next_transaction() {
     let harness = &mut Harness::default();
     let partition = harness.create_topic("t", 1);
     let producer = init(harness, "id", None).unwrap();
-    enrol(harness, &producer, partition).unwrap();
-    let late = explicit(harness, &producer);
+    add_to_transaction(harness, &producer, partition).unwrap();
+    let late = v1(harness, &producer);
     end(harness, &late, Abort).unwrap();
-    assert_eq!(write(harness, &late, partition, 0), Err(NotEnrolled));
+    assert_eq!(write(harness, &late, partition, 0), Err(NotAdded));
 
-    enrol(harness, &producer, partition).unwrap();
+    add_to_transaction(harness, &producer, partition).unwrap();
     assert_eq!(write(harness, &late, partition, 0), Err(Overtaken));
     assert_eq!(end(harness, &late, Abort).err(), Some(Overtaken));
-    assert_eq!(write(harness, &explicit(harness, &producer), partition, 0), Ok(1));
+    assert_eq!(write(harness, &v1(harness, &producer), partition, 0), Ok(1));
 
     let next = end(harness, &producer, Abort).unwrap();
     assert_eq!(write(harness, &next, partition, 0), Ok(3));
@@ -109,19 +115,19 @@ fn requests_that_were_held_up_stay_out_of_the_next_transaction() {
 
 #[test]
 fn the_held_up_retry_of_an_end_does_not_end_the_next_transaction() {
-    for verdict in [Commit, Abort] {
+    for result in [Commit, Abort] {
         let harness = &mut Harness::default();
         let partition = harness.create_topic("t", 1);
         let producer = init(harness, "id", None).unwrap();
-        enrol(harness, &producer, partition).unwrap();
-        end(harness, &explicit(harness, &producer), verdict).unwrap();
-        let retry = explicit(harness, &producer);
-        end(harness, &retry, verdict).unwrap();
+        add_to_transaction(harness, &producer, partition).unwrap();
+        end(harness, &v1(harness, &producer), result).unwrap();
+        let retry = v1(harness, &producer);
+        end(harness, &retry, result).unwrap();
 
-        enrol(harness, &producer, partition).unwrap();
-        assert_eq!(write(harness, &explicit(harness, &producer), partition, 0), Ok(1));
+        add_to_transaction(harness, &producer, partition).unwrap();
+        assert_eq!(write(harness, &v1(harness, &producer), partition, 0), Ok(1));
         harness.restart();
-        assert_eq!(end(harness, &retry, verdict).err(), Some(Overtaken));
+        assert_eq!(end(harness, &retry, result).err(), Some(Overtaken));
         assert_eq!(ends(harness, partition), (1, 2));
     }
 }
@@ -133,7 +139,7 @@ fn an_empty_batch_does_not_release_the_records_of_another_transaction() {
     let [empty, open] = ["empty", "open"].map(|id| init(harness, id, None).unwrap());
     let label = Sequenced { producer: empty.producer.id, epoch: 0, first_sequence: 0 };
     let mut manifest = harness.manifest(partition, &[(0, Some(label))]);
-    manifest.runs[0].batches[0].transactional = Some(empty.protocol);
+    manifest.runs[0].batches[0].transactional = Some(empty.version);
     harness.run(ledger::Commit { objects: vec![manifest] });
     assert_eq!(write(harness, &open, partition, 0), Ok(0));
     end(harness, &empty, Abort).unwrap();
@@ -153,7 +159,7 @@ fn a_timeout_needs_no_upkeep_to_take_effect() {
 
     harness.now = harness.now + Duration::from_millis(1);
     assert_eq!(write(harness, &eager, partition, 2), Err(Fenced));
-    assert_eq!(enrol(harness, &eager, partition), Err(Fenced));
+    assert_eq!(add_to_transaction(harness, &eager, partition), Err(Fenced));
     assert_eq!(end(harness, &eager, Commit).err(), Some(Contradiction));
     assert_eq!(harness.run(AbortOverdue), ["silent".into()]);
     assert_eq!(ends(harness, partition), (5, 5));
@@ -165,12 +171,12 @@ fn only_the_latest_holder_may_resume() {
     let harness = &mut Harness::default();
     let partition = harness.create_topic("t", 1);
     let zombie = init(harness, "id", None).unwrap();
-    let holder = init(harness, "id", None).unwrap();
-    write(harness, &holder, partition, 0).unwrap();
+    let producer = init(harness, "id", None).unwrap();
+    write(harness, &producer, partition, 0).unwrap();
     assert_eq!(init(harness, "id", Some(zombie.producer)).err(), Some(Fenced));
     assert_eq!(ends(harness, partition), (0, 1));
     for _ in ["first try", "retry"] {
-        assert_eq!(init(harness, "id", Some(holder.producer)).unwrap().producer.epoch, 2);
+        assert_eq!(init(harness, "id", Some(producer.producer)).unwrap().producer.epoch, 2);
         assert_eq!(ends(harness, partition), (2, 2));
     }
 }
@@ -201,13 +207,13 @@ fn the_offset_that_was_sent_last_wins() {
     let committed = |harness: &mut Harness| {
         restart(harness);
         let group = harness.ledger.group("group").unwrap();
-        (group.offsets.get(&partition).map(|offset| offset.bookmark.offset), group.pending.contains_key(&partition))
+        (group.offsets.get(&partition).map(|offset| offset.value.offset), group.pending.contains_key(&partition))
     };
     let producers = ["a", "b", "c", "d"].map(|id| init(harness, id, None).unwrap());
     (1..).zip(&producers).for_each(|(offset, producer)| stage(harness, &claim, producer, at(partition, offset)));
     assert_eq!(committed(harness), (None, true));
-    for (producer, verdict, expected) in [(2, Abort, None), (1, Commit, Some(2)), (0, Commit, Some(2))] {
-        end(harness, &producers[producer], verdict).unwrap();
+    for (producer, result, expected) in [(2, Abort, None), (1, Commit, Some(2)), (0, Commit, Some(2))] {
+        end(harness, &producers[producer], result).unwrap();
         assert_eq!(committed(harness), (expected, true));
     }
     harness.run(CommitOffsets { claim, offsets: at(partition, 9), retention: None }).unwrap();
@@ -243,8 +249,8 @@ fn state_is_bounded_and_idle_ids_expire() {
     assert_eq!(write(harness, &busy, PartitionId { index: 1, ..first }, 0), Err(NoRoom));
     assert_eq!(write(harness, &busy, first, 1), Ok(1));
 
-    assert_eq!(harness.run(ExpireTransactors { horizon: harness.now }), 0);
-    assert_eq!(harness.run(ExpireTransactors { horizon: harness.now + TIMEOUT }), 1);
+    assert_eq!(harness.run(ExpireTransactionalIds { horizon: harness.now }), 0);
+    assert_eq!(harness.run(ExpireTransactionalIds { horizon: harness.now + TIMEOUT }), 1);
     restart(harness);
     assert_eq!(write(harness, &idle, first, 0), Err(UnknownProducer));
     end(harness, &busy, Commit).unwrap();

@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use super::{Answer, Failure};
-use crate::pure::acl::quota::Kind;
+use super::{Answer, ApiError};
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Caller, Operation, Policy, Resource};
 use crate::pure::limits::{API_MEMORY, FRAME_TRANSFER};
 use crate::runtime::budget::{Budget, Reservation};
@@ -36,7 +36,7 @@ impl Default for Budgets {
     }
 }
 
-pub struct Call {
+pub struct ApiCall {
     pub broker: Arc<Broker>,
     pub caller: Arc<Caller>,
     /// The one in the path, or empty.
@@ -49,16 +49,16 @@ pub struct Call {
     memory: Reservation,
 }
 
-impl FromRequest<Arc<Broker>> for Call {
-    type Rejection = Failure;
+impl FromRequest<Arc<Broker>> for ApiCall {
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, broker: &Arc<Broker>) -> Result<Call, Failure> {
+    async fn from_request(request: Request, broker: &Arc<Broker>) -> Result<ApiCall, ApiError> {
         let (mut parts, body) = request.into_parts();
-        let Extension(caller) = parts.extract().await.map_err(Failure::unavailable)?;
-        let Extension(budgets) = parts.extract().await.map_err(Failure::unavailable)?;
+        let Extension(caller) = parts.extract().await.map_err(ApiError::unavailable)?;
+        let Extension(budgets) = parts.extract().await.map_err(ApiError::unavailable)?;
         let path = parts.extract::<Option<Path<String>>>().await;
-        let name = path.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error))?.map(|path| path.0);
-        Ok(Call {
+        let name = path.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?.map(|path| path.0);
+        Ok(ApiCall {
             broker: broker.clone(),
             caller,
             name: name.unwrap_or_default(),
@@ -71,19 +71,19 @@ impl FromRequest<Arc<Broker>> for Call {
     }
 }
 
-impl Call {
+impl ApiCall {
     pub fn local(&self) -> Local {
         Local::new(self.broker.clone(), self.caller.clone())
     }
 
     /// A denial goes into the audit log.
-    pub fn require(&self, operation: Operation, resource: Resource<'_>) -> Result<(), Failure> {
+    pub fn require(&self, operation: Operation, resource: Resource<'_>) -> Result<(), ApiError> {
         let object = match resource {
             _ if self.broker.access.allows(&self.caller, operation, resource) => return Ok(()),
             Resource::Cluster => "the cluster".into(),
             _ => format!("{:?} {:?}", resource.kind(), resource.name()),
         };
-        Err(Failure::new(StatusCode::FORBIDDEN, format!("this takes {operation:?} on {object}")))
+        Err(ApiError::new(StatusCode::FORBIDDEN, format!("this takes {operation:?} on {object}")))
     }
 
     /// For a permission whose lack is no denial.
@@ -96,16 +96,16 @@ impl Call {
     }
 
     /// There is no connection to pause, so a caller who is ahead of a quota is turned away.
-    pub fn require_quota(&self, kind: Kind) -> Result<(), Failure> {
+    pub fn require_quota(&self, kind: QuotaKind) -> Result<(), ApiError> {
         let throttle = self.broker.access.charge(kind, &self.caller.user, CLIENT_ID, 0.0);
-        throttle.filter(|it| !it.pause.is_zero()).map_or(Ok(()), |it| Err(Failure::throttled(it.pause)))
+        throttle.filter(|it| !it.pause.is_zero()).map_or(Ok(()), |it| Err(ApiError::throttled(it.pause)))
     }
 
     /// The ACLs and roles, if the caller may do `operation` to the cluster.
-    pub async fn policy(&self, operation: Operation) -> Result<Arc<Policy>, Failure> {
+    pub async fn policy(&self, operation: Operation) -> Result<Arc<Policy>, ApiError> {
         if !self.broker.access.is_enforced() {
             let advice = "ACLs and roles are not enforced: start the agents with --authorization";
-            return Err(Failure::new(StatusCode::CONFLICT, advice));
+            return Err(ApiError::new(StatusCode::CONFLICT, advice));
         }
         self.require(operation, Resource::Cluster)?;
         Ok(self.broker.access.policy_as_of(self.arrived).await?)
@@ -116,47 +116,47 @@ impl Call {
         self.broker.journal.try_catch_up_to(self.arrived).await
     }
 
-    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
         let query = Query::try_from_uri(&self.parts.uri);
-        Ok(query.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?.0)
+        Ok(query.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?.0)
     }
 
     /// Reads a body of JSON. Before a large one, check the caller's permission.
-    pub async fn body(&mut self, limit: usize) -> Result<Bytes, Failure> {
+    pub async fn body(&mut self, limit: usize) -> Result<Bytes, ApiError> {
         // A web page can make a browser send the types of forms, or none, to any address.
         let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
         if !kind.is_some_and(|kind| kind.trim_end().eq_ignore_ascii_case("application/json")) {
-            return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the content type must be application/json"));
+            return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the content type must be application/json"));
         }
         self.memory = counted::body(&self.parts.headers, limit, &self.budgets.requests).await;
         let read = timeout(FRAME_TRANSFER, to_bytes(std::mem::take(self.body.get_mut()), limit)).await;
-        let read = read.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
-        read.map_err(|_| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have up to {limit} bytes")))
+        let read = read.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
+        read.map_err(|_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have up to {limit} bytes")))
     }
 
-    pub async fn json<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Failure> {
+    pub async fn json<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, ApiError> {
         parse(&self.body(limit).await?)
     }
 
     pub fn answer(&self, value: &impl Serialize) -> Answer {
-        let json = serde_json::to_vec(value).map_err(Failure::unavailable)?;
+        let json = serde_json::to_vec(value).map_err(ApiError::unavailable)?;
         counted::answer(json, &self.budgets.answers).map(respond).ok_or_else(busy)
     }
 
     /// For what an answer is made from, while that waits.
-    pub fn room(&self, bytes: usize) -> Result<Reservation, Failure> {
+    pub fn room(&self, bytes: usize) -> Result<Reservation, ApiError> {
         counted::room(bytes, &self.budgets.answers).ok_or_else(busy)
     }
 }
 
-fn busy() -> Failure {
-    Failure::unavailable("there is no room for so large an answer; try again, or ask for less")
+fn busy() -> ApiError {
+    ApiError::unavailable("there is no room for so large an answer; try again, or ask for less")
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
     serde_json::from_slice(json).map_err(|error| match error.is_data() {
-        true => Failure::invalid(error),
-        false => Failure::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
+        true => ApiError::invalid(error),
+        false => ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
     })
 }
 

@@ -17,54 +17,54 @@ use crate::services::access::EditError;
 use crate::services::coordinator;
 use crate::services::journal::Stale;
 
-pub struct Failure {
+pub struct ApiError {
     status: StatusCode,
     body: Value,
     retry_after: Option<Duration>,
 }
 
-impl Failure {
+impl ApiError {
     /// The message may quote the request, so it is cut to a length.
-    pub fn new(status: StatusCode, message: impl Display) -> Failure {
+    pub fn new(status: StatusCode, message: impl Display) -> ApiError {
         let body = json!({"error_code": status.as_u16(), "message": Invalid::new(message).to_string()});
-        Failure { status, body, retry_after: None }
+        ApiError { status, body, retry_after: None }
     }
 
-    pub fn invalid(message: impl Display) -> Failure {
-        Failure::new(StatusCode::UNPROCESSABLE_ENTITY, message)
+    pub fn invalid(message: impl Display) -> ApiError {
+        ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, message)
     }
 
-    pub fn missing(what: &str) -> Failure {
-        Failure::new(StatusCode::NOT_FOUND, format!("the {what} does not exist"))
+    pub fn missing(what: &str) -> ApiError {
+        ApiError::new(StatusCode::NOT_FOUND, format!("the {what} does not exist"))
     }
 
-    pub fn unavailable(message: impl Display) -> Failure {
-        Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    pub fn unavailable(message: impl Display) -> ApiError {
+        ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
-    pub fn throttled(pause: Duration) -> Failure {
-        Failure {
+    pub fn throttled(pause: Duration) -> ApiError {
+        ApiError {
             retry_after: Some(pause),
-            ..Failure::new(StatusCode::TOO_MANY_REQUESTS, "the quota is spent for now")
+            ..ApiError::new(StatusCode::TOO_MANY_REQUESTS, "the quota is spent for now")
         }
     }
 
     /// Adds a field to the body.
-    pub fn with(mut self, name: &str, value: Value) -> Failure {
+    pub fn with(mut self, name: &str, value: Value) -> ApiError {
         self.body[name] = value;
         self
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let retry_after = self.retry_after.map(|pause| [(RETRY_AFTER, pause.as_secs() + 1)]);
         (self.status, retry_after, Json(self.body)).into_response()
     }
 }
 
-impl From<Declined> for Failure {
-    fn from(Declined { reason, message }: Declined) -> Failure {
+impl From<Declined> for ApiError {
+    fn from(Declined { reason, message }: Declined) -> ApiError {
         let status = match reason {
             Reason::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -74,40 +74,40 @@ impl From<Declined> for Failure {
             Reason::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Reason::Unconfirmed => StatusCode::GATEWAY_TIMEOUT,
         };
-        Failure::new(status, message)
+        ApiError::new(status, message)
     }
 }
 
-impl From<Stale> for Failure {
-    fn from(stale: Stale) -> Failure {
-        Failure::unavailable(stale)
+impl From<Stale> for ApiError {
+    fn from(stale: Stale) -> ApiError {
+        ApiError::unavailable(stale)
     }
 }
 
-impl From<coordinator::Failure> for Failure {
-    fn from(failure: coordinator::Failure) -> Failure {
+impl From<coordinator::CoordinatorError> for ApiError {
+    fn from(failure: coordinator::CoordinatorError) -> ApiError {
         match failure {
-            coordinator::Failure::Group(GroupError::NotFound) => Failure::missing("group"),
-            coordinator::Failure::InvalidGroupId => Failure::invalid(failure),
-            _ => Failure::unavailable(failure),
+            coordinator::CoordinatorError::Group(GroupError::NotFound) => ApiError::missing("group"),
+            coordinator::CoordinatorError::InvalidGroupId => ApiError::invalid(failure),
+            _ => ApiError::unavailable(failure),
         }
     }
 }
 
-impl From<Objection> for Failure {
-    fn from(objection: Objection) -> Failure {
+impl From<Objection> for ApiError {
+    fn from(objection: Objection) -> ApiError {
         match objection {
-            Objection::Invalid(why) => Failure::invalid(why),
-            Objection::NoSuchRole | Objection::NotInRole(_) => Failure::new(StatusCode::NOT_FOUND, objection),
+            Objection::Invalid(why) => ApiError::invalid(why),
+            Objection::NoSuchRole | Objection::NotInRole(_) => ApiError::new(StatusCode::NOT_FOUND, objection),
         }
     }
 }
 
-impl From<EditError> for Failure {
-    fn from(error: EditError) -> Failure {
+impl From<EditError> for ApiError {
+    fn from(error: EditError) -> ApiError {
         match error {
-            EditError::Full => Failure::new(StatusCode::CONFLICT, error),
-            EditError::Unconfirmed => Failure::new(StatusCode::GATEWAY_TIMEOUT, error),
+            EditError::Full => ApiError::new(StatusCode::CONFLICT, error),
+            EditError::Unconfirmed => ApiError::new(StatusCode::GATEWAY_TIMEOUT, error),
         }
     }
 }

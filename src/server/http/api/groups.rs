@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::listing::{Listing, Page, Place};
-use super::{Answer, Call, DONE, Done};
+use super::{Answer, ApiCall, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::{Participant, Summary};
 use crate::pure::ids::Offset;
@@ -59,13 +59,13 @@ fn group<T>(name: String, summary: &Summary, lags: &[Lag], more: T) -> Group<T> 
 }
 
 /// As with OffsetFetch, the caller must be able to describe both the group and the topic.
-fn lags(call: &Call, name: &str, ledger: &Ledger) -> Vec<Lag> {
+fn lags(call: &ApiCall, name: &str, ledger: &Ledger) -> Vec<Lag> {
     let group = ledger.group(name).filter(|_| call.sees(Resource::Group(name)));
     let lags = group.into_iter().flat_map(|group| Lag::of(group, ledger));
     lags.filter(|lag| call.topic_of(lag.partition, ledger).is_some()).collect()
 }
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: ApiCall) -> Answer {
     let (listing, journal) = (Listing::of(&call).await?, &call.broker.journal);
     let Page { field, mut items, next } = {
         let (ledger, sees_all) = (journal.ledger(), call.sees(Resource::Cluster));
@@ -86,7 +86,7 @@ pub async fn list(call: Call) -> Answer {
     call.answer(&Page { field, items: items.collect(), next })
 }
 
-pub async fn describe(call: Call) -> Answer {
+pub async fn describe(call: ApiCall) -> Answer {
     call.require(Operation::Describe, Resource::Group(&call.name))?;
     let (summary, participants) = call.broker.coordinator.overview(&call.name).await?;
     let mut lags = lags(&call, &call.name, &call.broker.journal.ledger());
@@ -115,7 +115,7 @@ pub async fn describe(call: Call) -> Answer {
     call.answer(&group(call.name.clone(), &summary, &lags, Detailed { members, offsets }))
 }
 
-pub async fn delete(call: Call) -> Done {
+pub async fn delete(call: ApiCall) -> Done {
     call.local().delete_group(&call.name).await?;
     DONE
 }

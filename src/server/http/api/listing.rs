@@ -3,7 +3,7 @@
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Call, Failure};
+use super::{ApiCall, ApiError};
 use crate::pure::acl::Resource;
 use crate::pure::ids::PartitionId;
 use crate::pure::ledger::{Ledger, Topic};
@@ -31,7 +31,7 @@ pub struct Page<T> {
 }
 
 impl Listing {
-    pub async fn of(call: &Call) -> Result<Listing, Failure> {
+    pub async fn of(call: &ApiCall) -> Result<Listing, ApiError> {
         let listing: Listing = call.parameters()?;
         check_limit(listing.limit)?;
         call.catch_up().await?;
@@ -54,8 +54,8 @@ impl Listing {
     }
 }
 
-pub fn check_limit(limit: usize) -> Result<(), Failure> {
-    let refusal = || Failure::invalid(format!("limit must be from 1 to {API_ITEMS}"));
+pub fn check_limit(limit: usize) -> Result<(), ApiError> {
+    let refusal = || ApiError::invalid(format!("limit must be from 1 to {API_ITEMS}"));
     (1..=API_ITEMS).contains(&limit).then_some(()).ok_or_else(refusal)
 }
 
@@ -74,7 +74,7 @@ pub struct Place {
     pub partition: i32,
 }
 
-impl Call {
+impl ApiCall {
     /// A partition's topic, if the caller may see it.
     pub fn topic_of<'a>(&self, id: PartitionId, ledger: &'a Ledger) -> Option<&'a Topic> {
         ledger.topic(id.topic).filter(|topic| self.sees(Resource::Topic(&topic.name)))

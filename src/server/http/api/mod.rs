@@ -22,11 +22,11 @@ use axum::routing::{get, patch, post, put};
 use axum::{Extension, Router};
 
 use crate::server::kafka::Broker;
-use call::{Budgets, Call};
-pub use failure::Failure;
+use call::{ApiCall, Budgets};
+pub use failure::ApiError;
 
-type Answer = Result<axum::response::Response, Failure>;
-type Done = Result<axum::http::StatusCode, Failure>;
+type Answer = Result<axum::response::Response, ApiError>;
+type Done = Result<axum::http::StatusCode, ApiError>;
 
 const DONE: Done = Ok(axum::http::StatusCode::NO_CONTENT);
 

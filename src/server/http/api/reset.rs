@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Call, Failure};
+use super::{Answer, ApiCall, ApiError};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::GroupError;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
@@ -43,17 +43,19 @@ struct Move {
     bounds: Range<Offset>,
 }
 
-pub async fn reset(mut call: Call) -> Answer {
+pub async fn reset(mut call: ApiCall) -> Answer {
     let reset: Reset = call.json(API_SMALL_BODY).await?;
     if reset.partition.is_some() && reset.topic.is_none() {
-        return Err(Failure::invalid("a partition needs its topic"));
+        return Err(ApiError::invalid("a partition needs its topic"));
     }
     call.require(Operation::Read, Resource::Group(&call.name))?;
     match call.broker.coordinator.overview(&call.name).await {
         Ok((_, members)) if members.is_empty() => {}
         Ok(_) => return Err(Declined::has_members().into()),
         // A group may be given its place before its first consumer starts.
-        Err(coordinator::Failure::Group(GroupError::NotFound)) if reset.topic.is_some() => call.catch_up().await?,
+        Err(coordinator::CoordinatorError::Group(GroupError::NotFound)) if reset.topic.is_some() => {
+            call.catch_up().await?
+        }
         Err(failure) => return Err(failure.into()),
     }
     let (mut moves, mut local) = (moves(&call, &reset)?, call.local());
@@ -89,13 +91,13 @@ fn signed(number: u64) -> i64 {
 }
 
 /// In order, and as yet without their new offsets. One topic that the caller may not read refuses them all.
-fn moves(call: &Call, reset: &Reset) -> Result<Vec<Move>, Failure> {
+fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Move>, ApiError> {
     let ledger = call.broker.journal.ledger();
     let offsets = ledger.group(&call.name).map(|group| &group.offsets);
     let ids: Vec<PartitionId> = match &reset.topic {
         Some(name) => {
             call.require(Operation::Read, Resource::Topic(name))?;
-            let topic = ledger.topic_named(name).ok_or_else(|| Failure::missing("topic"))?;
+            let topic = ledger.topic_named(name).ok_or_else(|| ApiError::missing("topic"))?;
             topic.partition_ids().filter(|id| reset.partition.is_none_or(|index| index == id.index)).collect()
         }
         None => offsets.into_iter().flat_map(BTreeMap::keys).copied().collect(),
@@ -104,14 +106,14 @@ fn moves(call: &Call, reset: &Reset) -> Result<Vec<Move>, Failure> {
     for id in ids {
         let Some((topic, partition)) = call.topic_of(id, &ledger).zip(ledger.partition(id)) else { continue };
         call.require(Operation::Read, Resource::Topic(&topic.name))?;
-        let previous = offsets.and_then(|offsets| Some(offsets.get(&id)?.bookmark.offset));
-        let bounds = partition.start..partition.end;
+        let previous = offsets.and_then(|offsets| Some(offsets.get(&id)?.value.offset));
+        let bounds = partition.log_start_offset..partition.high_watermark;
         moves.push(Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end, bounds });
     }
     moves.sort_unstable_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
     match (moves.is_empty(), &reset.topic) {
-        (true, Some(_)) => Err(Failure::missing("partition")),
-        (true, None) => Err(Failure::invalid("the group has no committed offsets; name a topic")),
+        (true, Some(_)) => Err(ApiError::missing("partition")),
+        (true, None) => Err(ApiError::invalid("the group has no committed offsets; name a topic")),
         (false, _) => Ok(moves),
     }
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call};
+use super::{Answer, ApiCall};
 use crate::pure::acl::{Operation, Resource};
 
-pub async fn show(call: Call) -> Answer {
+pub async fn show(call: ApiCall) -> Answer {
     call.require(Operation::Describe, Resource::Cluster)?;
     let (broker, is_fresh) = (&call.broker, call.catch_up().await.is_ok());
     let (roster, mut zones) = (broker.cluster.roster(), BTreeMap::<_, Vec<Value>>::new());
-    for (agent, card) in &roster.agents {
-        let listeners = card.endpoints.iter().map(|(name, endpoint)| {
+    for (agent, registration) in &roster.agents {
+        let listeners = registration.endpoints.iter().map(|(name, endpoint)| {
             json!({"name": name, "node": endpoint.node, "host": endpoint.host, "port": endpoint.port})
         });
-        zones.entry(&card.zone).or_default().push(json!({
+        zones.entry(&registration.zone).or_default().push(json!({
             "id": agent,
-            "fit": card.is_fit,
+            "fit": registration.is_healthy,
             "answering": *agent == broker.cluster.incarnation,
             "listeners": Vec::from_iter(listeners),
         }));

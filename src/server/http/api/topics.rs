@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::listing::Listing;
-use super::{Answer, Call, DONE, Done, Failure};
+use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{Configs, Described, Source, TopicConfig};
 use crate::pure::ids::{Offset, TopicId};
@@ -46,11 +46,12 @@ struct Config {
 }
 
 fn measured<P>(topic: &Topic, partitions: P) -> Measured<'_, P> {
-    let records = topic.partitions.iter().map(|it| it.end.abs_diff(it.start)).fold(0, u64::saturating_add);
+    let records =
+        topic.partitions.iter().map(|it| it.high_watermark.abs_diff(it.log_start_offset)).fold(0, u64::saturating_add);
     Measured { name: &topic.name, partitions, records, bytes: topic.partitions.iter().map(|it| it.bytes).sum() }
 }
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
     let ledger = call.broker.journal.ledger();
     let seen = ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name)));
@@ -58,17 +59,17 @@ pub async fn list(call: Call) -> Answer {
     call.answer(&listing.page("topics", seen, |_, topic| measured(topic, topic.partitions.len())))
 }
 
-pub async fn describe(call: Call) -> Answer {
+pub async fn describe(call: ApiCall) -> Answer {
     let resource = Resource::Topic(&call.name);
     call.require(Operation::Describe, resource)?;
     call.catch_up().await?;
     let ledger = call.broker.journal.ledger();
-    let topic = ledger.topic_named(&call.name).ok_or_else(|| Failure::missing("topic"))?;
+    let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;
     let bounds = |(partition, it): (i32, &Partition)| Bounds {
         partition,
-        start: it.start,
-        end: it.end,
-        stable_end: it.stable_end(),
+        start: it.log_start_offset,
+        end: it.high_watermark,
+        stable_end: it.last_stable_offset(),
         bytes: it.bytes,
     };
     let configs = call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
@@ -97,16 +98,16 @@ struct New {
     configs: Configs,
 }
 
-pub async fn create(mut call: Call) -> Done {
+pub async fn create(mut call: ApiCall) -> Done {
     let New { name, partitions, configs } = call.json(API_SMALL_BODY).await?;
     if partitions.is_some_and(|count| count < 1) {
-        return Err(Failure::invalid("a topic has at least one partition"));
+        return Err(ApiError::invalid("a topic has at least one partition"));
     }
     call.local().create_topic(&name, partitions, configs).await?;
     DONE
 }
 
-pub async fn delete(call: Call) -> Done {
+pub async fn delete(call: ApiCall) -> Done {
     call.local().delete_topic(&call.name).await?;
     DONE
 }
@@ -117,13 +118,13 @@ struct Growth {
     count: i32,
 }
 
-pub async fn grow(mut call: Call) -> Done {
+pub async fn grow(mut call: ApiCall) -> Done {
     let Growth { count } = call.json(API_SMALL_BODY).await?;
     call.local().grow_topic(&call.name, count).await?;
     DONE
 }
 
-pub async fn configure(mut call: Call) -> Done {
+pub async fn configure(mut call: ApiCall) -> Done {
     let configs: BTreeMap<String, Option<String>> = call.json(API_SMALL_BODY).await?;
     call.local().configure_topic(&call.name, configs.into_iter().collect()).await?;
     DONE

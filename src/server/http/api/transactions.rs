@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::listing::{Listing, Place};
-use super::{Answer, Call};
+use super::{Answer, ApiCall};
 use crate::pure::acl::Resource;
 use crate::pure::ids::{ProducerId, Timestamp, millis};
 
@@ -17,17 +17,18 @@ struct Open<'a> {
     partitions: Vec<Place>,
 }
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
     let ledger = call.broker.journal.ledger();
-    let open = ledger.transactors().filter_map(|(id, it)| Some((&**id, (it, ledger.open_transaction(it.holder.id)?))));
+    let open =
+        ledger.transactional_ids().filter_map(|(id, it)| Some((&**id, (it, ledger.open_transaction(it.producer.id)?))));
     let seen = open.filter(|(id, _)| call.sees(Resource::TransactionalId(id)));
-    call.answer(&listing.page("transactions", seen, |transactional_id, (transactor, transaction)| Open {
+    call.answer(&listing.page("transactions", seen, |transactional_id, (metadata, transaction)| Open {
         transactional_id,
-        producer_id: transactor.holder.id,
-        producer_epoch: transactor.holder.epoch,
-        began: transactor.began,
-        timeout_ms: millis(transactor.timeout),
+        producer_id: metadata.producer.id,
+        producer_epoch: metadata.producer.epoch,
+        began: metadata.began,
+        timeout_ms: millis(metadata.timeout),
         partitions: call.places(transaction.partitions.keys(), &ledger),
     }))
 }

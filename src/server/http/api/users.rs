@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::listing::Listing;
-use super::{Answer, Call, DONE, Done, Failure};
+use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::limits::API_SMALL_BODY;
 use crate::services::login::{Hash, Mechanism, users};
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: ApiCall) -> Answer {
     call.require(Operation::Describe, Resource::Cluster)?;
     let listing = Listing::of(&call).await?;
     let ledger = call.broker.journal.ledger();
@@ -25,18 +25,18 @@ struct Secret {
     password: String,
 }
 
-pub async fn set(mut call: Call) -> Done {
+pub async fn set(mut call: ApiCall) -> Done {
     // The handler checks too, but only after the password has been salted, which is slow.
     call.require(Operation::Alter, Resource::Cluster)?;
     // The parser's own message might quote the password.
     let secret = serde_json::from_slice::<Secret>(&call.body(API_SMALL_BODY).await?).ok();
     let secret = secret.filter(|secret| !secret.password.is_empty());
-    let secret = secret.ok_or_else(|| Failure::invalid(r#"the body must be {"password": TEXT}, with some text"#))?;
+    let secret = secret.ok_or_else(|| ApiError::invalid(r#"the body must be {"password": TEXT}, with some text"#))?;
     call.local().set_password(&call.name, &secret.password).await?;
     DONE
 }
 
-pub async fn delete(call: Call) -> Done {
+pub async fn delete(call: ApiCall) -> Done {
     call.local().delete_user(&call.name).await?;
     DONE
 }

@@ -22,7 +22,7 @@ use crate::server::http::counted;
 use crate::server::kafka::Broker;
 use crate::services::registry::{Error, Registry, Which};
 
-pub struct Call {
+pub struct RegistryCall {
     broker: Arc<Broker>,
     caller: Arc<Caller>,
     path: HashMap<String, String>,
@@ -31,21 +31,21 @@ pub struct Call {
     _memory: Reservation,
 }
 
-impl FromRequestParts<Arc<Broker>> for Call {
+impl FromRequestParts<Arc<Broker>> for RegistryCall {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, broker: &Arc<Broker>) -> Result<Call, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, broker: &Arc<Broker>) -> Result<RegistryCall, Refusal> {
         let Extension(caller) = parts.extract().await.map_err(|error| Refusal::new(DENIED, error))?;
         let Path(path) = parts.extract::<Path<_>>().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
         let Query(query) = parts.extract().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
         let Extension(budget) =
             parts.extract::<Extension<Budget>>().await.map_err(|error| Refusal::new(STORE_FAILED, error))?;
         let _memory = counted::body(&parts.headers, REGISTRY_REQUEST_BYTES, &budget).await;
-        Ok(Call { broker: broker.clone(), caller, path, query, budget, _memory })
+        Ok(RegistryCall { broker: broker.clone(), caller, path, query, budget, _memory })
     }
 }
 
-impl Call {
+impl RegistryCall {
     pub fn registry(&self) -> &Registry {
         &self.broker.registry
     }
@@ -129,7 +129,7 @@ impl Call {
     }
 
     /// Catches up, and then builds a list off the async threads.
-    pub async fn list(self, build: impl FnOnce(&Call) -> Result<Value, Refusal> + Send + 'static) -> Answer {
+    pub async fn list(self, build: impl FnOnce(&RegistryCall) -> Result<Value, Refusal> + Send + 'static) -> Answer {
         self.registry().catch_up().await?;
         let built = tokio::task::spawn_blocking(move || self.counted(build(&self)?.to_string())).await;
         built.map_err(|error| Refusal::new(STORE_FAILED, error))?

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::call::RegistryCall;
 use super::refusal::{DENIED, NOT_PERMITTED, Refusal};
 use super::{Answer, Reply};
 use crate::pure::acl::Operation::Describe;
@@ -11,15 +11,15 @@ use crate::pure::limits::REGISTRY_LIST_BYTES;
 use crate::pure::schema::Format;
 use crate::services::registry::{Error, Stored, Version};
 
-pub async fn by_id(call: Call) -> Answer {
+pub async fn by_id(call: RegistryCall) -> Answer {
     Ok(describe(find(&call).await?).into())
 }
 
-pub async fn text(call: Call) -> Answer {
+pub async fn text(call: RegistryCall) -> Answer {
     Ok(Reply(find(&call).await?.text.into()))
 }
 
-pub async fn subjects(call: Call) -> Answer {
+pub async fn subjects(call: RegistryCall) -> Answer {
     call.list(|call| {
         let mut subjects = Vec::from_iter(visible_uses(call)?.into_iter().map(|(subject, _)| subject));
         subjects.dedup();
@@ -28,12 +28,12 @@ pub async fn subjects(call: Call) -> Answer {
     .await
 }
 
-pub async fn versions(call: Call) -> Answer {
+pub async fn versions(call: RegistryCall) -> Answer {
     let describe = |(subject, version): (String, Version)| json!({"subject": subject, "version": version.number});
     call.list(move |call| Ok(call.page(visible_uses(call)?).map(describe).collect())).await
 }
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: RegistryCall) -> Answer {
     /// The names and numbers around a version or a reference.
     const ENTRY_BYTES: usize = 100;
     call.list(|call| {
@@ -62,7 +62,7 @@ pub async fn list(call: Call) -> Answer {
 }
 
 /// The versions that the query asks for and the caller may see, by subject.
-pub fn visible_versions(call: &Call) -> Vec<(String, Version)> {
+pub fn visible_versions(call: &RegistryCall) -> Vec<(String, Version)> {
     // Java's client asks for all contexts in this way.
     let prefix = call.text("subjectPrefix").trim_start_matches(":*:");
     let with_deleted = call.flag("deleted") || call.flag("deletedOnly");
@@ -75,7 +75,7 @@ pub fn visible_versions(call: &Call) -> Vec<(String, Version)> {
 }
 
 /// What an id stands for never changes, so only a failure is worth asking the database about.
-async fn find(call: &Call) -> Result<Stored, Refusal> {
+async fn find(call: &RegistryCall) -> Result<Stored, Refusal> {
     let id = call.id()?;
     if !call.sees_schema(id) {
         call.registry().catch_up().await?;
@@ -84,18 +84,18 @@ async fn find(call: &Call) -> Result<Stored, Refusal> {
     in_asked_format(call, id).await
 }
 
-fn require_any_use(call: &Call, id: SchemaId) -> Result<(), Refusal> {
+fn require_any_use(call: &RegistryCall, id: SchemaId) -> Result<(), Refusal> {
     let (first, _) = uses(call, id).into_iter().next().ok_or(Error::NoSchema)?;
     // The refusal must not name a subject that the caller may not see.
     let denied = |_| Refusal::new(DENIED, "This needs Describe on a topic whose subject holds the schema.");
     if call.sees_schema(id) { Ok(()) } else { call.require(Describe, Some(&first)).map_err(denied) }
 }
 
-fn uses(call: &Call, id: SchemaId) -> Vec<(String, Version)> {
+fn uses(call: &RegistryCall, id: SchemaId) -> Vec<(String, Version)> {
     call.registry().read(|view| view.uses(id).map(|(subject, version)| (subject.to_owned(), version)).collect())
 }
 
-fn visible_uses(call: &Call) -> Result<Vec<(String, Version)>, Refusal> {
+fn visible_uses(call: &RegistryCall) -> Result<Vec<(String, Version)>, Refusal> {
     let id = call.id()?;
     require_any_use(call, id)?;
     let mut uses = uses(call, id);
@@ -103,7 +103,7 @@ fn visible_uses(call: &Call) -> Result<Vec<(String, Version)>, Refusal> {
     Ok(uses)
 }
 
-pub async fn in_asked_format(call: &Call, id: SchemaId) -> Result<Stored, Refusal> {
+pub async fn in_asked_format(call: &RegistryCall, id: SchemaId) -> Result<Stored, Refusal> {
     let mut schema = call.registry().read(|view| view.schema(id))?;
     if schema.format == Format::Protobuf && call.text("format") == "serialized" {
         schema.text = call.registry().serialized(id).await?.unwrap_or(schema.text);

@@ -9,12 +9,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Answer;
-use super::call::{Call, body};
+use super::call::{RegistryCall, body};
 use super::refusal::{INVALID_LEVEL, INVALID_MODE, NO_CONFIG, NO_MODE, NOT_PERMITTED, Refusal};
 use crate::pure::acl::Operation::{AlterConfigs, Describe, DescribeConfigs};
 use crate::services::registry::{Error, Mode, Settings};
 
-pub async fn config(call: Call) -> Answer {
+pub async fn config(call: RegistryCall) -> Answer {
     let (subject, settings) = read(&call).await?;
     if subject.is_some() && !call.flag("defaultToGlobal") && !has_config(settings) {
         return Err(Refusal::new(NO_CONFIG, "The subject has no compatibility level of its own."));
@@ -22,7 +22,7 @@ pub async fn config(call: Call) -> Answer {
     Ok(describe(call.registry().read(|view| view.in_force(subject))).into())
 }
 
-pub async fn set_config(call: Call, request: Request) -> Answer {
+pub async fn set_config(call: RegistryCall, request: Request) -> Answer {
     let subject = call.scope(AlterConfigs, AlterConfigs)?;
     let mut change = Settings::default();
     let mut echo = json!({});
@@ -47,7 +47,7 @@ pub async fn set_config(call: Call, request: Request) -> Answer {
     Ok(echo.into())
 }
 
-pub async fn unset_config(call: Call) -> Answer {
+pub async fn unset_config(call: RegistryCall) -> Answer {
     let subject = call.scope(AlterConfigs, AlterConfigs)?;
     let before = call.registry().configure(subject, None).await?;
     if let Some(subject) = subject.filter(|_| !has_config(before)) {
@@ -57,7 +57,7 @@ pub async fn unset_config(call: Call) -> Answer {
     Ok(describe(before).into())
 }
 
-pub async fn mode(call: Call) -> Answer {
+pub async fn mode(call: RegistryCall) -> Answer {
     let (subject, settings) = read(&call).await?;
     if subject.is_some() && !call.flag("defaultToGlobal") && settings.mode.is_none() {
         return Err(Refusal::new(NO_MODE, "The subject has no mode of its own."));
@@ -65,7 +65,7 @@ pub async fn mode(call: Call) -> Answer {
     Ok(json!({"mode": call.registry().read(|view| view.in_force(subject)).mode.unwrap_or_default()}).into())
 }
 
-pub async fn set_mode(call: Call, request: Request) -> Answer {
+pub async fn set_mode(call: RegistryCall, request: Request) -> Answer {
     #[derive(Deserialize)]
     struct Body {
         mode: Box<RawValue>,
@@ -82,7 +82,7 @@ pub async fn set_mode(call: Call, request: Request) -> Answer {
     Ok(json!({"mode": mode}).into())
 }
 
-pub async fn unset_mode(call: Call) -> Answer {
+pub async fn unset_mode(call: RegistryCall) -> Answer {
     let subject = call.subject(AlterConfigs)?;
     let before = call.registry().set_mode(Some(subject), None, false).await?;
     let before = before.ok_or_else(|| Error::NoSubject(subject.into()))?;
@@ -91,7 +91,7 @@ pub async fn unset_mode(call: Call) -> Answer {
 }
 
 /// The request's subject, and its own settings.
-async fn read(call: &Call) -> Result<(Option<&str>, Settings), Refusal> {
+async fn read(call: &RegistryCall) -> Result<(Option<&str>, Settings), Refusal> {
     let subject = call.scope(Describe, DescribeConfigs)?;
     call.registry().catch_up().await?;
     Ok((subject, call.registry().read(|view| view.settings(subject))))

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::call::RegistryCall;
 use super::refusal::Refusal;
 use super::{Answer, Reply, schemas};
 use crate::pure::acl::Operation::{Delete, Describe};
 use crate::services::registry::{Version, Which};
 
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: RegistryCall) -> Answer {
     call.list(|call| {
         let versions = schemas::visible_versions(call);
         let subjects = versions.chunk_by(|(one, _), (other, _)| one == other);
@@ -18,7 +18,7 @@ pub async fn list(call: Call) -> Answer {
     .await
 }
 
-pub async fn versions(call: Call) -> Answer {
+pub async fn versions(call: RegistryCall) -> Answer {
     let subject = call.subject(Describe)?;
     call.registry().catch_up().await?;
     let only_deleted = call.flag("deletedOnly");
@@ -27,17 +27,17 @@ pub async fn versions(call: Call) -> Answer {
     Ok(Value::from_iter(call.page(wanted).map(|version| version.number)).into())
 }
 
-pub async fn version(call: Call) -> Answer {
+pub async fn version(call: RegistryCall) -> Answer {
     let (subject, version) = find(&call).await?;
     Ok(schemas::describe_version(subject, version, schemas::in_asked_format(&call, version.id).await?).into())
 }
 
-pub async fn text(call: Call) -> Answer {
+pub async fn text(call: RegistryCall) -> Answer {
     let (_, version) = find(&call).await?;
     Ok(Reply(schemas::in_asked_format(&call, version.id).await?.text.into()))
 }
 
-pub async fn referenced_by(call: Call) -> Answer {
+pub async fn referenced_by(call: RegistryCall) -> Answer {
     let (subject, version) = find(&call).await?;
     let subject = subject.to_owned();
     call.list(move |call| {
@@ -47,14 +47,14 @@ pub async fn referenced_by(call: Call) -> Answer {
     .await
 }
 
-pub async fn delete(call: Call) -> Answer {
+pub async fn delete(call: RegistryCall) -> Answer {
     let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
     let versions = call.registry().delete_subject(subject, permanently).await?;
     call.audit(if permanently { "deleted a subject permanently" } else { "deleted a subject" }, Some(subject));
     Ok(json!(versions).into())
 }
 
-pub async fn delete_version(call: Call) -> Answer {
+pub async fn delete_version(call: RegistryCall) -> Answer {
     let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
     let number = call.registry().delete_version(subject, call.version()?.unwrap_or(Which::Latest), permanently).await?;
     let action = if permanently { "deleted a schema version permanently" } else { "deleted a schema version" };
@@ -63,7 +63,7 @@ pub async fn delete_version(call: Call) -> Answer {
 }
 
 /// Consumers follow references by number, so a numbered version that is known is served without the database too.
-async fn find(call: &Call) -> Result<(&str, Version), Refusal> {
+async fn find(call: &RegistryCall) -> Result<(&str, Version), Refusal> {
     let (subject, which) = (call.subject(Describe)?, call.version()?.unwrap_or(Which::Latest));
     let fresh = call.registry().catch_up().await;
     match call.registry().read(|view| view.version(subject, which, call.flag("deleted"))) {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::call::{Call, body};
+use super::call::{RegistryCall, body};
 use super::refusal::{INVALID_SCHEMA, Refusal};
 use super::{Answer, schemas};
 use crate::pure::acl::Operation::{AlterConfigs, Describe, Write};
@@ -27,7 +27,7 @@ struct Body {
     rule_set: Option<Box<RawValue>>,
 }
 
-pub async fn register(call: Call, request: Request) -> Answer {
+pub async fn register(call: RegistryCall, request: Request) -> Answer {
     let subject = call.subject(Write)?;
     let submission = submission(&call, request).await?;
     // All subjects share the ids.
@@ -41,13 +41,13 @@ pub async fn register(call: Call, request: Request) -> Answer {
     Ok(json!({"id": id}).into())
 }
 
-pub async fn look_up(call: Call, request: Request) -> Answer {
+pub async fn look_up(call: RegistryCall, request: Request) -> Answer {
     let subject = call.subject(Describe)?;
     let version = call.registry().look_up(subject, submission(&call, request).await?, call.flag("deleted")).await?;
     Ok(schemas::describe_version(subject, version, schemas::in_asked_format(&call, version.id).await?).into())
 }
 
-pub async fn compare(call: Call, request: Request) -> Answer {
+pub async fn compare(call: RegistryCall, request: Request) -> Answer {
     let (subject, version) = (call.subject(Describe)?, call.version()?);
     let objections = call.registry().objections(subject, submission(&call, request).await?, version).await?;
     let mut answer = json!({"is_compatible": objections.is_empty()});
@@ -57,7 +57,7 @@ pub async fn compare(call: Call, request: Request) -> Answer {
     Ok(answer.into())
 }
 
-async fn submission(call: &Call, request: Request) -> Result<Submission, Refusal> {
+async fn submission(call: &RegistryCall, request: Request) -> Result<Submission, Refusal> {
     let body: Body = body(request).await?;
     let invalid = |reason| Refusal::new(INVALID_SCHEMA, format!("Invalid schema: {reason}"));
     // Dropping them would switch off rules, such as encryption, that their author relies on.

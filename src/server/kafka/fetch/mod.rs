@@ -19,7 +19,7 @@ use super::topics::TopicRef;
 use super::view;
 use super::wire::{Hangup, Response, Splice};
 use crate::io::cache::Piece;
-use crate::pure::acl::quota::Kind;
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::ledger::Aborted;
 use crate::pure::limits::{MAX_FETCH_BYTES, MAX_FETCH_WAIT};
 use crate::services::read::{Records, Want};
@@ -56,7 +56,7 @@ impl Handle for FetchRequest {
             Err(error) => FetchResponse::default().with_error_code(error.code()),
         };
         call.connection.profile.note_fetch(bytes);
-        response.throttle_time_ms = call.charge(Kind::Fetch, bytes);
+        response.throttle_time_ms = call.charge(QuotaKind::Fetch, bytes);
         Response::encode(&response, call.version, call.correlation_id, splice).map(Reply::Now)
     }
 }
@@ -142,7 +142,7 @@ async fn wait(request: &FetchRequest, session: &mut Session, call: &Call<'_>) ->
             () = sleep_until(deadline) => {}
             () = call.broker.stopping.cancelled() => deadline = call.arrived,
             // The next fetch is redirected. This one might wait for records that the agent will never hear of.
-            () = call.broker.cluster.shunned() => deadline = call.arrived,
+            () = call.broker.cluster.fenced() => deadline = call.arrived,
         }
     }
 }
@@ -194,9 +194,9 @@ fn respond(
         let data = PartitionData::default().with_partition_index(index);
         let data = match answer {
             Ok((bounds, Records { pieces, aborted, .. })) => data
-                .with_high_watermark(bounds.end)
-                .with_last_stable_offset(bounds.stable_end)
-                .with_log_start_offset(bounds.start)
+                .with_high_watermark(bounds.high_watermark)
+                .with_last_stable_offset(bounds.last_stable_offset)
+                .with_log_start_offset(bounds.log_start_offset)
                 .with_aborted_transactions(
                     (session.isolation == Isolation::Committed).then(|| aborted.iter().map(on_the_wire).collect()),
                 )

@@ -47,17 +47,22 @@ struct Followed {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Bounds {
-    pub start: Offset,
-    pub stable_end: Offset,
-    pub end: Offset,
+    pub log_start_offset: Offset,
+    pub last_stable_offset: Offset,
+    pub high_watermark: Offset,
     /// One of the two ends, by the consumer's isolation level.
     pub visible_end: Offset,
 }
 
 impl Bounds {
     fn of(partition: &Partition, isolation: Isolation) -> Bounds {
-        let Partition { start, end, .. } = *partition;
-        Bounds { start, stable_end: partition.stable_end(), end, visible_end: isolation.end_of(partition) }
+        let Partition { log_start_offset, high_watermark, .. } = *partition;
+        Bounds {
+            log_start_offset,
+            last_stable_offset: partition.last_stable_offset(),
+            high_watermark,
+            visible_end: isolation.end_of(partition),
+        }
     }
 }
 
@@ -177,7 +182,7 @@ impl Session {
                 partition.bytes_in(offset..self.isolation.end_of(partition), enough).min(max_bytes.max(1))
             });
             let found = found.and_then(|(id, partition)| {
-                let in_range = (partition.start..=partition.end).contains(&offset);
+                let in_range = (partition.log_start_offset..=partition.high_watermark).contains(&offset);
                 in_range.then_some((id, Bounds::of(partition, self.isolation))).ok_or(ResponseError::OffsetOutOfRange)
             });
             let is_idle = found

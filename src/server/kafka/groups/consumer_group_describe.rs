@@ -15,7 +15,7 @@ use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::topics::wire_name;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Serve for ConsumerGroupDescribeRequest {
     async fn serve(self, call: &mut Call<'_>) -> ConsumerGroupDescribeResponse {
@@ -48,9 +48,9 @@ async fn describe(call: &Call<'_>, id: &str) -> Result<DescribedGroup, Refusal> 
     Ok(group)
 }
 
-async fn look_up(broker: &Broker, id: &str, version: i16) -> Result<DescribedGroup, Failure> {
+async fn look_up(broker: &Broker, id: &str, version: i16) -> Result<DescribedGroup, CoordinatorError> {
     if id.is_empty() {
-        return Err(Failure::InvalidGroupId);
+        return Err(CoordinatorError::InvalidGroupId);
     }
     let Description::Consumer(group) = broker.coordinator.describe(id).await? else {
         return Err(GroupError::NotAConsumerGroup.into());

@@ -8,7 +8,7 @@ use crate::pure::group::{GroupError, Identity, Join, Joined, Protocol, Protocols
 use crate::server::kafka::dispatch::{Call, Handle, Reply};
 use crate::server::kafka::groups::{self, waiting};
 use crate::server::kafka::wire::Hangup;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Handle for JoinGroupRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
@@ -40,11 +40,13 @@ fn join(request: &JoinGroupRequest, call: &Call<'_>) -> Join {
     }
 }
 
-fn refused(failure: Failure, member: String, version: i16) -> JoinGroupResponse {
+fn refused(failure: CoordinatorError, member: String, version: i16) -> JoinGroupResponse {
     JoinGroupResponse::default()
         .with_error_code(groups::error(&failure).code())
         .with_protocol_name((version < 7).then(Default::default))
-        .with_member_id(if let Failure::Group(GroupError::MemberIdRequired(id)) = failure { id } else { member }.into())
+        .with_member_id(
+            if let CoordinatorError::Group(GroupError::MemberIdRequired(id)) = failure { id } else { member }.into(),
+        )
 }
 
 fn admitted(joined: Joined, version: i16) -> JoinGroupResponse {

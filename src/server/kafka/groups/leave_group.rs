@@ -6,7 +6,7 @@ use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Serve for LeaveGroupRequest {
     async fn serve(self, call: &mut Call<'_>) -> LeaveGroupResponse {
@@ -18,7 +18,7 @@ impl Serve for LeaveGroupRequest {
         let outcome = call.broker.coordinator.leave(&self.group_id, leavers.collect()).await;
         let response = LeaveGroupResponse::default().with_error_code(groups::error_code(&outcome));
         let Ok(results) = outcome else { return response };
-        let mut codes = results.into_iter().map(|result| groups::error_code(&result.map_err(Failure::Group)));
+        let mut codes = results.into_iter().map(|result| groups::error_code(&result.map_err(CoordinatorError::Group)));
         if !is_batch {
             return response.with_error_code(codes.next().unwrap_or_default());
         }

@@ -25,7 +25,7 @@ use crate::pure::limits::PARALLEL_GROUPS;
 use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::repeats;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 pub use sync_group::check_sync;
 
@@ -59,18 +59,18 @@ pub async fn for_each_group<G, F: Future>(
 }
 
 /// Zero for success.
-pub fn error_code<T>(outcome: &Result<T, Failure>) -> i16 {
+pub fn error_code<T>(outcome: &Result<T, CoordinatorError>) -> i16 {
     outcome.as_ref().err().map_or(0, |failure| error(failure).code())
 }
 
-pub fn error(failure: &Failure) -> ResponseError {
+pub fn error(failure: &CoordinatorError) -> ResponseError {
     use ResponseError::*;
     match failure {
-        Failure::InvalidGroupId => InvalidGroupId,
-        Failure::NoRoom => PolicyViolation,
-        Failure::Unavailable => CoordinatorNotAvailable,
-        Failure::Moved => NotCoordinator,
-        Failure::Group(error) => match error {
+        CoordinatorError::InvalidGroupId => InvalidGroupId,
+        CoordinatorError::NoRoom => PolicyViolation,
+        CoordinatorError::Unavailable => CoordinatorNotAvailable,
+        CoordinatorError::Moved => NotCoordinator,
+        CoordinatorError::Group(error) => match error {
             GroupError::NotFound | GroupError::NotAConsumerGroup | GroupError::CannotUpgrade(_) => GroupIdNotFound,
             GroupError::NotEmpty => NonEmptyGroup,
             GroupError::Full => GroupMaxSizeReached,
@@ -92,8 +92,8 @@ pub fn error(failure: &Failure) -> ResponseError {
     }
 }
 
-impl From<Failure> for Refusal {
-    fn from(failure: Failure) -> Refusal {
+impl From<CoordinatorError> for Refusal {
+    fn from(failure: CoordinatorError) -> Refusal {
         Refusal::new(error(&failure), failure)
     }
 }

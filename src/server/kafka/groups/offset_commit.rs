@@ -10,11 +10,11 @@ use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::Committer;
 use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{Bookmark, Ledger};
+use crate::pure::ledger::{Ledger, OffsetAndMetadata};
 use crate::pure::limits::OFFSET_METADATA_BYTES;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 /// For each topic of the request, what each of its partitions is, or why it cannot be committed.
 type Checked = Vec<Vec<Result<PartitionId, ResponseError>>>;
@@ -35,7 +35,7 @@ impl Serve for OffsetCommitRequest {
             .iter()
             .flatten()
             .zip(requested)
-            .filter_map(|(id, partition)| Some((id.ok()?, bookmark(partition))))
+            .filter_map(|(id, partition)| Some((id.ok()?, offset_and_metadata(partition))))
             .collect();
         let committer = Committer {
             caller: groups::caller(
@@ -49,11 +49,11 @@ impl Serve for OffsetCommitRequest {
         let committed = if offsets.is_empty() {
             Ok(())
         } else {
-            let still_wanted = call.connection.attendance.confirm();
+            let still_wanted = call.connection.disconnect_check.confirm();
             call.broker.coordinator.commit(&self.group_id, committer, offsets, retention, still_wanted).await
         };
         let code = match committed {
-            Err(Failure::NoRoom) => ResponseError::InvalidCommitOffsetSize.code(),
+            Err(CoordinatorError::NoRoom) => ResponseError::InvalidCommitOffsetSize.code(),
             other => groups::error_code(&other),
         };
 
@@ -86,8 +86,8 @@ fn check(call: &Call<'_>, ledger: &Ledger, topics: &[OffsetCommitRequestTopic], 
     topics.iter().map(check_topic).collect()
 }
 
-fn bookmark(partition: &OffsetCommitRequestPartition) -> Bookmark {
-    Bookmark {
+fn offset_and_metadata(partition: &OffsetCommitRequestPartition) -> OffsetAndMetadata {
+    OffsetAndMetadata {
         offset: partition.committed_offset,
         leader_epoch: Some(partition.committed_leader_epoch).filter(|epoch| *epoch != -1),
         metadata: partition.committed_metadata.as_deref().unwrap_or_default().to_owned(),

@@ -12,7 +12,7 @@ use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::server::kafka::topics::TopicRef;
 use crate::services::access::audit;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 /// Each partition of one topic.
 type Found = Vec<Result<PartitionId, ResponseError>>;
@@ -26,9 +26,12 @@ impl Serve for OffsetDeleteRequest {
     }
 }
 
-async fn delete(request: OffsetDeleteRequest, call: &mut Call<'_>) -> Result<Vec<OffsetDeleteResponseTopic>, Failure> {
+async fn delete(
+    request: OffsetDeleteRequest,
+    call: &mut Call<'_>,
+) -> Result<Vec<OffsetDeleteResponseTopic>, CoordinatorError> {
     if request.group_id.is_empty() {
-        return Err(Failure::InvalidGroupId);
+        return Err(CoordinatorError::InvalidGroupId);
     }
     let journal = &call.broker.journal;
     journal.try_catch_up_to(call.arrived).await?;

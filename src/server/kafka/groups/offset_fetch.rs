@@ -22,7 +22,7 @@ use crate::server::kafka::refusal::code;
 use crate::server::kafka::topics::wire_name;
 use crate::server::kafka::wire::Hangup;
 use crate::server::kafka::{Broker, groups};
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Handle for OffsetFetchRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
@@ -95,7 +95,7 @@ async fn fetch(
     request: &OffsetFetchRequestGroup,
     require_stable: bool,
     arrived: Instant,
-) -> Result<Vec<OffsetFetchResponseTopics>, Failure> {
+) -> Result<Vec<OffsetFetchResponseTopics>, CoordinatorError> {
     if request.member_id.is_some() || request.member_epoch >= 0 {
         let caller = groups::caller(request.member_id.as_deref().unwrap_or_default(), None, request.member_epoch);
         broker.coordinator.check_fetch(&request.group_id, caller).await?;
@@ -151,12 +151,12 @@ fn some_offsets(
 }
 
 fn partition(index: i32, offset: Option<&CommittedOffset>) -> OffsetFetchResponsePartitions {
-    let bookmark = offset.map(|offset| &offset.bookmark);
+    let value = offset.map(|offset| &offset.value);
     OffsetFetchResponsePartitions::default()
         .with_partition_index(index)
-        .with_committed_offset(bookmark.map_or(-1, |bookmark| bookmark.offset))
-        .with_committed_leader_epoch(bookmark.and_then(|bookmark| bookmark.leader_epoch).unwrap_or(-1))
-        .with_metadata(Some(bookmark.map(|bookmark| bookmark.metadata.clone()).unwrap_or_default().into()))
+        .with_committed_offset(value.map_or(-1, |value| value.offset))
+        .with_committed_leader_epoch(value.and_then(|value| value.leader_epoch).unwrap_or(-1))
+        .with_metadata(Some(value.map(|value| value.metadata.clone()).unwrap_or_default().into()))
 }
 
 fn older(topic: OffsetFetchResponseTopics, error_code: i16, version: i16) -> OffsetFetchResponseTopic {

@@ -9,7 +9,7 @@ use crate::pure::group::{Sync, Synced};
 use crate::server::kafka::dispatch::{Call, Handle, Reply};
 use crate::server::kafka::groups::{self, waiting};
 use crate::server::kafka::wire::Hangup;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Handle for SyncGroupRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
@@ -39,7 +39,7 @@ fn sync(request: &SyncGroupRequest) -> Sync {
     }
 }
 
-fn response(outcome: Result<Synced, Failure>, names_protocol: bool) -> SyncGroupResponse {
+fn response(outcome: Result<Synced, CoordinatorError>, names_protocol: bool) -> SyncGroupResponse {
     let response = SyncGroupResponse::default().with_error_code(groups::error_code(&outcome));
     let Ok(synced) = outcome else { return response };
     response

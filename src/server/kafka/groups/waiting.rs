@@ -10,14 +10,14 @@ use tokio::time::timeout;
 use crate::pure::limits::GROUP_ADMISSION;
 use crate::server::kafka::dispatch::{Call, Reply};
 use crate::server::kafka::wire::{Response, Splice};
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 /// Waits without the request's frame, and soon without its memory, which the awaited requests need to be read.
 /// A stopping agent sends the member elsewhere instead.
 pub fn reply<T: Send, R: Encodable + HeaderVersion>(
     call: &mut Call<'_>,
-    outcome: impl Future<Output = Result<T, Failure>> + Send + 'static,
-    respond: impl FnOnce(Result<T, Failure>) -> R + Send + 'static,
+    outcome: impl Future<Output = Result<T, CoordinatorError>> + Send + 'static,
+    respond: impl FnOnce(Result<T, CoordinatorError>) -> R + Send + 'static,
 ) -> Reply {
     let (version, correlation_id, stopping) = (call.version, call.correlation_id, call.broker.stopping.clone());
     let memory = [mem::take(&mut call.memory), mem::take(&mut call.decoded)];
@@ -27,7 +27,7 @@ pub fn reply<T: Send, R: Encodable + HeaderVersion>(
         drop(memory);
         let outcome = match early {
             Ok(outcome) => outcome,
-            Err(_) => stopping.run_until_cancelled(outcome).await.unwrap_or(Err(Failure::Moved)),
+            Err(_) => stopping.run_until_cancelled(outcome).await.unwrap_or(Err(CoordinatorError::Moved)),
         };
         Response::encode(&respond(outcome), version, correlation_id, Splice::default()).map(Some)
     };

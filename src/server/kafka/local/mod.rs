@@ -14,8 +14,8 @@ use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 
 use super::Broker;
-use super::attendance::{IfAbandoned, Lookout};
 use super::connection::Connection;
+use super::disconnect::{IfAbandoned, PeekingSocket};
 use super::dispatch::{Reply, Route};
 use super::quota::Allowance;
 use super::wire::{Hangup, Head};
@@ -56,9 +56,9 @@ impl Local {
 
         // Handlers ask whether their client is still there. This one always is.
         let (_open, socket) = tokio::io::duplex(1);
-        let mut lookout = Lookout::new(socket, self.connection.attendance.clone());
+        let mut peeking = PeekingSocket::new(socket, self.connection.disconnect_check.clone());
         let answer = route.answer(&self.broker, &mut self.connection, received, &mut held);
-        let response = match lookout.attend(IfAbandoned::Runs, answer).await? {
+        let response = match peeking.run_if_connected(IfAbandoned::Runs, answer).await? {
             Reply::Now(response) => response,
             Reply::Later(response) => response.await?.ok_or(Hangup::Malformed)?,
         };

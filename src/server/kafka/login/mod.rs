@@ -14,7 +14,7 @@ use super::Broker;
 use super::connection::Connection;
 use super::wire::{Hangup, Head};
 use crate::pure::limits::{LOGIN_FRAME, SMALL_FRAME};
-use crate::services::login::{Attempt, Exchange, Failure, Mechanism, Refused, Step};
+use crate::services::login::{Attempt, Exchange, LoginError, Mechanism, Refused, Step};
 
 pub enum Login {
     /// The listener has no SASL.
@@ -82,7 +82,7 @@ async fn answer(broker: &Broker, connection: &mut Connection, message: &[u8]) ->
             Ok(Answer { bytes, session_lifetime: None })
         }
         Step::Done(proven, _) if conversation.is_renewal && proven.user != connection.caller.user => {
-            Err(logins.refuse(attempt, Failure::because("a connection cannot change its user")).await)
+            Err(logins.refuse(attempt, LoginError::because("a connection cannot change its user")).await)
         }
         Step::Done(proven, bytes) => {
             let session_lifetime = proven.lifetime.into_iter().chain(logins.policy.session_lifetime).min();

@@ -7,17 +7,17 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
 };
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 
-use super::{Knows, error, propose, protocol, sender};
+use super::{Knows, error, propose, sender, transaction_version};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::ids::{PartitionId, Protocol};
-use crate::pure::ledger::{Enrol, Ledger};
+use crate::pure::ids::{PartitionId, TransactionVersion};
+use crate::pure::ledger::{AddToTransaction, Ledger};
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::code;
 use crate::server::kafka::topics::TopicRef;
 
 impl Serve for AddPartitionsToTxnRequest {
     async fn serve(self, call: &mut Call<'_>) -> AddPartitionsToTxnResponse {
-        let protocol = protocol(call.broker, false);
+        let version = transaction_version(call.broker, false);
         let mut response = AddPartitionsToTxnResponse::default();
         if call.version <= 3 {
             let only = AddPartitionsToTxnTransaction::default()
@@ -25,10 +25,10 @@ impl Serve for AddPartitionsToTxnRequest {
                 .with_producer_id(self.v3_and_below_producer_id)
                 .with_producer_epoch(self.v3_and_below_producer_epoch)
                 .with_topics(self.v3_and_below_topics);
-            response.results_by_topic_v3_and_below = answer(call, only, protocol).await.topic_results;
+            response.results_by_topic_v3_and_below = answer(call, only, version).await.topic_results;
         }
         for transaction in self.transactions {
-            response.results_by_transaction.push(answer(call, transaction, protocol).await);
+            response.results_by_transaction.push(answer(call, transaction, version).await);
         }
         response
     }
@@ -39,8 +39,12 @@ pub fn check_batched(_: &AddPartitionsToTxnRequest, call: &Call<'_>) -> Result<(
     if call.version >= 4 { call.may(Operation::ClusterAction, Resource::Cluster) } else { Ok(()) }
 }
 
-async fn answer(call: &Call<'_>, asked: AddPartitionsToTxnTransaction, protocol: Protocol) -> AddPartitionsToTxnResult {
-    let (mut outcomes, otherwise) = match add(call, &asked, protocol).await {
+async fn answer(
+    call: &Call<'_>,
+    asked: AddPartitionsToTxnTransaction,
+    version: TransactionVersion,
+) -> AddPartitionsToTxnResult {
+    let (mut outcomes, otherwise) = match add(call, &asked, version).await {
         Ok(outcomes) => (outcomes.into_iter(), Ok(())),
         Err(error) => (Vec::new().into_iter(), Err(error)),
     };
@@ -60,7 +64,7 @@ async fn answer(call: &Call<'_>, asked: AddPartitionsToTxnTransaction, protocol:
 async fn add(
     call: &Call<'_>,
     asked: &AddPartitionsToTxnTransaction,
-    protocol: Protocol,
+    version: TransactionVersion,
 ) -> Result<Vec<Result<(), ResponseError>>, ResponseError> {
     let journal = &call.broker.journal;
     if call.version <= 3 {
@@ -74,14 +78,14 @@ async fn add(
     if found.iter().any(Result::is_err) {
         return Ok(found.into_iter().map(|partition| partition.and(Err(OperationNotAttempted))).collect());
     }
-    let sender = sender(&asked.transactional_id, asked.producer_id, asked.producer_epoch, protocol)?;
+    let sender = sender(&asked.transactional_id, asked.producer_id, asked.producer_epoch, version)?;
     if asked.verify_only {
         let (ledger, knows) = (journal.ledger(), Knows { producer_fenced: true, transaction_abortable: true });
         let verify = |partition| ledger.check_partition_joins(&sender, partition).map_err(|why| error(why, knows));
         return Ok(found.into_iter().flatten().map(verify).collect());
     }
-    let enrol = Enrol { sender, partitions: found.iter().flatten().copied().collect(), group: None };
-    propose(call.broker, enrol, call.version >= 2).await.map(|()| vec![Ok(()); found.len()])
+    let add = AddToTransaction { sender, partitions: found.iter().flatten().copied().collect(), group: None };
+    propose(call.broker, add, call.version >= 2).await.map(|()| vec![Ok(()); found.len()])
 }
 
 fn find(

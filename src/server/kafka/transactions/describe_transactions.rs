@@ -36,16 +36,16 @@ impl Serve for DescribeTransactionsRequest {
 }
 
 fn describe(ledger: &Ledger, id: &str) -> Result<TransactionState, ResponseError> {
-    let transactor =
-        ledger.transactor(id).ok_or(if id.is_empty() { InvalidRequest } else { TransactionalIdNotFound })?;
+    let metadata =
+        ledger.transaction_metadata(id).ok_or(if id.is_empty() { InvalidRequest } else { TransactionalIdNotFound })?;
     Ok(TransactionState::default()
-        .with_transaction_state(state(ledger, transactor).into())
-        .with_transaction_timeout_ms(millis(transactor.timeout).try_into().unwrap_or(i32::MAX))
-        .with_transaction_start_time_ms(transactor.began.map_or(-1, |time| time.0))
-        .with_producer_id(ProducerId(transactor.holder.id))
-        .with_producer_epoch(transactor.holder.epoch)
+        .with_transaction_state(state(ledger, metadata).into())
+        .with_transaction_timeout_ms(millis(metadata.timeout).try_into().unwrap_or(i32::MAX))
+        .with_transaction_start_time_ms(metadata.began.map_or(-1, |time| time.0))
+        .with_producer_id(ProducerId(metadata.producer.id))
+        .with_producer_epoch(metadata.producer.epoch)
         .with_topics(
-            ledger.open_transaction(transactor.holder.id).map(|open| topics(ledger, open)).unwrap_or_default(),
+            ledger.open_transaction(metadata.producer.id).map(|open| topics(ledger, open)).unwrap_or_default(),
         ))
 }
 

@@ -4,23 +4,24 @@
 
 use kafka_protocol::messages::{EndTxnRequest, EndTxnResponse, ProducerId};
 
-use super::{propose, protocol, sender};
-use crate::pure::ids::{Protocol, Verdict};
+use super::{propose, sender, transaction_version};
+use crate::pure::ids::{TransactionResult, TransactionVersion};
 use crate::pure::ledger::EndTransaction;
 use crate::server::kafka::dispatch::{Call, Serve};
 
 impl Serve for EndTxnRequest {
     async fn serve(self, call: &mut Call<'_>) -> EndTxnResponse {
-        let protocol = protocol(call.broker, call.version >= 5);
-        let (verdict, label) = if self.committed { (Verdict::Commit, "commit") } else { (Verdict::Abort, "abort") };
+        let version = transaction_version(call.broker, call.version >= 5);
+        let (result, label) =
+            if self.committed { (TransactionResult::Commit, "commit") } else { (TransactionResult::Abort, "abort") };
         let ended = async {
-            let sender = sender(&self.transactional_id, self.producer_id, self.producer_epoch, protocol)?;
-            // Under the first protocol nothing says which transaction is meant, and this one may have ended elsewhere.
-            let last_end = call.broker.journal.ledger().transactor(&sender.id).map(|it| it.last_end);
-            if protocol != Protocol::Implicit && last_end > Some(call.connection.last_end) {
-                call.connection.attendance.confirm().await;
+            let sender = sender(&self.transactional_id, self.producer_id, self.producer_epoch, version)?;
+            // Under transaction version 1 nothing says which transaction is meant, and this one may have ended elsewhere.
+            let last_end = call.broker.journal.ledger().transaction_metadata(&sender.id).map(|it| it.last_end);
+            if version != TransactionVersion::V2 && last_end > Some(call.connection.last_end) {
+                call.connection.disconnect_check.confirm().await;
             }
-            propose(call.broker, EndTransaction { sender, verdict }, call.version >= 2).await
+            propose(call.broker, EndTransaction { sender, result }, call.version >= 2).await
         };
         match ended.await {
             Ok(next) => {

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse
 use super::state;
 use crate::pure::acl::Resource;
 use crate::pure::group::Pattern;
-use crate::pure::ledger::Transactor;
+use crate::pure::ledger::TransactionMetadata;
 use crate::runtime::clock;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::view::ClusterView;
@@ -49,14 +49,14 @@ async fn list(request: &ListTransactionsRequest, call: &Call<'_>) -> Result<Vec<
     let states: HashSet<&str> = request.state_filters.iter().map(|name| name.as_str()).collect();
     let producers: HashSet<_> = request.producer_id_filters.iter().map(|producer| producer.0).collect();
     let now = clock::now();
-    let is_old_enough = |transactor: &Transactor| {
-        request.duration_filter < 0 || transactor.began.is_none_or(|began| now.0 - began.0 > request.duration_filter)
+    let is_old_enough = |metadata: &TransactionMetadata| {
+        request.duration_filter < 0 || metadata.began.is_none_or(|began| now.0 - began.0 > request.duration_filter)
     };
     let mut listed = Vec::new();
     {
         let ledger = journal.ledger();
-        for (id, transactor) in ledger.transactors().filter(|(id, it)| view.lists(id) && is_old_enough(it)) {
-            let (state, producer) = (state(&ledger, transactor), transactor.holder.id);
+        for (id, metadata) in ledger.transactional_ids().filter(|(id, it)| view.lists(id) && is_old_enough(it)) {
+            let (state, producer) = (state(&ledger, metadata), metadata.producer.id);
             if (states.is_empty() || states.contains(state)) && (producers.is_empty() || producers.contains(&producer))
             {
                 let entry = TransactionState::default().with_transactional_id(TransactionalId(id.to_string().into()));

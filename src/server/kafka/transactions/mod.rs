@@ -13,8 +13,8 @@ use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::ProducerId;
 
 use super::Broker;
-use crate::pure::ids::{ProducerEpoch, Protocol, Verdict};
-use crate::pure::ledger::{Ledger, Operation, Sender, TransactionRefusal, Transactor};
+use crate::pure::ids::{ProducerEpoch, TransactionResult, TransactionVersion};
+use crate::pure::ledger::{Ledger, Operation, Sender, TransactionMetadata, TransactionRefusal};
 
 pub use add_partitions_to_txn::check_batched;
 
@@ -30,8 +30,8 @@ pub fn error(refusal: TransactionRefusal, knows: Knows) -> ResponseError {
         TransactionRefusal::UnknownProducer => InvalidProducerIdMapping,
         TransactionRefusal::Fenced if knows.producer_fenced => ProducerFenced,
         TransactionRefusal::Fenced => InvalidProducerEpoch,
-        TransactionRefusal::NotEnrolled if knows.transaction_abortable => TransactionAbortable,
-        TransactionRefusal::NotEnrolled | TransactionRefusal::Contradiction => InvalidTxnState,
+        TransactionRefusal::NotAdded if knows.transaction_abortable => TransactionAbortable,
+        TransactionRefusal::NotAdded | TransactionRefusal::Contradiction => InvalidTxnState,
         // A client that still waits for the answer was not overtaken: this agent's ledger was behind. It retries.
         TransactionRefusal::Overtaken => CoordinatorLoadInProgress,
         TransactionRefusal::NoRoom => PolicyViolation,
@@ -39,18 +39,18 @@ pub fn error(refusal: TransactionRefusal, knows: Knows) -> ResponseError {
 }
 
 /// Call it as the request arrives.
-pub fn protocol(broker: &Broker, follows_kip_890: bool) -> Protocol {
+pub fn transaction_version(broker: &Broker, follows_kip_890: bool) -> TransactionVersion {
     if follows_kip_890 {
-        return Protocol::Implicit;
+        return TransactionVersion::V2;
     }
-    Protocol::Explicit { arrived_after: broker.journal.ledger().position().number }
+    TransactionVersion::V1 { arrived_after: broker.journal.ledger().position().number }
 }
 
-fn sender(id: &str, producer: ProducerId, epoch: i16, protocol: Protocol) -> Result<Sender, ResponseError> {
+fn sender(id: &str, producer: ProducerId, epoch: i16, version: TransactionVersion) -> Result<Sender, ResponseError> {
     if id.is_empty() {
         return Err(InvalidRequest);
     }
-    Ok(Sender { id: id.into(), producer: ProducerEpoch { id: producer.0, epoch }, protocol })
+    Ok(Sender { id: id.into(), producer: ProducerEpoch { id: producer.0, epoch }, version })
 }
 
 /// Every transactional command is safe to repeat, so one without an outcome gets an error that clients retry.
@@ -64,11 +64,11 @@ pub async fn propose<T>(
 }
 
 /// Kafka's name for the state of a transactional id.
-fn state(ledger: &Ledger, transactor: &Transactor) -> &'static str {
-    match transactor.verdict {
-        _ if ledger.open_transaction(transactor.holder.id).is_some() => "Ongoing",
+fn state(ledger: &Ledger, metadata: &TransactionMetadata) -> &'static str {
+    match metadata.result {
+        _ if ledger.open_transaction(metadata.producer.id).is_some() => "Ongoing",
         None => "Empty",
-        Some(Verdict::Commit) => "CompleteCommit",
-        Some(Verdict::Abort) => "CompleteAbort",
+        Some(TransactionResult::Commit) => "CompleteCommit",
+        Some(TransactionResult::Abort) => "CompleteAbort",
     }
 }

@@ -11,20 +11,20 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
-use super::{Knows, error, protocol, sender};
+use super::{Knows, error, sender, transaction_version};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::ids::{PartitionId, Protocol};
-use crate::pure::ledger::{Bookmark, Ledger};
+use crate::pure::ids::{PartitionId, TransactionVersion};
+use crate::pure::ledger::{Ledger, OffsetAndMetadata};
 use crate::pure::limits::OFFSET_METADATA_BYTES;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::code;
 use crate::server::kafka::topics::TopicRef;
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 
 impl Serve for TxnOffsetCommitRequest {
     async fn serve(self, call: &mut Call<'_>) -> TxnOffsetCommitResponse {
-        let protocol = protocol(call.broker, call.version >= 5);
+        let version = transaction_version(call.broker, call.version >= 5);
         let journal = &call.broker.journal;
         let fresh = journal.try_catch_up_to(call.arrived).await.or(Err(CoordinatorNotAvailable));
         let mut offsets = BTreeMap::new();
@@ -39,7 +39,7 @@ impl Serve for TxnOffsetCommitRequest {
                     .map(|offset| offsets.extend([offset]))
             }));
         }
-        let staged = if offsets.is_empty() { Ok(()) } else { stage(call, &self, protocol, offsets).await };
+        let staged = if offsets.is_empty() { Ok(()) } else { stage(call, &self, version, offsets).await };
 
         let mut checked = checked.into_iter();
         let answer = |topic: TxnOffsetCommitRequestTopic| {
@@ -57,31 +57,31 @@ fn check(
     ledger: &Ledger,
     topic: &TxnOffsetCommitRequestTopic,
     partition: &TxnOffsetCommitRequestPartition,
-) -> Result<(PartitionId, Bookmark), ResponseError> {
+) -> Result<(PartitionId, OffsetAndMetadata), ResponseError> {
     let (id, _) = TopicRef::Name(topic.name.clone()).find_partition(ledger, partition.partition_index)?;
     let metadata = partition.committed_metadata.as_deref().unwrap_or_default();
     if metadata.len() > OFFSET_METADATA_BYTES {
         return Err(OffsetMetadataTooLarge);
     }
     let leader_epoch = Some(partition.committed_leader_epoch).filter(|epoch| *epoch != -1);
-    Ok((id, Bookmark { offset: partition.committed_offset, leader_epoch, metadata: metadata.into() }))
+    Ok((id, OffsetAndMetadata { offset: partition.committed_offset, leader_epoch, metadata: metadata.into() }))
 }
 
 async fn stage(
     call: &Call<'_>,
     request: &TxnOffsetCommitRequest,
-    protocol: Protocol,
-    offsets: BTreeMap<PartitionId, Bookmark>,
+    version: TransactionVersion,
+    offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
 ) -> Result<(), ResponseError> {
     let knows = Knows { producer_fenced: false, transaction_abortable: call.version >= 4 };
-    let sender = sender(&request.transactional_id, request.producer_id, request.producer_epoch, protocol)?;
+    let sender = sender(&request.transactional_id, request.producer_id, request.producer_epoch, version)?;
     // The ledger decides again. Asking now keeps a refused producer from creating the group.
     call.broker.journal.ledger().check_group_joins(&sender, &request.group_id).map_err(|why| error(why, knows))?;
     let caller = groups::caller(&request.member_id, request.group_instance_id.as_deref(), request.generation_id);
-    let still_wanted = call.connection.attendance.confirm();
+    let still_wanted = call.connection.disconnect_check.confirm();
     match call.broker.coordinator.stage_offsets(&request.group_id, caller, sender, offsets, still_wanted).await {
         Ok(staged) => staged.map_err(|why| error(why, knows)),
-        Err(Failure::NoRoom) => Err(InvalidCommitOffsetSize),
+        Err(CoordinatorError::NoRoom) => Err(InvalidCommitOffsetSize),
         Err(failure) => Err(groups::error(&failure)),
     }
 }

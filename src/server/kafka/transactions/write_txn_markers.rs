@@ -11,7 +11,7 @@ use kafka_protocol::messages::write_txn_markers_response::{
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 
 use super::propose;
-use crate::pure::ids::{ProducerEpoch, Protocol, Verdict};
+use crate::pure::ids::{ProducerEpoch, TransactionResult, TransactionVersion};
 use crate::pure::ledger::{EndTransaction, Ledger, Sender};
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::code;
@@ -48,7 +48,7 @@ async fn abort(call: &Call<'_>, marker: &WritableTxnMarker) -> Result<(), Respon
     call.broker.journal.try_catch_up_to(call.arrived).await.or(Err(CoordinatorNotAvailable))?;
     let Some(sender) = owner(&call.broker.journal.ledger(), marker) else { return Ok(()) };
     let id = sender.id.clone();
-    propose(call.broker, EndTransaction { sender, verdict: Verdict::Abort }, false).await?;
+    propose(call.broker, EndTransaction { sender, result: TransactionResult::Abort }, false).await?;
     audit::changed(&call.connection.caller, "aborted a transaction", &id);
     Ok(())
 }
@@ -62,5 +62,5 @@ fn owner(ledger: &Ledger, marker: &WritableTxnMarker) -> Option<Sender> {
         let mut found = topic.partition_indexes.iter().flat_map(|&index| named.find_partition(ledger, index));
         found.any(|(partition, _)| open.partitions.contains_key(&partition))
     };
-    marker.topics.iter().any(is_in).then(|| Sender { id: id.clone(), producer, protocol: Protocol::Implicit })
+    marker.topics.iter().any(is_in).then(|| Sender { id: id.clone(), producer, version: TransactionVersion::V2 })
 }

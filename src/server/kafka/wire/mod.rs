@@ -43,7 +43,7 @@ pub enum Hangup {
     #[error("its group's offsets cannot be read now, and it has to ask again")]
     NoOffsets,
     #[error("this agent is cut off, and another behind the same address is not")]
-    Ailing,
+    Unhealthy,
     #[error("its user has as many connections as --max-connections-per-user allows")]
     TooManyOfUser,
     #[error("a response cannot be encoded: {0}")]
@@ -68,7 +68,7 @@ impl Hangup {
             Hangup::UnacknowledgedFailure => "unacknowledged_failure",
             Hangup::BehindFailure => "behind_failure",
             Hangup::NoOffsets => "no_offsets",
-            Hangup::Ailing => "ailing",
+            Hangup::Unhealthy => "ailing",
             Hangup::TooManyOfUser => "too_many_of_user",
             Hangup::Encoding(_) => "encoding",
         }

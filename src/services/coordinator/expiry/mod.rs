@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use super::Coordinator;
-use super::call::Call;
+use super::call::GroupCall;
 use crate::pure::ids::{PartitionId, Timestamp, TopicId};
 use crate::pure::ledger::{GroupId, StoredGroup};
 use crate::pure::limits::{PARALLEL_GROUPS, UNUSED_GROUP_AGE};
@@ -53,7 +53,7 @@ impl Coordinator {
         let due: Vec<GroupId> =
             self.journal.ledger().groups().filter(|(_, group)| needs_a_look(group)).map(|(id, _)| id.clone()).collect();
         let expire = |group: GroupId| async move {
-            if let Err(error) = self.call(&group, Call::Expire).await {
+            if let Err(error) = self.call(&group, GroupCall::Expire).await {
                 tracing::debug!(?group, %error, "could not expire offsets");
             }
         };

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::*;
-use crate::pure::ledger::{Bookmark, CommittedOffset};
+use crate::pure::ledger::{CommittedOffset, OffsetAndMetadata};
 
 const PARTITION: PartitionId = PartitionId { topic: TopicId(Uuid::nil()), index: 0 };
 const RETENTION: Duration = Duration::from_millis(100);
@@ -11,9 +11,9 @@ const RETENTION: Duration = Duration::from_millis(100);
 fn expiry(has_members: bool, changed_at: i64, is_subscribed: bool, chosen: Option<u64>) -> Option<i64> {
     let mut group = StoredGroup { changed_at: Timestamp(changed_at), ..StoredGroup::default() };
     group.snapshot.members.extend(has_members.then(|| ("member".to_owned(), Bytes::new())));
-    let bookmark = Bookmark { offset: 1, leader_epoch: None, metadata: String::new() };
+    let value = OffsetAndMetadata { offset: 1, leader_epoch: None, metadata: String::new() };
     let retention = chosen.map(Duration::from_millis);
-    group.offsets.insert(PARTITION, CommittedOffset { bookmark, committed_at: Timestamp(10), retention });
+    group.offsets.insert(PARTITION, CommittedOffset { value, committed_at: Timestamp(10), retention });
     let in_use = is_subscribed.then_some(PARTITION.topic).into_iter().collect();
     (0..1000).find(|now| !expired(&group, &in_use, RETENTION, Timestamp(*now)).is_empty())
 }

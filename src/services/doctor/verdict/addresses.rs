@@ -4,21 +4,21 @@ use std::net::SocketAddr;
 
 use crate::services::doctor::finding::Check::Addresses;
 use crate::services::doctor::finding::Finding;
-use crate::services::doctor::knock::{Answer, Door, Visit};
+use crate::services::doctor::probe::{AgentProbes, Answer, Probe};
 
-pub fn judge(agents: &[Visit]) -> Vec<Finding> {
+pub fn judge(agents: &[AgentProbes]) -> Vec<Finding> {
     if agents.is_empty() {
         return vec![Addresses.unchecked("no agent is running", "start one, and ask again")];
     }
-    let mut doors = Vec::from_iter(agents.iter().flat_map(|agent| &agent.doors));
-    doors.sort_by_key(|door| (&door.address, &door.listener));
+    let mut probes = Vec::from_iter(agents.iter().flat_map(|agent| &agent.probes));
+    probes.sort_by_key(|probe| (&probe.address, &probe.listener));
     // Agents behind one balancer share a listener's address. They cannot share a peer port.
-    let shared = doors.chunk_by(|a, b| (&a.address, &a.listener) == (&b.address, &b.listener));
-    let mut findings = Vec::from_iter(shared.filter_map(|same| fault(same[0], same.len(), &doors)));
+    let shared = probes.chunk_by(|a, b| (&a.address, &a.listener) == (&b.address, &b.listener));
+    let mut findings = Vec::from_iter(shared.filter_map(|same| fault(same[0], same.len(), &probes)));
     for agent in agents {
-        match agent.doors.first() {
+        match agent.probes.first() {
             None => findings.push(Addresses.unchecked("an agent's addresses cannot be read", "ask the newest release")),
-            Some(Door { address, .. }) if !agent.is_fit => findings.push(Addresses.warning(
+            Some(Probe { address, .. }) if !agent.is_healthy => findings.push(Addresses.warning(
                 format!("the agent at {address} takes no clients"),
                 "unless it is stopping, read in its log whether it lacks the bucket, the database or the right time",
             )),
@@ -26,12 +26,12 @@ pub fn judge(agents: &[Visit]) -> Vec<Finding> {
         }
     }
     if findings.is_empty() {
-        let listeners = Vec::from_iter(doors.iter().filter(|door| door.listener.is_some()));
+        let listeners = Vec::from_iter(probes.iter().filter(|probe| probe.listener.is_some()));
         let mut message = format!("this machine reaches every address of the live agents ({})", agents.len());
-        if listeners.iter().any(|door| matches!(door.answer, Answer::Open)) {
+        if listeners.iter().any(|probe| matches!(probe.answer, Answer::Open)) {
             message += ", though some do not say whose they are, as when they want TLS or a login";
         }
-        if listeners.iter().all(|door| is_loopback(&door.address)) {
+        if listeners.iter().all(|probe| is_loopback(&probe.address)) {
             message += "; all are loopback, for clients on this machine only";
         }
         findings.push(Addresses.ok(message));
@@ -39,7 +39,7 @@ pub fn judge(agents: &[Visit]) -> Vec<Finding> {
     findings
 }
 
-fn fault(Door { listener, address, answer }: &Door, agents: usize, all: &[&Door]) -> Option<Finding> {
+fn fault(Probe { listener, address, answer }: &Probe, agents: usize, all: &[&Probe]) -> Option<Finding> {
     let (what, flag, who) = match listener {
         Some(name) => (format!("the listener {name} at {address}"), "--advertise or --listener", "clients"),
         None => (format!("the peer port at {address}"), "--peer-advertise", "the other agents"),

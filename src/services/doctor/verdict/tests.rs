@@ -5,7 +5,7 @@ use crate::io::bucket::{BucketError, Policies, Rule};
 use crate::io::metastore::Standby;
 use crate::runtime::clock::Lead;
 use crate::services::doctor::Status::{self, Failed, Unchecked, Warning};
-use crate::services::doctor::knock::{Answer, Door, Visit};
+use crate::services::doctor::probe::{AgentProbes, Answer, Probe};
 
 const FINE: Status = Status::Ok;
 
@@ -93,15 +93,15 @@ fn the_clock_that_stands_alone_is_blamed() {
 #[test]
 fn agents_may_share_a_listener_but_not_a_peer_port_nor_be_alone_on_loopback() {
     let agent = |listener: &str, peer: &str| {
-        let door = |listener, address: &str| Door { listener, address: address.into(), answer: Answer::Open };
-        Visit { is_fit: true, doors: vec![door(Some("main".into()), listener), door(None, peer)] }
+        let probe = |listener, address: &str| Probe { listener, address: address.into(), answer: Answer::Open };
+        AgentProbes { is_healthy: true, probes: vec![probe(Some("main".into()), listener), probe(None, peer)] }
     };
     for (second, status) in [
         (agent("balancer:1", "b:2"), FINE),
         (agent("b:1", "a:2"), Failed),
         (agent("[::1]:1", "b:2"), Warning),
-        (Visit { is_fit: false, ..agent("b:1", "b:2") }, Warning),
-        (Visit { is_fit: true, doors: Vec::new() }, Unchecked),
+        (AgentProbes { is_healthy: false, ..agent("b:1", "b:2") }, Warning),
+        (AgentProbes { is_healthy: true, probes: Vec::new() }, Unchecked),
     ] {
         let findings = addresses::judge(&[agent("balancer:1", "a:2"), second]);
         assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.status)), [status], "{findings:?}");

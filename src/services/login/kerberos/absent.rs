@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Failure, Proven};
+use super::{LoginError, Proven};
 
 pub enum Kerberos {}
 pub struct Negotiation;
@@ -16,7 +16,7 @@ impl Kerberos {
         match *self {}
     }
 
-    pub fn step(&self, _: &mut Negotiation, _: &[u8]) -> Result<ControlFlow<Proven, Vec<u8>>, Failure> {
+    pub fn step(&self, _: &mut Negotiation, _: &[u8]) -> Result<ControlFlow<Proven, Vec<u8>>, LoginError> {
         match *self {}
     }
 }

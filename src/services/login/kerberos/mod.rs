@@ -11,7 +11,7 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE, OidSet};
 use parking_lot::Mutex;
 
-use super::{Failure, Proven};
+use super::{LoginError, Proven};
 use rules::Rules;
 
 /// The only security layer on offer, as in Kafka: none. It is followed by a buffer size of 0.
@@ -47,31 +47,35 @@ impl Kerberos {
     }
 
     /// The user, or else the next message to send. It reads the keytab and writes the replay cache, so it blocks.
-    pub fn step(&self, negotiation: &mut Negotiation, message: &[u8]) -> Result<ControlFlow<Proven, Vec<u8>>, Failure> {
+    pub fn step(
+        &self,
+        negotiation: &mut Negotiation,
+        message: &[u8],
+    ) -> Result<ControlFlow<Proven, Vec<u8>>, LoginError> {
         let context = negotiation.context.get_mut();
         if !context.is_complete() {
-            let reply = context.step(message, None).map_err(Failure::because)?;
+            let reply = context.step(message, None).map_err(LoginError::because)?;
             // Kerberos takes one message. The library would go on to haggle over other mechanisms.
             if !context.is_complete() {
-                return Err(Failure::malformed());
+                return Err(LoginError::malformed());
             }
             if let Some(reply) = reply {
                 return Ok(ControlFlow::Continue(reply.to_vec()));
             }
         }
         if !std::mem::replace(&mut negotiation.has_offered_layers, true) {
-            return Ok(ControlFlow::Continue(context.wrap(false, &NO_LAYER).map_err(Failure::because)?.to_vec()));
+            return Ok(ControlFlow::Continue(context.wrap(false, &NO_LAYER).map_err(LoginError::because)?.to_vec()));
         }
         // The rest of the choice names whom to act as. Like Kafka, we go by the ticket alone.
-        let choice = context.unwrap(message).map_err(Failure::because)?;
-        let info = context.info().map_err(Failure::because)?;
+        let choice = context.unwrap(message).map_err(LoginError::because)?;
+        let info = context.info().map_err(LoginError::because)?;
         if choice.first() != NO_LAYER.first() || info.flags.contains(CtxFlags::GSS_C_ANON_FLAG) {
-            return Err(Failure::because("the client is anonymous, or wants a security layer"));
+            return Err(LoginError::because("the client is anonymous, or wants a security layer"));
         }
         let (principal, service) = (info.source_name.to_string(), info.target_name.to_string());
         match self.rules.user(&principal, service.rsplit('@').next().unwrap_or_default()) {
             Some(user) => Ok(ControlFlow::Break(Proven::user(user))),
-            None => Err(Failure::because(format!("no rule of --kerberos-rules names a user for {principal}"))),
+            None => Err(LoginError::because(format!("no rule of --kerberos-rules names a user for {principal}"))),
         }
     }
 }

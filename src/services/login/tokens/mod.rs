@@ -8,7 +8,7 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
 use serde_json::Value;
 
-use super::{Failure, Proven};
+use super::{LoginError, Proven};
 use crate::pure::limits::{TOKEN_CLOCK_SKEW, USER_NAME_BYTES};
 use crate::runtime::clock;
 
@@ -24,11 +24,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub async fn check(&self, token: &str) -> Result<Proven, Failure> {
+    pub async fn check(&self, token: &str) -> Result<Proven, LoginError> {
         let header =
-            jsonwebtoken::decode_header(token).map_err(|_| Failure::because("the token is unsigned, or no JWT"))?;
+            jsonwebtoken::decode_header(token).map_err(|_| LoginError::because("the token is unsigned, or no JWT"))?;
         if header.crit.is_some() {
-            return Err(Failure::because("the token depends on an extension"));
+            return Err(LoginError::because("the token depends on an extension"));
         }
         let mut why = "none of the issuer's keys has the token's id and algorithm";
         for key in self.keys.find(header.kid.as_deref(), header.alg).await {
@@ -37,7 +37,7 @@ impl Tokens {
                 Err(error) => why = explain(error.kind()),
             }
         }
-        Err(Failure::because(why))
+        Err(LoginError::because(why))
     }
 
     fn validation(&self, algorithm: Algorithm) -> Validation {
@@ -49,13 +49,13 @@ impl Tokens {
         validation
     }
 
-    fn read(&self, claims: &Value) -> Result<Proven, Failure> {
+    fn read(&self, claims: &Value) -> Result<Proven, LoginError> {
         // The leeway is for a token that is just issued. A session cannot begin after its end.
         let seconds_left = claims["exp"].as_f64().unwrap_or(0.0) - clock::now().0 as f64 / 1000.0;
         let lifetime = Duration::try_from_secs_f64(seconds_left.min(u32::MAX.into()))
-            .map_err(|_| Failure::because(explain(&ErrorKind::ExpiredSignature)))?;
+            .map_err(|_| LoginError::because(explain(&ErrorKind::ExpiredSignature)))?;
         let user = claim(claims, &self.user_claim).as_str().filter(|user| (1..=USER_NAME_BYTES).contains(&user.len()));
-        let user = user.ok_or_else(|| Failure::because("the token names no user in --oauth-user-claim"))?;
+        let user = user.ok_or_else(|| LoginError::because("the token names no user in --oauth-user-claim"))?;
         let groups = match claim(claims, &self.groups_claim) {
             Value::Array(groups) => groups.iter().filter_map(Value::as_str).map(String::from).collect(),
             // A scope is a list with spaces, but a lone group's name may hold some.

@@ -11,7 +11,7 @@ use anyhow::ensure;
 
 use super::replace::replace;
 use super::rewrite::{SegmentWriter, is_time_to_swap};
-use super::turns::lane;
+use super::turns::shard;
 use super::{Upkeep, window};
 use crate::io::metastore::{FIRST_ROW, Selection, Use};
 use crate::pure::ledger::{IndexChange, IndexRow, Stage};
@@ -32,7 +32,7 @@ impl Upkeep {
         self.metrics.merge_lag_seconds.set(lag.unwrap_or_default().as_secs() as i64);
         for stage in stages {
             self.take_turn(
-                ("merge", lane(stage.due)),
+                ("merge", shard(stage.due)),
                 Duration::ZERO,
                 self.rewrite("merge", Selection::Stage(stage), Some(stage)),
             )
@@ -50,7 +50,7 @@ impl Upkeep {
             after = Some(*last);
             for segment in objects.into_iter().filter(|object| object.kind == ObjectKind::Segment) {
                 self.take_turn(
-                    ("purge", lane(segment)),
+                    ("purge", shard(segment)),
                     Duration::ZERO,
                     self.rewrite("purge", Selection::Segment(segment), None),
                 )

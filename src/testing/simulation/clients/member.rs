@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{GROUP, INPUTS};
 use crate::pure::group::testing::{assignment, hello, join, orders, read_assignment};
 use crate::pure::group::{Caller, ConsumerHeartbeat, Epoch, GroupError, Identity, Join, Joined, Sync};
-use crate::services::coordinator::Failure;
+use crate::services::coordinator::CoordinatorError;
 use crate::testing::simulation::World;
 use crate::testing::simulation::agents::SESSION;
 use crate::testing::simulation::network::{Arrival, PATIENCE, To};
@@ -54,7 +54,7 @@ impl Member {
                 self.ask(PATIENCE, async move |at| at.agent.coordinator.heartbeat(GROUP, caller.clone()).await).await
             }
         };
-        if let Err(Failure::Group(error)) = outcome {
+        if let Err(CoordinatorError::Group(error)) = outcome {
             self.start_over(error);
         }
     }
@@ -79,13 +79,13 @@ impl Member {
     async fn ask<T: 'static>(
         &self,
         patience: Duration,
-        serve: impl AsyncFn(Arrival) -> Result<T, Failure> + Clone + 'static,
-    ) -> Result<T, Failure> {
+        serve: impl AsyncFn(Arrival) -> Result<T, CoordinatorError> + Clone + 'static,
+    ) -> Result<T, CoordinatorError> {
         let answer = self.world.call(To::OwnerOf(GROUP), patience, async move |at| Some(serve(at).await)).await;
-        answer.unwrap_or(Err(Failure::Unavailable))
+        answer.unwrap_or(Err(CoordinatorError::Unavailable))
     }
 
-    async fn beat(&mut self) -> Result<(), Failure> {
+    async fn beat(&mut self) -> Result<(), CoordinatorError> {
         let Caller { identity, epoch } = self.caller();
         let beat = if std::mem::take(&mut self.has_reported) {
             ConsumerHeartbeat { identity, epoch, ..ConsumerHeartbeat::default() }
@@ -104,7 +104,7 @@ impl Member {
         Ok(())
     }
 
-    async fn join(&mut self) -> Result<(), Failure> {
+    async fn join(&mut self) -> Result<(), CoordinatorError> {
         let request = Join {
             identity: self.identity.clone(),
             session_timeout: SESSION,

@@ -16,7 +16,7 @@ use super::view::View;
 use crate::pure::group::Committer;
 use crate::pure::group::testing::{ORDERS, caller};
 use crate::pure::ids::{Offset, PartitionId, TopicId};
-use crate::pure::ledger::{Bookmark, CreateTopic};
+use crate::pure::ledger::{CreateTopic, OffsetAndMetadata};
 
 /// The partitions of `orders`, which is imagined to hold records without end.
 pub const INPUTS: i32 = 3;
@@ -61,8 +61,8 @@ pub fn start(world: &Rc<World>) {
     });
 }
 
-fn bookmark(offset: Offset) -> Bookmark {
-    Bookmark { offset, leader_epoch: None, metadata: String::new() }
+fn offset_and_metadata(offset: Offset) -> OffsetAndMetadata {
+    OffsetAndMetadata { offset, leader_epoch: None, metadata: String::new() }
 }
 
 async fn commit_offsets(world: Rc<World>) {
@@ -71,7 +71,7 @@ async fn commit_offsets(world: Rc<World>) {
             let (model, committer) = (&at.world.model, Committer { caller: caller("", -1), knows_epochs: true });
             let (place, began) = (model.borrow().tool_commits.len(), model.borrow().now());
             model.borrow_mut().tool_commits.push(ToolCommit { offset, began, acknowledged: None });
-            let offsets = [(PartitionId { topic: ORDERS, index: 0 }, bookmark(offset))].into();
+            let offsets = [(PartitionId { topic: ORDERS, index: 0 }, offset_and_metadata(offset))].into();
             at.agent.coordinator.commit(TOOL, committer, offsets, None, ready(())).await.ok()?;
             let moment = model.borrow_mut().promise();
             model.borrow_mut().tool_commits[place].acknowledged = Some(moment);

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::member::{Member, Style};
-use super::{Duty, FOREVER, GROUP, OUTPUTS, bookmark};
+use super::{Duty, FOREVER, GROUP, OUTPUTS, offset_and_metadata};
 use crate::pure::group::Caller;
 use crate::pure::group::testing::{ORDERS, caller};
-use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, Protocol, Sequenced, Verdict};
-use crate::pure::ledger::{BatchOutcome, EndTransaction, Enrol, InitTransactor, Sender, TransactionRefusal};
-use crate::services::coordinator::Failure;
+use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, Sequenced, TransactionResult, TransactionVersion};
+use crate::pure::ledger::{AddToTransaction, BatchOutcome, EndTransaction, InitProducer, Sender, TransactionRefusal};
+use crate::services::coordinator::CoordinatorError;
 use crate::testing::simulation::model::{Transaction, TransactionId};
 use crate::testing::simulation::network::{Arrival, To};
 use crate::testing::simulation::{Plant, World};
@@ -25,7 +25,7 @@ const ATTEMPTS: usize = 2;
 struct Producer {
     world: Rc<World>,
     id: String,
-    holder: ProducerEpoch,
+    producer: ProducerEpoch,
     follows_kip_890: bool,
     sequences: BTreeMap<PartitionId, i32>,
 }
@@ -56,18 +56,24 @@ fn decided<T, E>(outcome: Result<Result<T, TransactionRefusal>, E>) -> Option<Re
 impl Producer {
     async fn init(world: &Rc<World>, id: &str, mut resuming: Option<ProducerEpoch>) -> Producer {
         loop {
-            let init = InitTransactor { id: id.into(), timeout: TIMEOUT, resuming: resuming.take() };
+            let init = InitProducer { id: id.into(), timeout: TIMEOUT, resuming: resuming.take() };
             let outcome = world.insist(To::Anyone, FOREVER, async move |at| at.propose(init.clone()).await.ok()).await;
-            if let Some(Ok(holder)) = outcome {
+            if let Some(Ok(producer)) = outcome {
                 let follows_kip_890 = world.dice.chance(50);
-                return Producer { world: world.clone(), id: id.into(), holder, follows_kip_890, sequences: [].into() };
+                return Producer {
+                    world: world.clone(),
+                    id: id.into(),
+                    producer,
+                    follows_kip_890,
+                    sequences: [].into(),
+                };
             }
         }
     }
 
     fn sender(&self, at: &Arrival) -> Sender {
-        let protocol = if self.follows_kip_890 { Protocol::Implicit } else { at.explicit };
-        Sender { id: self.id.as_str().into(), producer: self.holder, protocol }
+        let version = if self.follows_kip_890 { TransactionVersion::V2 } else { at.v1 };
+        Sender { id: self.id.as_str().into(), producer: self.producer, version }
     }
 
     async fn process(&mut self, index: i32, member: Caller) {
@@ -77,34 +83,34 @@ impl Producer {
         world.model.borrow_mut().transactions.push(Transaction { input: (index, offset), ..Transaction::default() });
 
         self.stall().await;
-        let is_written = self.enrol().await && self.write(id).await;
+        let is_written = self.add_to_transaction().await && self.write(id).await;
         self.stall().await;
         let is_staged = is_written && self.stage(member, input, offset + 1).await;
         self.stall().await;
-        let verdict = if is_staged && world.dice.chance(85) { Verdict::Commit } else { Verdict::Abort };
-        world.model.borrow_mut().transactions[id].was_asked_to_commit = verdict == Verdict::Commit;
+        let result =
+            if is_staged && world.dice.chance(85) { TransactionResult::Commit } else { TransactionResult::Abort };
+        world.model.borrow_mut().transactions[id].was_asked_to_commit = result == TransactionResult::Commit;
 
         let it = self.clone();
-        let end =
-            async move |at: Arrival| decided(at.propose(EndTransaction { sender: it.sender(&at), verdict }).await);
+        let end = async move |at: Arrival| decided(at.propose(EndTransaction { sender: it.sender(&at), result }).await);
         let ended = world.insist(To::Anyone, FOREVER, end).await.and_then(Result::ok);
-        if let Some(holder) = ended {
-            world.model.borrow_mut().acknowledge_end(id, verdict);
-            world.dice.count(if verdict == Verdict::Commit {
+        if let Some(producer) = ended {
+            world.model.borrow_mut().acknowledge_end(id, result);
+            world.dice.count(if result == TransactionResult::Commit {
                 "transactions committed"
             } else {
                 "transactions aborted"
             });
-            if verdict == Verdict::Commit {
+            if result == TransactionResult::Commit {
                 world.model.borrow_mut().progressed(Duty::Process(index));
             }
-            if std::mem::replace(&mut self.holder, holder) != holder {
+            if std::mem::replace(&mut self.producer, producer) != producer {
                 self.sequences.clear();
             }
         }
         // After a write of unknown fate, only a new epoch makes its sequences sure again.
         if ended.is_none() || !(is_written || self.follows_kip_890) {
-            *self = Producer::init(&world, &self.id, Some(self.holder)).await;
+            *self = Producer::init(&world, &self.id, Some(self.producer)).await;
         }
     }
 
@@ -122,18 +128,18 @@ impl Producer {
             let group = ledger.group(GROUP)?;
             let is_stable =
                 !group.pending.contains_key(&input) || at.world.plant == Some(Plant::PendingOffsetsAreIgnored);
-            is_stable.then(|| group.offsets.get(&input).map_or(0, |committed| committed.bookmark.offset))
+            is_stable.then(|| group.offsets.get(&input).map_or(0, |committed| committed.value.offset))
         };
         self.world.insist(To::Anyone, 1, fetch).await
     }
 
-    async fn enrol(&self) -> bool {
+    async fn add_to_transaction(&self) -> bool {
         let it = self.clone();
-        let enrol = async move |at: Arrival| {
+        let add = async move |at: Arrival| {
             let (partitions, group) = (OUTPUTS.into(), Some(GROUP.into()));
-            decided(at.propose(Enrol { sender: it.sender(&at), partitions, group }).await)
+            decided(at.propose(AddToTransaction { sender: it.sender(&at), partitions, group }).await)
         };
-        self.follows_kip_890 || self.world.insist(To::Anyone, ATTEMPTS, enrol).await == Some(Ok(()))
+        self.follows_kip_890 || self.world.insist(To::Anyone, ATTEMPTS, add).await == Some(Ok(()))
     }
 
     async fn write(&mut self, transaction: TransactionId) -> bool {
@@ -141,10 +147,10 @@ impl Producer {
             let (partition, records) = (self.world.dice.pick(&OUTPUTS), self.world.dice.within(1..4));
             let next = self.sequences.entry(partition).or_default();
             let first_sequence = std::mem::replace(next, *next + records as i32);
-            let label = Sequenced { producer: self.holder.id, epoch: self.holder.epoch, first_sequence };
+            let label = Sequenced { producer: self.producer.id, epoch: self.producer.epoch, first_sequence };
             let (id, it) = (self.world.new_batch(partition, records, Some(label), Some(transaction)), self.clone());
             let write = async move |at: Arrival| {
-                let outcome = at.write(id, Some(it.sender(&at).protocol)).await.ok()?;
+                let outcome = at.write(id, Some(it.sender(&at).version)).await.ok()?;
                 (outcome != BatchOutcome::Transaction(TransactionRefusal::Overtaken)).then_some(outcome)
             };
             let outcome = self.world.insist(To::Anyone, ATTEMPTS, write).await;
@@ -159,9 +165,9 @@ impl Producer {
         let member = if self.world.plant == Some(Plant::ZombiesCommit) { caller("", -1) } else { member };
         let it = self.clone();
         let stage = async move |at: Arrival| {
-            let offsets = [(input, bookmark(offset))].into();
+            let offsets = [(input, offset_and_metadata(offset))].into();
             match at.agent.coordinator.stage_offsets(GROUP, member.clone(), it.sender(&at), offsets, ready(())).await {
-                Err(Failure::Group(_)) => {
+                Err(CoordinatorError::Group(_)) => {
                     at.world.dice.count("zombies fenced");
                     Some(false)
                 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures::future::join_all;
 
 use super::{Duty, FOREVER, OUTPUTS};
-use crate::pure::ids::{PartitionId, Protocol, Sequenced};
+use crate::pure::ids::{PartitionId, Sequenced, TransactionVersion};
 use crate::pure::ledger::{BatchOutcome, Commit, IssueProducerId};
 use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
 use crate::runtime::clock;
@@ -31,7 +31,11 @@ impl World {
 
 impl Arrival {
     /// Commits an object of one batch. The object's nonce says which.
-    pub(super) async fn write(&self, id: BatchId, transactional: Option<Protocol>) -> Result<BatchOutcome, Undecided> {
+    pub(super) async fn write(
+        &self,
+        id: BatchId,
+        transactional: Option<TransactionVersion>,
+    ) -> Result<BatchOutcome, Undecided> {
         let Batch { partition, records, sequenced, .. } = self.world.model.borrow().batches[id];
         let batches = vec![BatchSummary { len: 100, records, max_timestamp: clock::now(), sequenced, transactional }];
         let object = ObjectId::ingest(0, clock::now(), id as u64);

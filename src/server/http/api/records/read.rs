@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::cursor::Cursor;
 use super::scan::Scan;
 use super::show::{self, Record};
-use crate::pure::acl::quota::Kind;
+use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::{Offset, Timestamp};
 use crate::pure::ledger::Partition;
 use crate::pure::limits::{API_CLIP_BYTES, API_FETCH_BYTES, API_WAIT, CURSOR_PARTITIONS, EXTENT_BYTES, KIB};
 use crate::server::http::api::listing::check_limit;
-use crate::server::http::api::{Answer, Call, Failure};
+use crate::server::http::api::{Answer, ApiCall, ApiError};
 use crate::server::kafka::local::Wanted;
 
 #[derive(Deserialize)]
@@ -44,17 +44,17 @@ struct Page {
     remaining: u64,
 }
 
-pub async fn read(call: Call) -> Answer {
+pub async fn read(call: ApiCall) -> Answer {
     let asked: Parameters = call.parameters()?;
     let (limit, clip) = (asked.limit.unwrap_or(100), asked.clip.unwrap_or(64 * KIB));
     let (wait, decodes) = (Duration::from_millis(asked.wait_ms), asked.decode.unwrap_or(true));
     check_limit(limit)?;
     if clip > API_CLIP_BYTES || wait > API_WAIT {
         let most = API_WAIT.as_millis();
-        return Err(Failure::invalid(format!("clip may be up to {API_CLIP_BYTES}, and wait_ms up to {most}")));
+        return Err(ApiError::invalid(format!("clip may be up to {API_CLIP_BYTES}, and wait_ms up to {most}")));
     }
     call.require(Operation::Read, Resource::Topic(&call.name))?;
-    call.require_quota(Kind::Fetch)?;
+    call.require_quota(QuotaKind::Fetch)?;
     let mut cursor = begin(&call, &asked).await?;
 
     let max_bytes = if asked.key.is_some() { usize::MAX } else { limit * KIB }.clamp(EXTENT_BYTES, API_FETCH_BYTES);
@@ -70,7 +70,7 @@ pub async fn read(call: Call) -> Answer {
         let _held = (turn, memory);
         scan.run(fetched).map(|()| scan)
     });
-    let scan = scanning.await.map_err(Failure::unavailable)?.map_err(Failure::unavailable)?;
+    let scan = scanning.await.map_err(ApiError::unavailable)?.map_err(ApiError::unavailable)?;
     let Scan { found, positions, shown_bytes, .. } = scan;
     let records = {
         let _room = call.room(shown_bytes)?;
@@ -91,9 +91,9 @@ pub async fn read(call: Call) -> Answer {
     })
 }
 
-async fn begin(call: &Call, asked: &Parameters) -> Result<Cursor, Failure> {
+async fn begin(call: &ApiCall, asked: &Parameters) -> Result<Cursor, ApiError> {
     if [asked.from.is_some(), asked.time.is_some(), asked.cursor.is_some()].iter().filter(|it| **it).count() > 1 {
-        return Err(Failure::invalid("give only one of from, time and cursor"));
+        return Err(ApiError::invalid("give only one of from, time and cursor"));
     }
     let fresh = call.catch_up().await;
     // What this agent knows can be read during an outage. But a stale ledger must never look like a missing topic.
@@ -108,44 +108,44 @@ async fn begin(call: &Call, asked: &Parameters) -> Result<Cursor, Failure> {
 }
 
 /// A search by time is placed at the end, where it stays if it finds nothing.
-fn place(call: &Call, asked: &Parameters, is_fresh: bool) -> Result<Cursor, Failure> {
+fn place(call: &ApiCall, asked: &Parameters, is_fresh: bool) -> Result<Cursor, ApiError> {
     let ledger = call.broker.journal.ledger();
-    let topic = ledger.topic_named(&call.name).ok_or_else(|| Failure::missing("topic"))?;
-    let partition = |index| topic.partition(index).ok_or_else(|| Failure::missing("partition"));
+    let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;
+    let partition = |index| topic.partition(index).ok_or_else(|| ApiError::missing("partition"));
     let mut cursor = match &asked.cursor {
         Some(text) => {
-            Cursor::decode(text).ok_or_else(|| Failure::invalid("the cursor is not one that was given out"))?
+            Cursor::decode(text).ok_or_else(|| ApiError::invalid("the cursor is not one that was given out"))?
         }
         None => {
             let indexes =
                 asked.partition.map_or_else(|| topic.partition_ids().map(|id| id.index).collect(), |it| vec![it]);
             if indexes.len() > CURSOR_PARTITIONS {
-                return Err(Failure::invalid(format!("with over {CURSOR_PARTITIONS} partitions, name one of them")));
+                return Err(ApiError::invalid(format!("with over {CURSOR_PARTITIONS} partitions, name one of them")));
             }
             let positions = indexes.into_iter().map(|index| Ok((index, first_offset(asked, partition(index)?)?)));
-            Cursor { topic: topic.id, positions: positions.collect::<Result<_, Failure>>()? }
+            Cursor { topic: topic.id, positions: positions.collect::<Result<_, ApiError>>()? }
         }
     };
     if cursor.topic != topic.id {
-        return Err(Failure::new(StatusCode::NOT_FOUND, "the cursor is for another topic, or one that was deleted"));
+        return Err(ApiError::new(StatusCode::NOT_FOUND, "the cursor is for another topic, or one that was deleted"));
     }
     for (index, offset) in &mut cursor.positions {
-        let Partition { start, end, .. } = *partition(*index)?;
+        let Partition { log_start_offset: start, high_watermark: end, .. } = *partition(*index)?;
         *offset = if is_fresh { end.min(*offset) } else { *offset }.max(start);
     }
     Ok(cursor)
 }
 
-fn first_offset(asked: &Parameters, partition: &Partition) -> Result<Offset, Failure> {
-    let end = if asked.read_committed { partition.stable_end() } else { partition.end };
+fn first_offset(asked: &Parameters, partition: &Partition) -> Result<Offset, ApiError> {
+    let end = if asked.read_committed { partition.last_stable_offset() } else { partition.high_watermark };
     match asked.from.as_deref() {
-        None if asked.time.is_some() => Ok(partition.end),
-        None | Some("earliest") => Ok(partition.start),
+        None if asked.time.is_some() => Ok(partition.high_watermark),
+        None | Some("earliest") => Ok(partition.log_start_offset),
         Some("latest") => Ok(end),
         Some(text) => match text.parse::<Offset>() {
             Ok(back) if text.starts_with('-') => Ok(end.saturating_add(back)),
             Ok(offset) => Ok(offset),
-            Err(_) => Err(Failure::invalid("from is earliest, latest, an offset, or -N for N before the end")),
+            Err(_) => Err(ApiError::invalid("from is earliest, latest, an offset, or -N for N before the end")),
         },
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::pure::ids::{Offset, SchemaId, Timestamp};
 use crate::pure::record::{Field, Shown};
-use crate::server::http::api::Call;
+use crate::server::http::api::ApiCall;
 use crate::server::http::registry::sees_schema;
 use crate::services::registry::{Rendered, unframe};
 
@@ -53,7 +53,7 @@ enum Spelling {
     Base64(String),
 }
 
-pub async fn records(call: &Call, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
+pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
     let mut ids = BTreeSet::from_iter(fields(&found).filter(|_| decodes).filter_map(schema_id));
     // Decoding shows a schema's names, and whoever can write a record can name any schema in it.
     ids.retain(|id| sees_schema(&call.broker, &call.caller, *id));

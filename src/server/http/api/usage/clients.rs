@@ -11,7 +11,12 @@ use crate::services::cluster::zones;
 
 pub fn list(broker: &Broker, limit: usize) -> Value {
     let (now, roster) = (Instant::now(), broker.cluster.roster());
-    let served = roster.agents.values().filter(|card| card.is_fit).filter_map(|card| card.zone.as_deref()).collect();
+    let served = roster
+        .agents
+        .values()
+        .filter(|registration| registration.is_healthy)
+        .filter_map(|registration| registration.zone.as_deref())
+        .collect();
     let (total, busiest) = broker.clients.busiest(limit, now);
     let clients = busiest.iter().map(|(facts, activity)| {
         let zone = zones::of_client(&facts.client_id, facts.address.ip(), &broker.zone_ranges, roster.zones());

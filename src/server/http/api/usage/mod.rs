@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Answer, Call, Failure};
+use super::{Answer, ApiCall, ApiError};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::limits::MAX_LISTED_CLIENTS;
 use crate::server::http::metrics::scrape;
 use cost::Measured;
 use samples::Samples;
 
-pub async fn metrics(call: Call) -> Answer {
+pub async fn metrics(call: ApiCall) -> Answer {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Wanted {
@@ -30,7 +30,7 @@ pub async fn metrics(call: Call) -> Answer {
     }))
 }
 
-pub async fn clients(call: Call) -> Answer {
+pub async fn clients(call: ApiCall) -> Answer {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Wanted {
@@ -38,23 +38,23 @@ pub async fn clients(call: Call) -> Answer {
     }
     match admit::<Wanted>(&call)?.limit.unwrap_or(MAX_LISTED_CLIENTS) {
         limit @ 1..=MAX_LISTED_CLIENTS => call.answer(&clients::list(&call.broker, limit)),
-        _ => Err(Failure::invalid(format!("limit must be from 1 to {MAX_LISTED_CLIENTS}"))),
+        _ => Err(ApiError::invalid(format!("limit must be from 1 to {MAX_LISTED_CLIENTS}"))),
     }
 }
 
-pub async fn cost(call: Call) -> Answer {
+pub async fn cost(call: ApiCall) -> Answer {
     let (prices, broker) = (admit(&call)?, &call.broker);
     let samples = samples(&call, |name| cost::COUNTERS.contains(&name))?;
     let stored_bytes = broker.journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.bytes).sum();
     let (time, agents) = (broker.started.elapsed(), broker.cluster.roster().agents.len());
-    call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(Failure::invalid)?)
+    call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(ApiError::invalid)?)
 }
 
-fn admit<Parameters: DeserializeOwned>(call: &Call) -> Result<Parameters, Failure> {
+fn admit<Parameters: DeserializeOwned>(call: &ApiCall) -> Result<Parameters, ApiError> {
     call.require(Operation::Describe, Resource::Cluster)?;
     call.parameters()
 }
 
-fn samples(call: &Call, is_wanted: impl Fn(&str) -> bool) -> Result<Samples, Failure> {
-    Ok(Samples::parse(&scrape(&call.broker, &is_wanted).map_err(Failure::unavailable)?, is_wanted))
+fn samples(call: &ApiCall, is_wanted: impl Fn(&str) -> bool) -> Result<Samples, ApiError> {
+    Ok(Samples::parse(&scrape(&call.broker, &is_wanted).map_err(ApiError::unavailable)?, is_wanted))
 }

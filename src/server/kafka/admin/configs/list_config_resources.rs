@@ -24,7 +24,7 @@ impl Serve for ListConfigResourcesRequest {
             |kind, name: String| ConfigResource::default().with_resource_type(kind).with_resource_name(name.into());
         if types.contains(&BROKER) {
             let brokers = ClusterView::of(call).brokers;
-            response.config_resources.extend(brokers.iter().map(|card| resource(BROKER, card.node.to_string())));
+            response.config_resources.extend(brokers.iter().map(|broker| resource(BROKER, broker.node.to_string())));
         }
         if types.contains(&TOPIC) {
             let ledger = call.broker.journal.ledger();

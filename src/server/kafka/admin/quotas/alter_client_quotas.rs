@@ -8,7 +8,7 @@ use kafka_protocol::messages::{
     AlterClientQuotasRequest, AlterClientQuotasResponse, alter_client_quotas_response as response,
 };
 
-use crate::pure::acl::quota::{CLIENT_ID, Entity, IP, Kind, USER};
+use crate::pure::acl::quota::{CLIENT_ID, Entity, IP, QuotaKind, USER};
 use crate::pure::acl::{Edit, Rule};
 use crate::server::kafka::check::Refuse;
 use crate::server::kafka::dispatch::{Call, Serve};
@@ -66,8 +66,9 @@ fn entity(entry: &EntryData) -> Result<Entity, &'static str> {
 }
 
 fn edit(entity: &Entity, op: &OpData) -> Result<Edit, &'static str> {
-    let fits = |kind: &Kind| kind.name() == op.key.as_str() && (*kind == Kind::Connect) == entity.0.contains_key(IP);
-    let kind = Kind::ALL.into_iter().find(fits).ok_or(
+    let fits =
+        |kind: &QuotaKind| kind.name() == op.key.as_str() && (*kind == QuotaKind::Connect) == entity.0.contains_key(IP);
+    let kind = QuotaKind::ALL.into_iter().find(fits).ok_or(
         "users and client ids have producer_byte_rate and consumer_byte_rate, and an ip has connection_creation_rate",
     )?;
     let rule = Rule::Quota(entity.clone(), kind);

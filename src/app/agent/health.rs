@@ -7,7 +7,7 @@ use futures::future::join;
 use tokio::time::{sleep, timeout};
 
 use crate::io::bucket::Bucket;
-use crate::pure::limits::{AILING_AFTER, FITNESS_CHECK};
+use crate::pure::limits::{HEALTH_CHECK, UNHEALTHY_AFTER};
 use crate::services::cluster::{self, Cluster};
 use crate::services::coordinator::Coordinator;
 
@@ -19,9 +19,9 @@ async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator) ->
     // One sighting proves nothing: an agent that wakes from a freeze has simply not sent its next heartbeat yet.
     let (mut lapses, mut silences) = (0u32, 0u32);
     loop {
-        sleep(FITNESS_CHECK).await;
+        sleep(HEALTH_CHECK).await;
         lapses = if cluster.is_alive() { 0 } else { lapses.saturating_add(1) };
-        silences = if bucket.silence() < AILING_AFTER { 0 } else { silences.saturating_add(1) };
+        silences = if bucket.silence() < UNHEALTHY_AFTER { 0 } else { silences.saturating_add(1) };
         let trouble = if let Err(skewed) = cluster.now() {
             Some(skewed.to_string())
         } else if silences > 1 {
@@ -31,7 +31,7 @@ async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator) ->
         } else {
             None
         };
-        if cluster.set_ailing(trouble.is_some()) {
+        if cluster.set_unhealthy(trouble.is_some()) {
             match trouble {
                 Some(trouble) => tracing::warn!("{trouble}; sending clients to other agents"),
                 None => tracing::info!("taking clients again"),
@@ -43,9 +43,9 @@ async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator) ->
 /// Asks the bucket something whenever it has been silent. Once the clients are gone, nothing else would.
 async fn probe(bucket: &Bucket) -> Infallible {
     loop {
-        sleep(FITNESS_CHECK).await;
-        if bucket.silence() >= AILING_AFTER * 3 / 4 {
-            drop(timeout(AILING_AFTER, bucket.read_marker(cluster::MARKER)).await);
+        sleep(HEALTH_CHECK).await;
+        if bucket.silence() >= UNHEALTHY_AFTER * 3 / 4 {
+            drop(timeout(UNHEALTHY_AFTER, bucket.read_file(cluster::IDENTITY_FILE)).await);
         }
     }
 }

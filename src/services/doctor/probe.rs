@@ -9,19 +9,19 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::pure::limits::{DOCTOR_KNOCK, DOCTOR_VISITS};
-use crate::services::cluster::Card;
+use crate::pure::limits::{DOCTOR_PARALLEL_PROBES, DOCTOR_PROBE_TIMEOUT};
+use crate::services::cluster::Registration;
 
 /// The first that has the cluster's id.
 const METADATA_VERSION: i16 = 2;
 
-/// What came of knocking at one agent's addresses.
-pub struct Visit {
-    pub is_fit: bool,
-    pub doors: Vec<Door>,
+/// What came of probing one agent's addresses.
+pub struct AgentProbes {
+    pub is_healthy: bool,
+    pub probes: Vec<Probe>,
 }
 
-pub struct Door {
+pub struct Probe {
     /// `None` for the peer port.
     pub listener: Option<String>,
     pub address: String,
@@ -38,28 +38,30 @@ pub enum Answer {
     Closed(String),
 }
 
-/// A card that cannot be read gives a visit without doors.
-pub async fn visit_all(cards: &[String], cluster: &str) -> Vec<Visit> {
-    let visit = async |card: &String| {
-        let Ok(card) = serde_json::from_str::<Card>(card) else { return Visit { is_fit: true, doors: Vec::new() } };
-        let listeners = card.endpoints.into_iter().map(|(name, endpoint)| (Some(name), endpoint.to_string()));
-        let doors = listeners.chain(card.peer.map(|peer| (None, peer))).map(async |(listener, address)| {
-            let answer = knock(&address, listener.is_some().then_some(cluster)).await;
-            Door { listener, address, answer }
+/// A registration that cannot be read gives no probes.
+pub async fn probe_all(registrations: &[String], cluster: &str) -> Vec<AgentProbes> {
+    let probe_agent = async |registration: &String| {
+        let Ok(registration) = serde_json::from_str::<Registration>(registration) else {
+            return AgentProbes { is_healthy: true, probes: Vec::new() };
+        };
+        let listeners = registration.endpoints.into_iter().map(|(name, endpoint)| (Some(name), endpoint.to_string()));
+        let probes = listeners.chain(registration.peer.map(|peer| (None, peer))).map(async |(listener, address)| {
+            let answer = probe(&address, listener.is_some().then_some(cluster)).await;
+            Probe { listener, address, answer }
         });
-        Visit { is_fit: card.is_fit, doors: join_all(doors).await }
+        AgentProbes { is_healthy: registration.is_healthy, probes: join_all(probes).await }
     };
-    stream::iter(cards).map(visit).buffered(DOCTOR_VISITS).collect().await
+    stream::iter(registrations).map(probe_agent).buffered(DOCTOR_PARALLEL_PROBES).collect().await
 }
 
 /// A Kafka port is asked whether it belongs to `cluster`.
-async fn knock(address: &str, cluster: Option<&str>) -> Answer {
-    let mut socket = match timeout(DOCTOR_KNOCK, TcpStream::connect(address)).await {
+async fn probe(address: &str, cluster: Option<&str>) -> Answer {
+    let mut socket = match timeout(DOCTOR_PROBE_TIMEOUT, TcpStream::connect(address)).await {
         Ok(Ok(socket)) => socket,
         Ok(Err(error)) => return Answer::Closed(error.to_string()),
         Err(_) => return Answer::Closed("no answer came in time".into()),
     };
-    match OptionFuture::from(cluster.map(|_| timeout(DOCTOR_KNOCK, cluster_id(&mut socket)))).await {
+    match OptionFuture::from(cluster.map(|_| timeout(DOCTOR_PROBE_TIMEOUT, cluster_id(&mut socket)))).await {
         Some(Ok(Ok(id))) if Some(&*id) == cluster => Answer::Ours,
         Some(Ok(Ok(_))) => Answer::Stranger,
         _ => Answer::Open,

@@ -19,7 +19,7 @@ use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout_at};
 
 use super::wire::Hangup;
-use crate::pure::limits::{FAREWELL_WAIT, SMALL_FRAME, SUSPECT_SILENCE};
+use crate::pure::limits::{DISCONNECT_WAIT, SMALL_FRAME, SUSPECT_SILENCE};
 
 /// What becomes of a kind of request if its client has gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl IfAbandoned {
 
 /// Lets a request ask its connection's reader.
 #[derive(Clone, Default)]
-pub struct Attendance(Arc<Signals>);
+pub struct DisconnectCheck(Arc<Signals>);
 
 #[derive(Default)]
 struct Signals {
@@ -53,7 +53,7 @@ struct Signals {
     confirmed: Notify,
 }
 
-impl Attendance {
+impl DisconnectCheck {
     /// For a request that may have been overtaken. It never returns if the client has gone: the request is dropped.
     pub async fn confirm(&self) {
         self.0.asked.notify_one();
@@ -62,30 +62,30 @@ impl Attendance {
 }
 
 /// A socket that can look past the requests that are waiting in it, for its end.
-pub struct Lookout<R> {
+pub struct PeekingSocket<R> {
     socket: R,
     ahead: BytesMut,
-    attendance: Attendance,
+    disconnect_check: DisconnectCheck,
     last_request: Instant,
     /// Until then, the end of the connection may still be on its way behind a request that was held up.
     in_doubt_until: Instant,
 }
 
-impl<R: AsyncRead + Unpin> Lookout<R> {
-    pub fn new(socket: R, attendance: Attendance) -> Lookout<R> {
+impl<R: AsyncRead + Unpin> PeekingSocket<R> {
+    pub fn new(socket: R, disconnect_check: DisconnectCheck) -> PeekingSocket<R> {
         let now = Instant::now();
-        Lookout { socket, ahead: BytesMut::new(), attendance, last_request: now, in_doubt_until: now }
+        PeekingSocket { socket, ahead: BytesMut::new(), disconnect_check, last_request: now, in_doubt_until: now }
     }
 
     /// Runs the answering of a request that has just been read, unless its client turns out to have gone.
-    pub async fn attend<T>(
+    pub async fn run_if_connected<T>(
         &mut self,
         if_abandoned: IfAbandoned,
         answer: impl Future<Output = Result<T, Hangup>>,
     ) -> Result<T, Hangup> {
         let now = Instant::now();
         if std::mem::replace(&mut self.last_request, now) + SUSPECT_SILENCE <= now {
-            self.in_doubt_until = now + FAREWELL_WAIT;
+            self.in_doubt_until = now + DISCONNECT_WAIT;
             if if_abandoned == IfAbandoned::MayRun && self.has_ended() {
                 return Err(Hangup::Abandoned);
             }
@@ -102,11 +102,11 @@ impl<R: AsyncRead + Unpin> Lookout<R> {
 
     async fn found_abandoned(&mut self) {
         loop {
-            self.attendance.0.asked.notified().await;
+            self.disconnect_check.0.asked.notified().await;
             if self.is_abandoned().await {
                 return;
             }
-            self.attendance.0.confirmed.notify_one();
+            self.disconnect_check.0.confirmed.notify_one();
         }
     }
 
@@ -130,7 +130,7 @@ impl<R: AsyncRead + Unpin> Lookout<R> {
     }
 }
 
-impl<R: AsyncRead + Unpin> AsyncRead for Lookout<R> {
+impl<R: AsyncRead + Unpin> AsyncRead for PeekingSocket<R> {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         if self.ahead.is_empty() {
             self.ahead = BytesMut::new();
@@ -155,8 +155,8 @@ mod tests {
 
     /// Whether a request is carried out, and after how many milliseconds, if its client hangs up so long after it.
     async fn fate(silence: Duration, kind: IfAbandoned, asks: bool, hangs_up_after: Option<u64>) -> (bool, u128) {
-        let ((mut client, socket), attendance) = (duplex(64), Attendance::default());
-        let mut lookout = Lookout::new(socket, attendance.clone());
+        let ((mut client, socket), disconnect_check) = (duplex(64), DisconnectCheck::default());
+        let mut peeking = PeekingSocket::new(socket, disconnect_check.clone());
         sleep(silence).await;
         client.write_all(b"next").await.unwrap();
         match hangs_up_after {
@@ -168,13 +168,13 @@ mod tests {
         let began = Instant::now();
         let answer = async {
             if asks {
-                attendance.confirm().await;
+                disconnect_check.confirm().await;
             }
             Ok(())
         };
-        let fate = (lookout.attend(kind, answer).await.is_ok(), began.elapsed().as_millis());
+        let fate = (peeking.run_if_connected(kind, answer).await.is_ok(), began.elapsed().as_millis());
         let mut rest = Vec::new();
-        lookout.read_to_end(&mut rest).await.unwrap();
+        peeking.read_to_end(&mut rest).await.unwrap();
         assert_eq!(rest, b"next");
         fate
     }

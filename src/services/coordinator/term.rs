@@ -1,24 +1,24 @@
 //! The stretches of time in which this agent may act on its claims.
 //!
-//! Groups in memory belong to one tenure and end with it. In the next they are resumed from their saves with fresh
+//! Groups in memory belong to one term and end with it. In the next they are resumed from their saves with fresh
 //! timeouts, so nobody is evicted for a silence that was the agent's fault.
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Coordinator, Failure};
+use super::{Coordinator, CoordinatorError};
 use crate::pure::ledger::{GroupRefusal, Operation};
 use crate::pure::limits::{AGENT_LEASE, COMMIT_DEADLINE};
 use crate::runtime::clock;
 
 #[derive(Default)]
-pub struct Tenure {
-    /// Cancelled when the tenure ends, and when it was last found to hold.
+pub struct Term {
+    /// Cancelled when the term ends, and when it was last found to hold.
     current: Option<(CancellationToken, Instant)>,
     pub has_resigned: bool,
 }
 
-impl Tenure {
+impl Term {
     pub fn resign(&mut self) {
         self.has_resigned = true;
         self.end();
@@ -32,36 +32,36 @@ impl Tenure {
 }
 
 impl Coordinator {
-    /// The present tenure, if no other agent can have taken a group from this one without its ledger showing it.
-    pub(super) fn tenure(&self) -> Option<CancellationToken> {
-        let mut tenure = self.tenure.lock();
+    /// The present term, if no other agent can have taken a group from this one without its ledger showing it.
+    pub(super) fn term(&self) -> Option<CancellationToken> {
+        let mut term = self.term.lock();
         let now = Instant::now();
         let follows_journal = now.checked_sub(AGENT_LEASE).is_none_or(|moment| self.journal.is_caught_up_to(moment));
-        let holds = self.cluster.is_alive() && follows_journal && !tenure.has_resigned;
+        let holds = self.cluster.is_alive() && follows_journal && !term.has_resigned;
         // A frozen agent may renew its lease before it looks here again.
-        let was_away = tenure.current.as_ref().is_some_and(|(_, checked)| now - *checked > AGENT_LEASE);
+        let was_away = term.current.as_ref().is_some_and(|(_, checked)| now - *checked > AGENT_LEASE);
         if was_away || !holds {
-            tenure.end();
+            term.end();
         }
         holds.then(|| {
-            let (token, checked) = tenure.current.get_or_insert_with(|| (CancellationToken::new(), now));
+            let (token, checked) = term.current.get_or_insert_with(|| (CancellationToken::new(), now));
             *checked = now;
             token.clone()
         })
     }
 
     /// Queues a command behind this agent's earlier ones. The inner future gives its outcome, but does not wait beyond
-    /// the tenure: a client's heartbeats are stuck behind its commit, and must get through an outage.
+    /// the term: a client's heartbeats are stuck behind its commit, and must get through an outage.
     pub(super) async fn submit<T, C: Operation<Outcome = Result<T, GroupRefusal>>>(
         &self,
-        tenure: &CancellationToken,
+        term: &CancellationToken,
         command: C,
-    ) -> impl Future<Output = Result<T, Failure>> + use<T, C> {
-        let queued = tenure.run_until_cancelled(self.journal.submit(command, clock::now() + COMMIT_DEADLINE)).await;
-        let tenure = tenure.clone();
+    ) -> impl Future<Output = Result<T, CoordinatorError>> + use<T, C> {
+        let queued = term.run_until_cancelled(self.journal.submit(command, clock::now() + COMMIT_DEADLINE)).await;
+        let term = term.clone();
         async move {
-            let outcome = tenure.run_until_cancelled(queued.ok_or(Failure::Unavailable)?).await;
-            Ok(outcome.ok_or(Failure::Unavailable)???)
+            let outcome = term.run_until_cancelled(queued.ok_or(CoordinatorError::Unavailable)?).await;
+            Ok(outcome.ok_or(CoordinatorError::Unavailable)???)
         }
     }
 }

@@ -10,7 +10,7 @@ use super::Submission;
 
 /// One connection's writes. When some fail, those queued behind them fail too, so that retries keep their order.
 #[derive(Clone, Default)]
-pub struct Lane {
+pub struct WriteOrder {
     shared: Arc<Shared>,
     /// The count of failures when the present request began to arrive.
     failures_before: u64,
@@ -20,11 +20,11 @@ pub struct Lane {
 struct Shared {
     failures: AtomicU64,
     is_closed: AtomicBool,
-    order: Mutex<Order>,
+    queue: Mutex<Queue>,
 }
 
 #[derive(Default)]
-struct Order {
+struct Queue {
     /// Submissions that went to an object and have no answer yet.
     in_objects: usize,
     /// Inline submissions behind those. If they went to objects too, a busy connection would never get back.
@@ -37,7 +37,7 @@ pub(super) struct Paths {
     pub inline: UnboundedSender<Submission>,
 }
 
-impl Lane {
+impl WriteOrder {
     /// Notes that a request has begun to arrive. It is behind any write that fails from now on.
     pub fn begin_request(&mut self) {
         self.failures_before = self.shared.failures.load(Ordering::Relaxed);
@@ -59,15 +59,15 @@ impl Lane {
     }
 
     pub(super) fn send(&self, submission: Submission, paths: &Paths) {
-        let mut order = self.shared.order.lock();
+        let mut queue = self.shared.queue.lock();
         if submission.inline.is_none() {
             // The held ones cannot come between two batches of one object, so they go with them.
-            for submission in std::mem::take(&mut order.held).into_iter().chain([submission]) {
-                order.in_objects += 1;
+            for submission in std::mem::take(&mut queue.held).into_iter().chain([submission]) {
+                queue.in_objects += 1;
                 _ = paths.objects.send(Submission { inline: None, ..submission });
             }
-        } else if order.in_objects > 0 {
-            order.held.push(submission);
+        } else if queue.in_objects > 0 {
+            queue.held.push(submission);
         } else {
             _ = paths.inline.send(submission);
         }
@@ -75,8 +75,8 @@ impl Lane {
 
     /// Notes that a submission in an object has been decided, and gives those that may now go inline.
     pub(super) fn leave_object(&self) -> Vec<Submission> {
-        let mut order = self.shared.order.lock();
-        order.in_objects -= 1;
-        if order.in_objects == 0 { std::mem::take(&mut order.held) } else { Vec::new() }
+        let mut queue = self.shared.queue.lock();
+        queue.in_objects -= 1;
+        if queue.in_objects == 0 { std::mem::take(&mut queue.held) } else { Vec::new() }
     }
 }

@@ -1,4 +1,4 @@
-//! Commands for daily work. Each is a client of an agent's HTTP API; `docs/cli.md` describes them.
+//! Admin commands. Each is a client of an agent's HTTP API; `docs/cli.md` describes them.
 
 mod acl;
 mod api;
@@ -23,7 +23,7 @@ use output::Output;
 use remote::Remote;
 
 #[derive(Subcommand)]
-pub enum Daily {
+pub enum Admin {
     /// Show the cluster's agents and how much it holds
     Status(Common),
     /// List, create, change and delete topics
@@ -66,16 +66,16 @@ pub struct Flags<F: Args> {
     common: Common,
 }
 
-pub async fn run(command: &Daily) -> anyhow::Result<()> {
+pub async fn run(command: &Admin) -> anyhow::Result<()> {
     let outcome = match command {
-        Daily::Status(it) => status::run(&it.remote.api()?, it.output).await,
-        Daily::Topic(Verbs { verb, common }) => topic::run(verb, &common.remote.api()?, common.output).await,
-        Daily::Group(Verbs { verb, common }) => group::run(verb, &common.remote.api()?, common.output).await,
-        Daily::Produce(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
-        Daily::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
-        Daily::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,
-        Daily::Acl(Verbs { verb, common }) => acl::run(verb, &common.remote.api()?, common.output).await,
-        Daily::Role(Verbs { verb, common }) => role::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Status(it) => status::run(&it.remote.api()?, it.output).await,
+        Admin::Topic(Verbs { verb, common }) => topic::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Group(Verbs { verb, common }) => group::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Produce(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
+        Admin::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
+        Admin::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Acl(Verbs { verb, common }) => acl::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Role(Verbs { verb, common }) => role::run(verb, &common.remote.api()?, common.output).await,
     };
     // A reader such as `head` has seen enough.
     let is_unread = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
