@@ -46,7 +46,9 @@ pub async fn ledger_load() -> anyhow::Result<()> {
     let seconds = began.elapsed().as_secs_f64();
 
     journal.barrier().await?;
-    let records: i64 = journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.high_watermark).sum();
+    let ledger = journal.ledger();
+    let records: i64 = ledger.topics().flat_map(|topic| ledger.partitions(topic)).map(|it| it.high_watermark).sum();
+    drop(ledger);
     ensure!(records == batches, "{batches} batches were acknowledged, and the ledger has {records}");
     println!("{}", serde_json::json!({"batches": batches, "seconds": seconds, "checkpoints": checkpoints}));
     Ok(())

@@ -140,7 +140,7 @@ impl Agent {
         let peer_tls = ports.peer.as_ref().and_then(|port| port.wants_tls).unwrap_or(ports.security.tls.is_some());
         let peer_key = PeerKey::new(&identity.peer_key).wanting_tls(peer_tls);
         let registration =
-            Registration { endpoints, zone: settings.zone.clone(), peer, is_healthy: true, format: Version::newest() };
+            Registration { endpoints, zone: settings.zone.clone(), peer, is_healthy: true, format: Version::NEWEST };
         let cluster =
             Arc::new(Cluster::join(store.clone(), identity, incarnation, registration, metrics.clone()).await?);
         let peers = Arc::new(Peers::new(peer_key.clone()));

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::app::agent::AgentSettings;
 use crate::runtime::text::printable;
-use crate::services::doctor::{self, Finding, Patient, Status};
+use crate::services::doctor::{self, Deployment, Finding, Status};
 
 #[derive(Args)]
 pub struct DoctorSettings {
@@ -22,7 +22,7 @@ pub struct DoctorSettings {
 
 pub async fn run(DoctorSettings { json, agent }: &DoctorSettings) -> anyhow::Result<()> {
     let (metadata, schema, location) = (&agent.metadata, &agent.metadata_schema, &agent.bucket);
-    let findings = doctor::examine(Patient { metadata, schema, location, opening: agent.opening()? }).await;
+    let findings = doctor::examine(Deployment { metadata, schema, location, opening: agent.opening()? }).await;
     let count = |status| findings.iter().filter(|finding| finding.status == status).count();
     let is_healthy = count(Status::Failed) == 0;
     let report = if *json {

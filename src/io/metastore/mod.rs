@@ -15,7 +15,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::{Deserialize, Serialize};
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use uuid::Uuid;
@@ -24,8 +23,9 @@ use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Pr
 use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::pure::object::Generation;
 
+pub use crate::pure::format::v1::backups::{Rows, StoredEntry};
 pub use inventory::{Compacted, FIRST_ROW, Inventory, Selection, Swapped, Use};
-pub use postgres::{BackupStatus, Examination, Postgres, Restoring, Rows, Standby, TABLES};
+pub use postgres::{BackupStatus, Examination, Postgres, Restoring, Standby, TABLES};
 pub use sqlite::Sqlite;
 
 pub type Store = Arc<dyn Metastore>;
@@ -161,13 +161,6 @@ pub struct Page {
     pub anchor: Option<i64>,
     /// Consecutive, from the one after the caller's.
     pub entries: Vec<StoredEntry>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct StoredEntry {
-    pub stamp: i64,
-    pub time: Timestamp,
-    pub body: Vec<u8>,
 }
 
 fn aborted((marker_offset, producer, first_offset, stable_after): (Offset, ProducerId, Offset, Offset)) -> Aborted {

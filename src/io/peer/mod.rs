@@ -17,6 +17,7 @@ use std::io;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use crate::pure::format::PeerCallKind;
 pub use client::Peers;
 pub use handshake::PeerKey;
 pub use server::{Handler, serve};
@@ -27,27 +28,6 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 
 /// A connection whose handshake is done.
 type Stream = Box<dyn Duplex>;
-
-/// What a call is about. The numbers go over the wire: give a changed payload a new kind, and never reuse one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PeerCallKind {
-    /// Answered by the port itself, to show that the peer still runs.
-    Ping = 0,
-    /// A request for a group that the peer owns.
-    Group = 1,
-    /// Whether the peer can reach the metadata store.
-    Reach = 2,
-    /// Part of a recent object, from its owner in the zone.
-    Chunk = 3,
-}
-
-impl PeerCallKind {
-    fn from_tag(tag: u8) -> Option<PeerCallKind> {
-        [PeerCallKind::Ping, PeerCallKind::Group, PeerCallKind::Reach, PeerCallKind::Chunk]
-            .into_iter()
-            .find(|kind| *kind as u8 == tag)
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum PeerError {

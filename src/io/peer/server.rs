@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::client::within;
 use super::frame::{self, PeerFrame};
 use super::{PeerCallKind, PeerError, PeerKey, Stream};
-use crate::pure::limits;
+use crate::pure::{format, limits};
 
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
@@ -73,7 +73,7 @@ async fn receive(
     loop {
         let PeerFrame { call, tag, payload } = within(limits::PEER_IDLE, PeerFrame::read(&mut reader)).await?;
         while calls.try_join_next().is_some() {}
-        let at_once = match PeerCallKind::from_tag(tag) {
+        let at_once = match format::decode(&[tag]).ok() {
             Some(PeerCallKind::Ping) => Some(Bytes::new()),
             Some(kind) if calls.len() < limits::PEER_CALLS => {
                 let (handler, responses) = (handler.clone(), responses.clone());

@@ -2,19 +2,9 @@
 
 use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
+use super::Caller;
 
 const ANONYMOUS: &str = "ANONYMOUS";
-
-/// Groups store it for members that subscribe by pattern, so its fields are part of the storage format.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Caller {
-    /// Kafka's principal, without its `User:`.
-    pub user: String,
-    /// The groups that a token names.
-    pub groups: Vec<String>,
-    pub host: IpAddr,
-}
 
 impl Caller {
     pub fn user(user: impl Into<String>, host: IpAddr) -> Caller {

@@ -12,7 +12,7 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
-pub use caller::Caller;
+pub use crate::pure::format::v1::snapshots::Caller;
 pub use entry::{Acl, Pattern, Permission};
 pub use filter::{Filter, PatternFilter};
 pub use policy::{Enforcement, Policy};

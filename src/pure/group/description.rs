@@ -2,86 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
 use super::classic::{ClassicGroup, Phase};
 use super::consumer::ConsumerGroup;
 use super::embedded::{Assignment, CONSUMER};
-use super::{Catalog, Client, Epoch, Group, Identity, Membership};
+use super::{
+    Catalog, ClassicDescription, ClassicMember, Client, ConsumerDescription, ConsumerMember, Description, Group,
+    GroupKind, Identity, Membership, State, Summary,
+};
 use crate::pure::ids::PartitionId;
-
-/// A group's line in a listing. Part of the storage format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Summary {
-    pub kind: GroupKind,
-    pub state: State,
-    pub protocol_type: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum GroupKind {
-    #[default]
-    Classic,
-    Consumer,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
-    #[default]
-    Empty,
-    PreparingRebalance,
-    CompletingRebalance,
-    Assigning,
-    Reconciling,
-    Stable,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Description {
-    Classic(ClassicDescription),
-    Consumer(ConsumerDescription),
-}
-
-/// The protocol, metadata and assignments are empty unless the group is stable.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ClassicDescription {
-    pub state: State,
-    pub protocol_type: String,
-    pub protocol: String,
-    pub members: Vec<ClassicMember>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ClassicMember {
-    pub identity: Identity,
-    pub client: Client,
-    pub metadata: Bytes,
-    pub assignment: Bytes,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ConsumerDescription {
-    pub state: State,
-    pub epoch: Epoch,
-    pub target_epoch: Epoch,
-    pub assignor: String,
-    pub members: Vec<ConsumerMember>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ConsumerMember {
-    pub identity: Identity,
-    pub client: Client,
-    pub rack: Option<String>,
-    pub epoch: Epoch,
-    pub is_classic: bool,
-    pub topics: BTreeSet<String>,
-    pub pattern: Option<String>,
-    /// Including what it has yet to revoke.
-    pub assigned: BTreeSet<PartitionId>,
-    pub target: BTreeSet<PartitionId>,
-}
 
 /// What the members of both protocols have in common.
 pub struct Participant {

@@ -11,12 +11,10 @@ mod classic;
 mod consumer;
 mod description;
 mod embedded;
-mod error;
 mod migrate;
 mod offsets;
 mod pattern;
 mod protocols;
-mod reply;
 mod request;
 mod snapshot;
 mod step;
@@ -27,26 +25,24 @@ mod tests;
 
 use uuid::Uuid;
 
-pub use self::catalog::Catalog;
 use self::classic::ClassicGroup;
 use self::consumer::ConsumerGroup;
-pub use self::description::{
-    ClassicDescription, ClassicMember, ConsumerMember, Description, GroupKind, Participant, Summary,
-};
-pub use self::error::GroupError;
-pub use self::offsets::Committer;
+
+pub use self::catalog::Catalog;
+pub use self::description::Participant;
 pub use self::pattern::Pattern;
-pub use self::protocols::{Protocol, Protocols};
-pub use self::reply::{Answer, Assigned, Joined, Reply, Synced};
-pub use self::request::{Caller, Client, ConsumerHeartbeat, Identity, Join, Request, Sync};
-pub use self::snapshot::Snapshot;
+pub use self::snapshot::{Snapshot, answer_idle_heartbeat};
 pub use self::step::{Settings, Step, Ticket};
+pub use crate::pure::format::GroupKind;
+pub use crate::pure::format::v1::answers::{
+    Assigned, ClassicDescription, ClassicMember, ConsumerDescription, ConsumerMember, Description, GroupError, Joined,
+    Reply, Synced,
+};
+pub use crate::pure::format::v1::calls::{Caller, Committer, ConsumerHeartbeat, Identity, Join, Request, Sync};
+pub use crate::pure::format::v1::ids::{Epoch, MemberId};
+pub use crate::pure::format::v1::snapshots::{Client, Protocol, Protocols, State, Summary};
 
-/// Names a member within its group.
-pub type MemberId = String;
-
-/// A classic group's generation, or a KIP-848 group's or member's epoch. One becomes the other when a group migrates.
-pub type Epoch = i32;
+pub type Answer = Result<Reply, GroupError>;
 
 /// One group's membership. The default is a classic group that nobody has joined.
 #[derive(Debug, Default)]

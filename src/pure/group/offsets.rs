@@ -2,21 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::classic::{ClassicGroup, Phase};
 use super::consumer::{ConsumerGroup, Member};
 use super::embedded::{CONSUMER, Subscription};
-use super::{Caller, Catalog, Group, GroupError, Membership, Step};
+use super::{Caller, Catalog, Committer, Group, GroupError, Membership, Step};
 use crate::pure::ids::{PartitionId, TopicId};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Committer {
-    /// A negative epoch means a tool, or a consumer that picks its own partitions.
-    pub caller: Caller,
-    /// Whether the request's version is one that knows of KIP-848.
-    pub knows_epochs: bool,
-}
 
 impl Committer {
     /// Why the commit fails if the group does not exist, or `None` if it creates the group.

@@ -1,17 +1,8 @@
 //! The protocols that classic members offer, which for consumers are their assignors.
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Protocol {
-    pub name: String,
-    pub metadata: Bytes,
-}
-
-/// One member's protocols, its favourite first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Protocols(pub Vec<Protocol>);
+use super::{Protocol, Protocols};
 
 impl Protocols {
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {

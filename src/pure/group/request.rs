@@ -1,88 +1,11 @@
 //! What members ask of their group, and the checks that need no group.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 use super::assign::Assignor;
 use super::pattern::Pattern;
-use super::{Answer, Epoch, GroupError, MemberId, Protocols, Reply, Settings};
-use crate::pure::acl;
-use crate::pure::ids::PartitionId;
+use super::{Answer, Client, ConsumerHeartbeat, Epoch, GroupError, Identity, Join, MemberId, Reply, Request, Settings};
 use crate::pure::limits;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Request {
-    Join(Join),
-    Sync(Sync),
-    Heartbeat(Caller),
-    Leave(Vec<Identity>),
-    ConsumerHeartbeat(ConsumerHeartbeat),
-}
-
-/// Who a request says it is from.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Identity {
-    /// Empty until the member has been given one.
-    pub member: MemberId,
-    /// Makes the member static: a restart under the same name takes its place without a rebalance.
-    pub instance: Option<String>,
-}
-
-/// A member, and the generation or epoch that it believes to be in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Caller {
-    pub identity: Identity,
-    pub epoch: Epoch,
-}
-
-/// Where a member runs, for operators to see.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Client {
-    pub id: String,
-    pub host: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Join {
-    pub identity: Identity,
-    pub client: Client,
-    pub session_timeout: Duration,
-    pub rebalance_timeout: Duration,
-    pub protocol_type: String,
-    pub protocols: Protocols,
-    /// The client can be told its id first and come back with it (KIP-394), so that retries leave no ghosts.
-    pub learns_id_first: bool,
-    /// The client can be leader without assigning (KIP-814).
-    pub can_skip_assignment: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sync {
-    pub caller: Caller,
-    pub protocol_type: Option<String>,
-    pub protocol: Option<String>,
-    /// Only the leader's count.
-    pub assignments: Vec<(MemberId, Bytes)>,
-}
-
-/// A KIP-848 heartbeat. A field that is `None` has not changed since the last one.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ConsumerHeartbeat {
-    pub identity: Identity,
-    pub epoch: Epoch,
-    pub client: Client,
-    pub rack: Option<String>,
-    pub rebalance_timeout: Option<Duration>,
-    pub topics: Option<BTreeSet<String>>,
-    pub pattern: Option<String>,
-    /// Who sent the pattern, if ACLs are enforced.
-    pub subscriber: Option<acl::Caller>,
-    pub assignor: Option<String>,
-    pub owned: Option<BTreeSet<PartitionId>>,
-}
 
 impl Request {
     /// Refuses what no group would accept.

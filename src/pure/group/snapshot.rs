@@ -5,14 +5,16 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::classic::{self, ClassicGroup};
+use super::classic::{ClassicGroup, Phase};
 use super::consumer::{self, ConsumerGroup};
 use super::{Assigned, Group, GroupKind, MemberId, Membership, Reply, Request, Settings, Step, Summary};
+use crate::pure::format::v1::snapshots::{ClassicHead, ConsumerHead, SavedClassicMember, SavedConsumerMember};
+use crate::pure::format::{Unreadable, decode, decode_front, encode};
 
 /// The default is the snapshot of a group that was never saved.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
     /// A [`Summary`], then the group's own fields in the form that its kind says.
     pub head: Bytes,
@@ -20,27 +22,37 @@ pub struct Snapshot {
 }
 
 impl Group {
-    pub fn snapshot(&self) -> postcard::Result<Snapshot> {
+    pub fn snapshot(&self) -> Snapshot {
         match &self.0 {
-            Membership::Classic(group) => Snapshot::new(&self.summary(), group, &group.members),
-            Membership::Consumer(group) => Snapshot::new(&self.summary(), group, &group.members),
+            Membership::Classic(group) => {
+                Snapshot::new(&(self.summary(), ClassicHead::from(group)), &group.members, |it| {
+                    SavedClassicMember::from(it)
+                })
+            }
+            Membership::Consumer(group) => {
+                Snapshot::new(&(self.summary(), ConsumerHead::from(group)), &group.members, |it| {
+                    SavedConsumerMember::from(it)
+                })
+            }
         }
     }
 
     /// Every member gets its whole session to find the new owner.
-    pub fn resume(step: &mut Step, snapshot: &Snapshot) -> postcard::Result<Group> {
+    pub fn resume(step: &mut Step, snapshot: &Snapshot) -> Result<Group, Unreadable> {
         if snapshot.head.is_empty() {
             return Ok(Group(Membership::Classic(ClassicGroup::empty(step.least_epoch, String::new()))));
         }
-        let (summary, fields) = postcard::take_from_bytes::<Summary>(&snapshot.head)?;
+        let (summary, fields) = decode_front::<Summary>(&snapshot.head)?;
         let mut group = Group(match summary.kind {
-            GroupKind::Classic => Membership::Classic(postcard::from_bytes::<ClassicGroup>(fields)?),
-            GroupKind::Consumer => Membership::Consumer(postcard::from_bytes::<ConsumerGroup>(fields)?),
+            GroupKind::Classic => Membership::Classic(decode::<ClassicHead>(fields)?.into()),
+            GroupKind::Consumer => Membership::Consumer(ConsumerGroup::from(decode::<ConsumerHead>(fields)?)),
         });
         for (id, member) in &snapshot.members {
             match &mut group.0 {
-                Membership::Classic(group) => drop(group.members.insert(id.clone(), postcard::from_bytes(member)?)),
-                Membership::Consumer(group) => group.insert(id.clone(), postcard::from_bytes(member)?),
+                Membership::Classic(group) => {
+                    group.members.insert(id.clone(), decode::<SavedClassicMember>(member)?.into());
+                }
+                Membership::Consumer(group) => group.insert(id.clone(), decode::<SavedConsumerMember>(member)?.into()),
             }
         }
         group.restart_timeouts(step);
@@ -49,46 +61,52 @@ impl Group {
 }
 
 impl Snapshot {
-    fn new<M: Serialize>(
-        summary: &Summary,
-        fields: &impl Serialize,
+    fn new<M, S: Serialize>(
+        head: &impl Serialize,
         members: &BTreeMap<MemberId, M>,
-    ) -> postcard::Result<Snapshot> {
-        let members = members.iter().map(|(id, member)| Ok((id.clone(), postcard::to_stdvec(member)?.into())));
-        Ok(Snapshot {
-            head: postcard::to_stdvec(&(summary, fields))?.into(),
-            members: members.collect::<postcard::Result<_>>()?,
-        })
+        save: impl Fn(&M) -> S,
+    ) -> Snapshot {
+        let members = members.iter().map(|(id, member)| (id.clone(), encode(&save(member)).into()));
+        Snapshot { head: encode(head).into(), members: members.collect() }
     }
+}
 
-    pub fn summary(&self) -> Summary {
-        postcard::from_bytes(&self.head).unwrap_or_default()
+impl Summary {
+    /// The summary at the front of a snapshot's head. A group that was never saved is an empty classic one.
+    pub fn of(head: &[u8]) -> Summary {
+        decode_front(head).map(|(summary, _)| summary).unwrap_or_default()
     }
+}
 
-    /// "Carry on as you are", if the request is a heartbeat that changes nothing from a member that is up to date.
-    /// That much stays true for as long as nobody can save the group.
-    pub fn answer_idle_heartbeat(&self, request: &Request, settings: &Settings) -> Option<Reply> {
-        let (summary, fields) = postcard::take_from_bytes::<Summary>(&self.head).ok()?;
-        let consumer = |id: &str| postcard::from_bytes::<consumer::Member>(self.members.get(id)?).ok();
-        match (summary.kind, request) {
-            (GroupKind::Classic, Request::Heartbeat(caller)) => {
-                let group: ClassicGroup = postcard::from_bytes(fields).ok()?;
-                let is_current = group.phase != classic::Phase::Empty && caller.epoch == group.generation;
-                (is_current && self.members.contains_key(&caller.identity.member)).then_some(Reply::Alive)
-            }
-            (GroupKind::Consumer, Request::Heartbeat(caller)) => {
-                (consumer(&caller.identity.member)?.epoch == caller.epoch).then_some(Reply::Alive)
-            }
-            (GroupKind::Consumer, Request::ConsumerHeartbeat(beat)) => {
-                let member = consumer(&beat.identity.member).filter(|member| member.learns_nothing_from(beat))?;
-                Some(Reply::Assigned(Assigned {
-                    member: beat.identity.member.clone(),
-                    epoch: member.epoch,
-                    heartbeat_interval: settings.consumer_heartbeat_interval,
-                    partitions: beat.is_full().then(|| member.assigned.into_keys().collect()),
-                }))
-            }
-            _ => None,
+/// Answers a heartbeat from a group's snapshot alone, if the member is up to date and reports no change.
+///
+/// This is for an outage of the database. Nobody can save the group then, so the snapshot stays true.
+pub fn answer_idle_heartbeat<'a>(
+    head: &[u8],
+    saved_member: impl Fn(&str) -> Option<&'a Bytes>,
+    request: &Request,
+    settings: &Settings,
+) -> Option<Reply> {
+    let (summary, fields) = decode_front::<Summary>(head).ok()?;
+    let consumer = |id: &str| decode::<SavedConsumerMember>(saved_member(id)?).ok().map(consumer::Member::from);
+    match (summary.kind, request) {
+        (GroupKind::Classic, Request::Heartbeat(caller)) => {
+            let group: ClassicHead = decode(fields).ok()?;
+            let is_current = group.phase != Phase::Empty && caller.epoch == group.generation;
+            (is_current && saved_member(&caller.identity.member).is_some()).then_some(Reply::Alive)
         }
+        (GroupKind::Consumer, Request::Heartbeat(caller)) => {
+            (consumer(&caller.identity.member)?.epoch == caller.epoch).then_some(Reply::Alive)
+        }
+        (GroupKind::Consumer, Request::ConsumerHeartbeat(beat)) => {
+            let member = consumer(&beat.identity.member).filter(|member| member.learns_nothing_from(beat))?;
+            Some(Reply::Assigned(Assigned {
+                member: beat.identity.member.clone(),
+                epoch: member.epoch,
+                heartbeat_interval: settings.consumer_heartbeat_interval,
+                partitions: beat.is_full().then(|| member.assigned.into_keys().collect()),
+            }))
+        }
+        _ => None,
     }
 }

@@ -1,8 +1,9 @@
 //! What a checkpoint must write, and what may leave memory once it has.
 
-use super::{Aborted, IndexChange, IndexRow, Ledger, Position, RowKey, SpillNames, Stage};
+use super::{Aborted, IndexChange, IndexRow, Ledger, Partition, Position, SpillNames, Stage};
 use crate::pure::format;
-use crate::pure::ids::{EntryNumber, Offset, PartitionId, TopicId};
+use crate::pure::format::RowKind;
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, TopicId};
 use crate::pure::object::IngestObject;
 
 /// The changes that take the stored checkpoint from entry `previous` to entry `through`.
@@ -34,19 +35,22 @@ impl Ledger {
             return None;
         }
         let mut checkpoint = Checkpoint { previous, through, ..Checkpoint::default() };
-        for key in self.changed_after(previous).iter().chain([&RowKey::Header]) {
-            match self.row(key) {
-                Some(value) => checkpoint.written.push((format::encode(key), value)),
-                None => checkpoint.removed.push(format::encode(key)),
-            }
-            match *key {
-                RowKey::Topic(id) if self.topic(id).is_none() => checkpoint.deleted_topics.push(id),
-                RowKey::Partition(id) => {
-                    checkpoint.index.added.extend(self.index_row_after(id, previous));
-                    checkpoint.cutoffs.extend(self.cutoff_after(id, previous).map(|cutoff| (id, cutoff)));
-                    self.add_aborts(id, &mut checkpoint);
+        checkpoint.written.push((format::encode(&RowKind::Header), self.format.encode(&self.header)));
+        for (kind, table) in self.tables.all() {
+            for (key, value) in table.changes_after(previous) {
+                let key = [format::encode(&kind), key].concat();
+                match value {
+                    Some(value) => checkpoint.written.push((key, value)),
+                    None => checkpoint.removed.push(key),
                 }
-                _ => {}
+            }
+        }
+        let deleted = self.tables.topics.changed_after(previous).filter(|(_, topic)| topic.is_none());
+        checkpoint.deleted_topics.extend(deleted.map(|(id, _)| *id));
+        for (&id, partition) in self.tables.partitions.changed_after(previous) {
+            match partition.filter(|_| self.has_partition(id)) {
+                Some(partition) => checkpoint.add_partition(id, partition, self.time()),
+                None => checkpoint.cutoffs.push((id, Offset::MAX)),
             }
         }
         checkpoint.spilled = self.spill(&mut checkpoint.index.added, names);
@@ -55,46 +59,25 @@ impl Ledger {
 
     /// Drops from memory the part of the index, and the notes of changes, that a checkpoint through `entry` holds.
     pub fn release_through(&mut self, entry: EntryNumber) {
-        self.touched.retain(|_, changed| *changed > entry);
+        self.tables.all_mut().for_each(|table| table.release_through(entry));
         self.inlined.release_through(entry);
-        for partition in self.topics.values_mut().flat_map(|topic| &mut topic.partitions) {
-            let stored = partition.recent.partition_point(|(added, _)| *added <= entry);
-            partition.recent.drain(..stored);
-            partition.recent.shrink_to(partition.recent.len() * 4);
-            partition.aborts.release_through(entry);
+    }
+}
+
+impl Checkpoint {
+    fn add_partition(&mut self, id: PartitionId, partition: &Partition, now: Timestamp) {
+        let added = partition.recent.iter().filter(|(entry, _)| *entry > self.previous);
+        let extents = Vec::from_iter(added.map(|(_, extent)| *extent));
+        if !extents.is_empty() {
+            self.index.added.push(IndexRow { partition: id, extents, stage: Some(Stage { due: now, level: 0 }) });
         }
-    }
-
-    fn changed_after(&self, previous: EntryNumber) -> Vec<RowKey> {
-        let touched = self.touched.iter().filter(|(_, entry)| **entry > previous).map(|(key, _)| key.clone());
-        let written = self.partitions().filter(|(_, it)| it.written > previous).flat_map(|(id, partition)| {
-            let producers = partition.producers().filter(move |(_, state)| state.written > previous);
-            producers.map(move |(producer, _)| RowKey::Producer(id, producer)).chain([RowKey::Partition(id)])
-        });
-        let mut changed = Vec::from_iter(touched.chain(written));
-        changed.sort_unstable();
-        changed.dedup();
-        changed
-    }
-
-    fn add_aborts(&self, id: PartitionId, checkpoint: &mut Checkpoint) {
-        if let Some(partition) = self.partition(id).filter(|partition| partition.aborts.last_marker.is_some()) {
-            checkpoint.aborted.extend(partition.aborts.added_after(checkpoint.previous).map(|aborted| (id, aborted)));
-            checkpoint
-                .aborts_kept_from
-                .extend((partition.log_start_offset > 0).then_some((id, partition.log_start_offset)));
+        let log_start = partition.log_start_offset;
+        if partition.log_start_moved > self.previous {
+            self.cutoffs.push((id, log_start));
         }
-    }
-
-    fn cutoff_after(&self, id: PartitionId, previous: EntryNumber) -> Option<Offset> {
-        self.partition(id)
-            .map_or(Some(Offset::MAX), |found| (found.log_start_moved > previous).then_some(found.log_start_offset))
-    }
-
-    fn index_row_after(&self, id: PartitionId, previous: EntryNumber) -> Option<IndexRow> {
-        let added = self.partition(id)?.recent.iter().filter(|(entry, _)| *entry > previous);
-        let extents: Vec<_> = added.map(|(_, extent)| *extent).collect();
-        let stage = Some(Stage { due: self.header.time, level: 0 });
-        (!extents.is_empty()).then_some(IndexRow { partition: id, extents, stage })
+        if partition.aborts.last_marker.is_some() {
+            self.aborted.extend(partition.aborts.added_after(self.previous).map(|aborted| (id, aborted)));
+            self.aborts_kept_from.extend((log_start > 0).then_some((id, log_start)));
+        }
     }
 }

@@ -1,58 +1,13 @@
 //! Committing uploaded objects: this is where records get their offsets.
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::producers::Written;
-use super::{Extent, Ledger, Source, TransactionRefusal};
-use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use super::{BatchOutcome, Commit, Committed, Extent, Ledger, Source};
+use crate::pure::format::Apply;
+use crate::pure::format::v1::rows::Written;
+use crate::pure::ids::{Marker, Offset, PartitionId};
 use crate::pure::object::{BatchSummary, ByteRange, Manifest, Run};
+use crate::pure::record::MARKER_BYTES;
 
-/// Appends the objects' batches to their partitions, in order. The outcome is `None` if an object was too old, and
-/// then nothing is appended, since later objects must not overtake it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Commit {
-    pub objects: Vec<Manifest>,
-}
-
-/// What became of one object.
-#[derive(Debug, Default, Serialize)]
-pub struct Committed {
-    /// One for each batch of its manifest.
-    pub batches: Vec<BatchOutcome>,
-    pub extents: Vec<Extent>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum BatchOutcome {
-    Appended {
-        base_offset: Offset,
-    },
-    /// A retry of a batch that is in the log already, at this offset and with this timestamp.
-    Duplicate {
-        base_offset: Offset,
-        max_timestamp: Timestamp,
-    },
-    NoSuchPartition,
-    /// The producer has since written with a higher epoch.
-    Fenced,
-    /// Batches before this one are missing.
-    Gap {
-        expected: i32,
-    },
-    /// The producer is past this sequence, yet the batch is none of those remembered.
-    Behind {
-        expected: i32,
-    },
-    TooManyProducers,
-    Transaction(TransactionRefusal),
-    /// Too many producers were new to their partitions in this second.
-    Crowded,
-}
-
-impl Apply for Commit {
-    type Outcome = Option<Vec<Committed>>;
-
+impl Apply<Ledger> for Commit {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
         let horizon = ledger.header.time - ledger.header.parameters.max_object_age;
         if self.objects.iter().any(|manifest| manifest.object.created < horizon) {
@@ -105,15 +60,14 @@ impl Ledger {
 
     pub(super) fn append_batch(&mut self, id: PartitionId, batch: &BatchSummary) -> Result<Offset, BatchOutcome> {
         let BatchSummary { len, records, max_timestamp, sequenced, transactional } = *batch;
-        self.partition(id).ok_or(BatchOutcome::NoSuchPartition)?;
+        if !self.has_partition(id) {
+            return Err(BatchOutcome::NoSuchPartition);
+        }
         if let Some(label) = sequenced {
             self.check_batch_joins(id, label, transactional).map_err(BatchOutcome::Transaction)?;
             self.check_sequence(id, label, records)?;
         }
-        let partition = self.partition_mut(id).ok_or(BatchOutcome::NoSuchPartition)?;
-        let base_offset = partition.high_watermark;
-        partition.high_watermark = base_offset.saturating_add(records.into());
-        partition.bytes = partition.bytes.saturating_add(len.into());
+        let base_offset = self.tables.partitions.upsert(id, |partition| partition.grow(records.into(), len));
         if let Some(label) = sequenced {
             self.remember_batch(
                 id,
@@ -128,15 +82,26 @@ impl Ledger {
         Ok(base_offset)
     }
 
+    /// Appends a marker that stands for `offsets` offsets to an existing partition, and gives the first of them.
+    pub(super) fn append_marker(&mut self, id: PartitionId, marker: Marker, offsets: i64) -> Offset {
+        let base_offset = self.tables.partitions.upsert(id, |partition| partition.grow(offsets, MARKER_BYTES));
+        let (end_offset, max_timestamp) = (base_offset.saturating_add(offsets), self.time());
+        self.index(id, &[Extent { source: Source::Marker(marker), base_offset, end_offset, max_timestamp }]);
+        base_offset
+    }
+
+    /// Adds extents to the index of a partition that has just grown by them.
     pub(super) fn index(&mut self, id: PartitionId, extents: &[Extent]) {
+        if extents.is_empty() {
+            return;
+        }
         let entry = self.header.position.number;
-        if let Some(partition) = self.partition_mut(id).filter(|_| !extents.is_empty()) {
+        self.tables.partitions.update(&id, |partition| {
             let with_records = extents.iter().filter(|extent| extent.base_offset < extent.end_offset);
             // A queue would start with room for four, which adds up over thousands of quiet partitions.
             partition.recent.reserve_exact(partition.recent.is_empty().into());
             partition.recent.extend(with_records.map(|extent| (entry, *extent)));
-            partition.written = entry;
-            self.moved.push(id);
-        }
+        });
+        self.moved.push(id);
     }
 }

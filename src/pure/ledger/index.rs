@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{Extent, Ledger, RowKey, Source};
+use super::{Extent, Ledger, Reindex, Source};
 use crate::pure::format;
+use crate::pure::format::Apply;
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp};
 use crate::pure::object::ObjectId;
 
@@ -101,33 +99,17 @@ impl IndexChange {
     }
 }
 
-/// Where the rewriting of a partition's index stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Revision {
-    /// Rises with every rewrite.
-    pub number: i64,
-    /// The bytes that all rewrites so far have taken away. Being a total, it may be announced twice or late.
-    pub shed: i64,
-}
-
-/// Tells agents that rows were rewritten, so that they drop their copies and correct the partitions' sizes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reindex {
-    pub partitions: Vec<(PartitionId, Revision)>,
-}
-
-impl Apply for Reindex {
-    type Outcome = ();
-
+impl Apply<Ledger> for Reindex {
     fn apply(self, ledger: &mut Ledger) {
         for (id, revision) in self.partitions {
-            let is_news = |partition: &&mut super::Partition| partition.revision.number < revision.number;
-            let Some(partition) = ledger.partition_mut(id).filter(is_news) else { continue };
-            let gained = partition.revision.shed.saturating_sub(revision.shed);
-            partition.bytes = partition.bytes.saturating_add_signed(gained);
-            partition.revision = revision;
-            ledger.reindexed = ledger.header.position.number;
-            ledger.touch(RowKey::Partition(id));
+            if ledger.partition(id).is_some_and(|partition| partition.revision.number < revision.number) {
+                ledger.tables.partitions.upsert(id, |partition| {
+                    let gained = partition.revision.shed.saturating_sub(revision.shed);
+                    partition.bytes = partition.bytes.saturating_add_signed(gained);
+                    partition.revision = revision;
+                });
+                ledger.reindexed = ledger.header.position.number;
+            }
         }
     }
 }

@@ -2,24 +2,13 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{BatchOutcome, Extent, Ledger, Position, Source};
+use super::{BatchOutcome, CommitInline, Extent, InlineBatch, Ledger, Position, Source};
+use crate::pure::format::Apply;
 use crate::pure::ids::{EntryNumber, PartitionId, Timestamp};
-use crate::pure::object::BatchSummary;
 use crate::pure::record::ValidBatch;
 
 /// What a batch takes in memory beside its bytes.
 const BATCH_OVERHEAD: usize = 256;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct InlineBatch {
-    pub partition: PartitionId,
-    pub summary: BatchSummary,
-    pub bytes: Bytes,
-}
 
 impl InlineBatch {
     pub fn of(partition: PartitionId, batch: &ValidBatch) -> InlineBatch {
@@ -33,15 +22,7 @@ impl InlineBatch {
     }
 }
 
-/// Appends the batches to their partitions, in order.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CommitInline {
-    pub batches: Vec<InlineBatch>,
-}
-
-impl Apply for CommitInline {
-    type Outcome = Vec<BatchOutcome>;
-
+impl Apply<Ledger> for CommitInline {
     fn apply(self, ledger: &mut Ledger) -> Vec<BatchOutcome> {
         self.batches.into_iter().map(|batch| ledger.commit_inline(batch)).collect()
     }

@@ -5,10 +5,8 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{Extent, Ledger, RowKey, Source};
+use super::{Jump, Ledger, Topic};
+use crate::pure::format::Apply;
 use crate::pure::group::Epoch;
 use crate::pure::ids::{Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, TransactionResult};
 
@@ -21,12 +19,6 @@ const SECONDS_PER_EPOCH: i32 = 60;
 /// Schema ids have 31 bits, which at this pace last until 2059.
 const MS_PER_SCHEMA: i64 = 500;
 
-/// Makes up for a lost history that went on until the given time. Of several who noticed the loss, the first acts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Jump {
-    pub lost_until: Timestamp,
-}
-
 impl Jump {
     /// Node ids are issued outside the ledger. Whoever appends a jump moves them to this.
     pub fn node_floor(time: Timestamp) -> NodeId {
@@ -34,9 +26,7 @@ impl Jump {
     }
 }
 
-impl Apply for Jump {
-    type Outcome = ();
-
+impl Apply<Ledger> for Jump {
     fn apply(self, ledger: &mut Ledger) {
         if ledger.has_jumped_after(self.lost_until) {
             return;
@@ -44,18 +34,14 @@ impl Apply for Jump {
         let time = ledger.time().max(self.lost_until + Duration::from_millis(1));
         ledger.header.jumped = Some(time);
 
-        // The last id that is skipped signs the holes. Any before it may have written what is now lost.
+        // Every producer id up to `skipped` may have been issued in the lost history, and may have written there.
+        // That id itself is never issued, so the markers in the holes use it: they cannot end anybody's transaction.
         let skipped = floor(time, PRODUCERS_PER_MS).max(ledger.header.next_producer_id);
         ledger.header.next_producer_id = skipped.saturating_add(1);
         ledger.header.forgotten_producer = Some(skipped);
         let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, result: TransactionResult::Commit };
-        let mut partitions = Vec::new();
-        for topic in ledger.topics.values_mut() {
-            topic.forgotten_producer = Some(skipped);
-            partitions.extend(topic.partition_ids());
-        }
-        for id in partitions {
-            ledger.touch(RowKey::Topic(id.topic));
+        for id in Vec::from_iter(ledger.topics().flat_map(Topic::partition_ids)) {
+            ledger.tables.topics.update(&id.topic, |topic| topic.forgotten_producer = Some(skipped));
             ledger.leave_hole(id, floor(time, OFFSETS_PER_MS), marker);
         }
         ledger.fence_all_transactional_ids();
@@ -85,14 +71,8 @@ impl Ledger {
 
     /// A hole reads as one marker at its last offset, which ends no transaction and which every client steps over.
     fn leave_hole(&mut self, id: PartitionId, floor: Offset, marker: Marker) {
-        let max_timestamp = self.time();
-        let Some(partition) = self.partition_mut(id) else { return };
-        let (base_offset, end_offset) =
-            (partition.high_watermark, floor.max(partition.high_watermark.saturating_add(1)));
-        let hole = Extent { source: Source::Marker(marker), base_offset, end_offset, max_timestamp };
-        partition.high_watermark = end_offset;
-        partition.bytes = partition.bytes.saturating_add(hole.len() as u64);
-        self.index(id, &[hole]);
+        let base_offset = self.partition(id).map_or(0, |partition| partition.high_watermark);
+        self.append_marker(id, marker, floor.saturating_sub(base_offset).max(1));
     }
 }
 

@@ -1,12 +1,12 @@
 //! The ledger: the cluster's state, which results from applying the journal's entries in order.
 //!
 //! Applying is pure and total: no I/O, clock, randomness, hash order or panic, whatever an entry holds. Two releases
-//! must reach the same state from the same journal, so everything here is part of the storage format. Validation,
+//! must reach the same state from the same journal, so what a released command does may never change. Validation,
 //! policy and Kafka's error codes belong before the append or after the outcome.
 
 mod checkpoint;
-mod command;
 mod commit;
+mod deletion;
 mod documents;
 mod entry;
 mod extent;
@@ -18,8 +18,9 @@ mod offsets;
 mod partition;
 mod producers;
 mod registry;
-mod rows;
 mod spill;
+mod table;
+mod tables;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -29,118 +30,60 @@ mod transactions;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use self::inline::Inlined;
+use self::tables::Tables;
 use crate::pure::format::Version;
-use crate::pure::ids::{EntryNumber, Incarnation, PartitionId, ProducerId, Timestamp, TopicId};
+use crate::pure::format::v1::rows::Header;
+use crate::pure::ids::{EntryNumber, PartitionId, ProducerId, Timestamp, TopicId};
 
-pub use checkpoint::Checkpoint;
-pub use command::{Command, Operation, Outcome};
-pub use commit::{BatchOutcome, Commit};
-pub use documents::{DocumentKey, DocumentVersion, Fields, SetDocument};
-pub use entry::{Applied, Dated, Digest, Entry};
-pub use extent::{Extent, Source};
-pub use groups::{Claim, ClaimGroup, DeleteGroup, GroupId, GroupRefusal, ReleaseGroups, SaveGroup, StoredGroup};
-pub use index::{IndexChange, IndexRow, Reindex, Revision, Stage};
-pub use inline::{CommitInline, InlineBatch};
-pub use jump::Jump;
-pub use offsets::{CommitOffsets, CommittedOffset, DeleteOffsets, OffsetAndMetadata};
-pub use partition::Partition;
-pub use producers::{ExpireProducers, IssueProducerId};
-pub use registry::{EditRegistry, RegistryKey, RegistryRefusal};
-pub use spill::SpillNames;
-pub use topics::{AdvanceLogStart, CreateTopic, DeleteTopic, GrowTopic, Topic, TopicRefusal};
-pub use transactions::{
-    AbortOverdue, Aborted, AddToTransaction, EndTransaction, ExpireTransactionalIds, InitProducer, Sender,
-    StageOffsets, Transaction, TransactionMetadata, TransactionRefusal,
+pub use self::checkpoint::Checkpoint;
+pub use self::entry::Applied;
+pub use self::groups::StoredGroup;
+pub use self::index::{IndexChange, IndexRow, Stage};
+pub use self::partition::Partition;
+pub use self::spill::SpillNames;
+pub use self::topics::Topic;
+pub use self::transactions::Aborted;
+pub use crate::pure::format::v1::coordination::*;
+pub use crate::pure::format::v1::entries::*;
+pub use crate::pure::format::v1::ids::{GroupId, Position, TransactionalId};
+pub use crate::pure::format::v1::objects::{Extent, Source};
+pub use crate::pure::format::v1::outcomes::*;
+pub use crate::pure::format::v1::rows::{
+    CommittedOffset, DocumentVersion, Fields, OffsetAndMetadata, Parameters, RegistryKey, Revision, Transaction,
+    TransactionMetadata,
 };
-pub use version::RaiseFormat;
-
-use documents::Document;
-use entry::Writer;
-use inline::Inlined;
-use producers::NewProducers;
-use rows::RowKey;
-use transactions::Transactions;
+pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 
 #[derive(Debug, Default)]
 pub struct Ledger {
+    /// Stored as the version of the header's row.
+    format: Version,
     header: Header,
-    writers: BTreeMap<Incarnation, Writer>,
-    topics: BTreeMap<TopicId, Topic>,
-    documents: BTreeMap<DocumentKey, Document>,
-    groups: BTreeMap<GroupId, StoredGroup>,
-    transactions: Transactions,
+    tables: Tables,
 
-    // Derived from the above.
+    // Derived from the tables, and made anew when they are loaded.
     topic_ids: BTreeMap<String, TopicId>,
     /// The names of the topics, with `_` for every `.`.
     folded_names: BTreeSet<String>,
     partition_count: usize,
-    producer_states: usize,
-    group_bytes: usize,
+    transactional_ids: BTreeMap<ProducerId, TransactionalId>,
 
     // Bookkeeping, on which no outcome depends.
-    /// The rows that the checkpoint may lack, with the entry that last changed each. Appends are too many to note here,
-    /// so a partition and its producers keep their own `written`.
-    touched: BTreeMap<RowKey, EntryNumber>,
     /// Partitions whose bounds the current entry moved.
     moved: Vec<PartitionId>,
+    /// Topics that the current entry deleted.
+    deleted: BTreeSet<TopicId>,
     reindexed: EntryNumber,
     inlined: Inlined,
-}
-
-/// The ledger's single values.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Header {
-    /// Stored as the version of the header's row, so that an older release reads no further.
-    #[serde(skip)]
-    format: Version,
-    position: Position,
-    /// The database's clock at the last entry. It never moves back.
-    time: Timestamp,
-    /// A running hash of all outcomes, by which agents notice that they disagree.
-    hash: u64,
-    parameters: Parameters,
-    /// The last entry that created, grew or deleted a topic.
-    topics_changed: EntryNumber,
-    next_producer_id: ProducerId,
-    /// The newest producer that wrote to a topic that is now deleted, or may have in a history that was lost.
-    forgotten_producer: Option<ProducerId>,
-    new_producers: NewProducers,
-    /// When the last jump was.
-    jumped: Option<Timestamp>,
-}
-
-/// Identifies an entry. The stamp is random, so it tells apart two histories that used the same number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Position {
-    pub number: EntryNumber,
-    pub stamp: i64,
-}
-
-/// The limits that outcomes depend on. They are state, never an agent's flags, so that all agents agree.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parameters {
-    /// An older object is never committed, which is what makes deleting orphans safe.
-    pub max_object_age: Duration,
-    pub max_partitions: usize,
-    /// Pairs of producer and partition. From half of it new pairs are paced, and at three quarters new producers are
-    /// refused, so that live ones can go on.
-    pub max_producer_states: usize,
-    /// Groups with their members and offsets. At half of it new groups are refused, so that live ones can go on.
-    pub max_group_bytes: usize,
-    /// Transactional ids and open transactions. At half of it new ids are refused, so that live ones can go on.
-    pub max_transaction_bytes: usize,
 }
 
 impl Default for Parameters {
     /// What an empty journal starts from. Changing these is a change of format.
     fn default() -> Parameters {
         Parameters {
-            max_object_age: Duration::from_secs(30),
+            max_object_age: std::time::Duration::from_secs(30),
             max_partitions: 100_000,
             max_producer_states: 2_000_000,
             max_group_bytes: 512 << 20,
@@ -160,10 +103,5 @@ impl Ledger {
 
     pub fn parameters(&self) -> &Parameters {
         &self.header.parameters
-    }
-
-    /// Notes that the current entry changed or removed a row.
-    fn touch(&mut self, key: RowKey) {
-        self.touched.insert(key, self.header.position.number);
     }
 }

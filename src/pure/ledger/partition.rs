@@ -1,16 +1,20 @@
 //! A partition's bounds, and where its newest records lie.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
-
-use super::producers::ProducerState;
+use super::table::{Row, Stored};
 use super::transactions::Aborts;
 use super::{Extent, Revision};
-use crate::pure::ids::{EntryNumber, Offset, ProducerId};
+use crate::pure::format::Unreadable;
+use crate::pure::format::v1::rows::PartitionRow;
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerId};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// A partition has a row only once something has changed it. Until then it reads as this.
+pub(super) static UNWRITTEN: LazyLock<Partition> = LazyLock::new(Partition::default);
+
+#[derive(Debug, Default)]
 pub struct Partition {
     /// The first offset that may be read.
     pub log_start_offset: Offset,
@@ -19,27 +23,63 @@ pub struct Partition {
     /// The size of the batches in its index.
     pub bytes: u64,
     pub revision: Revision,
-    /// The entry that last moved `log_start_offset`, unless the checkpoint held that already.
-    #[serde(skip)]
-    pub(super) log_start_moved: EntryNumber,
-    /// The entry that last appended to it, unless the checkpoint held that already.
-    #[serde(skip)]
-    pub(super) written: EntryNumber,
     /// The newest producer whose state here has expired.
     pub(super) forgotten_producer: Option<ProducerId>,
     pub aborts: Aborts,
+    /// The entry that last moved `log_start_offset`, or 0 once a checkpoint holds that.
+    pub(super) log_start_moved: EntryNumber,
     /// The first offset of each open transaction, which that transaction's row holds.
-    #[serde(skip)]
     pub(super) unstable: BTreeSet<Offset>,
-    /// Stored in rows of their own. Boxed, since a map makes room for eleven and most partitions have one or two.
-    #[serde(skip)]
-    pub(super) producers: BTreeMap<ProducerId, Box<ProducerState>>,
     /// The end of the index, with the entry that added each extent. All that came before is in the checkpoint.
-    #[serde(skip)]
     pub(super) recent: VecDeque<(EntryNumber, Extent)>,
 }
 
+impl Row for Partition {
+    type Key = PartitionId;
+
+    fn release_through(&mut self, entry: EntryNumber) {
+        self.recent.drain(..self.recent.partition_point(|(added, _)| *added <= entry));
+        self.recent.shrink_to(self.recent.len() * 4);
+        self.aborts.release_through(entry);
+        if self.log_start_moved <= entry {
+            self.log_start_moved = 0;
+        }
+    }
+}
+
+impl Stored for Partition {
+    fn encode(&self) -> Vec<u8> {
+        let Partition { log_start_offset, high_watermark, bytes, revision, forgotten_producer, .. } = *self;
+        let last_abort_marker = self.aborts.last_marker;
+        PartitionRow { log_start_offset, high_watermark, bytes, revision, forgotten_producer, last_abort_marker }
+            .encode()
+    }
+
+    fn decode(key: &[u8], value: &[u8]) -> Result<Partition, Unreadable> {
+        let PartitionRow { log_start_offset, high_watermark, bytes, revision, forgotten_producer, last_abort_marker } =
+            PartitionRow::decode(key, value)?;
+        let aborts = Aborts::up_to(last_abort_marker);
+        Ok(Partition {
+            log_start_offset,
+            high_watermark,
+            bytes,
+            revision,
+            forgotten_producer,
+            aborts,
+            ..Partition::default()
+        })
+    }
+}
+
 impl Partition {
+    /// Makes room at the end for so many offsets, and gives the first.
+    pub(super) fn grow(&mut self, offsets: i64, bytes: u32) -> Offset {
+        let base_offset = self.high_watermark;
+        self.high_watermark = base_offset.saturating_add(offsets);
+        self.bytes = self.bytes.saturating_add(bytes.into());
+        base_offset
+    }
+
     /// The last stable offset: every transaction that wrote before it has ended.
     pub fn last_stable_offset(&self) -> Offset {
         self.first_unstable().max(self.log_start_offset)
@@ -77,9 +117,5 @@ impl Partition {
             }
         }
         bytes
-    }
-
-    pub fn producers(&self) -> impl Iterator<Item = (ProducerId, &ProducerState)> {
-        self.producers.iter().map(|(id, state)| (*id, &**state))
     }
 }

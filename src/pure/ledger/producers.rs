@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{BatchOutcome, Ledger, Partition, RowKey};
-use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerId, Sequenced, Timestamp};
+use super::table::Row;
+use super::{BatchOutcome, ExpireProducers, IssueProducerId, Ledger};
+use crate::pure::format::Apply;
+use crate::pure::format::v1::rows::{NewProducers, ProducerState, Written};
+use crate::pure::ids::{PartitionId, ProducerId, Sequenced, Timestamp};
 
 /// Clients keep five batches in flight, but Java runs further ahead while it retries the first.
 const BATCHES_REMEMBERED: usize = 16;
@@ -15,33 +15,8 @@ const BATCHES_REMEMBERED: usize = 16;
 /// short-lived ones is slowed down and never locks others out.
 const CROWDED_FILL_SECONDS: usize = 2000;
 
-/// How many producer states were added to a crowded ledger in one second of its time.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct NewProducers {
-    second: i64,
-    count: usize,
-}
-
-/// What one producer last wrote to one partition.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ProducerState {
-    pub epoch: i16,
-    pub next_sequence: i32,
-    /// The largest timestamp in its last batch.
-    pub last_timestamp: Timestamp,
-    last_write: Timestamp,
-    batches: VecDeque<Written>,
-    /// The entry of its last batch, unless the checkpoint held that already.
-    #[serde(skip)]
-    pub(super) written: EntryNumber,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Written {
-    pub first_sequence: i32,
-    pub records: u32,
-    pub base_offset: Offset,
-    pub max_timestamp: Timestamp,
+impl Row for ProducerState {
+    type Key = (PartitionId, ProducerId);
 }
 
 impl ProducerState {
@@ -95,16 +70,14 @@ fn expect_sequence(expected: i32, actual: i32) -> Result<(), BatchOutcome> {
 impl Ledger {
     /// Whether a labelled batch is the producer's next for an existing partition, and if not, what it is.
     pub(super) fn check_sequence(&self, id: PartitionId, label: Sequenced, records: u32) -> Result<(), BatchOutcome> {
-        let topic = self.topic(id.topic).ok_or(BatchOutcome::NoSuchPartition)?;
-        let partition = topic.partition(id.index).ok_or(BatchOutcome::NoSuchPartition)?;
-        if let Some(state) = partition.producers.get(&label.producer) {
+        if let Some(state) = self.tables.producers.get(&(id, label.producer)) {
             return match state.check(label, records) {
                 // The missing batches may have been acknowledged and then lost, and will not come again.
                 Err(BatchOutcome::Gap { .. }) if self.has_jumped_after(state.last_write) => Ok(()),
                 checked => checked,
             };
         }
-        if self.producer_states >= self.header.parameters.max_producer_states {
+        if self.producer_states() >= self.header.parameters.max_producer_states {
             return Err(BatchOutcome::TooManyProducers);
         }
         if self.is_crowded_with_producers() && self.new_producers().count >= self.new_producers_per_second() {
@@ -112,50 +85,50 @@ impl Ledger {
         }
         // Ids rise, so a producer newer than all that were forgotten is known never to have written here. It must
         // start at 0: were its second batch accepted after its first failed, librdkafka would count both as delivered.
-        let forgotten = topic.forgotten_producer.max(partition.forgotten_producer);
-        if self.has_issued(label.producer) && Some(label.producer) > forgotten {
+        let in_topic = self.topic(id.topic).and_then(|topic| topic.forgotten_producer);
+        let forgotten = in_topic.max(self.partition(id).and_then(|partition| partition.forgotten_producer));
+        if self.if_issued(label.producer) > forgotten {
             return expect_sequence(0, label.first_sequence);
         }
         Ok(())
     }
 
     pub(super) fn remember_batch(&mut self, id: PartitionId, label: Sequenced, written: Written) {
-        let (time, entry) = (self.header.time, self.header.position.number);
-        let Some(partition) = self.partition_mut(id) else { return };
-        let known = partition.producers.len();
-        let state = partition.producers.entry(label.producer).or_default();
-        state.remember(label.epoch, written);
-        (state.last_write, state.written, partition.written) = (time, entry, entry);
-        if partition.producers.len() > known {
+        let (time, known, is_crowded) = (self.time(), self.producer_states(), self.is_crowded_with_producers());
+        self.tables.producers.upsert((id, label.producer), |state| {
+            state.remember(label.epoch, written);
+            state.last_write = time;
+        });
+        if self.producer_states() > known {
             let NewProducers { second, count } = self.new_producers();
-            self.header.new_producers =
-                NewProducers { second, count: count + usize::from(self.is_crowded_with_producers()) };
-            self.producer_states += 1;
+            self.header.new_producers = NewProducers { second, count: count + usize::from(is_crowded) };
         }
     }
 
-    pub(super) fn forget_producers_of_deleted(&mut self, id: PartitionId, partition: &Partition) {
-        let mut newest = partition.forgotten_producer;
-        for &producer in partition.producers.keys() {
-            newest = newest.max(self.has_issued(producer).then_some(producer));
-            self.touch(RowKey::Producer(id, producer));
-        }
-        self.producer_states -= partition.producers.len();
-        self.header.forgotten_producer = self.header.forgotten_producer.max(newest);
+    /// The producers that a partition remembers.
+    pub fn producers(&self, id: PartitionId) -> impl Iterator<Item = (ProducerId, &ProducerState)> {
+        let states = self.tables.producers.range((id, ProducerId::MIN)..=(id, ProducerId::MAX));
+        states.map(|((_, producer), state)| (*producer, state))
+    }
+
+    /// How many pairs of partition and producer are remembered.
+    pub fn producer_states(&self) -> usize {
+        self.tables.producers.len()
     }
 
     /// The producers that have not written to a partition since `horizon`.
     pub fn idle_producers(&self, horizon: Timestamp) -> impl Iterator<Item = (PartitionId, ProducerId)> {
-        self.partitions().flat_map(move |(id, partition)| {
-            partition
-                .producers()
-                .filter(move |(_, state)| state.last_write < horizon)
-                .map(move |(producer, _)| (id, producer))
-        })
+        self.tables.producers.iter().filter(move |(_, state)| state.last_write < horizon).map(|(key, _)| *key)
+    }
+
+    fn forget_producer(&mut self, (id, producer): (PartitionId, ProducerId)) {
+        self.tables.producers.remove(&(id, producer));
+        let issued = self.if_issued(producer);
+        self.tables.partitions.update(&id, |it| it.forgotten_producer = it.forgotten_producer.max(issued));
     }
 
     pub fn is_crowded_with_producers(&self) -> bool {
-        self.producer_states >= self.header.parameters.max_producer_states / 2
+        self.producer_states() >= self.header.parameters.max_producer_states / 2
     }
 
     fn new_producers(&self) -> NewProducers {
@@ -167,20 +140,15 @@ impl Ledger {
         (self.header.parameters.max_producer_states / 2).div_ceil(CROWDED_FILL_SECONDS)
     }
 
-    fn has_issued(&self, producer: ProducerId) -> bool {
-        (0..self.header.next_producer_id).contains(&producer)
+    /// Clients may also make their ids up, and those say nothing about which producers are older.
+    pub(super) fn if_issued(&self, producer: ProducerId) -> Option<ProducerId> {
+        (0..self.header.next_producer_id).contains(&producer).then_some(producer)
     }
 }
 
-/// Takes the next producer id, unless the ledger is too full of producers. An id costs no state until it writes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct IssueProducerId;
-
-impl Apply for IssueProducerId {
-    type Outcome = Option<ProducerId>;
-
+impl Apply<Ledger> for IssueProducerId {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        if ledger.producer_states >= ledger.header.parameters.max_producer_states / 4 * 3 {
+        if ledger.producer_states() >= ledger.header.parameters.max_producer_states / 4 * 3 {
             return None;
         }
         let id = ledger.header.next_producer_id;
@@ -189,27 +157,10 @@ impl Apply for IssueProducerId {
     }
 }
 
-/// Forgets what producers wrote to partitions that they have left alone since `horizon`. The outcome counts them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ExpireProducers {
-    pub horizon: Timestamp,
-}
-
-impl Apply for ExpireProducers {
-    type Outcome = usize;
-
+impl Apply<Ledger> for ExpireProducers {
     fn apply(self, ledger: &mut Ledger) -> usize {
         let idle: Vec<_> = ledger.idle_producers(self.horizon).collect();
-        for &(id, producer) in &idle {
-            let issued = ledger.has_issued(producer).then_some(producer);
-            if let Some(partition) = ledger.partition_mut(id) {
-                partition.producers.remove(&producer);
-                partition.forgotten_producer = partition.forgotten_producer.max(issued);
-            }
-            ledger.touch(RowKey::Partition(id));
-            ledger.touch(RowKey::Producer(id, producer));
-        }
-        ledger.producer_states -= idle.len();
+        idle.iter().for_each(|key| ledger.forget_producer(*key));
         idle.len()
     }
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::commit::Committed;
 use super::*;
-use crate::pure::ids::Sequenced;
+use crate::pure::ids::{Incarnation, Sequenced};
 use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
 
 /// Every batch of `manifest` has this size.
@@ -27,10 +26,7 @@ impl Ledger {
     pub fn into_image(mut self) -> String {
         self.release_through(EntryNumber::MAX);
         self.reindexed = 0;
-        for partition in self.topics.values_mut().flat_map(|topic| &mut topic.partitions) {
-            (partition.log_start_moved, partition.written) = (0, 0);
-            partition.producers.values_mut().for_each(|state| state.written = 0);
-        }
+        self.tables.all_mut().for_each(|table| table.begin(0));
         format!("{self:?}")
     }
 }

@@ -163,8 +163,8 @@ fn of_two_writes_from_one_reading_only_the_first_lands() {
 
 #[test]
 fn a_topic_row_with_an_impossible_count_of_partitions_is_malformed() {
-    let key = format::encode(&RowKey::Topic(TopicId(uuid::Uuid::nil())));
-    let value = format::encode_versioned(&("t", usize::MAX, None::<ProducerId>));
+    let key = format::encode(&(format::RowKind::Topic, TopicId(Uuid::nil())));
+    let value = Version::V1.encode(&("t", usize::MAX, None::<ProducerId>));
     assert_eq!(Ledger::from_rows(vec![(key, value)]).unwrap_err(), format::Unreadable::Malformed);
 }
 

@@ -1,43 +1,49 @@
-//! Topics: creating, growing and deleting them, and dropping the front of a partition.
+//! Topics: creating and growing them, and dropping the front of a partition.
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{DocumentKey, Fields, Ledger, Partition, RowKey};
-use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerId, TopicId};
+use super::partition::UNWRITTEN;
+use super::table::{Row, Stored};
+use super::{AdvanceLogStart, CreateTopic, DocumentKey, GrowTopic, Ledger, Partition, TopicRefusal};
+use crate::pure::format;
+use crate::pure::format::v1::rows::TopicRow;
+use crate::pure::format::{Apply, Unreadable};
+use crate::pure::ids::{EntryNumber, PartitionId, ProducerId, TopicId};
 
 #[derive(Debug)]
 pub struct Topic {
     pub id: TopicId,
     pub name: String,
-    pub partitions: Vec<Partition>,
+    pub partition_count: usize,
     /// Producers up to this one may have written to an earlier topic of the same name, and be counting on from there.
     pub(super) forgotten_producer: Option<ProducerId>,
 }
 
+impl Row for Topic {
+    type Key = TopicId;
+}
+
+impl Stored for Topic {
+    fn encode(&self) -> Vec<u8> {
+        let (name, partitions) = (self.name.clone(), self.partition_count);
+        TopicRow { name, partitions, forgotten_producer: self.forgotten_producer }.encode()
+    }
+
+    fn decode(key: &[u8], value: &[u8]) -> Result<Topic, Unreadable> {
+        let TopicRow { name, partitions, forgotten_producer } = TopicRow::decode(key, value)?;
+        Ok(Topic { id: format::decode(key)?, name, partition_count: partitions, forgotten_producer })
+    }
+}
+
 impl Topic {
-    pub fn partition(&self, index: i32) -> Option<&Partition> {
-        self.partitions.get(usize::try_from(index).ok()?)
+    /// The id of one of its partitions, if it has that one.
+    pub fn partition_id(&self, index: i32) -> Option<PartitionId> {
+        let exists = usize::try_from(index).is_ok_and(|index| index < self.partition_count);
+        exists.then_some(PartitionId { topic: self.id, index })
     }
 
     pub fn partition_ids(&self) -> impl Iterator<Item = PartitionId> + use<> {
         let topic = self.id;
-        (0..).take(self.partitions.len()).map(move |index| PartitionId { topic, index })
+        (0..).take(self.partition_count).map(move |index| PartitionId { topic, index })
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum TopicRefusal {
-    Exists,
-    Missing,
-    /// The topic has this many partitions already.
-    NotMorePartitions(usize),
-    /// The cluster would have more than `Parameters::max_partitions`.
-    TooManyPartitions,
-    /// The offset lies past the partition's end.
-    OutOfRange,
-    /// Another topic's name differs only in `.` and `_`, which metrics cannot tell apart.
-    Collides,
 }
 
 fn folded(name: &str) -> String {
@@ -46,7 +52,7 @@ fn folded(name: &str) -> String {
 
 impl Ledger {
     pub fn topic(&self, id: TopicId) -> Option<&Topic> {
-        self.topics.get(&id)
+        self.tables.topics.get(&id)
     }
 
     pub fn topic_named(&self, name: &str) -> Option<&Topic> {
@@ -63,8 +69,26 @@ impl Ledger {
         self.header.topics_changed
     }
 
+    pub fn has_partition(&self, id: PartitionId) -> bool {
+        self.topic(id.topic).and_then(|topic| topic.partition_id(id.index)).is_some()
+    }
+
     pub fn partition(&self, id: PartitionId) -> Option<&Partition> {
-        self.topic(id.topic)?.partition(id.index)
+        self.partition_in(self.topic(id.topic)?, id.index)
+    }
+
+    pub fn partition_in(&self, topic: &Topic, index: i32) -> Option<&Partition> {
+        Some(self.tables.partitions.get(&topic.partition_id(index)?).unwrap_or(&UNWRITTEN))
+    }
+
+    /// A topic's partitions, in order.
+    pub fn partitions<'a>(&'a self, topic: &'a Topic) -> impl Iterator<Item = &'a Partition> {
+        topic.partition_ids().filter_map(|id| self.partition_in(topic, id.index))
+    }
+
+    /// The size of all partitions' batches.
+    pub fn stored_bytes(&self) -> u64 {
+        self.tables.partitions.iter().map(|(_, partition)| partition.bytes).fold(0, u64::saturating_add)
     }
 
     pub fn check_name_is_free(&self, name: &str) -> Result<(), TopicRefusal> {
@@ -76,140 +100,85 @@ impl Ledger {
     }
 
     pub fn has_room_for(&self, partitions: usize) -> bool {
-        self.partition_count.saturating_add(partitions) <= self.header.parameters.max_partitions
+        self.partition_count.saturating_add(partitions) <= self.parameters().max_partitions
     }
 
-    pub(super) fn partition_mut(&mut self, id: PartitionId) -> Option<&mut Partition> {
-        self.topics.get_mut(&id.topic)?.partitions.get_mut(usize::try_from(id.index).ok()?)
+    /// Takes a topic out of its table, and frees its name. What belongs to it is left to the caller.
+    pub(super) fn remove_topic(&mut self, id: TopicId) -> Option<Topic> {
+        let topic = self.tables.topics.remove(&id)?;
+        self.topic_ids.remove(&topic.name);
+        self.folded_names.remove(&folded(&topic.name));
+        self.header.topics_changed = self.position().number;
+        Some(topic)
     }
 
-    pub(super) fn insert_topic(
-        &mut self,
-        id: TopicId,
-        name: String,
-        count: usize,
-        forgotten_producer: Option<ProducerId>,
-    ) {
-        let partitions = std::iter::repeat_with(Partition::default).take(count).collect();
-        self.partition_count += count;
-        self.topic_ids.insert(name.clone(), id);
-        self.folded_names.insert(folded(&name));
-        self.topics.insert(id, Topic { id, name, partitions, forgotten_producer });
-    }
-
-    pub(super) fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
-        self.topics.values().flat_map(|topic| topic.partition_ids().zip(&topic.partitions))
-    }
-
-    /// Notes that the current entry moved a partition's bounds, or removed it.
-    pub(super) fn touch_partition(&mut self, id: PartitionId) {
-        self.touch(RowKey::Partition(id));
-        self.moved.push(id);
-    }
-
-    fn touch_topic(&mut self, id: TopicId) {
-        self.header.topics_changed = self.header.position.number;
-        self.touch(RowKey::Topic(id));
+    /// Finds the names and counts the partitions, and checks that every partition and producer has its topic.
+    pub(super) fn index_topics(&mut self) -> Result<(), Unreadable> {
+        for (id, topic) in self.tables.topics.iter() {
+            self.topic_ids.insert(topic.name.clone(), *id);
+            self.folded_names.insert(folded(&topic.name));
+            self.partition_count = self.partition_count.saturating_add(topic.partition_count);
+        }
+        let of_producers = self.tables.producers.iter().map(|((id, _), _)| id);
+        let mut partitions = self.tables.partitions.iter().map(|(id, _)| id).chain(of_producers);
+        (self.has_room_for(0) && partitions.all(|id| self.has_partition(*id)))
+            .then_some(())
+            .ok_or(Unreadable::Malformed)
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CreateTopic {
-    pub id: TopicId,
-    pub name: String,
-    pub partitions: u32,
-    pub configs: Fields,
-}
-
-impl Apply for CreateTopic {
-    type Outcome = Result<(), TopicRefusal>;
-
+impl Apply<Ledger> for CreateTopic {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        ledger.check_name_is_free(&self.name)?;
-        if ledger.topics.contains_key(&self.id) {
+        let CreateTopic { id, name, partitions, configs } = self;
+        let partition_count = partitions as usize;
+        ledger.check_name_is_free(&name)?;
+        if ledger.topic(id).is_some() {
             return Err(TopicRefusal::Exists);
         }
-        if !ledger.has_room_for(self.partitions as usize) {
+        if !ledger.has_room_for(partition_count) {
             return Err(TopicRefusal::TooManyPartitions);
         }
-        ledger.insert_topic(self.id, self.name, self.partitions as usize, ledger.header.forgotten_producer);
-        ledger.put_document(DocumentKey::TopicConfig(self.id), self.configs);
-        ledger.touch_topic(self.id);
+        ledger.partition_count += partition_count;
+        ledger.topic_ids.insert(name.clone(), id);
+        ledger.folded_names.insert(folded(&name));
+        let forgotten_producer = ledger.header.forgotten_producer;
+        ledger.tables.topics.insert(id, Topic { id, name, partition_count, forgotten_producer });
+        ledger.put_document(DocumentKey::TopicConfig(id), configs);
+        ledger.header.topics_changed = ledger.position().number;
         Ok(())
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GrowTopic {
-    pub id: TopicId,
-    /// The new total.
-    pub partitions: u32,
-}
-
-impl Apply for GrowTopic {
-    type Outcome = Result<(), TopicRefusal>;
-
+impl Apply<Ledger> for GrowTopic {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let (wanted, current) =
-            (self.partitions as usize, ledger.topic(self.id).ok_or(TopicRefusal::Missing)?.partitions.len());
+        let wanted = self.partitions as usize;
+        let current = ledger.topic(self.id).ok_or(TopicRefusal::Missing)?.partition_count;
         if wanted <= current {
             return Err(TopicRefusal::NotMorePartitions(current));
         }
         if !ledger.has_room_for(wanted - current) {
             return Err(TopicRefusal::TooManyPartitions);
         }
-        ledger.topics.entry(self.id).and_modify(|topic| topic.partitions.resize_with(wanted, Partition::default));
+        ledger.tables.topics.update(&self.id, |topic| topic.partition_count = wanted);
         ledger.partition_count += wanted - current;
-        ledger.touch_topic(self.id);
+        ledger.header.topics_changed = ledger.position().number;
         Ok(())
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DeleteTopic {
-    pub id: TopicId,
-}
-
-impl Apply for DeleteTopic {
-    type Outcome = Result<(), TopicRefusal>;
-
+impl Apply<Ledger> for AdvanceLogStart {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let topic = ledger.topics.remove(&self.id).ok_or(TopicRefusal::Missing)?;
-        ledger.topic_ids.remove(&topic.name);
-        ledger.folded_names.remove(&folded(&topic.name));
-        ledger.partition_count -= topic.partitions.len();
-        for (id, partition) in topic.partition_ids().zip(topic.partitions) {
-            ledger.forget_producers_of_deleted(id, &partition);
-            ledger.touch_partition(id);
-        }
-        ledger.remove_offsets_in(self.id);
-        ledger.remove_document(DocumentKey::TopicConfig(self.id));
-        ledger.touch_topic(self.id);
-        Ok(())
-    }
-}
-
-/// Makes the records before `offset` unreadable. The outcome is the partition's start, which never moves back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AdvanceLogStart {
-    pub partition: PartitionId,
-    /// `None` stands for the partition's end.
-    pub offset: Option<Offset>,
-}
-
-impl Apply for AdvanceLogStart {
-    type Outcome = Result<Offset, TopicRefusal>;
-
-    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let entry = ledger.header.position.number;
-        let partition = ledger.partition_mut(self.partition).ok_or(TopicRefusal::Missing)?;
+        let partition = ledger.partition(self.partition).ok_or(TopicRefusal::Missing)?;
         let offset = self.offset.unwrap_or(partition.high_watermark);
         if offset > partition.high_watermark {
             return Err(TopicRefusal::OutOfRange);
         }
-        let start = partition.log_start_offset.max(offset);
-        (partition.log_start_offset, partition.log_start_moved) = (start, entry);
-        ledger.touch_partition(self.partition);
-        Ok(start)
+        let (log_start, entry) = (partition.log_start_offset.max(offset), ledger.position().number);
+        ledger.tables.partitions.upsert(self.partition, |partition| {
+            partition.log_start_offset = log_start;
+            partition.log_start_moved = entry;
+        });
+        ledger.moved.push(self.partition);
+        Ok(log_start)
     }
 }

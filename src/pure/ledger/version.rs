@@ -1,30 +1,19 @@
 //! The cluster's format version. Agents write nothing newer, so any release that knows it can take over.
 
-use serde::{Deserialize, Serialize};
-
-use super::command::Apply;
-use super::{Command, Entry, Ledger};
-use crate::pure::format::{self, Unreadable, Version};
+use super::{Command, Entry, Ledger, RaiseFormat};
+use crate::pure::format::{self, Apply, Unreadable, Version};
 use crate::pure::ids::Timestamp;
 
-/// Only an operator proposes it. The outcome is the version from now on, which never goes down.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RaiseFormat {
-    pub to: Version,
-}
-
-impl Apply for RaiseFormat {
-    type Outcome = Version;
-
+impl Apply<Ledger> for RaiseFormat {
     fn apply(self, ledger: &mut Ledger) -> Version {
-        ledger.header.format = ledger.header.format.max(self.to);
-        ledger.header.format
+        ledger.format = ledger.format.max(self.to);
+        ledger.format
     }
 }
 
 impl Ledger {
     pub fn format(&self) -> Version {
-        self.header.format
+        self.format
     }
 
     /// Decodes the next entry. One that would raise the format past this release's is unreadable too, so no ledger
@@ -45,7 +34,7 @@ mod tests {
     use super::*;
     use crate::pure::ledger::testing::Harness;
 
-    const NEXT: Version = Version(Version::NEWEST_RELEASED.0 + 1);
+    const NEXT: Version = Version(Version::NEWEST.0 + 1);
 
     #[test]
     fn the_version_never_goes_down_and_the_checkpoint_names_it() {

@@ -1,19 +1,9 @@
 //! What objects are called.
 
-use serde::{Deserialize, Serialize};
-
+use super::{Generation, ObjectId, ObjectKind};
 use crate::pure::ids::Timestamp;
 
-/// Counts a bucket's owners: a restored cluster takes the next one.
-pub type Generation = u32;
-
 pub const FIRST_GENERATION: Generation = 0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum ObjectKind {
-    Ingest,
-    Segment,
-}
 
 impl ObjectKind {
     pub fn folder(self) -> &'static str {
@@ -22,17 +12,6 @@ impl ObjectKind {
             ObjectKind::Segment => "segments",
         }
     }
-}
-
-/// Names an object. The creation time lets a sweep tell an orphan from an object that may yet be committed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ObjectId {
-    pub kind: ObjectKind,
-    pub generation: Generation,
-    pub created: Timestamp,
-    /// Random, which makes keys unique and spreads them over prefixes.
-    #[serde(with = "postcard::fixint::le")]
-    pub nonce: u64,
 }
 
 impl ObjectId {

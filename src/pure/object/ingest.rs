@@ -5,40 +5,13 @@
 //! ```
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::{ObjectId, Scattered, footer};
-use crate::pure::ids::{PartitionId, Sequenced, Timestamp, TransactionVersion};
+use super::{BatchSummary, Manifest, ObjectId, Run, Scattered, footer};
+use crate::pure::ids::{PartitionId, Timestamp};
 use crate::pure::limits::EXTENT_BYTES;
 use crate::pure::record::ValidBatch;
 
 const MAGIC: &[u8; 4] = b"VRGI";
-
-/// What an object holds. It is the object's footer, and also what the journal is told.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Manifest {
-    pub object: ObjectId,
-    /// The size of all batches: the object without its footer.
-    pub len: u32,
-    pub runs: Vec<Run>,
-}
-
-/// Batches of one partition that lie back to back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
-    pub partition: PartitionId,
-    pub start: u32,
-    pub batches: Vec<BatchSummary>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BatchSummary {
-    pub len: u32,
-    pub records: u32,
-    pub max_timestamp: Timestamp,
-    pub sequenced: Option<Sequenced>,
-    pub transactional: Option<TransactionVersion>,
-}
 
 impl From<&ValidBatch> for BatchSummary {
     fn from(batch: &ValidBatch) -> BatchSummary {

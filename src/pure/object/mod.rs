@@ -6,21 +6,17 @@ mod scattered;
 mod segment;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 use crate::pure::format;
+use crate::pure::format::Layout;
 
-pub use id::{FIRST_GENERATION, Generation, ObjectId, ObjectKind};
-pub use ingest::{BatchSummary, IngestObject, Manifest, Run};
+pub use crate::pure::format::v1::objects::{
+    BatchSummary, ByteRange, Contents, Generation, Manifest, ObjectId, ObjectKind, Run, Section,
+};
+pub use id::FIRST_GENERATION;
+pub use ingest::IngestObject;
 pub use scattered::Scattered;
-pub use segment::{Contents, Section, SegmentLayout};
-
-/// A stretch of an object's bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ByteRange {
-    pub start: u32,
-    pub len: u32,
-}
+pub use segment::SegmentLayout;
 
 impl ByteRange {
     pub fn between(start: u32, end: u32) -> ByteRange {
@@ -33,7 +29,7 @@ impl ByteRange {
 }
 
 /// What every object ends with.
-fn footer(description: &impl Serialize, magic: &[u8; 4]) -> Bytes {
+fn footer(description: &impl Layout, magic: &[u8; 4]) -> Bytes {
     let mut footer = format::encode_versioned(description);
     let (len, crc) = (footer.len() as u32, crc_fast::crc32_iscsi(&footer));
     footer.extend(len.to_be_bytes());

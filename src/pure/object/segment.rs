@@ -9,33 +9,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use crc_fast::{CrcAlgorithm, Digest};
-use serde::{Deserialize, Serialize};
 
-use super::{ByteRange, ObjectId, footer};
+use super::{ByteRange, Contents, ObjectId, Section, footer};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
 use crate::pure::limits::EXTENT_BYTES;
 
 const MAGIC: &[u8; 4] = b"VRGS";
-
-/// What a segment holds. It is the segment's footer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contents {
-    pub object: ObjectId,
-    /// The size of all batches: the object without its footer.
-    pub len: u32,
-    pub sections: Vec<Section>,
-}
-
-/// About a mebibyte of one partition's batches. Sections are the sparse index by offset and time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Section {
-    pub partition: PartitionId,
-    pub offsets: Range<Offset>,
-    pub max_timestamp: Timestamp,
-    pub range: ByteRange,
-    /// CRC-32C of the range. A batch's own leaves out its offset.
-    pub crc: u32,
-}
 
 /// Describes a segment as its batches go by.
 pub struct SegmentLayout {

@@ -49,7 +49,7 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
 
 fn group_lags(broker: &Broker) -> Vec<(String, u64)> {
     let ledger = broker.journal.ledger();
-    let groups = ledger.groups().filter(|(_, group)| !group.offsets.is_empty());
-    let lags = groups.map(|(name, group)| (name.to_string(), Lag::total(&Vec::from_iter(Lag::of(group, &ledger))).0));
+    let groups = ledger.groups().filter(|group| group.offsets().next().is_some());
+    let lags = groups.map(|group| (group.id.to_string(), Lag::total(&Vec::from_iter(Lag::of(group, &ledger))).0));
     lags.take(LAG_GAUGES).collect()
 }

@@ -194,7 +194,7 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
         let topic = topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation()));
         targets.extend(data.partition_data.iter().map(|data| {
             let (topic, rules, validation) = topic?;
-            let log_start = topic.partition(data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
+            let log_start = ledger.partition_in(topic, data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
             let producer = data.records.as_deref().and_then(record::transactional_producer);
             if producer.is_some() && holder.is_some_and(|holder| holder != producer) {
                 return Err(InvalidProducerIdMapping);

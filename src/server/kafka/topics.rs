@@ -65,7 +65,7 @@ impl TopicRef {
         let topic = self.find(ledger)?;
         Ok((
             PartitionId { topic: topic.id, index },
-            topic.partition(index).ok_or(ResponseError::UnknownTopicOrPartition)?,
+            ledger.partition_in(topic, index).ok_or(ResponseError::UnknownTopicOrPartition)?,
         ))
     }
 }
@@ -114,7 +114,7 @@ pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Confi
 
 /// Creates a topic on nobody's behalf, unless it exists. Gives the partitions that it has.
 pub async fn ensure_topic(broker: &Broker, name: &str, partitions: u32) -> Result<u32, Refusal> {
-    let existing = || broker.journal.ledger().topic_named(name).map(|topic| topic.partitions.len() as u32);
+    let existing = || broker.journal.ledger().topic_named(name).map(|topic| topic.partition_count as u32);
     let create = async {
         check_new_name(&broker.journal.ledger(), name)?;
         let topic = CreateTopic { id: TopicId(Uuid::new_v4()), name: name.into(), partitions, configs: Configs::new() };

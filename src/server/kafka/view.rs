@@ -47,7 +47,7 @@ impl ClusterView {
 
     /// Each partition's index and leader. The leader is also its only replica.
     pub fn leaders(&self, topic: &Topic) -> impl Iterator<Item = (i32, NodeId)> + use<> {
-        (0..).zip(placement::leaders(topic.id, topic.partitions.len(), &self.nodes))
+        (0..).zip(placement::leaders(topic.id, topic.partition_count, &self.nodes))
     }
 
     /// The broker that a group or a transactional id hashes to.

@@ -6,24 +6,15 @@
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::{Buf, Bytes, BytesMut};
-use serde::{Deserialize, Serialize};
 
 use super::{BackupKind, Name};
 use crate::io::bucket::{Bucket, BucketError, Upload};
-use crate::io::metastore::{Rows, StoredEntry};
 use crate::pure::format;
-use crate::pure::ledger::Position;
 use crate::pure::limits::BACKUP_PART_BYTES;
 
-const MAGIC: &[u8; 4] = b"VRGB";
+pub use crate::pure::format::v1::backups::BackupFrame;
 
-/// A file is any number of `Rows`, then of `Entries`, then `End`.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum BackupFrame {
-    Rows(Rows),
-    Entries { after: Position, entries: Vec<StoredEntry> },
-    End,
-}
+const MAGIC: &[u8; 4] = b"VRGB";
 
 /// A file that a listing showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

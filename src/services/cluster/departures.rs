@@ -57,7 +57,7 @@ mod tests {
             zone: None,
             peer: None,
             is_healthy,
-            format: Version::FIRST,
+            format: Version::V1,
         };
         let [staying, leaving, unhealthy] =
             [true, true, false].map(|is_healthy| (Incarnation(Uuid::new_v4()), registration(is_healthy)));

@@ -81,7 +81,7 @@ mod tests {
             let endpoints = [(listener.into(), Endpoint { node, host: "h".into(), port: 1 })].into();
             (
                 Incarnation(Uuid::new_v4()),
-                Registration { endpoints, zone: Some(zone.into()), peer: None, is_healthy, format: Version::FIRST },
+                Registration { endpoints, zone: Some(zone.into()), peer: None, is_healthy, format: Version::V1 },
             )
         };
         Roster { agents: agents.iter().map(registration).collect() }.brokers("in", Some(zone)).into_keys().collect()

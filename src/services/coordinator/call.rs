@@ -1,64 +1,14 @@
-//! What is asked of a group's owner. These types cross the peer port, so add variants only at the end.
+//! What is asked of a group's owner.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::pure::group::{Caller, Committer, Description, GroupError, Reply, Request};
+use crate::pure::group::GroupError;
 use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{GroupRefusal, OffsetAndMetadata, Sender, TransactionRefusal};
+use crate::pure::ledger::GroupRefusal;
 use crate::services::journal::{Stale, Undecided};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum GroupCall {
-    Member(Request),
-    Describe,
-    Commit {
-        committer: Committer,
-        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
-        retention: Option<Duration>,
-        may_rewind: bool,
-    },
-    CheckFetch(Caller),
-    DeleteOffsets(Vec<PartitionId>),
-    Delete,
-    Expire,
-    Stage {
-        caller: Caller,
-        sender: Sender,
-        offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
-        may_rewind: bool,
-    },
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum GroupResponse {
-    Done,
-    Member(Reply),
-    Description(Description),
-    Spared(BTreeSet<PartitionId>),
-    Staged(Result<(), TransactionRefusal>),
-    /// Nothing was done, because an offset would have moved back.
-    WouldRewind,
-}
-
-pub type Served = Result<GroupResponse, CoordinatorError>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-pub enum CoordinatorError {
-    #[error(transparent)]
-    Group(#[from] GroupError),
-    #[error("The group id is empty or too long.")]
-    InvalidGroupId,
-    #[error("The cluster holds as many groups and offsets as it may. Delete some.")]
-    NoRoom,
-    /// A change that was asked for may have been made.
-    #[error("The metadata store or the group's owner cannot be reached.")]
-    Unavailable,
-    #[error("The group is moving to another agent.")]
-    Moved,
-}
+pub use crate::pure::format::v1::answers::{CoordinatorError, GroupResponse, Served};
+pub use crate::pure::format::v1::calls::GroupCall;
 
 impl GroupCall {
     /// The answer if the group does not exist, or `None` if this call creates it.

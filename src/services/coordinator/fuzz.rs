@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::call::{GroupCall, GroupResponse, Served};
 use crate::pure::format;
 use crate::pure::group::testing::{ORDERS, assignment, caller, hello, identity, join, owning, settings};
-use crate::pure::group::{Catalog, Committer, Group, Request, Step, Sync, Ticket};
+use crate::pure::group::{Catalog, Committer, Group, Request, Step, Sync, Ticket, answer_idle_heartbeat};
 use crate::pure::ids::Timestamp;
 use crate::testing::fuzz::{Target, assert_round_trip, concatenate, sequence};
 
@@ -27,12 +27,13 @@ fn run(input: &[u8]) -> bool {
         now = now + Duration::from_secs((choices >> 1).into());
         let mut step = Step::new(now, &settings, &catalog);
         if choices & 1 == 1 {
-            group = Group::resume(&mut step, &group.snapshot().unwrap()).unwrap();
+            group = Group::resume(&mut step, &group.snapshot()).unwrap();
         }
         group.expire(&mut step);
         match call {
             GroupCall::Member(request) if request.validate(&settings).is_ok() => {
-                group.snapshot().unwrap().answer_idle_heartbeat(request, &settings);
+                let saved = group.snapshot();
+                answer_idle_heartbeat(&saved.head, |id| saved.members.get(id), request, &settings);
                 waiting.insert(Ticket(number));
                 group.handle(&mut step, Ticket(number), request.clone(), Uuid::from_u128(number.into()));
             }

@@ -3,7 +3,7 @@
 //! The owner is whoever holds the group's claim in the ledger. It keeps the group in memory, in a task of its own, and
 //! only while its lease is fresh. Everything that members have been told is saved, so losing that task loses nothing.
 
-pub mod call;
+mod call;
 mod expiry;
 #[cfg(test)]
 pub mod fuzz;
@@ -106,7 +106,7 @@ impl Coordinator {
     pub async fn hand_over(&self) {
         self.term.lock().resign();
         let owner = self.cluster.incarnation;
-        let owns_any = self.journal.ledger().groups().any(|(_, group)| group.owner == Some(owner));
+        let owns_any = self.journal.ledger().groups().any(|group| group.owner == Some(owner));
         if owns_any
             && !matches!(timeout(DATABASE_TIMEOUT, self.journal.propose(ReleaseGroups { owner })).await, Ok(Ok(())))
         {
@@ -192,7 +192,7 @@ impl Coordinator {
         let as_of = Some((reloads, ledger.topics_changed()));
         let policy = self.access.is_enforced().then(|| self.access.policy());
         if cached.as_of != as_of || !cached.catalog.is_under(policy.as_ref()) {
-            let topics = ledger.topics().map(|topic| (topic.name.clone(), topic.id, topic.partitions.len() as i32));
+            let topics = ledger.topics().map(|topic| (topic.name.clone(), topic.id, topic.partition_count as i32));
             let topics = Vec::from_iter(topics);
             drop(ledger);
             *cached =

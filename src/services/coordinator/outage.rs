@@ -14,17 +14,17 @@ use super::call::{GroupCall, GroupResponse, Served};
 use super::{Coordinator, CoordinatorError};
 use crate::io::peer::PeerCallKind;
 use crate::pure::format;
+use crate::pure::group::answer_idle_heartbeat;
 use crate::pure::limits::OUTAGE_PROBE;
 use crate::services::cluster::Registration;
 
 impl Coordinator {
     pub(super) async fn answer_idle_heartbeat(&self, group: &str, call: &GroupCall) -> Served {
         let GroupCall::Member(request) = call else { return Err(CoordinatorError::Unavailable) };
-        let reply = self
-            .journal
-            .ledger()
-            .group(group)
-            .and_then(|stored| stored.snapshot.answer_idle_heartbeat(request, &self.settings));
+        let reply =
+            self.journal.ledger().group(group).and_then(|stored| {
+                answer_idle_heartbeat(&stored.head, |id| stored.member(id), request, &self.settings)
+            });
         match reply {
             Some(reply) if self.is_outage_general().await => Ok(GroupResponse::Member(reply)),
             _ => Err(CoordinatorError::Unavailable),

@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::{GroupCall, GroupResponse, Served};
 use super::{Coordinator, CoordinatorError, compute, expiry};
-use crate::pure::group::{Answer, Group, GroupError, Request, Snapshot, Step, Ticket};
+use crate::pure::format::Unreadable;
+use crate::pure::group::{Answer, Group, GroupError, Request, Step, Ticket};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{
     Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, OffsetAndMetadata, SaveGroup, StageOffsets, StoredGroup,
@@ -119,7 +120,7 @@ impl Owned {
     }
 
     fn load(coordinator: Arc<Coordinator>, term: CancellationToken, id: GroupId) -> Result<Owned, CoordinatorError> {
-        let stored = coordinator.journal.ledger().group(&id).map(|stored| (stored.revision, stored.snapshot.clone()));
+        let stored = coordinator.journal.ledger().group(&id).map(|stored| (stored.revision, stored.snapshot()));
         let (revision, snapshot) = stored.ok_or(CoordinatorError::Moved)?;
         let mut owned = Owned {
             claim: Claim { group: id, owner: coordinator.cluster.incarnation, revision },
@@ -149,7 +150,7 @@ impl Owned {
         if self.term.is_cancelled() { Err(CoordinatorError::Moved) } else { self.stored(|_| ()) }
     }
 
-    fn stored<T>(&self, read: impl FnOnce(&StoredGroup) -> T) -> Result<T, CoordinatorError> {
+    fn stored<T>(&self, read: impl FnOnce(StoredGroup<'_>) -> T) -> Result<T, CoordinatorError> {
         let ledger = self.coordinator.journal.ledger();
         ledger
             .group(&self.claim.group)
@@ -198,15 +199,15 @@ impl Owned {
     }
 
     async fn save(&mut self) -> Result<(), CoordinatorError> {
-        let wanted: Snapshot = self.group.snapshot().map_err(|error| self.unreadable(&error))?;
-        if let Some(save) = self.stored(|stored| SaveGroup::between(self.claim.clone(), &stored.snapshot, wanted))? {
+        let wanted = self.group.snapshot();
+        if let Some(save) = self.stored(|stored| SaveGroup::between(self.claim.clone(), stored, wanted))? {
             self.claim.revision = self.coordinator.submit(&self.term, save).await.await?;
             self.coordinator.metrics.group_saves.inc();
         }
         Ok(())
     }
 
-    fn unreadable(&self, error: &postcard::Error) -> CoordinatorError {
+    fn unreadable(&self, error: &Unreadable) -> CoordinatorError {
         tracing::error!(group = ?self.claim.group, %error, "a group's snapshot is malformed");
         CoordinatorError::Unavailable
     }
@@ -263,7 +264,7 @@ impl Owned {
     fn would_rewind(&self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) -> Result<bool, CoordinatorError> {
         self.stored(|stored| {
             offsets.iter().any(|(partition, new)| {
-                let committed = stored.offsets.get(partition).map(|old| &old.value.offset);
+                let committed = stored.offset(*partition).map(|old| &old.value.offset);
                 committed.max(self.proposed.get(partition)) > Some(&new.offset)
             })
         })
@@ -271,7 +272,8 @@ impl Owned {
 
     fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) {
         // Otherwise those of deleted topics, and those that the ledger has no room for, would pile up.
-        if self.proposed.len() > self.stored(|stored| stored.offsets.len()).unwrap_or(0) + PROPOSED_OFFSETS {
+        let beyond_allowance = self.proposed.len().saturating_sub(PROPOSED_OFFSETS);
+        if beyond_allowance > self.stored(|stored| stored.offsets().take(beyond_allowance).count()).unwrap_or(0) {
             self.proposed.clear();
         }
         self.proposed.extend(offsets.iter().map(|(partition, value)| (*partition, value.offset)));

@@ -106,7 +106,7 @@ impl Follower {
             progress.reloads += 1;
         });
         drop(current);
-        self.shared.watches.wake_all();
+        self.shared.watches.wake_if(|_| true);
         Ok(())
     }
 
@@ -177,6 +177,9 @@ impl Follower {
         self.digests.push_back(ledger.digest());
         // Under the lock, so that whoever sees the new ledger also finds the partitions marked.
         self.shared.watches.wake(applied.moved);
+        if !applied.deleted.is_empty() {
+            self.shared.watches.wake_if(|partition| applied.deleted.contains(&partition.topic));
+        }
         if awaited && applied.outcomes.is_some() {
             followed.outcomes = applied.outcomes;
         }

@@ -28,8 +28,8 @@ impl Watches {
         }
     }
 
-    pub fn wake_all(&self) {
-        let watched: Vec<_> = self.0.lock().keys().copied().collect();
+    pub fn wake_if(&self, has_moved: impl Fn(&PartitionId) -> bool) {
+        let watched: Vec<_> = self.0.lock().keys().copied().filter(has_moved).collect();
         self.wake(watched);
     }
 }

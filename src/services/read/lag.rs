@@ -27,12 +27,12 @@ pub struct Lag {
 
 impl Lag {
     /// In each partition for which the group has committed an offset, by topic id and index.
-    pub fn of<'a>(group: &'a StoredGroup, ledger: &'a Ledger) -> impl Iterator<Item = Lag> + 'a {
-        group.offsets.iter().filter_map(|(id, committed)| {
-            let (partition, committed) = (ledger.partition(*id)?, committed.value.offset);
+    pub fn of<'a>(group: StoredGroup<'a>, ledger: &'a Ledger) -> impl Iterator<Item = Lag> + 'a {
+        group.offsets().filter_map(|(id, committed)| {
+            let (partition, committed) = (ledger.partition(id)?, committed.value.offset);
             let unread =
                 committed.max(partition.log_start_offset).min(partition.high_watermark)..partition.high_watermark;
-            Some(Lag { partition: *id, committed, age: unread.is_empty().then_some(Duration::ZERO), unread })
+            Some(Lag { partition: id, committed, age: unread.is_empty().then_some(Duration::ZERO), unread })
         })
     }
 

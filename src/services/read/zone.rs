@@ -16,15 +16,12 @@ use crate::io::bucket::Bucket;
 use crate::io::cache::{self, DiskTier};
 use crate::io::peer::{PeerCallKind, Peers};
 use crate::pure::format;
+use crate::pure::format::v1::calls::Chunk;
 use crate::pure::limits::{CHUNK_BYTES, PEER_HEDGE_DELAY, TAIL_AGE};
-use crate::pure::object::{ByteRange, ObjectId};
 use crate::runtime::budget::{Budget, Memory};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::{Cluster, placement};
-
-/// Raw bytes, as they are in the bucket.
-type Chunk = (ObjectId, ByteRange);
 
 pub struct ZoneCache {
     chunks: Cache<Chunk, Bytes>,

@@ -46,7 +46,7 @@ impl Report {
             entry: ledger.position().number,
             time: ledger.time(),
             topics: ledger.topics().count(),
-            partitions: ledger.topics().map(|topic| topic.partitions.len()).sum(),
+            partitions: ledger.topics().map(|topic| topic.partition_count).sum(),
             groups: ledger.groups().count(),
             objects: replay.needed.len(),
             missing,

@@ -41,7 +41,7 @@ impl View {
             })
         };
         let offsets = |group| {
-            let offsets = ledger.group(group).into_iter().flat_map(|group| &group.offsets);
+            let offsets = ledger.group(group).into_iter().flat_map(|group| group.offsets());
             offsets.map(|(partition, committed)| (partition.index, committed.value.offset))
         };
         View {

@@ -2,14 +2,13 @@
 
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, PgConnection, Row, ValueRef, query, query_as, query_scalar, raw_sql};
 
 use super::connect::within;
 use super::{Postgres, journal};
 use crate::io::metastore::inventory::sql::LOCK;
-use crate::io::metastore::{Page, Result};
+use crate::io::metastore::{Page, Result, Rows};
 use crate::pure::ids::{EntryNumber, Timestamp};
 use crate::pure::ledger::Position;
 use crate::pure::limits::{
@@ -19,14 +18,6 @@ use crate::pure::object::ObjectId;
 
 /// The tables that are copied, with all their columns. A restore makes the others anew.
 pub const TABLES: &[&str] = &["state", "extents", "aborted", "objects", "partitions", "nodes"];
-
-/// Some rows of one table. Values are in PostgreSQL's binary form.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Rows {
-    pub table: String,
-    pub columns: Vec<String>,
-    pub rows: Vec<Vec<Option<Vec<u8>>>>,
-}
 
 impl Rows {
     /// The values of two columns, in the rows that have both.

@@ -31,7 +31,7 @@ use crate::pure::object::Generation;
 use connect::{Pool, Target};
 use journal::{JournalLink, Listener};
 
-pub use backup::{BackupStatus, Rows, TABLES};
+pub use backup::{BackupStatus, TABLES};
 pub use examine::{Examination, Standby};
 pub use restore::Restoring;
 

@@ -3,9 +3,9 @@
 use anyhow::{bail, ensure};
 use sqlx::{PgConnection, query, query_scalar, raw_sql};
 
-use super::backup::{Rows, TABLES, quoted};
+use super::backup::{TABLES, quoted};
 use super::{Postgres, SKIP_NODE_IDS, write_rows};
-use crate::io::metastore::{Identity, StoredEntry};
+use crate::io::metastore::{Identity, Rows, StoredEntry};
 use crate::pure::ids::NodeId;
 use crate::pure::ledger::Checkpoint;
 

@@ -7,19 +7,10 @@ mod uniform;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::GroupError;
 use crate::pure::ids::{PartitionId, TopicId};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Assignor {
-    /// Evens out the members' partition counts, and moves as few partitions as it can.
-    #[default]
-    Uniform,
-    /// Cuts each topic into runs, so that topics of equal size can be joined partition by partition.
-    Range,
-}
+pub use crate::pure::format::v1::snapshots::Assignor;
 
 /// A topic, and who wants it.
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 
 mod join;
 mod rebalance;
+mod saved;
 mod session;
 mod sync;
 
@@ -9,13 +10,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 use super::{Caller, Client, Epoch, GroupError, Identity, MemberId, Protocols, Step, Ticket};
 use crate::pure::ids::Timestamp;
 
-/// The serialized fields are part of the storage format.
-#[derive(Debug, Default, Serialize, Deserialize)]
+pub use crate::pure::format::v1::snapshots::Phase;
+
+#[derive(Debug, Default)]
 pub struct ClassicGroup {
     pub generation: Epoch,
     pub phase: Phase,
@@ -23,29 +24,12 @@ pub struct ClassicGroup {
     pub protocol_type: String,
     pub protocol: Option<String>,
     leader: Option<MemberId>,
-    #[serde(skip)]
     pub members: BTreeMap<MemberId, Member>,
     /// Ids that were handed out and have not come back yet, and until when they may.
-    #[serde(skip)]
     pub pending: BTreeMap<MemberId, Timestamp>,
     /// When those who have not joined, or afterwards not synced, are dropped.
-    #[serde(skip)]
     deadline: Option<Timestamp>,
-    #[serde(skip)]
     gathering: Option<Gathering>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Phase {
-    /// No members. Anybody may commit offsets. Left when a member joins.
-    #[default]
-    Empty,
-    /// Joins wait, while heartbeats and syncs are told to join. Left when all have joined, or at the deadline.
-    Joining,
-    /// A new generation has begun. Syncs wait and commits are refused. Left when the leader syncs.
-    Syncing,
-    /// Everything is answered at once. Left when a member comes, goes or changes, or the leader joins again.
-    Stable,
 }
 
 /// The first rebalance of an empty group waits for as long as members keep coming.
@@ -55,8 +39,7 @@ struct Gathering {
     at_most_until: Timestamp,
 }
 
-/// The serialized fields are part of the storage format.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Member {
     pub instance: Option<String>,
     pub client: Client,
@@ -64,7 +47,6 @@ pub struct Member {
     pub rebalance_timeout: Duration,
     pub protocols: Protocols,
     pub assignment: Bytes,
-    #[serde(skip)]
     pub presence: Presence,
 }
 

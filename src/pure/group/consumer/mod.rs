@@ -3,22 +3,19 @@
 mod classic_members;
 mod heartbeat;
 mod reconcile;
+mod saved;
 mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use self::reconcile::Holders;
-use super::assign::Assignor;
-use super::{Client, Epoch, GroupError, Identity, MemberId, Protocols, Step};
-use crate::pure::acl;
+use super::{Epoch, GroupError, Identity, MemberId, Step};
 use crate::pure::ids::{PartitionId, Timestamp, TopicId};
 use crate::pure::limits;
 
-/// The serialized fields are part of the storage format.
-#[derive(Debug, Serialize, Deserialize)]
+pub use crate::pure::format::v1::snapshots::{ClassicProfile, Profile};
+
+#[derive(Debug)]
 pub struct ConsumerGroup {
     /// Rises whenever the members, their subscriptions or the subscribed topics change.
     pub epoch: Epoch,
@@ -26,17 +23,13 @@ pub struct ConsumerGroup {
     pub target_epoch: Epoch,
     /// The topics, and their partition counts, from which the targets were computed.
     topics: BTreeMap<TopicId, i32>,
-    #[serde(skip)]
     pub members: BTreeMap<MemberId, Member>,
-    #[serde(skip)]
     holders: Holders,
     /// The version of the catalog that `topics` was last compared with.
-    #[serde(skip)]
     catalog_seen: Option<u64>,
 }
 
-/// The serialized fields are part of the storage format.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Member {
     pub profile: Profile,
     pub epoch: Epoch,
@@ -47,30 +40,7 @@ pub struct Member {
     pub assigned: BTreeMap<PartitionId, Epoch>,
     /// What it was told to give up, and may still be consuming.
     pub revoking: BTreeMap<PartitionId, Epoch>,
-    #[serde(skip)]
     pub presence: Presence,
-}
-
-/// What a member says about itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Profile {
-    pub instance: Option<String>,
-    pub rack: Option<String>,
-    pub client: Client,
-    pub rebalance_timeout: Duration,
-    pub topics: BTreeSet<String>,
-    pub pattern: Option<String>,
-    /// The pattern matches only topics that this caller may describe.
-    pub subscriber: Option<acl::Caller>,
-    pub assignor: Option<Assignor>,
-    /// Set while the member still speaks the classic protocol.
-    pub classic: Option<ClassicProfile>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ClassicProfile {
-    pub session_timeout: Duration,
-    pub protocols: Protocols,
 }
 
 /// What only the present owner knows of a member.

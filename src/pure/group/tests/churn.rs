@@ -139,9 +139,9 @@ impl World {
     }
 
     fn hand_over(&mut self) {
-        let before = self.owner.group.snapshot().unwrap().head;
+        let before = self.owner.group.snapshot().head;
         self.owner.hand_over();
-        let after = self.owner.group.snapshot().unwrap().head;
+        let after = self.owner.group.snapshot().head;
         assert!(self.owner.saves == 0 || before == after, "a generation or state was not saved");
     }
 

@@ -156,7 +156,12 @@ fn a_snapshot_answers_only_idle_heartbeats() {
         (idle("c", 3), false),
     ];
     for (beat, expected) in cases {
-        let reply = owner.saved.answer_idle_heartbeat(&Request::ConsumerHeartbeat(beat.clone()), &owner.settings);
+        let reply = answer_idle_heartbeat(
+            &owner.saved.head,
+            |id| owner.saved.members.get(id),
+            &Request::ConsumerHeartbeat(beat.clone()),
+            &owner.settings,
+        );
         assert_eq!(reply.is_some(), expected, "{beat:?}");
     }
 }

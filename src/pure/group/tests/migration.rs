@@ -20,7 +20,7 @@ fn a_live_group_moves_to_the_consumer_protocol_and_back() {
     assert_eq!((owner.heartbeat(&old), owner.state()), (Ok(()), State::Stable));
 
     owner.beat(idle("new", -1)).unwrap();
-    assert_eq!((owner.saved.summary().kind, owner.state()), (GroupKind::Classic, State::PreparingRebalance));
+    assert_eq!((Summary::of(&owner.saved.head).kind, owner.state()), (GroupKind::Classic, State::PreparingRebalance));
     assert_eq!(owner.heartbeat(&old), Err(RebalanceInProgress));
     assert_eq!(owner.commit(&old.member, old.generation, &[0]), Ok(()));
     let old = owner.join_now(join(&old.member, &[0, 1]));
@@ -46,7 +46,7 @@ fn an_empty_group_takes_either_protocol() {
     let mut owner = Owner::new();
     owner.beat(hello("a")).unwrap();
     owner.beat(idle("a", -1)).unwrap();
-    assert_eq!(owner.saved.summary().kind, GroupKind::Consumer);
+    assert_eq!(Summary::of(&owner.saved.head).kind, GroupKind::Consumer);
     let joined = owner.join_now(Join { protocol_type: "connect".to_owned(), ..join("", &[]) });
     assert_eq!(joined.generation, 1);
 }
@@ -54,7 +54,9 @@ fn an_empty_group_takes_either_protocol() {
 /// Snapshots outlive releases. If this fails, old ones can no longer be read.
 #[test]
 fn the_snapshot_format_does_not_change() {
-    let digest = |snapshot: &Snapshot| xxhash_rust::xxh3::xxh3_64(&postcard::to_stdvec(snapshot).unwrap());
+    let digest = |snapshot: &Snapshot| {
+        xxhash_rust::xxh3::xxh3_64(&crate::pure::format::encode(&(&snapshot.head, &snapshot.members)))
+    };
     let (mut owner, ..) = classic_pair([Some("one"), None]);
     let classic = digest(&owner.saved);
     owner.beat(ConsumerHeartbeat { assignor: Some("range".to_owned()), ..hello("new") }).unwrap();

@@ -12,7 +12,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::description::State;
 use super::testing::*;
 use super::*;
 use crate::pure::ids::{PartitionId, Timestamp, TopicId};
@@ -60,7 +59,7 @@ impl Owner {
         let result = act(&mut self.group, &mut step);
         self.deadline = self.deadline.into_iter().chain(step.deadline).min();
         if step.changed {
-            self.saved = self.group.snapshot().unwrap();
+            self.saved = self.group.snapshot();
             self.saves += 1;
         }
         for (ticket, answer) in step.replies {
@@ -119,7 +118,7 @@ impl Owner {
     }
 
     fn state(&self) -> State {
-        assert_eq!(self.saved.summary(), self.group.summary(), "a listing would be out of date");
+        assert_eq!(Summary::of(&self.saved.head), self.group.summary(), "a listing would be out of date");
         self.group.summary().state
     }
 

@@ -2,241 +2,169 @@
 
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::command::Apply;
-use super::transactions::PendingOffset;
-use super::{CommittedOffset, Ledger, RowKey};
-use crate::pure::format::{Unreadable, decode_versioned, encode_versioned};
+use super::table::{ROW_BYTES, Row, Table};
+use super::{Claim, ClaimGroup, DeleteGroup, GroupId, GroupRefusal, Ledger, ReleaseGroups, SaveGroup};
+use crate::pure::format::v1::rows::{GroupRow, MemberRow};
+use crate::pure::format::{Apply, Unreadable};
 use crate::pure::group::{MemberId, Snapshot};
-use crate::pure::ids::{EntryNumber, Incarnation, PartitionId, Timestamp};
+use crate::pure::ids::{Incarnation, PartitionId};
 
-/// What a group, a member or an offset is reckoned to hold in memory, beside its names and payload.
-pub(super) const ROW_BYTES: usize = 128;
+pub use view::StoredGroup;
 
-pub type GroupId = Arc<str>;
+impl Row for GroupRow {
+    type Key = GroupId;
 
-#[derive(Debug, Default)]
-pub struct StoredGroup {
-    pub owner: Option<Incarnation>,
-    /// The entry that last claimed or saved it. A copy in memory is current while this stays the same.
-    pub revision: EntryNumber,
-    /// When its membership last changed, which for an empty group is when it became empty.
-    pub changed_at: Timestamp,
-    pub snapshot: Snapshot,
-    pub offsets: BTreeMap<PartitionId, CommittedOffset>,
-    /// The offsets of transactions that are still open, in the order in which they were sent.
-    pub pending: BTreeMap<PartitionId, Vec<PendingOffset>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum GroupRefusal {
-    /// The group is gone, or is another agent's, or has changed since the command was made.
-    Fenced,
-    /// The cluster would hold more than `Parameters::max_group_bytes`.
-    NoRoom,
-}
-
-/// Says which group a command is for, who sends it, and from which membership the sender judged it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
-    pub group: GroupId,
-    pub owner: Incarnation,
-    pub revision: EntryNumber,
-}
-
-impl StoredGroup {
-    pub fn has_offsets(&self) -> bool {
-        !(self.offsets.is_empty() && self.pending.is_empty())
+    fn bytes(&self, id: &GroupId) -> usize {
+        ROW_BYTES + id.len() + self.head.len()
     }
+}
 
-    pub fn honours(&self, claim: &Claim) -> bool {
-        self.owner == Some(claim.owner) && self.revision == claim.revision
+impl Row for MemberRow {
+    type Key = (GroupId, MemberId);
+
+    fn bytes(&self, (_, id): &Self::Key) -> usize {
+        member_bytes(id, &self.0)
     }
+}
+
+fn member_bytes(id: &str, saved: &[u8]) -> usize {
+    ROW_BYTES + id.len() + saved.len()
 }
 
 impl Ledger {
-    pub fn group(&self, id: &str) -> Option<&StoredGroup> {
-        self.groups.get(id)
+    pub fn group(&self, id: &str) -> Option<StoredGroup<'_>> {
+        self.tables.groups.get_key_value(id).map(|(id, row)| StoredGroup::new(self, id, row))
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = (&GroupId, &StoredGroup)> {
-        self.groups.iter()
+    pub fn groups(&self) -> impl Iterator<Item = StoredGroup<'_>> {
+        self.tables.groups.iter().map(|(id, row)| StoredGroup::new(self, id, row))
     }
 
-    pub(super) fn claimed(&mut self, claim: &Claim) -> Result<&mut StoredGroup, GroupRefusal> {
-        self.groups.get_mut(&claim.group).filter(|group| group.honours(claim)).ok_or(GroupRefusal::Fenced)
+    /// What all groups hold, with their members and offsets.
+    pub fn group_bytes(&self) -> usize {
+        let tables = &self.tables;
+        tables.groups.bytes() + tables.members.bytes() + tables.offsets.bytes() + tables.pending_offsets.bytes()
     }
 
-    /// Accounts for `freed` bytes being replaced by `needed` ones. What does not grow always fits.
-    pub(super) fn resize_groups(&mut self, freed: usize, needed: usize) -> Result<(), GroupRefusal> {
-        let total = self.group_bytes.saturating_sub(freed).saturating_add(needed);
-        if needed > freed && total > self.header.parameters.max_group_bytes {
-            return Err(GroupRefusal::NoRoom);
-        }
-        self.group_bytes = total;
-        Ok(())
+    pub(super) fn claimed(&self, claim: &Claim) -> Result<StoredGroup<'_>, GroupRefusal> {
+        self.group(&claim.group).filter(|group| group.honours(claim)).ok_or(GroupRefusal::Fenced)
+    }
+
+    /// Whether `needed` bytes may take the place of `freed` ones. What does not grow always fits.
+    pub(super) fn check_group_room(&self, freed: usize, needed: usize) -> Result<(), GroupRefusal> {
+        let total = self.group_bytes().saturating_sub(freed).saturating_add(needed);
+        (needed <= freed || total <= self.parameters().max_group_bytes).then_some(()).ok_or(GroupRefusal::NoRoom)
     }
 
     pub(super) fn release_groups(&mut self, is_leaving: impl Fn(Incarnation) -> bool) {
-        let mut released = Vec::new();
-        for (id, group) in self.groups.iter_mut().filter(|(_, group)| group.owner.is_some_and(&is_leaving)) {
-            group.owner = None;
-            released.push(RowKey::Group(id.clone()));
+        let leaving = self.groups().filter(|group| group.owner.is_some_and(&is_leaving));
+        for id in Vec::from_iter(leaving.map(|group| group.id.clone())) {
+            self.tables.groups.update(&id, |group| group.owner = None);
         }
-        released.into_iter().for_each(|key| self.touch(key));
     }
 
-    pub(super) fn group_row(&self, id: &str) -> Option<Vec<u8>> {
-        let group = self.group(id)?;
-        Some(encode_versioned(&(group.owner, group.revision, group.changed_at, &group.snapshot.head)))
-    }
-
-    pub(super) fn load_group(&mut self, id: GroupId, row: &[u8]) -> Result<(), Unreadable> {
-        let (owner, revision, changed_at, head): (_, _, _, Bytes) = decode_versioned(row)?;
-        self.group_bytes += weigh(&id, &head);
-        let snapshot = Snapshot { head, members: BTreeMap::new() };
-        self.groups.insert(id, StoredGroup { owner, revision, changed_at, snapshot, ..StoredGroup::default() });
-        Ok(())
-    }
-
-    pub(super) fn load_member(&mut self, group: &str, id: MemberId, member: Bytes) -> Result<(), Unreadable> {
-        self.group_bytes += weigh(&id, &member);
-        self.groups.get_mut(group).ok_or(Unreadable::Malformed)?.snapshot.members.insert(id, member);
-        Ok(())
+    /// Checks that every member and offset has its group, and lets them share its name. A name may be far longer than
+    /// the `ROW_BYTES` that an offset counts as.
+    pub(super) fn index_groups(&mut self) -> Result<(), Unreadable> {
+        let tables = &mut self.tables;
+        let shared = |id: GroupId| tables.groups.get_key_value(&id).map(|(id, _)| id.clone());
+        tables.members.share_keys(|(id, member)| Some((shared(id)?, member)))?;
+        tables.offsets.share_keys(|(id, partition)| Some((shared(id)?, partition)))?;
+        tables.pending_offsets.share_keys(|(id, partition)| Some((shared(id)?, partition)))
     }
 }
 
-fn weigh(name: &str, payload: &[u8]) -> usize {
-    ROW_BYTES + name.len() + payload.len()
-}
-
-/// Takes a group over, or creates it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ClaimGroup {
-    pub group: GroupId,
-    pub owner: Incarnation,
-    /// The owner that the claimant found dead. Of several who found that, the first wins.
-    pub from: Option<Incarnation>,
-    pub may_create: bool,
-}
-
-impl Apply for ClaimGroup {
-    type Outcome = Result<(), GroupRefusal>;
-
+impl Apply<Ledger> for ClaimGroup {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let (id, owner) = (self.group, self.owner);
-        let (revision, now) = (ledger.position().number, ledger.time());
-        match ledger.groups.get_mut(&id) {
-            Some(group) if group.owner == Some(owner) => return Ok(()),
-            Some(group) if group.owner.is_none() || group.owner == self.from => {
-                (group.owner, group.revision) = (Some(owner), revision);
+        let (id, owner, revision) = (self.group, Some(self.owner), ledger.position().number);
+        match ledger.group(&id).map(|group| group.owner) {
+            Some(present) if present == owner => {}
+            Some(present) if present.is_none() || present == self.from => {
+                ledger.tables.groups.update(&id, |group| (group.owner, group.revision) = (owner, revision));
             }
             None if self.may_create => {
-                if ledger.group_bytes >= ledger.header.parameters.max_group_bytes / 2 {
+                if ledger.group_bytes() >= ledger.parameters().max_group_bytes / 2 {
                     return Err(GroupRefusal::NoRoom);
                 }
-                ledger.resize_groups(0, weigh(&id, &[]))?;
-                let group = StoredGroup { owner: Some(owner), revision, changed_at: now, ..StoredGroup::default() };
-                ledger.groups.insert(id.clone(), group);
+                let group = GroupRow { owner, revision, changed_at: ledger.time(), head: Bytes::new() };
+                ledger.check_group_room(0, group.bytes(&id))?;
+                ledger.tables.groups.insert(id, group);
             }
             Some(_) | None => return Err(GroupRefusal::Fenced),
         }
-        ledger.touch(RowKey::Group(id));
         Ok(())
     }
 }
 
-/// Gives up all of an agent's groups, so that others need not wait for it to expire.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ReleaseGroups {
-    pub owner: Incarnation,
-}
-
-impl Apply for ReleaseGroups {
-    type Outcome = ();
-
+impl Apply<Ledger> for ReleaseGroups {
     fn apply(self, ledger: &mut Ledger) {
         ledger.release_groups(|owner| owner == self.owner);
     }
 }
 
-/// Brings a group's snapshot up to date. The outcome is its new revision.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SaveGroup {
-    claim: Claim,
-    head: Bytes,
-    /// `None` removes the member.
-    members: BTreeMap<MemberId, Option<Bytes>>,
-}
-
 impl SaveGroup {
-    /// What turns `saved`, the snapshot of the claim's revision, into `wanted`. `None` if they are the same.
-    pub fn between(claim: Claim, saved: &Snapshot, wanted: Snapshot) -> Option<SaveGroup> {
-        let gone = saved.members.keys().filter(|id| !wanted.members.contains_key(*id));
-        let mut members: BTreeMap<_, _> = gone.map(|id| (id.clone(), None)).collect();
-        let changed = wanted.members.into_iter().filter(|(id, member)| saved.members.get(id) != Some(member));
+    /// What turns the group as it is saved into `wanted`. `None` if they are the same.
+    pub fn between(claim: Claim, saved: StoredGroup<'_>, wanted: Snapshot) -> Option<SaveGroup> {
+        let saved_members = BTreeMap::from_iter(saved.members());
+        let gone = saved_members.keys().filter(|id| !wanted.members.contains_key(**id));
+        let mut members = BTreeMap::from_iter(gone.map(|id| ((*id).clone(), None)));
+        let changed = wanted.members.into_iter().filter(|(id, member)| saved_members.get(id) != Some(&member));
         members.extend(changed.map(|(id, member)| (id, Some(member))));
         (wanted.head != saved.head || !members.is_empty()).then_some(SaveGroup { claim, head: wanted.head, members })
     }
 }
 
-impl Apply for SaveGroup {
-    type Outcome = Result<EntryNumber, GroupRefusal>;
-
+impl Apply<Ledger> for SaveGroup {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let (revision, now) = (ledger.position().number, ledger.time());
         let group = ledger.claimed(&self.claim)?;
-        let (mut freed, mut needed) = (group.snapshot.head.len(), self.head.len());
-        for (id, member) in &self.members {
-            freed += group.snapshot.members.get(id).map_or(0, |old| weigh(id, old));
-            needed += member.as_ref().map_or(0, |new| weigh(id, new));
+        let (mut freed, mut needed) = (group.head.len(), self.head.len());
+        for (member, new) in &self.members {
+            freed += group.member(member).map_or(0, |old| member_bytes(member, old));
+            needed += new.as_ref().map_or(0, |new| member_bytes(member, new));
         }
-        ledger.resize_groups(freed, needed)?;
+        ledger.check_group_room(freed, needed)?;
 
-        for id in self.members.keys() {
-            ledger.touch(RowKey::GroupMember(self.claim.group.clone(), id.clone()));
-        }
-        let group = ledger.claimed(&self.claim)?;
-        (group.revision, group.changed_at, group.snapshot.head) = (revision, now, self.head);
-        for (id, member) in self.members {
-            match member {
-                Some(member) => group.snapshot.members.insert(id, member),
-                None => group.snapshot.members.remove(&id),
+        let (id, revision) = (group.id.clone(), ledger.position().number);
+        let saved = GroupRow { owner: group.owner, revision, changed_at: ledger.time(), head: self.head };
+        for (member, new) in self.members {
+            match new {
+                Some(new) => ledger.tables.members.insert((id.clone(), member), MemberRow(new)),
+                None => ledger.tables.members.remove(&(id.clone(), member)),
             };
         }
-        ledger.touch(RowKey::Group(self.claim.group));
+        ledger.tables.groups.insert(id, saved);
         Ok(revision)
     }
 }
 
-/// Removes a group that has no members.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DeleteGroup {
-    pub claim: Claim,
-    /// Otherwise a group that has offsets stays.
-    pub with_offsets: bool,
-}
-
-impl Apply for DeleteGroup {
-    type Outcome = Result<(), GroupRefusal>;
-
+impl Apply<Ledger> for DeleteGroup {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
         let group = ledger.claimed(&self.claim)?;
-        if !(group.snapshot.members.is_empty() && (self.with_offsets || !group.has_offsets())) {
+        if group.has_members() || (group.has_offsets() && !self.with_offsets) {
             return Err(GroupRefusal::Fenced);
         }
         let id = self.claim.group;
-        let (bytes, partitions) = (weigh(&id, &group.snapshot.head), Vec::from_iter(group.offsets.keys().copied()));
-        partitions.into_iter().for_each(|partition| ledger.remove_offset(&id, partition));
-        ledger.drop_pending(&id);
-        ledger.groups.remove(&id);
-        ledger.touch(RowKey::Group(id));
-        ledger.resize_groups(bytes, 0)
+        remove_all(&mut ledger.tables.offsets, &id);
+        remove_all(&mut ledger.tables.pending_offsets, &id);
+        ledger.tables.groups.remove(&id);
+        Ok(())
+    }
+}
+
+/// The keys of all that a group has for partitions.
+pub(super) fn partitions_of(id: &GroupId) -> RangeInclusive<(GroupId, PartitionId)> {
+    (id.clone(), PartitionId::MIN)..=(id.clone(), PartitionId::MAX)
+}
+
+fn remove_all<R: Row<Key = (GroupId, PartitionId)>>(table: &mut Table<R>, id: &GroupId) {
+    for key in Vec::from_iter(table.range(partitions_of(id)).map(|(key, _)| key.clone())) {
+        table.remove(&key);
     }
 }

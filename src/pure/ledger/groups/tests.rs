@@ -2,6 +2,7 @@ use uuid::Uuid;
 
 use super::GroupRefusal::{Fenced, NoRoom};
 use super::*;
+use crate::pure::ids::Timestamp;
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{CommitOffsets, DeleteOffsets, DeleteTopic, OffsetAndMetadata};
 
@@ -25,7 +26,7 @@ fn snapshot(members: &[(&str, &'static str)]) -> Snapshot {
 }
 
 fn save(harness: &mut Harness, claim: &Claim, members: &[(&str, &'static str)]) -> Result<Claim, GroupRefusal> {
-    let saved = &harness.ledger.group(&claim.group).unwrap().snapshot;
+    let saved = harness.ledger.group(&claim.group).unwrap();
     let revision = harness.run(SaveGroup::between(claim.clone(), saved, snapshot(members)).unwrap())?;
     Ok(Claim { revision, ..claim.clone() })
 }
@@ -53,25 +54,33 @@ fn only_the_present_claim_is_obeyed() {
     harness.run(ReleaseGroups { owner: B });
     assert_eq!(commit(&mut harness, &taken, partition, ""), Err(Fenced));
     assert!(claim(&mut harness, "g", C, None).is_ok());
-    assert_eq!(harness.ledger.group("g").unwrap().snapshot, snapshot(&[("m", "1")]));
+    assert_eq!(harness.ledger.group("g").unwrap().snapshot(), snapshot(&[("m", "1")]));
 }
 
 #[test]
 fn a_save_carries_only_the_members_that_changed() {
-    let claim = Claim { group: "g".into(), owner: A, revision: 0 };
-    let before = snapshot(&[("gone", "1"), ("moved", "1"), ("same", "1")]);
-    let save = SaveGroup::between(claim.clone(), &before, snapshot(&[("moved", "2"), ("same", "1")])).unwrap();
+    let mut harness = Harness::default();
+    let before = [("gone", "1"), ("moved", "1"), ("same", "1")];
+    let claim = claim(&mut harness, "g", A, None).unwrap();
+    let claim = save(&mut harness, &claim, &before).unwrap();
+    let saved = harness.ledger.group("g").unwrap();
+    let save = SaveGroup::between(claim.clone(), saved, snapshot(&[("moved", "2"), ("same", "1")])).unwrap();
     assert_eq!(Vec::from_iter(save.members), [("gone".into(), None), ("moved".into(), Some("2".into()))]);
-    assert!(SaveGroup::between(claim, &before, before.clone()).is_none());
+    assert!(SaveGroup::between(claim, saved, snapshot(&before)).is_none());
 }
 
 #[test]
 fn a_restart_after_any_command_changes_nothing_and_deleting_frees_all() {
     let mut harness = Harness::default();
+    let image = |ledger: &Ledger| {
+        let groups =
+            ledger.groups().map(|it| format!("{:?}", (it.id, &*it, it.snapshot(), Vec::from_iter(it.offsets()))));
+        (Vec::from_iter(groups), ledger.group_bytes())
+    };
     let restart = |harness: &mut Harness| {
-        let before = format!("{:?}", (&harness.ledger.groups, harness.ledger.group_bytes));
+        let before = image(&harness.ledger);
         harness.restart();
-        assert_eq!(format!("{:?}", (&harness.ledger.groups, harness.ledger.group_bytes)), before);
+        assert_eq!(image(&harness.ledger), before);
     };
     let (kept, doomed) = (harness.create_topic("kept", 1), harness.create_topic("doomed", 1));
     let mut claim = claim(&mut harness, "g", A, None).unwrap();
@@ -87,12 +96,12 @@ fn a_restart_after_any_command_changes_nothing_and_deleting_frees_all() {
     harness.run(DeleteTopic { id: doomed.topic }).unwrap();
     commit(&mut harness, &claim, doomed, "too late").unwrap();
     restart(&mut harness);
-    assert!(harness.ledger.group("g").unwrap().offsets.keys().eq([&kept]));
+    assert!(harness.ledger.group("g").unwrap().offsets().map(|(partition, _)| partition).eq([kept]));
 
     assert_eq!(harness.run(DeleteGroup { claim: claim.clone(), with_offsets: false }), Err(Fenced));
     harness.run(DeleteGroup { claim, with_offsets: true }).unwrap();
     restart(&mut harness);
-    assert_eq!((harness.ledger.groups.len(), harness.ledger.group_bytes), (0, 0));
+    assert_eq!((harness.ledger.groups().count(), harness.ledger.group_bytes()), (0, 0));
 }
 
 #[test]
@@ -105,7 +114,7 @@ fn expiry_spares_a_commit_that_overtook_it() {
     for (committed_by, left) in [(4, 1), (5, 0)] {
         let committed_by = Some(Timestamp(committed_by));
         harness.run(DeleteOffsets { claim: claim.clone(), partitions: vec![partition], committed_by }).unwrap();
-        assert_eq!(harness.ledger.group("g").unwrap().offsets.len(), left);
+        assert_eq!(harness.ledger.group("g").unwrap().offsets().count(), left);
     }
 }
 

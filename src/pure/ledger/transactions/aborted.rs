@@ -3,8 +3,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::pure::ids::{EntryNumber, Offset, ProducerId};
 
 /// The stretch of one partition in which a producer's transactional records are void.
@@ -24,15 +22,19 @@ impl Aborted {
 }
 
 /// One partition's aborted transactions, in the order of their markers.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Aborts {
     pub last_marker: Option<Offset>,
     /// Those whose markers are among the extents in memory, with the entry that added each. The checkpoint has the rest.
-    #[serde(skip)]
     recent: VecDeque<(EntryNumber, Aborted)>,
 }
 
 impl Aborts {
+    /// Those of a partition that was just loaded, which are all in the checkpoint.
+    pub(in crate::pure::ledger) fn up_to(last_marker: Option<Offset>) -> Aborts {
+        Aborts { last_marker, recent: VecDeque::new() }
+    }
+
     /// Those in memory whose markers lie at or after `offset`.
     pub fn recent(&self, offset: Offset) -> impl Iterator<Item = &Aborted> {
         let first = self.recent.partition_point(|(_, aborted)| aborted.marker_offset < offset);

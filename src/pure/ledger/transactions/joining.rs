@@ -1,25 +1,14 @@
 //! How partitions, groups and batches become part of a transaction. The first to join opens it.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use super::{ROW_BYTES, Sender, Transaction, TransactionRefusal, TransactionalId, weigh};
+use super::weigh;
+use crate::pure::format::Apply;
 use crate::pure::ids::{Offset, PartitionId, ProducerEpoch, ProducerId, Sequenced, TransactionVersion};
-use crate::pure::ledger::command::Apply;
-use crate::pure::ledger::{GroupId, Ledger, RowKey};
+use crate::pure::ledger::table::ROW_BYTES;
+use crate::pure::ledger::{
+    AddToTransaction, GroupId, Ledger, Sender, Transaction, TransactionMetadata, TransactionRefusal, TransactionalId,
+};
 
-/// Adds partitions and a group to the sender's transaction.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AddToTransaction {
-    pub sender: Sender,
-    pub partitions: BTreeSet<PartitionId>,
-    pub group: Option<GroupId>,
-}
-
-impl Apply for AddToTransaction {
-    type Outcome = Result<(), TransactionRefusal>;
-
+impl Apply<Ledger> for AddToTransaction {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
         ledger.held_by(&self.sender)?.check_timely(self.sender.version)?;
         ledger.check_room(ROW_BYTES * self.partitions.len() + self.group.as_deref().map_or(0, weigh))?;
@@ -82,15 +71,15 @@ impl Ledger {
     pub(in crate::pure::ledger) fn batch_joined(&mut self, producer: ProducerId, id: PartitionId, base_offset: Offset) {
         if self.transaction_start(producer, id).is_none()
             && let Some(transactional_id) = self.transactional_id(producer).cloned()
-            && let Some(open) = self.add_to_transaction(&transactional_id, [id], None)
         {
-            open.partitions.insert(id, Some(base_offset));
-            self.partition_mut(id).map(|partition| partition.unstable.insert(base_offset));
+            self.add_to_transaction(&transactional_id, [id], None);
+            self.tables.transactions.update(&producer, |open| open.partitions.insert(id, Some(base_offset)));
+            self.tables.partitions.update(&id, |partition| partition.unstable.insert(base_offset));
         }
     }
 
     fn check_room(&self, bytes: usize) -> Result<(), TransactionRefusal> {
-        let fits = self.transactions.bytes.saturating_add(bytes) <= self.header.parameters.max_transaction_bytes;
+        let fits = self.transaction_bytes().saturating_add(bytes) <= self.header.parameters.max_transaction_bytes;
         fits.then_some(()).ok_or(TransactionRefusal::NoRoom)
     }
 
@@ -99,23 +88,20 @@ impl Ledger {
         id: &TransactionalId,
         partitions: impl IntoIterator<Item = PartitionId>,
         group: Option<GroupId>,
-    ) -> Option<&mut Transaction> {
-        let (now, opened, producer) = (self.time(), self.position().number, self.transaction_metadata(id)?.producer.id);
-        if self.open_transaction(producer).is_none() {
-            let metadata = self.use_metadata(id)?;
-            (metadata.began, metadata.result, metadata.previous_producer) = (Some(now), None, None);
-            let open = Transaction { opened, deadline: now + metadata.timeout, ..Transaction::default() };
-            self.transactions.bytes += open.bytes();
-            self.transactions.open.insert(producer, open);
+    ) {
+        let Some(&TransactionMetadata { producer, timeout, .. }) = self.transaction_metadata(id) else { return };
+        if self.open_transaction(producer.id).is_none() {
+            let (now, opened) = (self.time(), self.position().number);
+            self.use_metadata(id, |metadata| {
+                metadata.began = Some(now);
+                (metadata.result, metadata.previous_producer) = (None, None);
+            });
+            let open = Transaction { opened, deadline: now + timeout, ..Transaction::default() };
+            self.tables.transactions.insert(producer.id, open);
         }
-        self.touch(RowKey::Transaction(producer));
-        let open = self.transactions.open.get_mut(&producer)?;
-        let before = open.partitions.len();
-        partitions.into_iter().for_each(|partition| _ = open.partitions.entry(partition).or_default());
-        self.transactions.bytes += ROW_BYTES * (open.partitions.len() - before);
-        if let Some(group) = group.filter(|group| open.groups.insert(group.clone())) {
-            self.transactions.bytes += weigh(&group);
-        }
-        Some(open)
+        self.tables.transactions.update(&producer.id, |open| {
+            partitions.into_iter().for_each(|partition| _ = open.partitions.entry(partition).or_default());
+            open.groups.extend(group);
+        });
     }
 }

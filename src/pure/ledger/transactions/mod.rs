@@ -8,90 +8,25 @@ mod offsets;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
-use super::groups::ROW_BYTES;
-use super::{GroupId, Ledger};
+use super::table::{ROW_BYTES, Row};
+use super::{Ledger, Sender, Transaction, TransactionMetadata, TransactionRefusal, TransactionalId};
 use crate::pure::format::Unreadable;
-use crate::pure::ids::{
-    EntryNumber, Offset, PartitionId, ProducerEpoch, ProducerId, Timestamp, TransactionResult, TransactionVersion,
-};
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerId, TransactionVersion};
 
 pub use aborted::{Aborted, Aborts};
-pub use ending::{AbortOverdue, EndTransaction};
-pub use identity::{ExpireTransactionalIds, InitProducer};
-pub use joining::AddToTransaction;
-pub use offsets::{PendingOffset, StageOffsets};
 
-pub type TransactionalId = Arc<str>;
+impl Row for TransactionMetadata {
+    type Key = TransactionalId;
 
-#[derive(Debug, Default)]
-pub(super) struct Transactions {
-    metadata: BTreeMap<TransactionalId, TransactionMetadata>,
-    open: BTreeMap<ProducerId, Transaction>,
-
-    // Derived from the above.
-    ids: BTreeMap<ProducerId, TransactionalId>,
-    bytes: usize,
+    fn bytes(&self, id: &TransactionalId) -> usize {
+        weigh(id)
+    }
 }
 
-/// A transactional id, and the one producer that may use it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TransactionMetadata {
-    pub producer: ProducerEpoch,
-    /// Who the producer was until a change that it may not have heard of. That producer is no zombie, and may catch up.
-    previous_producer: Option<ProducerEpoch>,
-    pub timeout: Duration,
-    /// When the producer's latest transaction began.
-    pub began: Option<Timestamp>,
-    /// How that transaction ended, once it has.
-    pub result: Option<TransactionResult>,
-    /// The entry that last ended a transaction.
-    pub last_end: EntryNumber,
-    last_used: Timestamp,
-}
+impl Row for Transaction {
+    type Key = ProducerId;
 
-/// A transaction that is open.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Transaction {
-    /// The entry that opened it.
-    opened: EntryNumber,
-    deadline: Timestamp,
-    /// With the offset of its first record in each, once it has one.
-    pub partitions: BTreeMap<PartitionId, Option<Offset>>,
-    groups: BTreeSet<GroupId>,
-}
-
-/// Who a command comes from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sender {
-    pub id: TransactionalId,
-    pub producer: ProducerEpoch,
-    pub version: TransactionVersion,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-pub enum TransactionRefusal {
-    #[error("the producer id does not belong to the transactional id")]
-    UnknownProducer,
-    #[error("a newer producer has the transactional id, or the transaction timed out")]
-    Fenced,
-    #[error("the partition or group was not added to an open transaction")]
-    NotAdded,
-    #[error("the request contradicts the state of the producer's transaction")]
-    Contradiction,
-    #[error("a transaction of the producer ended or began while this request was under way")]
-    Overtaken,
-    #[error("the cluster holds as many transactional ids and transactions as it can")]
-    NoRoom,
-}
-
-impl Transaction {
-    fn bytes(&self) -> usize {
+    fn bytes(&self, _: &ProducerId) -> usize {
         ROW_BYTES * (1 + self.partitions.len()) + self.groups.iter().map(|group| weigh(group)).sum::<usize>()
     }
 }
@@ -102,19 +37,19 @@ fn weigh(name: &str) -> usize {
 
 impl Ledger {
     pub fn transaction_metadata(&self, id: &str) -> Option<&TransactionMetadata> {
-        self.transactions.metadata.get(id)
+        self.tables.transaction_metadata.get(id)
     }
 
     pub fn transactional_ids(&self) -> impl Iterator<Item = (&TransactionalId, &TransactionMetadata)> {
-        self.transactions.metadata.iter()
+        self.tables.transaction_metadata.iter()
     }
 
     pub fn transactional_id(&self, producer: ProducerId) -> Option<&TransactionalId> {
-        self.transactions.ids.get(&producer)
+        self.transactional_ids.get(&producer)
     }
 
     pub fn open_transaction(&self, producer: ProducerId) -> Option<&Transaction> {
-        self.transactions.open.get(&producer)
+        self.tables.transactions.get(&producer)
     }
 
     /// Where the producer's open transaction first wrote to a partition.
@@ -137,21 +72,22 @@ impl Ledger {
         self.open_transaction(producer).is_some_and(|open| open.deadline < self.time())
     }
 
-    pub(super) fn load_transaction_metadata(&mut self, id: TransactionalId, metadata: TransactionMetadata) {
-        self.transactions.bytes += weigh(&id);
-        self.transactions.ids.insert(metadata.producer.id, id.clone());
-        self.transactions.metadata.insert(id, metadata);
+    /// What all transactional ids and open transactions hold.
+    pub fn transaction_bytes(&self) -> usize {
+        self.tables.transaction_metadata.bytes() + self.tables.transactions.bytes()
     }
 
-    pub(super) fn load_transaction(&mut self, producer: ProducerId, open: Transaction) -> Result<(), Unreadable> {
-        self.transactional_id(producer).ok_or(Unreadable::Malformed)?;
-        for (id, first_offset) in &open.partitions {
-            if let Some((partition, first_offset)) = self.partition_mut(*id).zip(*first_offset) {
-                partition.unstable.insert(first_offset);
+    /// Finds each producer's transactional id, and where open transactions hold their partitions back.
+    pub(super) fn index_transactions(&mut self) -> Result<(), Unreadable> {
+        let tables = &mut self.tables;
+        self.transactional_ids =
+            tables.transaction_metadata.iter().map(|(id, it)| (it.producer.id, id.clone())).collect();
+        for (producer, open) in tables.transactions.iter() {
+            self.transactional_ids.get(producer).ok_or(Unreadable::Malformed)?;
+            for (id, first_offset) in &open.partitions {
+                tables.partitions.derive(id, |partition| partition.unstable.extend(first_offset));
             }
         }
-        self.transactions.bytes += open.bytes();
-        self.transactions.open.insert(producer, open);
         Ok(())
     }
 }

@@ -1,13 +1,17 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use uuid::Uuid;
 
 use super::TransactionRefusal::*;
 use super::identity::LAST_EPOCH;
 use super::*;
 use crate::pure::ids::TransactionResult::{Abort, Commit};
-use crate::pure::ids::{Incarnation, Sequenced};
+use crate::pure::ids::{Incarnation, ProducerEpoch, Sequenced, TransactionResult};
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{
-    self, BatchOutcome, Claim, ClaimGroup, CommitOffsets, DeleteGroup, DeleteTopic, OffsetAndMetadata,
+    self, AbortOverdue, AddToTransaction, BatchOutcome, Claim, ClaimGroup, CommitOffsets, DeleteGroup, DeleteTopic,
+    EndTransaction, ExpireTransactionalIds, InitProducer, OffsetAndMetadata, StageOffsets,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,7 +70,7 @@ fn stage(harness: &mut Harness, claim: &Claim, sender: &Sender, offsets: BTreeMa
 
 /// Restarts, and checks that what was counted along the way is what the rows add up to.
 fn restart(harness: &mut Harness) {
-    let sizes = |ledger: &Ledger| (ledger.transactions.bytes, ledger.group_bytes, ledger.transactions.ids.clone());
+    let sizes = |ledger: &Ledger| (ledger.transaction_bytes(), ledger.group_bytes(), ledger.transactional_ids.clone());
     let before = sizes(&harness.ledger);
     harness.restart();
     assert_eq!(sizes(&harness.ledger), before);
@@ -207,7 +211,7 @@ fn the_offset_that_was_sent_last_wins() {
     let committed = |harness: &mut Harness| {
         restart(harness);
         let group = harness.ledger.group("group").unwrap();
-        (group.offsets.get(&partition).map(|offset| offset.value.offset), group.pending.contains_key(&partition))
+        (group.offset(partition).map(|offset| offset.value.offset), group.has_pending_offset(partition))
     };
     let producers = ["a", "b", "c", "d"].map(|id| init(harness, id, None).unwrap());
     (1..).zip(&producers).for_each(|(offset, producer)| stage(harness, &claim, producer, at(partition, offset)));
@@ -235,7 +239,7 @@ fn a_transaction_outlives_its_topic_and_its_group() {
     restart(harness);
     end(harness, &producer, Commit).unwrap();
     assert_eq!(ends(harness, kept), (2, 2));
-    assert_eq!(harness.ledger.group_bytes, 0);
+    assert_eq!(harness.ledger.group_bytes(), 0);
 }
 
 #[test]

@@ -69,10 +69,9 @@ pub async fn list(call: ApiCall) -> Answer {
     let (listing, journal) = (Listing::of(&call).await?, &call.broker.journal);
     let Page { field, mut items, next } = {
         let (ledger, sees_all) = (journal.ledger(), call.sees(Resource::Cluster));
-        let groups = ledger.groups().map(|(name, group)| (&**name, group));
+        let groups = ledger.groups().map(|group| (&**group.id, group));
         let seen = groups.filter(|(name, _)| sees_all || call.sees(Resource::Group(name)));
-        listing
-            .page("groups", seen, |name, group| (name.to_owned(), group.snapshot.summary(), lags(&call, name, &ledger)))
+        listing.page("groups", seen, |name, group| (name.to_owned(), group.summary(), lags(&call, name, &ledger)))
     };
     let all = items.iter_mut().flat_map(|(_, _, lags)| lags).collect();
     call.broker.reader.find_ages(all).await;

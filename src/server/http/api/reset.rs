@@ -93,20 +93,20 @@ fn signed(number: u64) -> i64 {
 /// In order, and as yet without their new offsets. One topic that the caller may not read refuses them all.
 fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Move>, ApiError> {
     let ledger = call.broker.journal.ledger();
-    let offsets = ledger.group(&call.name).map(|group| &group.offsets);
+    let group = ledger.group(&call.name);
     let ids: Vec<PartitionId> = match &reset.topic {
         Some(name) => {
             call.require(Operation::Read, Resource::Topic(name))?;
             let topic = ledger.topic_named(name).ok_or_else(|| ApiError::missing("topic"))?;
             topic.partition_ids().filter(|id| reset.partition.is_none_or(|index| index == id.index)).collect()
         }
-        None => offsets.into_iter().flat_map(BTreeMap::keys).copied().collect(),
+        None => group.into_iter().flat_map(|group| group.offsets()).map(|(id, _)| id).collect(),
     };
     let mut moves = Vec::new();
     for id in ids {
         let Some((topic, partition)) = call.topic_of(id, &ledger).zip(ledger.partition(id)) else { continue };
         call.require(Operation::Read, Resource::Topic(&topic.name))?;
-        let previous = offsets.and_then(|offsets| Some(offsets.get(&id)?.value.offset));
+        let previous = group.and_then(|group| Some(group.offset(id)?.value.offset));
         let bounds = partition.log_start_offset..partition.high_watermark;
         moves.push(Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end, bounds });
     }

@@ -30,8 +30,8 @@ pub async fn show(call: ApiCall) -> Answer {
         "authorization": broker.access.is_enforced(),
         "user": call.caller.user,
         "topics": ledger.topics().count(),
-        "partitions": ledger.topics().map(|topic| topic.partitions.len()).sum::<usize>(),
-        "bytes": ledger.topics().flat_map(|topic| &topic.partitions).map(|partition| partition.bytes).sum::<u64>(),
+        "partitions": ledger.topics().map(|topic| topic.partition_count).sum::<usize>(),
+        "bytes": ledger.stored_bytes(),
         "groups": ledger.groups().count(),
         "zones": Vec::from_iter(zones.into_iter().map(|(zone, agents)| json!({"zone": zone, "agents": agents}))),
     }))

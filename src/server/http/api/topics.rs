@@ -9,7 +9,7 @@ use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{Configs, Described, Source, TopicConfig};
 use crate::pure::ids::{Offset, TopicId};
-use crate::pure::ledger::{Partition, Topic};
+use crate::pure::ledger::{Ledger, Partition, Topic};
 use crate::pure::limits::API_SMALL_BODY;
 
 #[derive(Serialize)]
@@ -45,10 +45,10 @@ struct Config {
     read_only: bool,
 }
 
-fn measured<P>(topic: &Topic, partitions: P) -> Measured<'_, P> {
+fn measured<'a, P>(ledger: &Ledger, topic: &'a Topic, partitions: P) -> Measured<'a, P> {
     let records =
-        topic.partitions.iter().map(|it| it.high_watermark.abs_diff(it.log_start_offset)).fold(0, u64::saturating_add);
-    Measured { name: &topic.name, partitions, records, bytes: topic.partitions.iter().map(|it| it.bytes).sum() }
+        ledger.partitions(topic).map(|it| it.high_watermark.abs_diff(it.log_start_offset)).fold(0, u64::saturating_add);
+    Measured { name: &topic.name, partitions, records, bytes: ledger.partitions(topic).map(|it| it.bytes).sum() }
 }
 
 pub async fn list(call: ApiCall) -> Answer {
@@ -56,7 +56,7 @@ pub async fn list(call: ApiCall) -> Answer {
     let ledger = call.broker.journal.ledger();
     let seen = ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name)));
     let seen = seen.map(|topic| (topic.name.as_str(), topic));
-    call.answer(&listing.page("topics", seen, |_, topic| measured(topic, topic.partitions.len())))
+    call.answer(&listing.page("topics", seen, |_, topic| measured(&ledger, topic, topic.partition_count)))
 }
 
 pub async fn describe(call: ApiCall) -> Answer {
@@ -75,7 +75,7 @@ pub async fn describe(call: ApiCall) -> Answer {
     let configs = call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
     call.answer(&Detailed {
         id: topic.id,
-        measured: measured(topic, (0..).zip(&topic.partitions).map(bounds).collect()),
+        measured: measured(&ledger, topic, (0..).zip(ledger.partitions(topic)).map(bounds).collect()),
         configs: configs.map(|configs| configs.into_iter().map(config).collect()),
     })
 }

@@ -49,7 +49,7 @@ impl Serve for CreatePartitionsRequest {
 
 fn check(wanted: &CreatePartitionsTopic, ledger: &Ledger, view: &ClusterView) -> Result<GrowTopic, Refusal> {
     let topic = ledger.topic_named(&wanted.name).ok_or(TopicRefusal::Missing)?;
-    let (current, partitions) = (topic.partitions.len(), u32::try_from(wanted.count).unwrap_or(0));
+    let (current, partitions) = (topic.partition_count, u32::try_from(wanted.count).unwrap_or(0));
     let added = match (partitions as usize).saturating_sub(current) {
         0 => return Err(TopicRefusal::NotMorePartitions(current).into()),
         added => added,

@@ -6,7 +6,7 @@ use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersRespon
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config;
 use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{Ledger, Partition, TopicRefusal};
+use crate::pure::ledger::{Ledger, TopicRefusal};
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::Refusal;
@@ -16,17 +16,17 @@ impl Serve for DescribeProducersRequest {
     async fn serve(self, call: &mut Call<'_>) -> DescribeProducersResponse {
         let fresh = call.broker.journal.catch_up_to(call.arrived).await;
         let ledger = call.broker.journal.ledger();
-        let find = |name: &TopicName, index| -> Result<(PartitionId, &Partition), Refusal> {
+        let find = |name: &TopicName, index| -> Result<PartitionId, Refusal> {
             fresh?;
             config::validate_topic_name(name)?;
             call.may(Operation::Read, Resource::Topic(name)).map_err(denied)?;
             let topic = topics::find_valid(&ledger, name)?;
-            Ok((PartitionId { topic: topic.id, index }, topic.partition(index).ok_or(TopicRefusal::Missing)?))
+            Ok(topic.partition_id(index).ok_or(TopicRefusal::Missing)?)
         };
         let answer = |name: &TopicName, index| {
             let answer = PartitionResponse::default().with_partition_index(index);
             match find(name, index) {
-                Ok((id, partition)) => answer.with_active_producers(describe(&ledger, id, partition)),
+                Ok(id) => answer.with_active_producers(describe(&ledger, id)),
                 Err(refusal) => answer.with_error_code(refusal.code()).with_error_message(refusal.message()),
             }
         };
@@ -39,8 +39,8 @@ impl Serve for DescribeProducersRequest {
     }
 }
 
-fn describe(ledger: &Ledger, place: PartitionId, partition: &Partition) -> Vec<ProducerState> {
-    let producers = partition.producers().map(|(id, state)| {
+fn describe(ledger: &Ledger, place: PartitionId) -> Vec<ProducerState> {
+    let producers = ledger.producers(place).map(|(id, state)| {
         ProducerState::default()
             .with_producer_id(id.into())
             .with_producer_epoch(state.epoch.into())

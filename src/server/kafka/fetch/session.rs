@@ -162,7 +162,7 @@ impl Session {
             let (_, topic) =
                 last.get_or_insert_with(|| (key.0.clone(), call.find_topic(Operation::Read, &key.0, ledger)));
             let found = topic.and_then(|topic| {
-                let partition = topic.partition(key.1).ok_or(ResponseError::UnknownTopicOrPartition)?;
+                let partition = ledger.partition_in(topic, key.1).ok_or(ResponseError::UnknownTopicOrPartition)?;
                 Ok((PartitionId { topic: topic.id, index: key.1 }, partition))
             });
             let id = found.as_ref().ok().map(|(id, _)| *id);

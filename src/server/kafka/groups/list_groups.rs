@@ -24,8 +24,8 @@ impl Serve for ListGroupsRequest {
         let view = ClusterView::of(call);
         let sees_all = call.sees(Resource::Cluster);
         let ours: Vec<(String, Summary)> = (journal.ledger().groups())
-            .filter(|(id, _)| view.lists(id) && (sees_all || call.sees(Resource::Group(id))))
-            .map(|(id, group)| (id.to_string(), group.snapshot.summary()))
+            .filter(|group| view.lists(group.id) && (sees_all || call.sees(Resource::Group(group.id))))
+            .map(|group| (group.id.to_string(), group.summary()))
             .collect();
 
         let (has_state, has_kind) = (filter(&self.states_filter), filter(&self.types_filter));

@@ -75,7 +75,7 @@ fn check(call: &Call<'_>, ledger: &Ledger, topics: &[OffsetCommitRequestTopic], 
         let check_partition = |partition: &OffsetCommitRequestPartition| {
             allowed?;
             let index = partition.partition_index;
-            let topic = topic.filter(|topic| topic.partition(index).is_some()).ok_or(missing)?;
+            let topic = topic.filter(|topic| topic.partition_id(index).is_some()).ok_or(missing)?;
             if partition.committed_metadata.as_ref().is_some_and(|text| text.len() > OFFSET_METADATA_BYTES) {
                 return Err(ResponseError::OffsetMetadataTooLarge);
             }

@@ -58,7 +58,7 @@ fn find(call: &Call<'_>, ledger: &Ledger, requested: &OffsetDeleteRequestTopic) 
     let topic = call.find_topic(Operation::Read, &TopicRef::Name(requested.name.clone()), ledger);
     let find = |index| {
         let topic = topic?;
-        topic.partition(index).map(|_| PartitionId { topic: topic.id, index }).ok_or(UnknownTopicOrPartition)
+        topic.partition_id(index).ok_or(UnknownTopicOrPartition)
     };
     requested.partitions.iter().map(|partition| find(partition.partition_index)).collect()
 }

@@ -107,34 +107,34 @@ async fn fetch(
         Some(topics) => some_offsets(&ledger, group, topics),
         None => group.map(|group| all_offsets(&ledger, group)).unwrap_or_default(),
     };
-    if let Some(group) = group.filter(|group| require_stable && !group.pending.is_empty()) {
+    if let Some(group) = group.filter(|_| require_stable) {
         topics.iter_mut().for_each(|topic| withhold_unstable(&ledger, group, topic));
     }
     Ok(topics)
 }
 
 /// An offset that an open transaction may yet replace would make its next consumer read the same records again.
-fn withhold_unstable(ledger: &Ledger, group: &StoredGroup, answers: &mut OffsetFetchResponseTopics) {
+fn withhold_unstable(ledger: &Ledger, group: StoredGroup<'_>, answers: &mut OffsetFetchResponseTopics) {
     let Some(topic) = ledger.topic_named(&answers.name) else { return };
     for answer in &mut answers.partitions {
         let index = answer.partition_index;
-        if group.pending.contains_key(&PartitionId { topic: topic.id, index }) {
+        if group.has_pending_offset(PartitionId { topic: topic.id, index }) {
             *answer = partition(index, None).with_error_code(UnstableOffsetCommit.code());
         }
     }
 }
 
-fn all_offsets(ledger: &Ledger, group: &StoredGroup) -> Vec<OffsetFetchResponseTopics> {
-    let topic = |run: &[(&PartitionId, &CommittedOffset)]| {
+fn all_offsets(ledger: &Ledger, group: StoredGroup<'_>) -> Vec<OffsetFetchResponseTopics> {
+    let topic = |run: &[(PartitionId, &CommittedOffset)]| {
         let topic = OffsetFetchResponseTopics::default().with_name(wire_name(&ledger.topic(run[0].0.topic)?.name));
         Some(topic.with_partitions(run.iter().map(|(id, offset)| partition(id.index, Some(offset))).collect()))
     };
-    Vec::from_iter(&group.offsets).chunk_by(|(a, _), (b, _)| a.topic == b.topic).filter_map(topic).collect()
+    Vec::from_iter(group.offsets()).chunk_by(|(a, _), (b, _)| a.topic == b.topic).filter_map(topic).collect()
 }
 
 fn some_offsets(
     ledger: &Ledger,
-    group: Option<&StoredGroup>,
+    group: Option<StoredGroup<'_>>,
     topics: &[OffsetFetchRequestTopics],
 ) -> Vec<OffsetFetchResponseTopics> {
     // An offset is given once, or repeating its number would multiply its metadata.
@@ -142,8 +142,8 @@ fn some_offsets(
     let answer = |requested: &OffsetFetchRequestTopics| {
         let topic = ledger.topic_named(&requested.name).map(|topic| topic.id);
         let partitions = requested.partition_indexes.iter().filter_map(|&index| {
-            let stored = topic.and_then(|topic| group?.offsets.get_key_value(&PartitionId { topic, index }));
-            stored.is_none_or(|(id, _)| given.insert(*id)).then(|| partition(index, stored.map(|(_, offset)| offset)))
+            let stored = topic.and_then(|topic| group?.offset(PartitionId { topic, index }));
+            (stored.is_none() || given.insert((topic, index))).then(|| partition(index, stored))
         });
         OffsetFetchResponseTopics::default().with_name(requested.name.clone()).with_partitions(partitions.collect())
     };

@@ -18,26 +18,26 @@ use crate::runtime::clock;
 
 /// The offsets that have outlived their retention, and when each was committed.
 pub fn expired(
-    group: &StoredGroup,
+    group: StoredGroup<'_>,
     in_use: &BTreeSet<TopicId>,
     retention: Duration,
     now: Timestamp,
 ) -> Vec<(PartitionId, Timestamp)> {
     // Consumers of a quiet topic may not have committed for long, so the time counts from when the last one left.
-    let emptied_at = if group.snapshot.members.is_empty() { group.changed_at } else { Timestamp::default() };
-    let unused = group.offsets.iter().filter(|(partition, _)| !in_use.contains(&partition.topic));
+    let emptied_at = if group.has_members() { Timestamp::default() } else { group.changed_at };
+    let unused = group.offsets().filter(|(partition, _)| !in_use.contains(&partition.topic));
     unused
         .filter(|(_, offset)| match offset.retention {
             Some(chosen) => offset.committed_at + chosen <= now,
             None => offset.committed_at.max(emptied_at) + retention <= now,
         })
-        .map(|(partition, offset)| (*partition, offset.committed_at))
+        .map(|(partition, offset)| (partition, offset.committed_at))
         .collect()
 }
 
 /// Whether the group may go once it has no offsets.
-pub fn is_abandoned(group: &StoredGroup, retention: Duration, now: Timestamp) -> bool {
-    group.snapshot.members.is_empty() && group.changed_at + retention.min(UNUSED_GROUP_AGE) <= now
+pub fn is_abandoned(group: StoredGroup<'_>, retention: Duration, now: Timestamp) -> bool {
+    !group.has_members() && group.changed_at + retention.min(UNUSED_GROUP_AGE) <= now
 }
 
 impl Coordinator {
@@ -45,13 +45,13 @@ impl Coordinator {
     /// and members are all gone, and so lets its sessions run out.
     pub async fn expire_offsets(self: &Arc<Self>) {
         let (now, retention) = (clock::now(), self.settings.offsets_retention);
-        let needs_a_look = |group: &StoredGroup| {
-            !group.snapshot.members.is_empty()
+        let needs_a_look = |group: StoredGroup<'_>| {
+            group.has_members()
                 || (!group.has_offsets() && is_abandoned(group, retention, now))
                 || !expired(group, &BTreeSet::new(), retention, now).is_empty()
         };
         let due: Vec<GroupId> =
-            self.journal.ledger().groups().filter(|(_, group)| needs_a_look(group)).map(|(id, _)| id.clone()).collect();
+            self.journal.ledger().groups().filter(|group| needs_a_look(*group)).map(|group| group.id.clone()).collect();
         let expire = |group: GroupId| async move {
             if let Err(error) = self.call(&group, GroupCall::Expire).await {
                 tracing::debug!(?group, %error, "could not expire offsets");

@@ -126,9 +126,8 @@ impl Producer {
             at.agent.journal.barrier().await.ok()?;
             let ledger = at.agent.journal.ledger();
             let group = ledger.group(GROUP)?;
-            let is_stable =
-                !group.pending.contains_key(&input) || at.world.plant == Some(Plant::PendingOffsetsAreIgnored);
-            is_stable.then(|| group.offsets.get(&input).map_or(0, |committed| committed.value.offset))
+            let is_stable = !group.has_pending_offset(input) || at.world.plant == Some(Plant::PendingOffsetsAreIgnored);
+            is_stable.then(|| group.offset(input).map_or(0, |committed| committed.value.offset))
         };
         self.world.insist(To::Anyone, 1, fetch).await
     }

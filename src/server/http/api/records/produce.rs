@@ -60,7 +60,7 @@ pub async fn produce(mut call: ApiCall) -> Answer {
     // Only now: a client that is answered while it still sends may never see the answer.
     call.require_quota(QuotaKind::Produce)?;
     call.catch_up().await?;
-    let topic = call.broker.journal.ledger().topic_named(&call.name).map(|topic| (topic.id, topic.partitions.len()));
+    let topic = call.broker.journal.ledger().topic_named(&call.name).map(|topic| (topic.id, topic.partition_count));
     let (topic, count) = topic.ok_or_else(|| ApiError::missing("topic"))?;
     let records = tokio::task::spawn_blocking(move || drafts(&body, count as i32)).await;
     let records = records.map_err(ApiError::unavailable)??;

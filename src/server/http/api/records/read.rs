@@ -111,7 +111,7 @@ async fn begin(call: &ApiCall, asked: &Parameters) -> Result<Cursor, ApiError> {
 fn place(call: &ApiCall, asked: &Parameters, is_fresh: bool) -> Result<Cursor, ApiError> {
     let ledger = call.broker.journal.ledger();
     let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;
-    let partition = |index| topic.partition(index).ok_or_else(|| ApiError::missing("partition"));
+    let partition = |index| ledger.partition_in(topic, index).ok_or_else(|| ApiError::missing("partition"));
     let mut cursor = match &asked.cursor {
         Some(text) => {
             Cursor::decode(text).ok_or_else(|| ApiError::invalid("the cursor is not one that was given out"))?

@@ -45,7 +45,7 @@ pub async fn clients(call: ApiCall) -> Answer {
 pub async fn cost(call: ApiCall) -> Answer {
     let (prices, broker) = (admit(&call)?, &call.broker);
     let samples = samples(&call, |name| cost::COUNTERS.contains(&name))?;
-    let stored_bytes = broker.journal.ledger().topics().flat_map(|topic| &topic.partitions).map(|it| it.bytes).sum();
+    let stored_bytes = broker.journal.ledger().stored_bytes();
     let (time, agents) = (broker.started.elapsed(), broker.cluster.roster().agents.len());
     call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(ApiError::invalid)?)
 }

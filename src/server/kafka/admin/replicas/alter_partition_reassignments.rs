@@ -18,7 +18,7 @@ impl Serve for AlterPartitionReassignmentsRequest {
         let (ledger, view) = (call.broker.journal.ledger(), ClusterView::of(call));
         let check = |name: &str, wanted: &ReassignablePartition| {
             fresh?;
-            let partition = ledger.topic_named(name).and_then(|topic| topic.partition(wanted.partition_index));
+            let partition = ledger.topic_named(name).and_then(|topic| topic.partition_id(wanted.partition_index));
             partition.ok_or(TopicRefusal::Missing)?;
             let Some(replicas) = &wanted.replicas else {
                 return Err(Refusal::new(NoReassignmentInProgress, "there is no reassignment to cancel"));

@@ -19,7 +19,7 @@ impl Serve for AlterReplicaLogDirsRequest {
         for dir in self.dirs {
             for wanted in dir.topics {
                 let topic = ledger.topic_named(&wanted.name);
-                let code = |index| match topic.and_then(|topic| topic.partition(index)) {
+                let code = |index| match topic.and_then(|topic| topic.partition_id(index)) {
                     _ if dir.path.as_str() != LOG_DIR => LogDirNotFound.code(),
                     _ if !is_fresh => RequestTimedOut.code(),
                     None => UnknownTopicOrPartition.code(),

@@ -24,7 +24,7 @@ impl Serve for DescribeLogDirsRequest {
         }
         let (ledger, view, node) = (call.broker.journal.ledger(), ClusterView::of(call), call.node());
         let describe = |topic: &Topic, is_wanted: &dyn Fn(i32) -> bool| {
-            let all = view.leaders(topic).zip(&topic.partitions);
+            let all = view.leaders(topic).zip(ledger.partitions(topic));
             let own = all.filter(|&((index, leader), _)| leader == node && is_wanted(index));
             let partitions = Vec::from_iter(own.map(|((index, _), partition)| {
                 DescribeLogDirsPartition::default()

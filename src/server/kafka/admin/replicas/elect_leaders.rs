@@ -19,7 +19,7 @@ impl Serve for ElectLeadersRequest {
         let answer = |wanted: TopicPartitions| {
             let topic = ledger.topic_named(&wanted.topic);
             let partitions = wanted.partitions.into_iter().map(|index| {
-                let (error, message) = match topic.and_then(|topic| topic.partition(index)) {
+                let (error, message) = match topic.and_then(|topic| topic.partition_id(index)) {
                     _ if !is_valid => (InvalidRequest, "an election is either preferred or unclean"),
                     Some(_) => (ElectionNotNeeded, "the partition has its preferred leader"),
                     None if is_fresh => (UnknownTopicOrPartition, "the topic or partition does not exist"),

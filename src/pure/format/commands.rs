@@ -1,0 +1,110 @@
+//! The list of commands, with the type of each one's outcome.
+
+use serde::{Deserialize, Serialize};
+
+use super::v1::coordination::*;
+use super::v1::entries::*;
+use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, TransactionalId};
+use super::v1::outcomes::*;
+use super::{GroupKind, Since, Version, decode_front};
+
+/// Ties a command to the type of its outcome.
+pub trait Operation: Into<Command> {
+    type Outcome;
+
+    fn outcome(outcome: Outcome) -> Option<Self::Outcome>;
+}
+
+/// What a command does to the ledger. Each is implemented beside the state that it changes.
+pub trait Apply<State>: Operation {
+    fn apply(self, state: &mut State) -> Self::Outcome;
+}
+
+macro_rules! commands {
+    ($($name:ident -> $outcome:ty, since $version:ident;)*) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Command {
+            $($name($name),)*
+        }
+
+        #[derive(Debug, Serialize)]
+        pub enum Outcome {
+            $($name($outcome),)*
+        }
+
+        impl Command {
+            /// Each command's format, in the order of their tags.
+            #[cfg(test)]
+            pub const VERSIONS: &[Version] = &[$(Version::$version),*];
+
+            pub fn apply<State>(self, state: &mut State) -> Outcome where $($name: Apply<State, Outcome = $outcome>,)* {
+                match self {
+                    $(Command::$name(command) => Outcome::$name(command.apply(state)),)*
+                }
+            }
+
+            fn tag_since(&self) -> Version {
+                match self {
+                    $(Command::$name(_) => Version::$version,)*
+                }
+            }
+        }
+
+        $(
+            impl From<$name> for Command {
+                fn from(command: $name) -> Command {
+                    Command::$name(command)
+                }
+            }
+
+            impl Operation for $name {
+                type Outcome = $outcome;
+
+                fn outcome(outcome: Outcome) -> Option<$outcome> {
+                    if let Outcome::$name(outcome) = outcome { Some(outcome) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+// A command's place in this list is its tag in the journal, so a new one goes last, with the newest format.
+commands! {
+    Commit -> Option<Vec<Committed>>, since V1;
+    CreateTopic -> Result<(), TopicRefusal>, since V1;
+    GrowTopic -> Result<(), TopicRefusal>, since V1;
+    DeleteTopic -> Result<(), TopicRefusal>, since V1;
+    AdvanceLogStart -> Result<Offset, TopicRefusal>, since V1;
+    SetDocument -> bool, since V1;
+    IssueProducerId -> Option<ProducerId>, since V1;
+    ExpireProducers -> usize, since V1;
+    ClaimGroup -> Result<(), GroupRefusal>, since V1;
+    ReleaseGroups -> (), since V1;
+    SaveGroup -> Result<EntryNumber, GroupRefusal>, since V1;
+    DeleteGroup -> Result<(), GroupRefusal>, since V1;
+    CommitOffsets -> Result<(), GroupRefusal>, since V1;
+    DeleteOffsets -> Result<(), GroupRefusal>, since V1;
+    InitProducer -> Result<ProducerEpoch, TransactionRefusal>, since V1;
+    AddToTransaction -> Result<(), TransactionRefusal>, since V1;
+    StageOffsets -> Result<Result<(), TransactionRefusal>, GroupRefusal>, since V1;
+    EndTransaction -> Result<ProducerEpoch, TransactionRefusal>, since V1;
+    AbortOverdue -> Vec<TransactionalId>, since V1;
+    ExpireTransactionalIds -> usize, since V1;
+    Reindex -> (), since V1;
+    Jump -> (), since V1;
+    RaiseFormat -> Version, since V1;
+    EditRegistry -> Result<(), RegistryRefusal>, since V1;
+    CommitInline -> Vec<BatchOutcome>, since V1;
+}
+
+impl Since for Command {
+    /// An old command can carry a new kind of document or group, and is then as new as that.
+    fn since(&self) -> Version {
+        let carried = match self {
+            Command::SetDocument(set) => Some(set.key.since()),
+            Command::SaveGroup(save) => decode_front::<GroupKind>(&save.head).ok().map(|(kind, _)| kind.since()),
+            _ => None,
+        };
+        self.tag_since().max(carried.unwrap_or_default())
+    }
+}

@@ -1,0 +1,93 @@
+//! The kinds of rows, documents, groups and peer calls.
+//!
+//! A variant's place is its tag, so a new one goes last, with the newest format. No tag is ever used again.
+
+use serde::{Deserialize, Serialize};
+
+use super::v1::ids::TopicId;
+use super::v1::rows::RegistryKey;
+use super::{Since, Version};
+
+macro_rules! growing {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident $(($payload:ty))? since $version:ident,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum $name {
+            $($(#[$variant_meta])* $variant $(($payload))?,)*
+        }
+
+        impl Since for $name {
+            fn since(&self) -> Version {
+                match self {
+                    $($name::$variant { .. } => Version::$version,)*
+                }
+            }
+        }
+
+        #[cfg(test)]
+        impl $name {
+            /// Each variant's format, in the order of their tags.
+            pub const VERSIONS: &[Version] = &[$(Version::$version),*];
+        }
+    };
+}
+
+growing! {
+    /// A row's key is its kind, and then its key in that kind's table.
+    #[derive(Copy)]
+    pub enum RowKind {
+        Header since V1,
+        Writer since V1,
+        Topic since V1,
+        Partition since V1,
+        Producer since V1,
+        Document since V1,
+        Group since V1,
+        GroupMember since V1,
+        GroupOffset since V1,
+        PendingOffsets since V1,
+        TransactionalId since V1,
+        Transaction since V1,
+    }
+}
+
+growing! {
+    pub enum DocumentKey {
+        /// Lives exactly as long as its topic.
+        TopicConfig(TopicId) since V1,
+        /// Defaults for every topic, under their broker names.
+        ClusterConfig since V1,
+        /// A user's salted passwords.
+        User(String) since V1,
+        /// One share of the ACLs, role bindings and quotas.
+        Rules(u8) since V1,
+        Registry(RegistryKey) since V1,
+    }
+}
+
+growing! {
+    /// The head of a group's snapshot begins with it.
+    #[derive(Copy, Default)]
+    pub enum GroupKind {
+        #[default]
+        Classic since V1,
+        Consumer since V1,
+    }
+}
+
+growing! {
+    /// What a call on the peer port is about. A payload never changes, so a new payload needs a new kind.
+    #[derive(Copy)]
+    pub enum PeerCallKind {
+        /// Answered by the port itself, to show that the peer still runs.
+        Ping since V1,
+        /// A request for a group that the peer owns.
+        Group since V1,
+        /// Whether the peer can reach the metadata store.
+        Reach since V1,
+        /// Part of a recent object, from its owner in the zone.
+        Chunk since V1,
+    }
+}

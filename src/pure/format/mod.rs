@@ -1,0 +1,75 @@
+//! Every type that is stored in postcard or sent to a peer, by the format that introduced it.
+//!
+//! Postcard names nothing, so the order of a type's fields and variants is the format. The types in `v1` are therefore
+//! frozen, and hold only data: the modules that work with them add the methods. Only the lists in `commands` and
+//! `kinds` grow, at their ends, and each item in them says since which format it exists.
+
+mod commands;
+mod kinds;
+pub mod v1;
+mod version;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use commands::{Apply, Command, Operation, Outcome};
+pub use kinds::{DocumentKey, GroupKind, PeerCallKind, RowKind};
+pub use version::{Since, Unreadable, Version};
+
+/// A value that is stored behind the number of a format version.
+pub trait Layout: Serialize + DeserializeOwned {
+    /// The format that gave it this layout.
+    const SINCE: Version;
+
+    /// Reads a value that was written under `version`. A type that replaces an older one reads that one here.
+    fn decode_as(_version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
+        decode(bytes)
+    }
+}
+
+/// Declares types that have had one layout only.
+macro_rules! layouts {
+    ($version:ident: $($name:ty),*) => {
+        $(impl $crate::pure::format::Layout for $name {
+            const SINCE: $crate::pure::format::Version = $crate::pure::format::Version::$version;
+        })*
+    };
+}
+use layouts;
+
+impl Layout for v1::entries::Entry {
+    const SINCE: Version = Version::V1;
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    append(value, Vec::new())
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+    match decode_front(bytes)? {
+        (value, []) => Ok(value),
+        _ => Err(Unreadable::Malformed),
+    }
+}
+
+/// The value that `bytes` begin with, and the bytes after it.
+pub fn decode_front<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), Unreadable> {
+    postcard::take_from_bytes(bytes).or(Err(Unreadable::Malformed))
+}
+
+pub fn encoded_len(value: &impl Serialize) -> usize {
+    postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default()).unwrap_or(0)
+}
+
+/// Encodes a value behind the version that gave it its layout, so that every release since then can read it.
+pub fn encode_versioned<T: Layout>(value: &T) -> Vec<u8> {
+    T::SINCE.encode(value)
+}
+
+pub fn decode_versioned<T: Layout>(bytes: &[u8]) -> Result<T, Unreadable> {
+    T::decode_as(Version::of(bytes)?, &bytes[size_of::<u16>()..])
+}
+
+fn append(value: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("stored types have known lengths, and a vector has room")
+}

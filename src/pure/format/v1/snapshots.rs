@@ -1,0 +1,137 @@
+//! A group's snapshot. Its head is a [`Summary`] and then the head of its kind, and each member is encoded apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{Epoch, MemberId, PartitionId, TopicId};
+use crate::pure::format::GroupKind;
+
+/// A group's line in a listing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub kind: GroupKind,
+    pub state: State,
+    pub protocol_type: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    #[default]
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Assigning,
+    Reconciling,
+    Stable,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClassicHead {
+    pub generation: Epoch,
+    pub phase: Phase,
+    pub protocol_type: String,
+    pub protocol: Option<String>,
+    pub leader: Option<MemberId>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// No members. Anybody may commit offsets. Left when a member joins.
+    #[default]
+    Empty,
+    /// Joins wait, while heartbeats and syncs are told to join. Left when all have joined, or at the deadline.
+    Joining,
+    /// A new generation has begun. Syncs wait and commits are refused. Left when the leader syncs.
+    Syncing,
+    /// Everything is answered at once. Left when a member comes, goes or changes, or the leader joins again.
+    Stable,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedClassicMember {
+    pub instance: Option<String>,
+    pub client: Client,
+    pub session_timeout: Duration,
+    pub rebalance_timeout: Duration,
+    pub protocols: Protocols,
+    pub assignment: Bytes,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConsumerHead {
+    pub epoch: Epoch,
+    pub target_epoch: Epoch,
+    pub topics: BTreeMap<TopicId, i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedConsumerMember {
+    pub profile: Profile,
+    pub epoch: Epoch,
+    pub previous_epoch: Epoch,
+    pub target: BTreeSet<PartitionId>,
+    pub assigned: BTreeMap<PartitionId, Epoch>,
+    pub revoking: BTreeMap<PartitionId, Epoch>,
+}
+
+/// What a member says about itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    pub instance: Option<String>,
+    pub rack: Option<String>,
+    pub client: Client,
+    pub rebalance_timeout: Duration,
+    pub topics: BTreeSet<String>,
+    pub pattern: Option<String>,
+    /// The pattern matches only topics that this caller may describe.
+    pub subscriber: Option<Caller>,
+    pub assignor: Option<Assignor>,
+    /// Set while the member still speaks the classic protocol.
+    pub classic: Option<ClassicProfile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClassicProfile {
+    pub session_timeout: Duration,
+    pub protocols: Protocols,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Assignor {
+    /// Evens out the members' partition counts, and moves as few partitions as it can.
+    #[default]
+    Uniform,
+    /// Cuts each topic into runs, so that topics of equal size can be joined partition by partition.
+    Range,
+}
+
+/// Where a member runs, for operators to see.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Client {
+    pub id: String,
+    pub host: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Protocol {
+    pub name: String,
+    pub metadata: Bytes,
+}
+
+/// One member's protocols, its favourite first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Protocols(pub Vec<Protocol>);
+
+/// Who is asking. A group stores it for each member that subscribes by pattern.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Caller {
+    /// Kafka's principal, without its `User:`.
+    pub user: String,
+    /// The groups that a token names.
+    pub groups: Vec<String>,
+    pub host: IpAddr,
+}

@@ -1,0 +1,79 @@
+//! Reading one group, whose parts lie in four tables.
+
+use std::ops::Deref;
+
+use bytes::Bytes;
+
+use super::partitions_of;
+use crate::pure::format::v1::rows::GroupRow;
+use crate::pure::group::{MemberId, Snapshot, Summary};
+use crate::pure::ids::PartitionId;
+use crate::pure::ledger::{Claim, CommittedOffset, GroupId, Ledger};
+
+/// A group as the ledger has it. Its own row's fields are reached through `Deref`.
+#[derive(Clone, Copy)]
+pub struct StoredGroup<'a> {
+    pub id: &'a GroupId,
+    row: &'a GroupRow,
+    ledger: &'a Ledger,
+}
+
+impl Deref for StoredGroup<'_> {
+    type Target = GroupRow;
+
+    fn deref(&self) -> &GroupRow {
+        self.row
+    }
+}
+
+impl<'a> StoredGroup<'a> {
+    pub(super) fn new(ledger: &'a Ledger, id: &'a GroupId, row: &'a GroupRow) -> StoredGroup<'a> {
+        StoredGroup { id, row, ledger }
+    }
+
+    pub fn honours(self, claim: &Claim) -> bool {
+        self.owner == Some(claim.owner) && self.revision == claim.revision
+    }
+
+    pub fn summary(self) -> Summary {
+        Summary::of(&self.head)
+    }
+
+    pub fn snapshot(self) -> Snapshot {
+        let members = self.members().map(|(id, member)| (id.clone(), member.clone()));
+        Snapshot { head: self.head.clone(), members: members.collect() }
+    }
+
+    pub fn member(self, id: &str) -> Option<&'a Bytes> {
+        self.ledger.tables.members.get(&(self.id.clone(), id.to_owned())).map(|member| &member.0)
+    }
+
+    pub fn members(self) -> impl Iterator<Item = (&'a MemberId, &'a Bytes)> {
+        let from_first = self.ledger.tables.members.range((self.id.clone(), MemberId::new())..);
+        from_first.take_while(move |((group, _), _)| group == self.id).map(|((_, id), member)| (id, &member.0))
+    }
+
+    pub fn has_members(self) -> bool {
+        self.members().next().is_some()
+    }
+
+    pub fn offset(self, partition: PartitionId) -> Option<&'a CommittedOffset> {
+        self.ledger.tables.offsets.get(&(self.id.clone(), partition))
+    }
+
+    /// The committed offsets, in the order of their partitions.
+    pub fn offsets(self) -> impl Iterator<Item = (PartitionId, &'a CommittedOffset)> {
+        self.ledger.tables.offsets.range(partitions_of(self.id)).map(|((_, partition), offset)| (*partition, offset))
+    }
+
+    /// Whether an open transaction holds an offset for the partition.
+    pub fn has_pending_offset(self, partition: PartitionId) -> bool {
+        self.ledger.tables.pending_offsets.get(&(self.id.clone(), partition)).is_some()
+    }
+
+    /// Counts those of open transactions too.
+    pub fn has_offsets(self) -> bool {
+        self.offsets().next().is_some()
+            || self.ledger.tables.pending_offsets.range(partitions_of(self.id)).next().is_some()
+    }
+}

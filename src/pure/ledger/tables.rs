@@ -1,0 +1,67 @@
+//! The list of the ledger's tables, and loading them from a checkpoint's rows.
+
+use super::table::{AnyTable, Table};
+use super::{Ledger, Partition, Topic};
+use crate::pure::format::v1::rows::*;
+use crate::pure::format::{self, RowKind, Unreadable, Version};
+
+macro_rules! tables {
+    ($($kind:ident => $name:ident: $row:ty,)*) => {
+        #[derive(Debug, Default)]
+        pub struct Tables {
+            $(pub $name: Table<$row>,)*
+        }
+
+        impl Tables {
+            pub fn all(&self) -> impl Iterator<Item = (RowKind, &dyn AnyTable)> {
+                [$((RowKind::$kind, &self.$name as &dyn AnyTable),)*].into_iter()
+            }
+
+            pub fn all_mut(&mut self) -> impl Iterator<Item = &mut dyn AnyTable> {
+                [$(&mut self.$name as &mut dyn AnyTable,)*].into_iter()
+            }
+
+            /// The header has no table.
+            fn of_kind(&mut self, kind: RowKind) -> Option<&mut dyn AnyTable> {
+                match kind {
+                    RowKind::Header => None,
+                    $(RowKind::$kind => Some(&mut self.$name),)*
+                }
+            }
+        }
+    };
+}
+
+tables! {
+    Writer => writers: Writer,
+    Topic => topics: Topic,
+    Partition => partitions: Partition,
+    Producer => producers: ProducerState,
+    Document => documents: Document,
+    Group => groups: GroupRow,
+    GroupMember => members: MemberRow,
+    GroupOffset => offsets: CommittedOffset,
+    PendingOffsets => pending_offsets: PendingOffsets,
+    TransactionalId => transaction_metadata: TransactionMetadata,
+    Transaction => transactions: Transaction,
+}
+
+impl Ledger {
+    /// The ledger that a checkpoint's rows describe. With no rows, it is that of an empty journal.
+    pub fn from_rows(rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Ledger, Unreadable> {
+        // A later release's checkpoint may have rows of any kind. Saying that it is newer helps more than "malformed".
+        rows.iter().try_for_each(|(_, value)| Version::of(value).map(drop))?;
+        let mut ledger = Ledger::default();
+        for (key, value) in rows {
+            let (kind, key) = format::decode_front(&key)?;
+            match ledger.tables.of_kind(kind) {
+                Some(table) => table.load(key, &value)?,
+                None => (ledger.format, ledger.header) = (Version::of(&value)?, format::decode_versioned(&value)?),
+            }
+        }
+        ledger.index_topics()?;
+        ledger.index_groups()?;
+        ledger.index_transactions()?;
+        Ok(ledger)
+    }
+}
