@@ -185,6 +185,14 @@ pub const PAGE_ENTRIES: i32 = 512;
 pub const PAGE_BYTES: i64 = 4 * MIB as i64;
 /// Notifications are only hints. This is under clients' 500 ms fetch wait, so idle consumers need no barrier of their own.
 pub const JOURNAL_POLL: Duration = Duration::from_millis(250);
+/// Rows of the ledger that are searched, or named in one command, while its lock is held: about a millisecond's work.
+pub const LEDGER_PAGE_ROWS: usize = 2000;
+/// Checkpoints come every ten seconds. An entry that none holds after this long counts towards the backlog.
+pub const CHECKPOINT_OVERDUE: Duration = Duration::from_secs(30);
+/// How long each commit is held back when the backlog is almost at its limit.
+pub const BACKLOG_PAUSE: Duration = Duration::from_secs(2);
+/// One topic's configs, or the cluster's. This fits all of them, with both lists of throttled replicas at full length.
+pub const CONFIG_BYTES: usize = 128 * KIB;
 /// Own digests kept for comparing with those that other writers report.
 pub const DIGESTS_KEPT: usize = 4096;
 /// Checkpointed entries stay this long, so that an agent that fell a little behind need not reload.

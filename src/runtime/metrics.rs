@@ -167,6 +167,7 @@ const JOBS: &[&str] = &[
     "sweep",
     "backup",
     "mark",
+    "deleted topics",
     "producer expiry",
     "offset expiry",
     "transaction timeouts",
@@ -220,6 +221,8 @@ metrics! {
     journal_waiting_commands: Gauge = gauge("Commands that wait for a place in an entry");
     journal_errors: Counter = counter("Failed attempts to read or append to the journal");
     ledger_reloads: Counters = counters("Reloads from the checkpoint", "reason", &["trimmed", "rewound", "diverged"]);
+    ledger_diverged: Gauge = gauge("1 while this agent's ledger differs from another's. It then stores and deletes nothing");
+    checkpoint_backlog_bytes: Gauge = gauge("Entries that have waited over 30 s for a checkpoint. From half of `backlog-bytes`, writes slow down");
     ledger_disagreements: Counter = counter("Entries whose writer had reached another ledger than this agent");
     checkpoint_position: Gauge = gauge("The last journal entry that the checkpoint covers");
     checkpoints: Counter = counter("Checkpoints that this agent wrote");

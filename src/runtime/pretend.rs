@@ -2,8 +2,8 @@
 
 #[derive(Clone, Copy, Debug)]
 pub enum Pretence {
-    /// To be a later release, which knows one more format version.
-    NextFormat,
+    /// That an earlier release founded the cluster, which therefore stays at format 1 until it is raised.
+    FoundedAtFormat1,
     /// To have a bug that panics on creating the topic [`MARKED_TOPIC`].
     Crash,
     /// To have a bug that leaves that topic out, unless the entry is replayed.

@@ -78,7 +78,7 @@ async fn checkpoint(journal: Journal, store: Store, end: Instant) -> anyhow::Res
     while Instant::now() + CHECKPOINT_INTERVAL < end {
         tokio::time::sleep(CHECKPOINT_INTERVAL).await;
         journal.barrier().await?;
-        let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), SpillNames::default());
+        let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), SpillNames::default()).unwrap();
         written += usize::from(store.write_checkpoint(&checkpoint.context("nothing was written")?).await?);
     }
     Ok(written)

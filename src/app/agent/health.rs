@@ -10,12 +10,18 @@ use crate::io::bucket::Bucket;
 use crate::pure::limits::{HEALTH_CHECK, UNHEALTHY_AFTER};
 use crate::services::cluster::{self, Cluster};
 use crate::services::coordinator::Coordinator;
+use crate::services::journal::Journal;
 
-pub async fn watch(cluster: Arc<Cluster>, bucket: Arc<Bucket>, coordinator: Arc<Coordinator>) -> Infallible {
-    join(judge(&cluster, &bucket, &coordinator), probe(&bucket)).await.0
+pub async fn watch(
+    cluster: Arc<Cluster>,
+    bucket: Arc<Bucket>,
+    coordinator: Arc<Coordinator>,
+    journal: Journal,
+) -> Infallible {
+    join(judge(&cluster, &bucket, &coordinator, &journal), probe(&bucket)).await.0
 }
 
-async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator) -> Infallible {
+async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator, journal: &Journal) -> Infallible {
     // One sighting proves nothing: an agent that wakes from a freeze has simply not sent its next heartbeat yet.
     let (mut lapses, mut silences) = (0u32, 0u32);
     loop {
@@ -24,6 +30,8 @@ async fn judge(cluster: &Cluster, bucket: &Bucket, coordinator: &Coordinator) ->
         silences = if bucket.silence() < UNHEALTHY_AFTER { 0 } else { silences.saturating_add(1) };
         let trouble = if let Err(skewed) = cluster.now() {
             Some(skewed.to_string())
+        } else if let Err(diverged) = journal.check_agreement() {
+            Some(diverged.to_string())
         } else if silences > 1 {
             Some("cannot reach the bucket".into())
         } else if lapses > 2 && coordinator.another_reaches_store().await && !cluster.is_alive() {

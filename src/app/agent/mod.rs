@@ -4,6 +4,7 @@ mod address;
 mod authorization;
 mod bucket;
 mod format;
+mod founding;
 mod groups;
 mod health;
 mod issuers;
@@ -130,6 +131,13 @@ impl Agent {
         let identity = cluster::bind(&store, &bucket).await?;
         let generation = identity.generation;
         let (journal, sequencer) = Journal::open(store.clone(), incarnation, metrics.clone()).await?;
+        let (mut tasks, is_only_agent) = (JoinSet::new(), lock.is_some());
+        tasks.spawn(async move {
+            let _lock = lock;
+            let Err(error) = sequencer.run().await;
+            error
+        });
+        founding::found(&store, &journal, is_only_agent).await?;
 
         let (kafka, advertised) = (ports.kafka[0].socket.local_addr()?, ports.kafka[0].advertised.clone());
         let listeners = listeners::number(ports.kafka, &store).await?;
@@ -143,7 +151,8 @@ impl Agent {
             Registration { endpoints, zone: settings.zone.clone(), peer, is_healthy: true, format: Version::NEWEST };
         let cluster =
             Arc::new(Cluster::join(store.clone(), identity, incarnation, registration, metrics.clone()).await?);
-        let peers = Arc::new(Peers::new(peer_key.clone()));
+        let followed = journal.clone();
+        let peers = Arc::new(Peers::new(peer_key.clone(), move || followed.ledger().format()));
         let access = Access::open(journal.clone(), settings.authorization.access(), metrics.clone()).await;
         let coordinator =
             Coordinator::new(journal.clone(), cluster.clone(), peers.clone(), access.clone(), groups, metrics.clone());
@@ -208,12 +217,6 @@ impl Agent {
         let http = ports.http.local_addr()?;
         let serving_http =
             crate::server::http::serve(ports.http, ports.http_gate.clone(), settings.http_hosts(), broker.clone());
-        let mut tasks = JoinSet::new();
-        tasks.spawn(async move {
-            let _lock = lock;
-            let Err(error) = sequencer.run().await;
-            error
-        });
         if let Some(user) = ports.security.first_user {
             user.create(&broker.journal).await?;
         }
@@ -231,7 +234,7 @@ impl Agent {
         if let Some(backup) = backup.clone() {
             tasks.spawn(async move { backup.run().await });
         }
-        let watching = health::watch(cluster.clone(), bucket, coordinator.clone());
+        let watching = health::watch(cluster.clone(), bucket, coordinator.clone(), broker.journal.clone());
         tasks.spawn(async { match watching.await {} });
         tasks.spawn(async move { match cluster.keep_alive().await {} });
         if let Some(port) = ports.peer {

@@ -80,6 +80,9 @@ pub trait Metastore: JournalStore + Presence + Inventory {
 
     /// The node id of an advertised address, given out on first use.
     async fn node_id(&self, address: &str) -> Result<NodeId>;
+
+    /// Whether any agent has ever got far enough to have a node id, and so to serve clients.
+    async fn has_nodes(&self) -> Result<bool>;
 }
 
 /// What following and appending to the journal takes.
@@ -198,6 +201,7 @@ mod sql {
         WHERE topic = $1 AND partition = $2 AND end_offset > $3 ORDER BY max_timestamp DESC, end_offset LIMIT 1";
     pub const ABORTED: &str = "SELECT marker_offset, producer, first_offset, stable_after FROM aborted
         WHERE topic = $1 AND partition = $2 AND marker_offset >= $3 AND marker_offset < $4 ORDER BY marker_offset LIMIT $5";
+    pub const HAS_NODES: &str = "SELECT EXISTS (SELECT 1 FROM nodes)";
     pub const FIND_NODE: &str = "SELECT id FROM nodes WHERE address = $1";
     pub const ADD_NODE: &str = "INSERT INTO nodes (address) VALUES ($1)
         ON CONFLICT (address) DO UPDATE SET address = excluded.address RETURNING id";

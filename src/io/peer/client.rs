@@ -13,10 +13,13 @@ use tokio::time::{sleep, timeout};
 
 use super::frame::{self, PeerFrame};
 use super::{PeerCallKind, PeerError, PeerKey, Stream};
+use crate::pure::format::Version;
 use crate::pure::limits;
 
 pub struct Peers {
     key: PeerKey,
+    /// Gives the cluster's format, which every agent is sure to know.
+    format: Box<dyn Fn() -> Version + Send + Sync>,
     links: Mutex<HashMap<String, mpsc::Sender<PeerCall>>>,
 }
 
@@ -30,12 +33,13 @@ struct PeerCall {
 type Unanswered = Mutex<HashMap<u64, oneshot::Sender<PeerFrame>>>;
 
 impl Peers {
-    pub fn new(key: PeerKey) -> Peers {
-        Peers { key, links: Mutex::default() }
+    pub fn new(key: PeerKey, format: impl Fn() -> Version + Send + Sync + 'static) -> Peers {
+        Peers { key, format: Box::new(format), links: Mutex::default() }
     }
 
     /// Waits for as long as the peer shows signs of life, since a join may rightly take minutes.
     pub async fn call(&self, address: &str, kind: PeerCallKind, payload: Bytes) -> Result<Bytes, PeerError> {
+        (self.format)().admits(&kind)?;
         if !frame::fits(&payload) {
             return Err(PeerError::Refused);
         }

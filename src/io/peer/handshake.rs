@@ -11,7 +11,7 @@ use super::encryption::Encryption;
 use super::{Duplex, PeerError, Stream};
 
 pub(super) const MAGIC: &[u8; 7] = b"virga\0p";
-/// The newest version that this release speaks. Both ends use the lower of the two.
+/// The version of the handshake and the frames. Which calls may be made depends on the cluster's format instead.
 const VERSION: u8 = 1;
 /// The place of the byte that is 1 if the sender wants TLS.
 const WANTS_TLS: usize = MAGIC.len() + 1;

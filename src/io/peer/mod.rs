@@ -17,6 +17,8 @@ use std::io;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::pure::format::NeedsFormat;
+
 pub use crate::pure::format::PeerCallKind;
 pub use client::Peers;
 pub use handshake::PeerKey;
@@ -41,6 +43,8 @@ pub enum PeerError {
     Lost,
     #[error("the call is too large, or of an unknown kind, or one too many")]
     Refused,
+    #[error(transparent)]
+    NeedsFormat(#[from] NeedsFormat),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -45,7 +45,7 @@ async fn echo_server() -> String {
 
 #[tokio::test]
 async fn a_waiting_call_holds_up_no_other() {
-    let (address, peers) = (echo_server().await, Peers::new(key()));
+    let (address, peers) = (echo_server().await, Peers::new(key(), Default::default));
     let call = |payload: Bytes| peers.call(&address, PeerCallKind::Group, payload);
     let large = Bytes::from(vec![7; 4 * limits::MIB]);
     let (waited, echoed) = tokio::join!(call("wait".into()), async {
@@ -88,7 +88,7 @@ async fn an_unknown_kind_is_refused_and_an_oversized_frame_ends_the_connection()
 
 #[tokio::test]
 async fn a_call_to_a_frozen_peer_fails_and_the_next_one_reconnects() {
-    let ((listener, address), peers) = (listen().await, Peers::new(key()));
+    let ((listener, address), peers) = (listen().await, Peers::new(key(), Default::default));
     let (failed, mut frozen) = tokio::join!(peers.call(&address, PeerCallKind::Group, Bytes::new()), async {
         key().accept(listener.accept().await.unwrap().0).await.unwrap()
     });
@@ -122,7 +122,7 @@ async fn calls_are_encrypted_if_either_end_wants_it() {
     for (caller, callee) in [(false, false), (true, false), (false, true), (true, true)] {
         let (listener, address) = listen().await;
         tokio::spawn(serve(listener, key().wanting_tls(callee), Arc::new(Echo::default())));
-        let ((relay, seen), peers) = (relay_to(address).await, Peers::new(key().wanting_tls(caller)));
+        let ((relay, seen), peers) = (relay_to(address).await, Peers::new(key().wanting_tls(caller), Default::default));
         assert!(peers.call(&relay, PeerCallKind::Chunk, payload.clone()).await.unwrap() == payload);
         assert_eq!(seen.lock().windows(8).any(|window| window == b"a secret"), !caller && !callee);
     }

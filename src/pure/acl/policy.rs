@@ -23,6 +23,8 @@ pub struct Policy {
     /// In order.
     pub bindings: Vec<Binding>,
     pub quotas: Quotas,
+    /// A stored rule that could not be read. It may deny anything to anybody, so nothing is allowed.
+    pub unreadable: Option<String>,
     users: HashMap<String, Principal>,
     groups: HashMap<String, Principal>,
     roles: HashMap<String, Principal>,
@@ -35,6 +37,18 @@ struct Principal {
 }
 
 impl Policy {
+    /// From the names and values of the stored fields.
+    pub fn decode(enforcement: Enforcement, fields: impl IntoIterator<Item = (String, String)>) -> Policy {
+        let (mut rules, mut unreadable) = (Vec::new(), None);
+        for (name, value) in fields {
+            match Rule::decode(&name) {
+                Some(rule) => rules.push((rule, value)),
+                None => unreadable = Some(name),
+            }
+        }
+        Policy { unreadable, ..Policy::new(enforcement, rules) }
+    }
+
     /// Each rule comes with its stored value.
     pub fn new(enforcement: Enforcement, rules: impl IntoIterator<Item = (Rule, String)>) -> Policy {
         let mut policy = Policy { enforcement, ..Policy::default() };
@@ -92,7 +106,8 @@ impl Policy {
         (name, pattern): (&str, Pattern),
     ) -> bool {
         let grants = self.grants_of(caller, kind).flat_map(|grants| grants.covering(name, pattern));
-        grants.filter_map(|grant| grant.verdict(operation, caller.host)).min() == Some(Permission::Allow)
+        self.unreadable.is_none()
+            && grants.filter_map(|grant| grant.verdict(operation, caller.host)).min() == Some(Permission::Allow)
     }
 
     /// Those of the user, of all users, of the user's groups, and of the roles that any of these is bound to.

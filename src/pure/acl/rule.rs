@@ -34,8 +34,9 @@ impl Rule {
         serde_json::to_string(self).expect("a rule holds only text")
     }
 
+    /// `None` also for a rule with a field that this release does not know, since that field might narrow it.
     pub fn decode(text: &str) -> Option<Rule> {
-        serde_json::from_str(text).ok()
+        serde_json::from_str(text).ok().filter(|rule: &Rule| rule.encode() == text)
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {

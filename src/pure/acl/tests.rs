@@ -34,6 +34,20 @@ fn only_super_users_need_no_acl_and_cannot_be_denied() {
 }
 
 #[test]
+fn a_rule_that_cannot_be_read_denies_all_but_super_users() {
+    let allow = Rule::Acl(acl(Allow, "User:ann", All, Literal, "*")).encode();
+    let new_kind = r#"{"deny-by-tag":{"tag":"secret"}}"#.to_owned();
+    let narrowed = allow.replace("}}", r#","until":1}}"#);
+    for (other, is_allowed) in [(allow.clone(), true), (new_kind, false), (narrowed, false)] {
+        let enforcement = Enforcement { is_on: true, super_users: ["root".into()].into() };
+        let policy = Policy::decode(enforcement, [allow.clone(), other].map(|name| (name, String::new())));
+        assert_eq!(policy.allows(&user("ann"), Read, Resource::Topic("t")), is_allowed);
+        assert_eq!(policy.allows_on_some(&user("ann"), Write, ResourceType::Topic), is_allowed);
+        assert!(policy.allows(&user("root"), Read, Resource::Topic("t")));
+    }
+}
+
+#[test]
 fn allowing_implies_describing_and_denying_does_not() {
     let allowed = |acls: &[Acl]| {
         let (policy, topic) = (policy(acls, &[]), Resource::Topic("t"));

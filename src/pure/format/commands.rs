@@ -6,6 +6,8 @@ use super::v1::coordination::*;
 use super::v1::entries::*;
 use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, TransactionalId};
 use super::v1::outcomes::*;
+use super::v2::limits::{LimitRefusal, SetLimit};
+use super::v2::removals::*;
 use super::{GroupKind, Since, Version, decode_front};
 
 /// Ties a command to the type of its outcome.
@@ -95,6 +97,13 @@ commands! {
     RaiseFormat -> Version, since V1;
     EditRegistry -> Result<(), RegistryRefusal>, since V1;
     CommitInline -> Vec<BatchOutcome>, since V1;
+    SetLimit -> Result<(), LimitRefusal>, since V2;
+    DeleteTopicV2 -> Result<(), TopicRefusal>, since V2;
+    PurgeDeletedTopics -> (), since V2;
+    ExpireProducersV2 -> usize, since V2;
+    ReleaseGroupsV2 -> (), since V2;
+    AbortOverdueV2 -> Vec<TransactionalId>, since V2;
+    ExpireTransactionalIdsV2 -> usize, since V2;
 }
 
 impl Since for Command {

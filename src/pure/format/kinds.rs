@@ -50,6 +50,7 @@ growing! {
         PendingOffsets since V1,
         TransactionalId since V1,
         Transaction since V1,
+        DeletedTopic since V2,
     }
 }
 

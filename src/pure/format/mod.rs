@@ -7,6 +7,7 @@
 mod commands;
 mod kinds;
 pub mod v1;
+pub mod v2;
 mod version;
 
 use serde::Serialize;
@@ -14,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 pub use commands::{Apply, Command, Operation, Outcome};
 pub use kinds::{DocumentKey, GroupKind, PeerCallKind, RowKind};
-pub use version::{Since, Unreadable, Version};
+pub use version::{NeedsFormat, Since, Unreadable, Version};
 
 /// A value that is stored behind the number of a format version.
 pub trait Layout: Serialize + DeserializeOwned {
@@ -39,6 +40,13 @@ use layouts;
 
 impl Layout for v1::entries::Entry {
     const SINCE: Version = Version::V1;
+
+    /// An entry holds only the commands of the version that it names.
+    fn decode_as(version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
+        let entry: Self = decode(bytes)?;
+        entry.commands.iter().try_for_each(|dated| version.admits(&dated.command)).or(Err(Unreadable::Malformed))?;
+        Ok(entry)
+    }
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {

@@ -22,9 +22,17 @@ pub enum Unreadable {
     Malformed,
 }
 
+/// Something needs this format, and the cluster is at an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "this needs format version {0}, and nothing was changed; once every agent is upgraded, run `virga format --raise`"
+)]
+pub struct NeedsFormat(pub Version);
+
 impl Version {
     pub const V1: Version = Version(1);
-    pub const NEWEST: Version = Version::V1;
+    pub const V2: Version = Version(2);
+    pub const NEWEST: Version = Version::V2;
 
     /// The version that a versioned value names, if this release knows it.
     pub fn of(bytes: &[u8]) -> Result<Version, Unreadable> {
@@ -35,9 +43,21 @@ impl Version {
         (Version::V1..=Version::NEWEST).contains(&self).then_some(self).ok_or(Unreadable::UnknownVersion(self))
     }
 
+    /// Whether a cluster at this version may store or send `it`.
+    pub fn admits(self, it: &impl Since) -> Result<(), NeedsFormat> {
+        let since = it.since();
+        (since <= self).then_some(()).ok_or(NeedsFormat(since))
+    }
+
     /// Encodes `value` behind this version.
     pub fn encode(self, value: &impl Serialize) -> Vec<u8> {
         super::append(value, self.0.to_be_bytes().to_vec())
+    }
+}
+
+impl Since for Version {
+    fn since(&self) -> Version {
+        *self
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Aborted, IndexChange, IndexRow, Ledger, Partition, Position, SpillNames, Stage};
 use crate::pure::format;
-use crate::pure::format::RowKind;
+use crate::pure::format::{NeedsFormat, RowKind};
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, TopicId};
 use crate::pure::object::IngestObject;
 
@@ -28,16 +28,21 @@ pub struct Checkpoint {
 
 impl Ledger {
     /// All that changed after entry `previous`, if this ledger is past it. Nothing after `previous` may have been
-    /// released.
-    pub fn checkpoint_after(&self, previous: EntryNumber, names: SpillNames) -> Option<Checkpoint> {
+    /// released. It fails if a command has wrongly written a row that agents at the cluster's format could not load.
+    pub fn checkpoint_after(
+        &self,
+        previous: EntryNumber,
+        names: SpillNames,
+    ) -> Result<Option<Checkpoint>, NeedsFormat> {
         let through = self.header.position;
         if through.number <= previous {
-            return None;
+            return Ok(None);
         }
         let mut checkpoint = Checkpoint { previous, through, ..Checkpoint::default() };
-        checkpoint.written.push((format::encode(&RowKind::Header), self.format.encode(&self.header)));
+        checkpoint.written.push((format::encode(&RowKind::Header), self.header.encode_as(self.format)));
         for (kind, table) in self.tables.all() {
             for (key, value) in table.changes_after(previous) {
+                self.format.admits(&kind)?;
                 let key = [format::encode(&kind), key].concat();
                 match value {
                     Some(value) => checkpoint.written.push((key, value)),
@@ -54,7 +59,7 @@ impl Ledger {
             }
         }
         checkpoint.spilled = self.spill(&mut checkpoint.index.added, names);
-        Some(checkpoint)
+        Ok(Some(checkpoint))
     }
 
     /// Drops from memory the part of the index, and the notes of changes, that a checkpoint through `entry` holds.

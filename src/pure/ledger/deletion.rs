@@ -1,22 +1,101 @@
-//! Deleting a topic, and with it its partitions, their producers and the groups' offsets in them.
+//! Deleting a topic, and purging what referred to it: its partitions, their producers and the groups' offsets.
+//!
+//! The topic is gone for clients at once. Purging may take several commands, and until it is done every reader of
+//! those tables must pass over rows whose topic does not exist.
+
+#[cfg(test)]
+mod tests;
 
 use std::ops::RangeInclusive;
 
 use super::table::{Row, Table};
-use super::{DeleteTopic, DocumentKey, GroupId, Ledger, TopicRefusal};
+use super::{DeleteTopic, DeleteTopicV2, DeletedTopic, DocumentKey, GroupId, Ledger, PurgeDeletedTopics, TopicRefusal};
 use crate::pure::format::Apply;
 use crate::pure::ids::{PartitionId, ProducerId, TopicId};
 
+/// Rows that one command removes, or groups that it looks through. It decides outcomes, so it never changes.
+const PURGE_STEPS: usize = 10_000;
+
+impl Row for DeletedTopic {
+    type Key = TopicId;
+}
+
 impl Apply<Ledger> for DeleteTopic {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let topic = ledger.remove_topic(self.id).ok_or(TopicRefusal::Missing)?;
-        ledger.remove_document(DocumentKey::TopicConfig(self.id));
-        ledger.deleted.insert(self.id);
-        let mut unlimited = usize::MAX;
-        ledger.purge_partitions(self.id, &mut unlimited);
-        ledger.purge_offsets(self.id, &mut GroupId::from(""), &mut unlimited);
-        ledger.partition_count -= topic.partition_count;
+        ledger.delete_topic(self.id, usize::MAX)
+    }
+}
+
+impl Apply<Ledger> for DeleteTopicV2 {
+    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        // One entry may delete thousands of topics, so each gets only a small share at first.
+        ledger.delete_topic(self.id, PURGE_STEPS / 20)
+    }
+}
+
+impl Apply<Ledger> for PurgeDeletedTopics {
+    fn apply(self, ledger: &mut Ledger) {
+        let mut steps = PURGE_STEPS;
+        while steps > 0 {
+            let first = ledger.tables.deleted_topics.iter().next().map(|(id, deleted)| (*id, deleted.clone()));
+            let Some((id, deleted)) = first else { return };
+            ledger.purge(id, deleted, &mut steps);
+            steps = steps.saturating_sub(1);
+        }
+    }
+}
+
+impl Ledger {
+    pub fn has_topics_to_purge(&self) -> bool {
+        self.tables.deleted_topics.len() > 0
+    }
+
+    fn delete_topic(&mut self, id: TopicId, mut steps: usize) -> Result<(), TopicRefusal> {
+        let topic = self.remove_topic(id).ok_or(TopicRefusal::Missing)?;
+        self.remove_document(DocumentKey::TopicConfig(id));
+        self.deleted.insert(id);
+        self.purge(id, DeletedTopic { partitions: topic.partition_count, next_group: "".into() }, &mut steps);
         Ok(())
+    }
+
+    /// Removes rows until none is left or `steps` has run out.
+    fn purge(&mut self, id: TopicId, mut deleted: DeletedTopic, steps: &mut usize) {
+        self.purge_partitions(id, steps);
+        if self.purge_offsets(id, &mut deleted.next_group, steps) {
+            self.partition_count -= deleted.partitions;
+            self.tables.deleted_topics.remove(&id);
+        } else {
+            self.tables.deleted_topics.insert(id, deleted);
+        }
+    }
+
+    /// If a topic of the same name is created later, the producers that wrote to this one go on counting from where
+    /// they were. So the header notes the newest of them, or the newest of all if some have not been seen yet.
+    fn purge_partitions(&mut self, topic: TopicId, steps: &mut usize) {
+        let (first, last) = bounds(topic);
+        let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
+        let partitions = take(&mut self.tables.partitions, first..=last, steps);
+        let newest = if *steps == 0 && self.deleted.contains(&topic) {
+            self.if_issued(self.header.next_producer_id.saturating_sub(1))
+        } else {
+            let remembered = producers.iter().map(|((_, producer), _)| self.if_issued(*producer));
+            remembered.chain(partitions.iter().map(|(_, partition)| partition.forgotten_producer)).max().flatten()
+        };
+        self.header.forgotten_producer = self.header.forgotten_producer.max(newest);
+    }
+
+    /// Goes through the groups from `next_group` on, and says whether it came to their end with steps to spare.
+    fn purge_offsets(&mut self, topic: TopicId, next_group: &mut GroupId, steps: &mut usize) -> bool {
+        let (first, last) = bounds(topic);
+        for (id, _) in self.tables.groups.range(next_group.clone()..) {
+            *next_group = id.clone();
+            take(&mut self.tables.offsets, (id.clone(), first)..=(id.clone(), last), steps);
+            *steps = steps.saturating_sub(1);
+            if *steps == 0 {
+                break;
+            }
+        }
+        *steps > 0
     }
 }
 
@@ -25,37 +104,9 @@ fn bounds(topic: TopicId) -> (PartitionId, PartitionId) {
     (PartitionId { topic, index: 0 }, PartitionId { topic, index: i32::MAX })
 }
 
-/// Removes rows of a range until `steps` runs out, and gives them.
+/// Removes the rows of a range, at a step each, and gives them.
 fn take<R: Row>(table: &mut Table<R>, keys: RangeInclusive<R::Key>, steps: &mut usize) -> Vec<(R::Key, R)> {
     let keys = Vec::from_iter(table.range(keys).map(|(key, _)| key.clone()).take(*steps));
     *steps -= keys.len();
     keys.into_iter().filter_map(|key| table.remove(&key).map(|row| (key, row))).collect()
-}
-
-impl Ledger {
-    /// A topic that is created later may have the same name. Producers then go on counting where they were, so the
-    /// header keeps the newest one that wrote here.
-    fn purge_partitions(&mut self, topic: TopicId, steps: &mut usize) {
-        let (first, last) = bounds(topic);
-        let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
-        let partitions = take(&mut self.tables.partitions, first..=last, steps);
-        let live = producers.iter().map(|((_, producer), _)| self.if_issued(*producer));
-        let newest = live.chain(partitions.iter().map(|(_, partition)| partition.forgotten_producer)).max().flatten();
-        self.header.forgotten_producer = self.header.forgotten_producer.max(newest);
-    }
-
-    /// Goes through the groups from `next_group` on, which it moves along. Each group and each offset takes a step.
-    fn purge_offsets(&mut self, topic: TopicId, next_group: &mut GroupId, steps: &mut usize) {
-        let (first, last) = bounds(topic);
-        let groups =
-            Vec::from_iter(self.tables.groups.range(next_group.clone()..).map(|(id, _)| id.clone()).take(*steps));
-        for id in groups {
-            if *steps == 0 {
-                return;
-            }
-            take(&mut self.tables.offsets, (id.clone(), first)..=(id.clone(), last), steps);
-            *steps = steps.saturating_sub(1);
-            *next_group = id;
-        }
-    }
 }

@@ -20,6 +20,10 @@ pub fn fields_bytes(fields: &Fields) -> usize {
     fields.iter().map(|(name, value)| ROW_BYTES + name.len() + value.len()).sum()
 }
 
+fn config_bytes(key: &DocumentKey, fields: &Fields) -> usize {
+    if matches!(key, DocumentKey::TopicConfig(_)) { fields_bytes(fields) } else { 0 }
+}
+
 impl Ledger {
     /// A document's fields. A missing document has none.
     pub fn document(&self, key: &DocumentKey) -> &Fields {
@@ -38,11 +42,27 @@ impl Ledger {
     pub(super) fn put_document(&mut self, key: DocumentKey, fields: Fields) {
         let writes = self.document_version(&key).map_or(0, |version| version.writes.wrapping_add(1));
         let version = DocumentVersion { entry: self.header.position.number, writes };
+        self.config_bytes = self.config_bytes - self.bytes_if_config(&key) + config_bytes(&key, &fields);
         self.tables.documents.insert(key, Document { version, fields });
     }
 
     pub(super) fn remove_document(&mut self, key: DocumentKey) {
+        self.config_bytes -= self.bytes_if_config(&key);
         self.tables.documents.remove(&key);
+    }
+
+    /// Whether the cluster has room for a topic's configs to become `fields`. What does not grow always fits.
+    pub fn has_room_for_configs(&self, replaced: &Fields, fields: &Fields) -> bool {
+        let growth = fields_bytes(fields).saturating_sub(fields_bytes(replaced));
+        growth == 0 || self.config_bytes + growth <= self.parameters().max_config_bytes
+    }
+
+    pub(super) fn count_configs(&mut self) {
+        self.config_bytes = self.tables.documents.iter().map(|(key, it)| config_bytes(key, &it.fields)).sum();
+    }
+
+    fn bytes_if_config(&self, key: &DocumentKey) -> usize {
+        config_bytes(key, self.document(key))
     }
 }
 

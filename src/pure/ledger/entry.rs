@@ -35,7 +35,7 @@ impl Row for Writer {
 }
 
 impl Ledger {
-    /// Applies the next entry. One that could not be decoded is `None`, and only takes up its number.
+    /// Applies the next entry. One that an operator has emptied is `None`, and only takes up its number.
     pub fn apply(&mut self, position: Position, time: Timestamp, entry: Option<Entry>) -> Applied {
         self.header.position = position;
         self.tables.all_mut().for_each(|table| table.begin(position.number));
@@ -46,7 +46,7 @@ impl Ledger {
         let outcomes: Vec<_> = entry
             .commands
             .into_iter()
-            .map(|dated| (self.header.time <= dated.deadline).then(|| dated.command.apply(self)))
+            .map(|dated| self.is_applicable(&dated).then(|| dated.command.apply(self)))
             .collect();
         self.header.hash = xxh3_64_with_seed(&format::encode(&outcomes), self.header.hash);
         Applied {
@@ -58,6 +58,12 @@ impl Ledger {
 
     pub fn digest(&self) -> Digest {
         Digest { number: self.header.position.number, hash: self.header.hash }
+    }
+
+    /// No writer sends a command that is newer than its ledger's format. But if the database loses the raise in a
+    /// failover, an entry that was already on its way can land in a journal that is back at the older format.
+    fn is_applicable(&self, dated: &Dated) -> bool {
+        self.header.time <= dated.deadline && self.format.admits(&dated.command).is_ok()
     }
 
     /// Whether `entry` is newer than all of its writer's earlier ones.

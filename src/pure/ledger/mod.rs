@@ -14,6 +14,7 @@ mod groups;
 mod index;
 mod inline;
 mod jump;
+mod limits;
 mod offsets;
 mod partition;
 mod producers;
@@ -34,15 +35,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::inline::Inlined;
 use self::tables::Tables;
 use crate::pure::format::Version;
-use crate::pure::format::v1::rows::Header;
+use crate::pure::format::v2::header::Header;
 use crate::pure::ids::{EntryNumber, PartitionId, ProducerId, Timestamp, TopicId};
 
 pub use self::checkpoint::Checkpoint;
+pub use self::documents::fields_bytes;
 pub use self::entry::Applied;
 pub use self::groups::StoredGroup;
 pub use self::index::{IndexChange, IndexRow, Stage};
 pub use self::partition::Partition;
 pub use self::spill::SpillNames;
+pub use self::table::Found;
 pub use self::topics::Topic;
 pub use self::transactions::Aborted;
 pub use crate::pure::format::v1::coordination::*;
@@ -51,9 +54,12 @@ pub use crate::pure::format::v1::ids::{GroupId, Position, TransactionalId};
 pub use crate::pure::format::v1::objects::{Extent, Source};
 pub use crate::pure::format::v1::outcomes::*;
 pub use crate::pure::format::v1::rows::{
-    CommittedOffset, DocumentVersion, Fields, OffsetAndMetadata, Parameters, RegistryKey, Revision, Transaction,
+    CommittedOffset, DocumentVersion, Fields, OffsetAndMetadata, RegistryKey, Revision, Transaction,
     TransactionMetadata,
 };
+pub use crate::pure::format::v2::header::Parameters;
+pub use crate::pure::format::v2::limits::*;
+pub use crate::pure::format::v2::removals::*;
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 
 #[derive(Debug, Default)]
@@ -67,7 +73,9 @@ pub struct Ledger {
     topic_ids: BTreeMap<String, TopicId>,
     /// The names of the topics, with `_` for every `.`.
     folded_names: BTreeSet<String>,
+    /// With those of deleted topics that are not purged yet.
     partition_count: usize,
+    config_bytes: usize,
     transactional_ids: BTreeMap<ProducerId, TransactionalId>,
 
     // Bookkeeping, on which no outcome depends.
@@ -77,19 +85,6 @@ pub struct Ledger {
     deleted: BTreeSet<TopicId>,
     reindexed: EntryNumber,
     inlined: Inlined,
-}
-
-impl Default for Parameters {
-    /// What an empty journal starts from. Changing these is a change of format.
-    fn default() -> Parameters {
-        Parameters {
-            max_object_age: std::time::Duration::from_secs(30),
-            max_partitions: 100_000,
-            max_producer_states: 2_000_000,
-            max_group_bytes: 512 << 20,
-            max_transaction_bytes: 256 << 20,
-        }
-    }
 }
 
 impl Ledger {

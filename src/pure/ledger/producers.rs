@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::table::Row;
-use super::{BatchOutcome, ExpireProducers, IssueProducerId, Ledger};
+use super::{BatchOutcome, ExpireProducers, ExpireProducersV2, Found, IssueProducerId, Ledger};
 use crate::pure::format::Apply;
 use crate::pure::format::v1::rows::{NewProducers, ProducerState, Written};
 use crate::pure::ids::{PartitionId, ProducerId, Sequenced, Timestamp};
@@ -117,8 +117,12 @@ impl Ledger {
     }
 
     /// The producers that have not written to a partition since `horizon`.
-    pub fn idle_producers(&self, horizon: Timestamp) -> impl Iterator<Item = (PartitionId, ProducerId)> {
-        self.tables.producers.iter().filter(move |(_, state)| state.last_write < horizon).map(|(key, _)| *key)
+    pub fn idle_producers(
+        &self,
+        horizon: Timestamp,
+        after: Option<&(PartitionId, ProducerId)>,
+    ) -> Found<(PartitionId, ProducerId)> {
+        self.tables.producers.search(after, |state| state.last_write < horizon)
     }
 
     fn forget_producer(&mut self, (id, producer): (PartitionId, ProducerId)) {
@@ -159,8 +163,19 @@ impl Apply<Ledger> for IssueProducerId {
 
 impl Apply<Ledger> for ExpireProducers {
     fn apply(self, ledger: &mut Ledger) -> usize {
-        let idle: Vec<_> = ledger.idle_producers(self.horizon).collect();
-        idle.iter().for_each(|key| ledger.forget_producer(*key));
-        idle.len()
+        let producers = ledger.tables.producers.iter().filter(|(_, state)| state.last_write < self.horizon);
+        ExpireProducersV2 { horizon: self.horizon, producers: producers.map(|(key, _)| *key).collect() }.apply(ledger)
+    }
+}
+
+impl Apply<Ledger> for ExpireProducersV2 {
+    fn apply(self, ledger: &mut Ledger) -> usize {
+        let known = ledger.producer_states();
+        for key in self.producers {
+            if ledger.tables.producers.get(&key).is_some_and(|state| state.last_write < self.horizon) {
+                ledger.forget_producer(key);
+            }
+        }
+        known - ledger.producer_states()
     }
 }

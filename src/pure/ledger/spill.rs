@@ -81,7 +81,7 @@ mod tests {
     }
 
     fn checkpoint(harness: &Harness) -> Checkpoint {
-        harness.ledger.checkpoint_after(0, SpillNames { generation: 3, nonce: u64::MAX }).unwrap()
+        harness.ledger.checkpoint_after(0, SpillNames { generation: 3, nonce: u64::MAX }).unwrap().unwrap()
     }
 
     /// An extent's bytes, if a spilled object has them.

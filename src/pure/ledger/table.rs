@@ -6,13 +6,14 @@ use std::borrow::Borrow;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
-use std::ops::RangeBounds;
+use std::ops::{Bound, RangeBounds};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::pure::format::{self, Layout, Unreadable};
 use crate::pure::ids::EntryNumber;
+use crate::pure::limits::LEDGER_PAGE_ROWS;
 
 /// What a row is reckoned to hold in memory, beside its names and payload.
 pub const ROW_BYTES: usize = 128;
@@ -70,6 +71,13 @@ struct Notes<K> {
     bytes: usize,
 }
 
+/// The wanted rows of one page of a table.
+pub struct Found<K> {
+    pub keys: Vec<K>,
+    /// The next page starts after this key, unless this was the last.
+    pub next: Option<K>,
+}
+
 impl<R: Row> Default for Table<R> {
     fn default() -> Table<R> {
         let notes = Notes { entry: 0, changed: BTreeSet::new(), removed: BTreeMap::new(), bytes: 0 };
@@ -106,6 +114,14 @@ impl<R: Row> Table<R> {
 
     pub fn range<B: RangeBounds<R::Key>>(&self, keys: B) -> impl Iterator<Item = (&R::Key, &R)> + use<'_, R, B> {
         self.rows.range(keys).map(|(key, slot)| (key, &slot.row))
+    }
+
+    /// Looks at one page of the rows after a key. Whoever searches a whole table lets go of the ledger between pages.
+    pub fn search(&self, after: Option<&R::Key>, is_wanted: impl Fn(&R) -> bool) -> Found<R::Key> {
+        let start = after.map_or(Bound::Unbounded, |key| Bound::Excluded(key.clone()));
+        let page = Vec::from_iter(self.range((start, Bound::Unbounded)).take(LEDGER_PAGE_ROWS));
+        let keys = page.iter().filter(|(_, row)| is_wanted(row)).map(|(key, _)| (*key).clone()).collect();
+        Found { keys, next: page.get(LEDGER_PAGE_ROWS - 1).map(|(key, _)| (*key).clone()) }
     }
 
     /// Gives the row that it replaces.

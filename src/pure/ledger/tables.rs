@@ -1,7 +1,7 @@
 //! The list of the ledger's tables, and loading them from a checkpoint's rows.
 
 use super::table::{AnyTable, Table};
-use super::{Ledger, Partition, Topic};
+use super::{DeletedTopic, Ledger, Partition, Topic};
 use crate::pure::format::v1::rows::*;
 use crate::pure::format::{self, RowKind, Unreadable, Version};
 
@@ -44,6 +44,7 @@ tables! {
     PendingOffsets => pending_offsets: PendingOffsets,
     TransactionalId => transaction_metadata: TransactionMetadata,
     Transaction => transactions: Transaction,
+    DeletedTopic => deleted_topics: DeletedTopic,
 }
 
 impl Ledger {
@@ -60,6 +61,7 @@ impl Ledger {
             }
         }
         ledger.index_topics()?;
+        ledger.count_configs();
         ledger.index_groups()?;
         ledger.index_transactions()?;
         Ok(ledger)

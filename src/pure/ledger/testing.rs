@@ -32,6 +32,13 @@ impl Ledger {
 }
 
 impl Harness {
+    /// At the newest format. The default is at the first.
+    pub fn newest() -> Harness {
+        let mut harness = Harness::default();
+        harness.run(RaiseFormat { to: Version::NEWEST });
+        harness
+    }
+
     /// With limits that a few commands reach.
     pub fn cramped(now: Timestamp) -> Harness {
         let mut harness = Harness { now, ..Harness::default() };
@@ -86,11 +93,14 @@ impl Harness {
     }
 
     pub fn checkpoint(&mut self) {
-        let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed, Default::default()) else { return };
+        let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed, Default::default()).unwrap() else {
+            return;
+        };
         self.rows.extend(checkpoint.written);
-        self.rows.retain(|key, _| !checkpoint.removed.contains(key));
+        checkpoint.removed.iter().for_each(|key| _ = self.rows.remove(key));
         self.index.extend(checkpoint.index.added);
-        self.index.retain(|row| !checkpoint.cutoffs.contains(&(row.partition, i64::MAX)));
+        let cutoffs = BTreeSet::from_iter(checkpoint.cutoffs);
+        self.index.retain(|row| !cutoffs.contains(&(row.partition, i64::MAX)));
         self.checkpointed = checkpoint.through.number;
         self.ledger.release_through(checkpoint.through.number);
     }

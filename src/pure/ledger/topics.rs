@@ -119,11 +119,14 @@ impl Ledger {
             self.folded_names.insert(folded(&topic.name));
             self.partition_count = self.partition_count.saturating_add(topic.partition_count);
         }
+        for (_, deleted) in self.tables.deleted_topics.iter() {
+            self.partition_count = self.partition_count.saturating_add(deleted.partitions);
+        }
+        let has_topic =
+            |id: &PartitionId| self.has_partition(*id) || self.tables.deleted_topics.get(&id.topic).is_some();
         let of_producers = self.tables.producers.iter().map(|((id, _), _)| id);
         let mut partitions = self.tables.partitions.iter().map(|(id, _)| id).chain(of_producers);
-        (self.has_room_for(0) && partitions.all(|id| self.has_partition(*id)))
-            .then_some(())
-            .ok_or(Unreadable::Malformed)
+        (self.has_room_for(0) && partitions.all(has_topic)).then_some(()).ok_or(Unreadable::Malformed)
     }
 }
 
@@ -132,7 +135,7 @@ impl Apply<Ledger> for CreateTopic {
         let CreateTopic { id, name, partitions, configs } = self;
         let partition_count = partitions as usize;
         ledger.check_name_is_free(&name)?;
-        if ledger.topic(id).is_some() {
+        if ledger.topic(id).is_some() || ledger.tables.deleted_topics.get(&id).is_some() {
             return Err(TopicRefusal::Exists);
         }
         if !ledger.has_room_for(partition_count) {

@@ -32,7 +32,9 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pure::ids::TopicId;
     use crate::pure::ledger::testing::Harness;
+    use crate::pure::ledger::{DeletedTopic, Limit, LimitRefusal, SetLimit};
 
     const NEXT: Version = Version(Version::NEWEST.0 + 1);
 
@@ -43,6 +45,32 @@ mod tests {
         harness.checkpoint();
         let loaded = Ledger::from_rows(harness.rows.into_iter().collect());
         assert_eq!(loaded.unwrap_err(), Unreadable::UnknownVersion(NEXT));
+    }
+
+    #[test]
+    fn a_cluster_at_format_1_takes_no_newer_command_and_checkpoints_no_newer_row() {
+        let mut harness = Harness::default();
+        let outcomes = harness.apply(harness.entry(SetLimit { limit: Limit::Partitions, value: 7 }));
+        assert!(matches!(outcomes.unwrap()[..], [None]));
+
+        let deleted = DeletedTopic { partitions: 0, next_group: "".into() };
+        harness.ledger.tables.deleted_topics.insert(TopicId(uuid::Uuid::nil()), deleted);
+        assert_eq!(
+            harness.ledger.checkpoint_after(0, Default::default()).unwrap_err(),
+            format::NeedsFormat(Version::V2)
+        );
+    }
+
+    #[test]
+    fn limits_outlast_a_restart_and_never_fall_below_their_use() {
+        let mut harness = Harness::newest();
+        harness.run(SetLimit { limit: Limit::Partitions, value: 1_000_000 }).unwrap();
+        harness.run(SetLimit { limit: Limit::BacklogBytes, value: 7 }).unwrap();
+        harness.create_topic("large", 100_001);
+        harness.restart();
+        assert_eq!([Limit::Partitions, Limit::BacklogBytes].map(|it| harness.ledger.limit(it)), [1_000_000, 7]);
+        let lowered = harness.run(SetLimit { limit: Limit::Partitions, value: 100_000 });
+        assert_eq!(lowered, Err(LimitRefusal::BelowUse(100_001)));
     }
 
     #[test]

@@ -52,6 +52,8 @@ pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, b
 async fn ready(State(broker): State<Arc<Broker>>) -> impl IntoResponse {
     if broker.stopping.is_cancelled() || matches!(broker.cluster.condition(), Condition::Draining { .. }) {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if broker.journal.check_agreement().is_err() {
+        (StatusCode::SERVICE_UNAVAILABLE, "its ledger differs from another agent's; see docs/upgrading.md\n")
     } else if broker.cluster.is_fenced() {
         (StatusCode::SERVICE_UNAVAILABLE, "cut off from the bucket or the metadata store, unlike other agents\n")
     } else if broker.journal.is_connected() {

@@ -44,7 +44,10 @@ pub fn code_and_message(outcome: Result<(), Refusal>) -> (i16, Option<StrBytes>)
 // Administration has one code for a database that is away, and clients retry it.
 impl From<Undecided> for Refusal {
     fn from(undecided: Undecided) -> Refusal {
-        Refusal::new(ResponseError::RequestTimedOut, undecided)
+        match undecided {
+            Undecided::NeedsFormat(_) => Refusal::new(ResponseError::InvalidRequest, undecided),
+            Undecided::NotApplied | Undecided::Unknown => Refusal::new(ResponseError::RequestTimedOut, undecided),
+        }
     }
 }
 

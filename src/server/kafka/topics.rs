@@ -12,7 +12,8 @@ use super::dispatch::Call;
 use super::refusal::Refusal;
 use crate::pure::config::{self, Configs};
 use crate::pure::ids::{PartitionId, TopicId};
-use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal};
+use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal, fields_bytes};
+use crate::pure::limits::CONFIG_BYTES;
 use crate::services::access::audit;
 
 /// Tools ask for these expecting Kafka's own records. An empty topic of the same name would mislead them.
@@ -105,6 +106,18 @@ pub fn check_new_name(ledger: &Ledger, name: &str) -> Result<(), Refusal> {
     Ok(ledger.check_name_is_free(name)?)
 }
 
+/// Checks that the ledger can hold `configs` in place of `replaced`. Every agent keeps all configs in memory.
+pub fn check_config_room(ledger: &Ledger, replaced: &Configs, configs: &Configs) -> Result<(), Refusal> {
+    let problem = if fields_bytes(configs) > CONFIG_BYTES.max(fields_bytes(replaced)) {
+        format!("the configs would take more than {CONFIG_BYTES} bytes")
+    } else if !ledger.has_room_for_configs(replaced, configs) {
+        "the cluster would hold more configs than it may; see `virga limit list`".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::new(ResponseError::PolicyViolation, problem))
+}
+
 pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Configs) -> Result<TopicId, Refusal> {
     let id = TopicId(Uuid::new_v4());
     let outcome = call.broker.journal.propose(CreateTopic { id, name: name.into(), partitions, configs }).await;
@@ -138,9 +151,10 @@ impl From<TopicRefusal> for Refusal {
                 InvalidPartitions,
                 format!("the topic already has {count} partitions, and the count can only rise"),
             ),
-            TopicRefusal::TooManyPartitions => {
-                Refusal::new(PolicyViolation, "the cluster would have more partitions than it may")
-            }
+            TopicRefusal::TooManyPartitions => Refusal::new(
+                PolicyViolation,
+                "the cluster would have more partitions than it may; see `virga limit list`",
+            ),
             TopicRefusal::OutOfRange => Refusal::new(OffsetOutOfRange, "the offset lies past the end of the partition"),
         }
     }

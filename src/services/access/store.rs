@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Access, audit};
-use crate::pure::acl::{Caller, Edit, Policy, Rule};
+use crate::pure::acl::{Caller, Edit, Policy};
 use crate::pure::ledger::{DocumentKey, DocumentVersion, Ledger, SetDocument};
 use crate::pure::limits::{COMMIT_DEADLINE, MAX_RULES};
 use crate::services::journal::{Stale, Undecided};
@@ -56,8 +56,13 @@ impl Access {
         };
         self.metrics.access_rules.set(fields.len() as i64);
         let enforcement = self.enforcement.clone();
-        let rules = fields.into_iter().filter_map(|(name, value)| Some((Rule::decode(&name)?, value)));
-        if let Ok(policy) = tokio::task::spawn_blocking(|| Policy::new(enforcement, rules)).await {
+        if let Ok(policy) = tokio::task::spawn_blocking(|| Policy::decode(enforcement, fields)).await {
+            if let Some(rule) = &policy.unreadable {
+                tracing::error!(
+                    rule,
+                    "this release cannot read a stored ACL, so only super users are allowed anything; upgrade Virga"
+                );
+            }
             // The old one is freed after the lock is released.
             let _old = std::mem::replace(&mut *self.policy.write(), Arc::new(policy));
             *known = versions;
@@ -87,7 +92,7 @@ impl Access {
                     Ok(true) => edits.values().for_each(|edit| audit::edited(caller, edit, true)),
                     Ok(false) => _ = pending.insert(key, edits),
                     Err(Undecided::Unknown) => edits.values().for_each(|edit| audit::edited(caller, edit, false)),
-                    Err(Undecided::NotApplied) => {}
+                    Err(Undecided::NotApplied | Undecided::NeedsFormat(_)) => {}
                 }
             }
             outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;

@@ -29,7 +29,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use crate::io::peer::Peers;
 use crate::pure::group::{Caller, Catalog, Committer, Description, Participant, Settings, Summary};
 use crate::pure::ids::{EntryNumber, PartitionId};
-use crate::pure::ledger::{GroupId, OffsetAndMetadata, ReleaseGroups, Sender, TransactionRefusal};
+use crate::pure::ledger::{GroupId, OffsetAndMetadata, Sender, TransactionRefusal};
 use crate::pure::limits::{DATABASE_TIMEOUT, LEASE_CHECK, PROMISED_IDS};
 use crate::runtime::budget::Budget;
 use crate::runtime::metrics::Metrics;
@@ -105,11 +105,8 @@ impl Coordinator {
     /// Stops owning groups for good, and lets the other agents have them at once.
     pub async fn hand_over(&self) {
         self.term.lock().resign();
-        let owner = self.cluster.incarnation;
-        let owns_any = self.journal.ledger().groups().any(|group| group.owner == Some(owner));
-        if owns_any
-            && !matches!(timeout(DATABASE_TIMEOUT, self.journal.propose(ReleaseGroups { owner })).await, Ok(Ok(())))
-        {
+        let release = self.journal.release_groups(self.cluster.incarnation);
+        if !matches!(timeout(DATABASE_TIMEOUT, release).await, Ok(Ok(()))) {
             tracing::warn!("could not release this agent's groups; the others take them once it has expired");
         }
     }

@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::follower::FollowError;
 use crate::io::metastore::StoredEntry;
-use crate::pure::format::Unreadable;
 use crate::pure::ids::Timestamp;
 use crate::pure::ledger::{Applied, Command, Entry, Ledger, Position};
 use crate::runtime::pretend::{MARKED_TOPIC, Pretence};
@@ -13,7 +12,7 @@ use crate::runtime::pretend::{MARKED_TOPIC, Pretence};
 pub struct Decoded {
     position: Position,
     time: Timestamp,
-    /// A malformed one is skipped by every agent alike.
+    /// `None` if an operator has emptied it, which every agent skips alike.
     pub entry: Option<Entry>,
 }
 
@@ -21,15 +20,15 @@ impl Decoded {
     pub fn after(ledger: &Ledger, stored: &StoredEntry) -> Result<Decoded, FollowError> {
         let position = Position { number: ledger.position().number + 1, stamp: stored.stamp };
         tracing::trace!(entry = position.number, "reading a journal entry");
-        let entry = match ledger.decode_entry(&stored.body, stored.time) {
-            Ok(entry) => Some(entry),
-            Err(Unreadable::Malformed) => {
-                tracing::error!(entry = position.number, "skipping a malformed journal entry");
-                None
-            }
-            Err(why) => return Err(FollowError::Unreadable(format!("journal entry {}", position.number), why)),
-        };
-        Ok(Decoded { position, time: stored.time, entry })
+        if stored.body.is_empty() {
+            tracing::warn!(entry = position.number, "skipping an emptied journal entry");
+            return Ok(Decoded { position, time: stored.time, entry: None });
+        }
+        // Skipping an unreadable entry would lose the records in it. Their offsets would be given out again, and their
+        // objects would look like orphans and be deleted.
+        let entry = ledger.decode_entry(&stored.body, stored.time);
+        let entry = entry.map_err(|why| FollowError::Unreadable(format!("journal entry {}", position.number), why))?;
+        Ok(Decoded { position, time: stored.time, entry: Some(entry) })
     }
 
     /// A panic ends the process on the spot. Unwinding would release the ledger's lock, and other tasks would serve

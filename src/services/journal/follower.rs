@@ -1,19 +1,20 @@
 //! Applies pages of the journal to the ledger, and reloads it when the journal does not continue it.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::Shared;
+use super::agreement::Agreement;
 use super::applying::Decoded;
+use super::backlog::{Backlog, Pressure};
 use crate::io::metastore::{JournalStore, Page, StoreError, StoredEntry};
 use crate::pure::format::Unreadable;
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
-use crate::pure::ledger::{Digest, Entry, Ledger, Outcome, Position};
-use crate::pure::limits::DIGESTS_KEPT;
+use crate::pure::ledger::{Ledger, Outcome, Position};
 use crate::pure::object::Generation;
+use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 
 #[derive(Debug, thiserror::Error)]
@@ -46,10 +47,8 @@ pub(super) struct Follower {
     pub lost_until: Option<Timestamp>,
     /// The database's cluster and generation, as the first load found them.
     origin: OnceLock<Option<(Uuid, Generation)>>,
-    /// This ledger's own, for consecutive entries.
-    digests: VecDeque<Digest>,
-    /// A reload cures a fault of this agent's. If it does not, the fault is another's, and reloading again is no use.
-    reloaded_for_divergence: bool,
+    pub agreement: Agreement,
+    backlog: Backlog,
     /// Memory no longer holds the index through this entry.
     released: EntryNumber,
     /// The last announcement of rewritten rows that was acted on.
@@ -65,8 +64,8 @@ impl Follower {
             awaited: None,
             lost_until: None,
             origin: OnceLock::new(),
-            digests: VecDeque::new(),
-            reloaded_for_divergence: false,
+            agreement: Agreement::default(),
+            backlog: Backlog::default(),
             released: 0,
             reindexed: 0,
         }
@@ -86,18 +85,20 @@ impl Follower {
         let mut ledger =
             Ledger::from_rows(rows).map_err(|why| FollowError::Unreadable("the checkpoint".into(), why))?;
         let checkpointed = ledger.position().number;
-        let target = self.position().number;
+        let (target, mut backlog) = (self.position().number, Backlog::default());
         while ledger.position().number < target {
             let page = self.store.read(ledger.position()).await?;
             if page.entries.is_empty() || page.anchor != Some(ledger.position().stamp) {
                 break;
             }
             for stored in page.entries {
-                Decoded::after(&ledger, &stored)?.apply(&mut ledger);
+                let applied = Decoded::after(&ledger, &stored)?.apply(&mut ledger);
+                backlog.add(ledger.position().number, ledger.time(), stored.body.len(), &applied);
             }
         }
         (self.released, self.reindexed) = (checkpointed, 0);
-        self.digests = VecDeque::from([ledger.digest()]);
+        self.agreement.start_from(ledger.digest());
+        self.backlog = backlog;
         // Under the lock, so that whoever sees the new ledger also finds the reload counted.
         let mut current = self.shared.ledger.write();
         *current = ledger;
@@ -136,15 +137,16 @@ impl Follower {
         }
 
         let mut followed = Followed::default();
-        let mut diverged = false;
         for stored in page.entries {
-            diverged |= self.apply(&stored, &mut followed)?;
+            self.apply(&stored, &mut followed)?;
         }
-        if diverged && !self.reloaded_for_divergence {
+        self.note_agreement();
+        if self.agreement.needs_reload() {
             self.reload("diverged").await?;
-            self.reloaded_for_divergence = true;
+            self.agreement.reloaded();
             return Ok(followed);
         }
+        self.note_backlog(page.checkpointed);
         self.note_checkpoint(page.checkpointed);
         self.metrics.journal_position.set(self.position().number);
         followed.caught_up = self.position().number >= page.head;
@@ -161,20 +163,20 @@ impl Follower {
         Ok(Followed::default())
     }
 
-    /// Applies one entry, and says whether its writer's digest disagrees with ours.
-    fn apply(&mut self, stored: &StoredEntry, followed: &mut Followed) -> Result<bool, FollowError> {
+    fn apply(&mut self, stored: &StoredEntry, followed: &mut Followed) -> Result<(), FollowError> {
         let mut decoded = Decoded::after(&self.shared.ledger.read(), stored)?;
         decoded.pretend_to_diverge();
         let entry = decoded.entry.as_ref();
         let awaited = entry.is_some_and(|entry| Some((entry.writer, entry.counter)) == self.awaited);
-        let diverged = entry.is_some_and(|entry| self.disagrees_with(entry));
+        if let Some(entry) = entry.filter(|entry| self.agreement.differs(entry)) {
+            self.metrics.ledger_disagreements.inc();
+            tracing::error!(writer = %entry.writer.0, entry = entry.digest.number, "two agents reached different ledgers from one journal");
+        }
 
         let mut ledger = self.shared.ledger.write();
         let applied = decoded.apply(&mut ledger);
-        if self.digests.len() == DIGESTS_KEPT {
-            self.digests.pop_front();
-        }
-        self.digests.push_back(ledger.digest());
+        self.agreement.reached(ledger.digest());
+        self.backlog.add(ledger.position().number, ledger.time(), stored.body.len(), &applied);
         // Under the lock, so that whoever sees the new ledger also finds the partitions marked.
         self.shared.watches.wake(applied.moved);
         if !applied.deleted.is_empty() {
@@ -183,17 +185,21 @@ impl Follower {
         if awaited && applied.outcomes.is_some() {
             followed.outcomes = applied.outcomes;
         }
-        Ok(diverged)
+        Ok(())
     }
 
-    fn disagrees_with(&self, entry: &Entry) -> bool {
-        let ours = self.digests.binary_search_by_key(&entry.digest.number, |digest| digest.number);
-        let disagrees = ours.is_ok_and(|index| self.digests[index] != entry.digest);
-        if disagrees {
-            self.metrics.ledger_disagreements.inc();
-            tracing::error!(writer = %entry.writer.0, entry = entry.digest.number, "two agents reached different ledgers from one journal");
-        }
-        disagrees
+    fn note_agreement(&self) {
+        let is_diverged = self.agreement.is_diverged();
+        self.metrics.ledger_diverged.set(is_diverged.into());
+        self.shared.progress.send_if_modified(|it| std::mem::replace(&mut it.is_diverged, is_diverged) != is_diverged);
+    }
+
+    fn note_backlog(&mut self, checkpointed: EntryNumber) {
+        self.backlog.release_through(checkpointed);
+        let limit = self.shared.ledger.read().parameters().max_backlog_bytes;
+        let pressure = Pressure { bytes: self.backlog.overdue_bytes(clock::now()), limit };
+        self.metrics.checkpoint_backlog_bytes.set(pressure.bytes as i64);
+        self.shared.pressure.send_if_modified(|known| std::mem::replace(known, pressure) != pressure);
     }
 
     /// Releases what the checkpoint before this one holds. The lag keeps consumers at the tail off the database.

@@ -1,8 +1,11 @@
 //! Keeps this agent's copy of the ledger: follows the journal, and appends commands to it.
 
+mod agreement;
 mod applying;
+mod backlog;
 mod follower;
 mod proposals;
+mod removals;
 mod sequencer;
 #[cfg(test)]
 pub mod testing;
@@ -11,17 +14,20 @@ mod tests;
 mod watches;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::io::metastore::JournalStore;
+use crate::pure::format::{NeedsFormat, Version};
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
-use crate::pure::ledger::{Dated, Ledger, Operation};
+use crate::pure::ledger::{Dated, Ledger, Limit, Operation};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_TIMEOUT, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
+use backlog::Pressure;
 use follower::Follower;
 use proposals::Proposal;
 use watches::Watches;
@@ -38,7 +44,13 @@ pub enum Undecided {
     /// It cannot be applied after any command that this agent proposes later.
     #[error("the metadata store did not confirm the change in time; it may have been made")]
     Unknown,
+    #[error(transparent)]
+    NeedsFormat(#[from] NeedsFormat),
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this agent's ledger differs from another's, so it stores and deletes nothing; see docs/upgrading.md")]
+pub struct Diverged;
 
 /// The ledger may lack what other agents have acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,6 +70,7 @@ struct Shared {
     /// The latest moment as of which somebody needs the ledger.
     wanted: Mutex<Instant>,
     wake_sequencer: Notify,
+    pressure: watch::Sender<Pressure>,
 }
 
 impl Shared {
@@ -77,6 +90,7 @@ struct Progress {
     failed: Option<Instant>,
     checkpointed: EntryNumber,
     reloads: u64,
+    is_diverged: bool,
 }
 
 impl Journal {
@@ -92,6 +106,7 @@ impl Journal {
             progress: watch::Sender::default(),
             wanted: Mutex::new(Instant::now()),
             wake_sequencer: Notify::new(),
+            pressure: watch::Sender::default(),
         });
         let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
         follower.load().await?;
@@ -120,13 +135,31 @@ impl Journal {
         deadline: Timestamp,
     ) -> impl Future<Output = Result<C::Outcome, Undecided>> + use<C> {
         let (reply, outcome) = oneshot::channel();
+        let dated = Dated { deadline, command: command.into() };
         let queued =
-            self.proposals.send(Proposal { dated: Dated { deadline, command: command.into() }, reply }).await.is_ok();
+            self.yield_to_checkpoints(&dated).await && self.proposals.send(Proposal { dated, reply }).await.is_ok();
         async move {
             match outcome.await {
                 Ok(outcome) => C::outcome(outcome?).ok_or(Undecided::Unknown),
                 Err(_) if queued => Err(Undecided::Unknown),
                 Err(_) => Err(Undecided::NotApplied),
+            }
+        }
+    }
+
+    /// Holds a command back while checkpoints are far behind, and says whether it may go on before its deadline.
+    async fn yield_to_checkpoints(&self, dated: &Dated) -> bool {
+        let mut pressure = self.shared.pressure.subscribe();
+        loop {
+            let pause = pressure.borrow_and_update().pause(&dated.command);
+            match pause {
+                Some(Duration::ZERO) => return true,
+                Some(pause) => {
+                    sleep(pause).await;
+                    return true;
+                }
+                None if timeout(dated.deadline.since(clock::now()), pressure.changed()).await.is_err() => return false,
+                None => {}
             }
         }
     }
@@ -171,6 +204,21 @@ impl Journal {
     /// How often the ledger has been replaced. What was derived from an earlier one may be of another history.
     pub fn reloads(&self) -> u64 {
         self.shared.progress.borrow().reloads
+    }
+
+    /// Checkpoints and deletions act on this agent's ledger for the whole cluster, so they must check this first.
+    pub fn check_agreement(&self) -> Result<(), Diverged> {
+        if self.shared.progress.borrow().is_diverged { Err(Diverged) } else { Ok(()) }
+    }
+
+    /// How much of a limit is in use.
+    pub fn usage(&self, limit: Limit) -> usize {
+        self.ledger().usage(limit).unwrap_or_else(|| self.shared.pressure.borrow().bytes)
+    }
+
+    /// Whether the cluster has reached a format, as far as this agent has followed the journal.
+    pub fn has_format(&self, version: Version) -> bool {
+        self.ledger().format() >= version
     }
 
     /// A way to wait for partitions to move.

@@ -47,19 +47,31 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    /// Makes an entry of the first commands in `waiting`.
-    pub fn gather(waiting: &mut VecDeque<Proposal>, writer: Incarnation, counter: u64, ledger: &Ledger) -> InFlight {
+    /// Makes an entry of the first commands in `waiting`, if there are any.
+    ///
+    /// Every command passes here, so this is where one that is too new for the cluster is refused. An agent of the
+    /// release before could not read its entry, and would lose all the other commands in it.
+    pub fn gather(
+        waiting: &mut VecDeque<Proposal>,
+        writer: Incarnation,
+        counter: u64,
+        ledger: &Ledger,
+    ) -> Option<InFlight> {
         let (mut commands, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
         while bytes < ENTRY_BYTES
             && let Some(Proposal { dated, reply }) = waiting.pop_front()
         {
+            if let Err(too_new) = ledger.format().admits(&dated.command) {
+                _ = reply.send(Err(too_new.into()));
+                continue;
+            }
             bytes += format::encoded_len(&dated);
             commands.push(dated);
             replies.push(reply);
         }
-        let last_deadline = commands.iter().map(|dated| dated.deadline).max().unwrap_or_default();
+        let last_deadline = commands.iter().map(|dated| dated.deadline).max()?;
         let body = ledger.format().encode(&Entry { writer, counter, digest: ledger.digest(), commands });
-        InFlight { body, replies, last_deadline, in_doubt: false, confirmed: None, outcomes: None }
+        Some(InFlight { body, replies, last_deadline, in_doubt: false, confirmed: None, outcomes: None })
     }
 
     /// Whether there is nothing more to wait for, with the ledger at `position`.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
@@ -13,7 +13,7 @@ use super::follower::{FollowError, Followed, Follower};
 use super::proposals::{self, InFlight, Proposal};
 use crate::io::metastore::{JournalStore, NewEntry, StoreError};
 use crate::pure::ids::{Incarnation, Timestamp};
-use crate::pure::ledger::{Entry, Jump};
+use crate::pure::ledger::{Dated, Entry, Jump, Reindex};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_RETRY, JOURNAL_POLL, MAX_CLOCK_SKEW, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
@@ -111,7 +111,7 @@ impl Sequencer {
             self.counter += 1;
             self.follower.awaited = Some((self.writer, self.counter));
             let ledger = self.shared.ledger.read();
-            self.in_flight = Some(InFlight::gather(&mut self.waiting, self.writer, self.counter, &ledger));
+            self.in_flight = InFlight::gather(&mut self.waiting, self.writer, self.counter, &ledger);
         }
         self.metrics.journal_waiting_commands.set((self.waiting.len() + self.inbox.len()) as i64);
     }
@@ -170,6 +170,10 @@ impl Sequencer {
             tracing::info!("the metadata store is back");
         }
         self.caught_up = followed.caught_up;
+        if self.follower.agreement.take_owed_entry() {
+            let dated = Dated { deadline: clock::now() + COMMIT_DEADLINE, command: Reindex::default().into() };
+            self.waiting.push_back(Proposal { dated, reply: oneshot::channel().0 });
+        }
         if let Some(in_flight) = &mut self.in_flight {
             if followed.rewound {
                 in_flight.in_doubt = true;

@@ -6,7 +6,12 @@ use super::testing::{create_topic, journal, store};
 use super::*;
 use crate::io::metastore::{NewEntry, Store};
 use crate::pure::format;
-use crate::pure::ledger::{DeleteTopic, Digest, Entry, IssueProducerId, Position};
+use crate::pure::ids::Sequenced;
+use crate::pure::ledger::testing::Harness;
+use crate::pure::ledger::{
+    Commit, DeleteTopic, Digest, Entry, IssueProducerId, Position, PurgeDeletedTopics, RaiseFormat, SetLimit,
+};
+use crate::pure::limits::LEDGER_PAGE_ROWS;
 
 async fn append_raw(store: &Store, known: Position, body: &[u8]) {
     let entry = NewEntry { stamp: 1, body, clock: Timestamp(0)..=Timestamp(i64::MAX) };
@@ -66,7 +71,7 @@ async fn an_agent_behind_the_trim_reloads_and_goes_on() {
     let (behind, sequencer, metrics) = paused(&store).await;
     let ahead = journal(&store).await;
     create_topic(&ahead, "before").await;
-    let checkpoint = ahead.ledger().checkpoint_after(0, Default::default()).unwrap();
+    let checkpoint = ahead.ledger().checkpoint_after(0, Default::default()).unwrap().unwrap();
     assert!(store.write_checkpoint(&checkpoint).await.unwrap());
     store.trim(Duration::ZERO).await.unwrap();
     create_topic(&ahead, "after").await;
@@ -78,7 +83,7 @@ async fn an_agent_behind_the_trim_reloads_and_goes_on() {
 }
 
 #[tokio::test]
-async fn a_disagreeing_digest_raises_the_alarm_and_reloads_once() {
+async fn a_disagreeing_digest_raises_the_alarm_reloads_once_and_is_answered() {
     let (store, _folder) = store().await;
     let (journal, sequencer, metrics) = paused(&store).await;
     tokio::spawn(sequencer.run());
@@ -91,21 +96,84 @@ async fn a_disagreeing_digest_raises_the_alarm_and_reloads_once() {
             commands: vec![],
         };
         append_raw(&store, known, &format::encode_versioned(&entry)).await;
-        journal.barrier().await.unwrap();
+        // This agent answers with an entry of its own, to show its digest.
+        while journal.ledger().position().number < known.number + 2 {
+            journal.barrier().await.unwrap();
+        }
     }
-    assert_eq!((metrics.ledger_disagreements.get(), journal.ledger().position().number), (2, 2));
+    assert_eq!((metrics.ledger_disagreements.get(), journal.ledger().position().number), (2, 4));
     assert!(metrics.render().unwrap().contains(r#"reloads_total{reason="diverged"} 1"#));
 }
 
 #[tokio::test]
-async fn a_malformed_entry_is_skipped_but_a_newer_format_stops_the_agent() {
+async fn an_agent_that_still_disagrees_after_its_reload_is_diverged_until_the_other_agrees() {
     let (store, _folder) = store().await;
-    let (journal, sequencer, _) = paused(&store).await;
-    let running = tokio::spawn(sequencer.run());
-    append_raw(&store, Position::default(), &[0, 1, 0xff]).await;
-    assert_eq!(journal.propose(IssueProducerId).await, Ok(Some(0)));
-    let known = journal.ledger().position();
-    append_raw(&store, known, &[0, 9]).await;
-    let error = running.await.unwrap().unwrap_err().to_string();
-    assert!(error.contains("entry 3") && error.contains("format version 9"), "{error}");
+    let journal = journal(&store).await;
+    let mut agrees = Vec::new();
+    for (counter, error) in (1..).zip([1, 1, 0]) {
+        journal.propose(IssueProducerId).await.unwrap();
+        let (known, ours) = (journal.ledger().position(), journal.ledger().digest());
+        let digest = Digest { hash: ours.hash ^ error, ..ours };
+        let entry = Entry { writer: Incarnation(Uuid::nil()), counter, digest, commands: vec![] };
+        append_raw(&store, known, &format::encode_versioned(&entry)).await;
+        journal.barrier().await.unwrap();
+        agrees.push(journal.check_agreement());
+    }
+    assert_eq!(agrees, [Ok(()), Err(Diverged), Ok(())]);
+}
+
+#[tokio::test]
+async fn an_emptied_entry_is_skipped_but_an_unreadable_one_stops_the_agent() {
+    let ungated = Entry::of(Incarnation(Uuid::nil()), PurgeDeletedTopics, Timestamp(i64::MAX), Digest::default());
+    let cases = [
+        (vec![0, 1, 0xff], "it is malformed"),
+        (Version::V1.encode(&ungated), "it is malformed"),
+        (vec![0, 9], "format version 9"),
+    ];
+    for (body, reason) in cases {
+        let (store, _folder) = store().await;
+        let (journal, sequencer, _) = paused(&store).await;
+        let running = tokio::spawn(sequencer.run());
+        append_raw(&store, Position::default(), &[]).await;
+        assert_eq!(journal.propose(IssueProducerId).await, Ok(Some(0)));
+        let known = journal.ledger().position();
+        append_raw(&store, known, &body).await;
+        let error = running.await.unwrap().unwrap_err().to_string();
+        assert!(error.contains("entry 3") && error.contains(reason), "{error}");
+        assert_eq!(journal.ledger().position(), known);
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_is_too_new_is_refused_alone_and_leaves_no_entry() {
+    let (store, _folder) = store().await;
+    let journal = journal(&store).await;
+    let too_new = || journal.propose(SetLimit { limit: Limit::Partitions, value: 7 });
+    let refusal = Err(Undecided::NeedsFormat(NeedsFormat(Version::V2)));
+    assert_eq!(too_new().await, refusal);
+    assert_eq!(store.read(Position::default()).await.unwrap().head, 0);
+    assert_eq!(tokio::join!(too_new(), journal.propose(IssueProducerId)), (refusal, Ok(Some(0))));
+
+    journal.propose(RaiseFormat { to: Version::V2 }).await.unwrap();
+    assert_eq!(too_new().await, Ok(Ok(())));
+}
+
+#[tokio::test]
+async fn idle_producers_are_expired_a_page_to_an_entry_once_the_format_allows() {
+    for (format, entries) in [(Version::V1, 1), (Version::V2, 3)] {
+        let (store, _folder) = store().await;
+        let journal = journal(&store).await;
+        journal.propose(RaiseFormat { to: format }).await.unwrap();
+        let (partition, count) = (create_topic(&journal, "t").await, 2 * LEDGER_PAGE_ROWS + 1);
+        let mut harness = Harness::default();
+        harness.now = clock::now();
+        let batches = (0..count as i64).map(|producer| (1, Some(Sequenced { producer, epoch: 0, first_sequence: 0 })));
+        let objects = vec![harness.manifest(partition, &Vec::from_iter(batches))];
+        journal.propose(Commit { objects }).await.unwrap().unwrap();
+
+        let before = journal.ledger().position().number;
+        assert_eq!(journal.expire_producers(Timestamp(0)).await, Ok(0));
+        assert_eq!(journal.expire_producers(Timestamp(i64::MAX)).await, Ok(count));
+        assert_eq!(journal.ledger().position().number - before, entries);
+    }
 }

@@ -160,7 +160,7 @@ impl<'a> Replay<'a> {
     async fn checkpoint(&mut self) -> anyhow::Result<()> {
         let generation = self.into.as_ref().map_or(FIRST_GENERATION, |into| into.generation);
         let names = SpillNames { generation, nonce: rand::random() };
-        let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed.0, names) else { return Ok(()) };
+        let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed.0, names)? else { return Ok(()) };
         // Inline batches come out of the backup itself.
         let is_spilled = |id: &ObjectId| checkpoint.spilled.iter().any(|object| object.manifest.object == *id);
         self.needed.extend(checkpoint.index.usage().into_keys().filter(|id| !is_spilled(id)));

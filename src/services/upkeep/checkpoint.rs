@@ -18,16 +18,17 @@ impl Upkeep {
             self.write_checkpoint().await?;
             Ok(self.store.trim(interval * JOURNAL_RETENTION_INTERVALS).await?)
         };
-        if !self.cluster.is_fenced() {
+        if !self.cluster.is_fenced() && self.journal.check_agreement().is_ok() {
             self.take_turn(("checkpoint", 0), interval * 3 / 4, work).await;
         }
     }
 
     pub(super) async fn write_checkpoint(&self) -> anyhow::Result<()> {
         self.journal.barrier().await?;
+        self.journal.check_agreement()?;
         let previous = self.journal.checkpointed();
         let names = SpillNames { generation: self.generation, nonce: rand::random() };
-        let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names) else { return Ok(()) };
+        let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names)? else { return Ok(()) };
         self.bucket.put_all(&checkpoint.spilled).await?;
         for stage in checkpoint.index.added.iter_mut().filter_map(|row| row.stage.as_mut()) {
             stage.due = period_end(stage.due, self.tuning.merge_after);

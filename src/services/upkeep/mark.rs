@@ -43,6 +43,7 @@ impl Upkeep {
 
     /// Fails if the database is behind the bucket, or a restore has given the bucket to another.
     pub(super) async fn leave_mark(&self) -> anyhow::Result<()> {
+        self.journal.check_agreement()?;
         let generation = self.generation;
         generation::check(&self.bucket, generation).await?;
         let seen: MarkFile = match self.bucket.read_file(MARK_FILE).await? {

@@ -40,6 +40,9 @@ pub use tuning::Tuning;
 pub use turns::Pace;
 pub use verify::{Tally, Verifier};
 
+/// Until a deleted topic is purged, its partitions count against the cluster's limit.
+const PURGE_INTERVAL: Duration = Duration::from_secs(10);
+
 pub struct Upkeep {
     pub journal: Journal,
     pub store: Store,
@@ -70,6 +73,7 @@ impl Upkeep {
             never = self.in_turns(sweep::INTERVAL, "sweep", || self.sweep()) => never,
             never = self.shared(self.rhythm(compact::INTERVAL).0, "compaction", || self.compact()) => never,
             never = self.keep_marking() => never,
+            never = self.every(PURGE_INTERVAL, "deleted topics", || async { Ok(self.journal.purge_deleted_topics().await?) }) => never,
             never = self.every(producers::INTERVAL, "producer expiry", || self.expire_producers()) => never,
             never = self.every(offsets::INTERVAL, "offset expiry", || self.expire_offsets()) => never,
             never = self.every(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || self.abort_overdue_transactions()) => never,

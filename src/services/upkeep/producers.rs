@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Upkeep;
-use crate::pure::ledger::ExpireProducers;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
@@ -16,10 +15,8 @@ impl Upkeep {
     pub(super) async fn expire_producers(&self) -> anyhow::Result<()> {
         let is_crowded = self.journal.ledger().is_crowded_with_producers();
         let horizon = self.cluster.now()? - if is_crowded { CROWDED_EXPIRY } else { EXPIRY };
-        if self.journal.ledger().idle_producers(horizon).next().is_some() {
-            let expired = self.journal.propose(ExpireProducers { horizon }).await?;
-            tracing::debug!(expired, "expired idle producers");
-        }
+        let expired = self.journal.expire_producers(horizon).await?;
+        tracing::debug!(expired, "expired idle producers");
         Ok(())
     }
 }

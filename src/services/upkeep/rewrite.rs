@@ -34,6 +34,7 @@ impl Upkeep {
 
     /// An entry that only `history` holds.
     pub(super) fn checked_position(&self, history: History) -> anyhow::Result<Position> {
+        self.journal.check_agreement()?;
         let position = self.journal.ledger().position();
         ensure!(self.journal.reloads() == history.reloads, "the ledger was reloaded meanwhile");
         Ok(position)

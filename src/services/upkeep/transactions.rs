@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Upkeep;
-use crate::pure::ledger::{AbortOverdue, ExpireTransactionalIds};
 use crate::runtime::clock;
 
 /// Until the abort, consumers of committed records wait.
@@ -12,21 +11,17 @@ pub const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
 impl Upkeep {
     pub(super) async fn abort_overdue_transactions(&self) -> anyhow::Result<()> {
-        if self.journal.ledger().overdue_transactions(clock::now()).next().is_some() {
-            for transactional_id in self.journal.propose(AbortOverdue).await? {
-                self.metrics.transaction_timeouts.inc();
-                tracing::info!(?transactional_id, "aborted a transaction that timed out");
-            }
+        for transactional_id in self.journal.abort_overdue_transactions(clock::now()).await? {
+            self.metrics.transaction_timeouts.inc();
+            tracing::info!(?transactional_id, "aborted a transaction that timed out");
         }
         Ok(())
     }
 
     pub(super) async fn expire_transactional_ids(&self) -> anyhow::Result<()> {
         let horizon = self.cluster.now()? - self.transactional_id_expiration;
-        if self.journal.ledger().idle_transactional_ids(horizon).next().is_some() {
-            let expired = self.journal.propose(ExpireTransactionalIds { horizon }).await?;
-            tracing::debug!(expired, "expired idle transactional ids");
-        }
+        let expired = self.journal.expire_transactional_ids(horizon).await?;
+        tracing::debug!(expired, "expired idle transactional ids");
         Ok(())
     }
 }

@@ -68,7 +68,7 @@ pub enum WriteError {
 impl From<Undecided> for WriteError {
     fn from(undecided: Undecided) -> WriteError {
         match undecided {
-            Undecided::NotApplied => WriteError::Unavailable,
+            Undecided::NotApplied | Undecided::NeedsFormat(_) => WriteError::Unavailable,
             Undecided::Unknown => WriteError::Unknown,
         }
     }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::journal::every_command;
 use super::{Target, concatenate, sequence};
 use crate::pure::format;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{Command, Dated, Entry, Topic};
-use crate::testing::fixtures::{NOW, every_command};
+use crate::testing::fixtures::NOW;
 
 pub const APPLY: Target = Target { name: "apply", run, examples };
 
@@ -26,7 +27,7 @@ fn run(input: &[u8]) -> bool {
         // Topic ids are random, so none is proposed twice.
         commands.retain(|command| !matches!(command, Command::CreateTopic(create) if !topics.insert(create.id)));
         let now = steady.now + Duration::from_millis(PAUSES_MS[usize::from(choices >> 2 & 7)]);
-        let body = format::encode_versioned(&Entry {
+        let body = format::Version::NEWEST.encode(&Entry {
             writer: Incarnation(Uuid::from_u128((choices >> 5).into())),
             counter: steady.ledger.position().number.unsigned_abs(),
             digest: steady.ledger.digest(),

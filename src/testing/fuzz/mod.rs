@@ -6,6 +6,7 @@
 mod apply;
 #[cfg(fuzzing)]
 mod engine;
+mod journal;
 mod stored;
 mod tests;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::journal::every_command;
 use super::{Target, assert_round_trip, concatenate, sequence};
 use crate::io::metastore::{Rows, StoredEntry};
 use crate::pure::format;
@@ -11,7 +12,7 @@ use crate::pure::ledger::{Commit, CreateTopic, IndexRow, Ledger, Position};
 use crate::pure::object::{Contents, IngestObject, Manifest, ObjectId, SegmentLayout};
 use crate::pure::record::testing::{stored, valid_batch};
 use crate::services::backup::{BackupFrame, BackupKind, Name};
-use crate::testing::fixtures::{NOW, PARTITION, every_command};
+use crate::testing::fixtures::{NOW, PARTITION};
 
 /// Whatever describes an object: both footers, index rows, a backup's frames, and keys.
 pub const FOOTERS: Target = Target { name: "footers", run: footers, examples: example_footers };

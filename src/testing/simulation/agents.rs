@@ -15,7 +15,6 @@ use crate::io::peer::{PeerKey, Peers};
 use crate::pure::format::Version;
 use crate::pure::group::{self, Settings};
 use crate::pure::ids::{Incarnation, Timestamp};
-use crate::pure::ledger::AbortOverdue;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::{self, Access};
@@ -150,7 +149,7 @@ impl World {
             ..group::testing::settings()
         };
         static KEY: LazyLock<PeerKey> = LazyLock::new(|| PeerKey::new(b"unused"));
-        let peers = Arc::new(Peers::new(KEY.clone()));
+        let peers = Arc::new(Peers::new(KEY.clone(), Default::default));
         let open =
             access::Settings { enforcement: Default::default(), connections_per_address: 1, connections_per_user: 1 };
         let access = Arc::new(Access::without_rules(journal.clone(), open, metrics.clone()));
@@ -174,14 +173,11 @@ impl World {
             if journal.barrier().await.is_err() {
                 continue;
             }
-            let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), Default::default());
+            let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), Default::default()).unwrap();
             if let Some(checkpoint) = checkpoint {
                 drop(link.call(|database| database.write_checkpoint(checkpoint)).await);
             }
-            if journal.ledger().overdue_transactions(clock::now()).next().is_some() {
-                self.dice.count("transactions timed out");
-                drop(journal.propose(AbortOverdue).await);
-            }
+            _ = journal.abort_overdue_transactions(clock::now()).await;
         }
     }
 }

@@ -4,6 +4,7 @@ mod acl;
 mod api;
 mod consume;
 mod group;
+mod limit;
 mod moment;
 mod output;
 mod produce;
@@ -40,6 +41,8 @@ pub enum Admin {
     Acl(Verbs<acl::Verb>),
     /// Manage roles: named sets of permissions, for users and groups
     Role(Verbs<role::Verb>),
+    /// Show or change how much the cluster may hold, such as how many partitions
+    Limit(Verbs<limit::Verb>),
 }
 
 #[derive(Args)]
@@ -75,6 +78,7 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
         Admin::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
         Admin::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,
         Admin::Acl(Verbs { verb, common }) => acl::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Limit(Verbs { verb, common }) => limit::run(verb, &common.remote.api()?, common.output).await,
         Admin::Role(Verbs { verb, common }) => role::run(verb, &common.remote.api()?, common.output).await,
     };
     // A reader such as `head` has seen enough.

@@ -151,6 +151,10 @@ impl Metastore for Postgres {
             .collect())
     }
 
+    async fn has_nodes(&self) -> Result<bool> {
+        self.pool.run(QUICK, async |pool| query_scalar(sql::HAS_NODES).fetch_one(&pool).await).await
+    }
+
     async fn node_id(&self, address: &str) -> Result<NodeId> {
         // Looking first keeps restarts from using up ids.
         let find_or_add =

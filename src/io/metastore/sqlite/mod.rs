@@ -117,6 +117,10 @@ impl Metastore for Sqlite {
         Ok(rows.fetch_all(&mut *self.0.lock().await).await?.into_iter().map(super::aborted).collect())
     }
 
+    async fn has_nodes(&self) -> Result<bool> {
+        Ok(query_scalar(sql::HAS_NODES).fetch_one(&mut *self.0.lock().await).await?)
+    }
+
     async fn node_id(&self, address: &str) -> Result<NodeId> {
         let connection = &mut *self.0.lock().await;
         match query_scalar(sql::FIND_NODE).bind(address).fetch_optional(&mut *connection).await? {

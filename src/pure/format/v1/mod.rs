@@ -13,7 +13,7 @@ pub mod snapshots;
 
 super::layouts! {
     V1: objects::Manifest, objects::Contents, Vec<objects::Extent>, backups::BackupFrame,
-    rows::Header, rows::Writer, rows::TopicRow, rows::PartitionRow, rows::ProducerState, rows::Document,
+    rows::Writer, rows::TopicRow, rows::PartitionRow, rows::ProducerState, rows::Document,
     rows::GroupRow, rows::MemberRow, rows::CommittedOffset, rows::PendingOffsets,
     rows::TransactionMetadata, rows::Transaction
 }

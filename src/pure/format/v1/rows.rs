@@ -11,37 +11,26 @@ use super::ids::{
     SchemaVersion, Timestamp, TransactionResult,
 };
 
-/// The ledger's single values. Its row names the cluster's format version, so an older release reads no further.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Format 2 replaces it, and explains its fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub position: Position,
-    /// The database's clock at the last entry. It never moves back.
     pub time: Timestamp,
-    /// A running hash of all outcomes, by which agents notice that they disagree.
     pub hash: u64,
     pub parameters: Parameters,
-    /// The last entry that created, grew or deleted a topic.
     pub topics_changed: EntryNumber,
     pub next_producer_id: ProducerId,
-    /// The newest producer that wrote to a topic that is now deleted, or may have in a history that was lost.
     pub forgotten_producer: Option<ProducerId>,
     pub new_producers: NewProducers,
-    /// When the last jump was.
     pub jumped: Option<Timestamp>,
 }
 
-/// The limits that outcomes depend on. They are state, never an agent's flags, so that all agents agree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameters {
-    /// An older object is never committed, which is what makes deleting orphans safe.
     pub max_object_age: Duration,
     pub max_partitions: usize,
-    /// Pairs of producer and partition. From half of it new pairs are paced, and at three quarters new producers are
-    /// refused, so that live ones can go on.
     pub max_producer_states: usize,
-    /// Groups with their members and offsets. At half of it new groups are refused, so that live ones can go on.
     pub max_group_bytes: usize,
-    /// Transactional ids and open transactions. At half of it new ids are refused, so that live ones can go on.
     pub max_transaction_bytes: usize,
 }
 

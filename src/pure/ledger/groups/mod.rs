@@ -10,7 +10,9 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 
 use super::table::{ROW_BYTES, Row, Table};
-use super::{Claim, ClaimGroup, DeleteGroup, GroupId, GroupRefusal, Ledger, ReleaseGroups, SaveGroup};
+use super::{
+    Claim, ClaimGroup, DeleteGroup, Found, GroupId, GroupRefusal, Ledger, ReleaseGroups, ReleaseGroupsV2, SaveGroup,
+};
 use crate::pure::format::v1::rows::{GroupRow, MemberRow};
 use crate::pure::format::{Apply, Unreadable};
 use crate::pure::group::{MemberId, Snapshot};
@@ -45,6 +47,10 @@ impl Ledger {
 
     pub fn groups(&self) -> impl Iterator<Item = StoredGroup<'_>> {
         self.tables.groups.iter().map(|(id, row)| StoredGroup::new(self, id, row))
+    }
+
+    pub fn groups_owned_by(&self, owner: Incarnation, after: Option<&GroupId>) -> Found<GroupId> {
+        self.tables.groups.search(after, |group| group.owner == Some(owner))
     }
 
     /// What all groups hold, with their members and offsets.
@@ -106,6 +112,16 @@ impl Apply<Ledger> for ClaimGroup {
 impl Apply<Ledger> for ReleaseGroups {
     fn apply(self, ledger: &mut Ledger) {
         ledger.release_groups(|owner| owner == self.owner);
+    }
+}
+
+impl Apply<Ledger> for ReleaseGroupsV2 {
+    fn apply(self, ledger: &mut Ledger) {
+        for id in self.groups {
+            if ledger.group(&id).is_some_and(|group| group.owner == Some(self.owner)) {
+                ledger.tables.groups.update(&id, |group| group.owner = None);
+            }
+        }
     }
 }
 

@@ -61,9 +61,10 @@ impl<'a> StoredGroup<'a> {
         self.ledger.tables.offsets.get(&(self.id.clone(), partition))
     }
 
-    /// The committed offsets, in the order of their partitions.
+    /// The committed offsets, in the order of their partitions. Those of a deleted topic are left out.
     pub fn offsets(self) -> impl Iterator<Item = (PartitionId, &'a CommittedOffset)> {
-        self.ledger.tables.offsets.range(partitions_of(self.id)).map(|((_, partition), offset)| (*partition, offset))
+        let rows = self.ledger.tables.offsets.range(partitions_of(self.id));
+        rows.map(|((_, partition), offset)| (*partition, offset)).filter(move |(id, _)| self.ledger.has_partition(*id))
     }
 
     /// Whether an open transaction holds an offset for the partition.

@@ -4,7 +4,7 @@ use super::{Aborted, check_arrived_after};
 use crate::pure::format::Apply;
 use crate::pure::ids::{Marker, Offset, PartitionId, ProducerEpoch, Timestamp, TransactionResult, TransactionVersion};
 use crate::pure::ledger::{
-    AbortOverdue, EndTransaction, Ledger, TransactionMetadata, TransactionRefusal, TransactionalId,
+    AbortOverdue, AbortOverdueV2, EndTransaction, Ledger, TransactionMetadata, TransactionRefusal, TransactionalId,
 };
 
 impl Apply<Ledger> for EndTransaction {
@@ -44,9 +44,20 @@ impl Apply<Ledger> for EndTransaction {
 
 impl Apply<Ledger> for AbortOverdue {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let overdue: Vec<_> = ledger.overdue_transactions(ledger.time()).cloned().collect();
-        overdue.iter().for_each(|id| ledger.abort_and_fence(id));
-        overdue
+        AbortOverdueV2 { ids: ledger.overdue_transactions(ledger.time()).cloned().collect() }.apply(ledger)
+    }
+}
+
+impl Apply<Ledger> for AbortOverdueV2 {
+    fn apply(mut self, ledger: &mut Ledger) -> Self::Outcome {
+        self.ids.retain(|id| {
+            let is_overdue = ledger.transaction_metadata(id).is_some_and(|it| ledger.is_overdue(it.producer.id));
+            if is_overdue {
+                ledger.abort_and_fence(id);
+            }
+            is_overdue
+        });
+        self.ids
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use crate::pure::format::Apply;
 use crate::pure::ids::{ProducerEpoch, Timestamp, TransactionResult};
 use crate::pure::ledger::{
-    ExpireTransactionalIds, InitProducer, IssueProducerId, Ledger, TransactionMetadata, TransactionRefusal,
-    TransactionalId,
+    ExpireTransactionalIds, ExpireTransactionalIdsV2, Found, InitProducer, IssueProducerId, Ledger,
+    TransactionMetadata, TransactionRefusal, TransactionalId,
 };
 
 /// The one above it is kept for the markers that fence it.
@@ -111,17 +111,34 @@ impl Ledger {
     }
 
     /// The transactional ids that have no open transaction, and have not been used since `horizon`.
-    pub fn idle_transactional_ids(&self, horizon: Timestamp) -> impl Iterator<Item = &TransactionalId> {
-        self.transactional_ids()
-            .filter(move |(_, it)| it.last_used < horizon && self.open_transaction(it.producer.id).is_none())
-            .map(|(id, _)| id)
+    pub fn idle_transactional_ids(
+        &self,
+        horizon: Timestamp,
+        after: Option<&TransactionalId>,
+    ) -> Found<TransactionalId> {
+        self.tables.transaction_metadata.search(after, |metadata| self.is_idle(metadata, horizon))
+    }
+
+    fn is_idle(&self, metadata: &TransactionMetadata, horizon: Timestamp) -> bool {
+        metadata.last_used < horizon && self.open_transaction(metadata.producer.id).is_none()
     }
 }
 
 impl Apply<Ledger> for ExpireTransactionalIds {
     fn apply(self, ledger: &mut Ledger) -> usize {
-        let idle: Vec<_> = ledger.idle_transactional_ids(self.horizon).cloned().collect();
-        idle.iter().for_each(|id| ledger.forget_transactional_id(id));
-        idle.len()
+        let idle = ledger.transactional_ids().filter(|(_, metadata)| ledger.is_idle(metadata, self.horizon));
+        ExpireTransactionalIdsV2 { horizon: self.horizon, ids: idle.map(|(id, _)| id.clone()).collect() }.apply(ledger)
+    }
+}
+
+impl Apply<Ledger> for ExpireTransactionalIdsV2 {
+    fn apply(self, ledger: &mut Ledger) -> usize {
+        let known = ledger.tables.transaction_metadata.len();
+        for id in self.ids {
+            if ledger.transaction_metadata(&id).is_some_and(|metadata| ledger.is_idle(metadata, self.horizon)) {
+                ledger.forget_transactional_id(&id);
+            }
+        }
+        known - ledger.tables.transaction_metadata.len()
     }
 }

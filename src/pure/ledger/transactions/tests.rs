@@ -92,7 +92,10 @@ fn the_oldest_open_transaction_holds_the_last_stable_offset() {
     end(harness, &second, Commit).unwrap();
     assert_eq!(ends(harness, partition), (7, 7));
     let aborted = Aborted { producer: first.producer.id, first_offset: 2, marker_offset: 5, stable_after: 3 };
-    assert_eq!(harness.ledger.checkpoint_after(0, Default::default()).unwrap().aborted, [(partition, aborted)]);
+    assert_eq!(
+        harness.ledger.checkpoint_after(0, Default::default()).unwrap().unwrap().aborted,
+        [(partition, aborted)]
+    );
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::pure::schema::Invalid;
 use crate::server::kafka::local::{Declined, Reason};
 use crate::services::access::EditError;
 use crate::services::coordinator;
-use crate::services::journal::Stale;
+use crate::services::journal::{Stale, Undecided};
 
 pub struct ApiError {
     status: StatusCode,
@@ -75,6 +75,17 @@ impl From<Declined> for ApiError {
             Reason::Unconfirmed => StatusCode::GATEWAY_TIMEOUT,
         };
         ApiError::new(status, message)
+    }
+}
+
+impl From<Undecided> for ApiError {
+    fn from(undecided: Undecided) -> ApiError {
+        let status = match undecided {
+            Undecided::NotApplied => StatusCode::SERVICE_UNAVAILABLE,
+            Undecided::Unknown => StatusCode::GATEWAY_TIMEOUT,
+            Undecided::NeedsFormat(_) => StatusCode::CONFLICT,
+        };
+        ApiError::new(status, undecided)
     }
 }
 

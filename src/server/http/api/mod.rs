@@ -6,6 +6,7 @@ mod acls;
 mod call;
 mod failure;
 mod groups;
+mod limits;
 mod listing;
 mod records;
 mod reset;
@@ -36,6 +37,8 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/metrics", get(usage::metrics))
         .route("/virga/v1/clients", get(usage::clients))
         .route("/virga/v1/cost", get(usage::cost))
+        .route("/virga/v1/limits", get(limits::list))
+        .route("/virga/v1/limits/{name}", put(limits::set))
         .route("/virga/v1/topics", get(topics::list).post(topics::create))
         .route("/virga/v1/topics/{name}", get(topics::describe).delete(topics::delete))
         .route("/virga/v1/topics/{name}/partitions", put(topics::grow))

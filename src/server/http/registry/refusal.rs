@@ -49,7 +49,7 @@ impl From<Error> for Refusal {
             Error::Invalid(_) => INVALID_SCHEMA,
             Error::NotPermitted(_) => NOT_PERMITTED,
             Error::Referenced { .. } => 42206,
-            Error::Stale(_) | Error::Undecided(Undecided::NotApplied) => STORE_FAILED,
+            Error::Stale(_) | Error::Undecided(Undecided::NotApplied | Undecided::NeedsFormat(_)) => STORE_FAILED,
             Error::Undecided(Undecided::Unknown) => 50002,
         };
         Refusal { code, message: error.to_string() }

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::TopicId;
-use crate::pure::ledger::{DeleteTopic, Ledger};
+use crate::pure::ledger::Ledger;
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::Refusal;
@@ -77,7 +77,7 @@ async fn delete(call: &Call<'_>, topic: TopicRef) -> Result<DeletableTopicResult
         let result = DeletableTopicResult::default().with_name(shown).with_topic_id(topic.id());
         return Ok(result.with_error_code(denial.code()).with_error_message(denial.message()));
     }
-    let outcome = call.broker.journal.propose(DeleteTopic { id }).await;
+    let outcome = call.broker.journal.delete_topic(id).await;
     audit::proposed(&call.connection.caller, "deleted a topic", &name, outcome, Result::is_ok)??;
     Ok(DeletableTopicResult::default().with_name(Some(name)).with_topic_id(id.0))
 }

@@ -81,6 +81,7 @@ impl Change<'_> {
             }
             Resource::Bare(why) => return Err(Refusal::new(InvalidRequest, why)),
         };
+        topics::check_config_room(ledger, ledger.document(&key), &fields)?;
         Ok(SetDocument { expected: ledger.document_version(&key), key, fields })
     }
 }

@@ -1,0 +1,9 @@
+//! What format 2 adds to format 1, and what it lays out differently.
+
+pub mod header;
+pub mod limits;
+pub mod removals;
+
+super::layouts! {
+    V2: removals::DeletedTopic
+}

@@ -1,0 +1,81 @@
+//! The limits that an operator can see and change.
+
+use std::ops::RangeInclusive;
+
+use super::{Ledger, Limit, LimitRefusal, Parameters, SetLimit};
+use crate::pure::format::Apply;
+use crate::pure::limits::{KIB, MIB};
+
+impl Limit {
+    pub const ALL: [Limit; 6] = [
+        Limit::Partitions,
+        Limit::ProducerStates,
+        Limit::GroupBytes,
+        Limit::TransactionBytes,
+        Limit::ConfigBytes,
+        Limit::BacklogBytes,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Limit::Partitions => "partitions",
+            Limit::ProducerStates => "producer-states",
+            Limit::GroupBytes => "group-bytes",
+            Limit::TransactionBytes => "transaction-bytes",
+            Limit::ConfigBytes => "config-bytes",
+            Limit::BacklogBytes => "backlog-bytes",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Limit> {
+        Limit::ALL.into_iter().find(|limit| limit.name() == name)
+    }
+
+    /// What it may be set to. Below that the cluster could do nothing, and above it no agent could hold the ledger.
+    pub fn range(self) -> RangeInclusive<usize> {
+        match self {
+            Limit::Partitions => 1..=10_000_000,
+            Limit::ProducerStates => 100..=100_000_000,
+            _ => 64 * KIB..=16 * 1024 * MIB,
+        }
+    }
+
+    fn field(self, parameters: &mut Parameters) -> &mut usize {
+        match self {
+            Limit::Partitions => &mut parameters.max_partitions,
+            Limit::ProducerStates => &mut parameters.max_producer_states,
+            Limit::GroupBytes => &mut parameters.max_group_bytes,
+            Limit::TransactionBytes => &mut parameters.max_transaction_bytes,
+            Limit::ConfigBytes => &mut parameters.max_config_bytes,
+            Limit::BacklogBytes => &mut parameters.max_backlog_bytes,
+        }
+    }
+}
+
+impl Ledger {
+    pub fn limit(&self, limit: Limit) -> usize {
+        *limit.field(&mut self.parameters().clone())
+    }
+
+    /// How much of a limit is in use. The backlog is not the ledger's to know, since it depends on checkpoints.
+    pub fn usage(&self, limit: Limit) -> Option<usize> {
+        match limit {
+            Limit::Partitions => Some(self.partition_count),
+            Limit::ProducerStates => Some(self.producer_states()),
+            Limit::GroupBytes => Some(self.group_bytes()),
+            Limit::TransactionBytes => Some(self.transaction_bytes()),
+            Limit::ConfigBytes => Some(self.config_bytes),
+            Limit::BacklogBytes => None,
+        }
+    }
+}
+
+impl Apply<Ledger> for SetLimit {
+    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        if let Some(used) = ledger.usage(self.limit).filter(|used| self.value < *used) {
+            return Err(LimitRefusal::BelowUse(used));
+        }
+        *self.limit.field(&mut ledger.header.parameters) = self.value;
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! A short journal with every command, from which the fuzz targets start.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::pure::format::Version;
+use crate::pure::ids::{Incarnation, Sequenced, TopicId, TransactionResult, TransactionVersion};
+use crate::pure::ledger::testing::Harness;
+use crate::pure::ledger::*;
+use crate::testing::fixtures::{NOW, PARTITION};
+
+#[derive(Default)]
+struct Recorder {
+    harness: Harness,
+    journal: Vec<Vec<u8>>,
+}
+
+impl Recorder {
+    fn run<C: Operation>(&mut self, command: C) -> C::Outcome {
+        let entry = self.harness.entry(command);
+        self.journal.push(self.harness.ledger.format().encode(&entry));
+        C::outcome(self.harness.apply(entry).unwrap().pop().unwrap().unwrap()).unwrap()
+    }
+
+    fn claim(&mut self, group: &str) -> Claim {
+        let owner = Incarnation(Uuid::max());
+        self.run(ClaimGroup { group: group.into(), owner, from: None, may_create: true }).unwrap();
+        Claim { group: group.into(), owner, revision: self.harness.ledger.position().number }
+    }
+
+    fn write(&mut self, label: Sequenced, transactional: Option<TransactionVersion>) {
+        let mut manifest = self.harness.manifest(PARTITION, &[(2, Some(label))]);
+        manifest.runs[0].batches[0].transactional = transactional;
+        assert_eq!(self.run(Commit { objects: vec![manifest] }).unwrap()[0].extents.len(), 1);
+    }
+}
+
+pub fn every_command() -> Vec<Vec<u8>> {
+    let mut it = Recorder::default();
+    it.harness.now = NOW;
+    let fields = Fields::from([("retention.ms".into(), "-1".into())]);
+    for (id, name) in [(PARTITION.topic, "kept"), (TopicId(Uuid::max()), "deleted")] {
+        it.run(CreateTopic { id, name: name.into(), partitions: 1, configs: fields.clone() }).unwrap();
+    }
+    it.run(GrowTopic { id: PARTITION.topic, partitions: 2 }).unwrap();
+    it.run(DeleteTopic { id: TopicId(Uuid::max()) }).unwrap();
+    assert!(it.run(SetDocument { key: DocumentKey::ClusterConfig, expected: None, fields }));
+    let producer = it.run(IssueProducerId).unwrap();
+    it.write(Sequenced { producer, epoch: 0, first_sequence: 0 }, None);
+    let summary = it.harness.manifest(PARTITION, &[(1, None)]).runs[0].batches[0];
+    it.run(CommitInline { batches: vec![InlineBatch { partition: PARTITION, summary, bytes: "batch".into() }] });
+    it.run(AdvanceLogStart { partition: PARTITION, offset: Some(1) }).unwrap();
+    it.run(ExpireProducers { horizon: NOW });
+    it.run(Reindex { partitions: vec![(PARTITION, Revision { number: 1, shed: 2 })] });
+    it.run(Jump { lost_until: NOW });
+    it.run(RaiseFormat { to: Version::NEWEST });
+
+    let (expected, head) = (it.harness.ledger.registry_revision(), Fields::from([("next_id".into(), "2".into())]));
+    let documents =
+        vec![(RegistryKey::Use(1, "subject".into(), 2), Some(Fields::new())), (RegistryKey::Schema(3), None)];
+    it.run(EditRegistry { expected, head, documents, issues: Some(1) }).unwrap();
+
+    let claim = it.claim("deleted");
+    it.run(DeleteGroup { claim, with_offsets: true }).unwrap();
+    let mut claim = it.claim("kept");
+    let members = [("member".into(), Some("state".into()))].into();
+    claim.revision = it.run(SaveGroup { claim: claim.clone(), head: "head".into(), members }).unwrap();
+    let offsets =
+        || [(PARTITION, OffsetAndMetadata { offset: 1, leader_epoch: Some(2), metadata: "note".into() })].into();
+    it.run(DeleteOffsets { claim: claim.clone(), partitions: vec![PARTITION], committed_by: Some(NOW) }).unwrap();
+    it.run(CommitOffsets { claim: claim.clone(), offsets: offsets(), retention: Some(Duration::from_secs(3)) })
+        .unwrap();
+
+    let producer = it.run(InitProducer { id: "id".into(), timeout: Duration::from_secs(4), resuming: None }).unwrap();
+    let mut sender = Sender { id: "id".into(), producer, version: TransactionVersion::V2 };
+    it.write(Sequenced { producer: producer.id, epoch: 0, first_sequence: 0 }, Some(sender.version));
+    sender.producer = it.run(EndTransaction { sender: sender.clone(), result: TransactionResult::Abort }).unwrap();
+    sender.version = TransactionVersion::V1 { arrived_after: it.harness.ledger.position().number };
+    it.run(AddToTransaction { sender: sender.clone(), partitions: [PARTITION].into(), group: Some("kept".into()) })
+        .unwrap();
+    it.run(StageOffsets { claim: claim.clone(), sender, offsets: offsets() }).unwrap().unwrap();
+    it.run(AbortOverdue);
+    it.run(ExpireTransactionalIds { horizon: NOW });
+    it.run(ReleaseGroups { owner: claim.owner });
+
+    it.run(SetLimit { limit: Limit::Partitions, value: 10 }).unwrap();
+    it.run(ExpireProducersV2 { horizon: NOW, producers: vec![(PARTITION, producer.id)] });
+    it.run(ReleaseGroupsV2 { owner: claim.owner, groups: vec![claim.group] });
+    it.run(AbortOverdueV2 { ids: vec!["id".into()] });
+    it.run(ExpireTransactionalIdsV2 { horizon: NOW, ids: vec!["id".into()] });
+    let id = TopicId(Uuid::from_u128(2));
+    it.run(CreateTopic { id, name: "purged".into(), partitions: 1, configs: Fields::new() }).unwrap();
+    it.run(DeleteTopicV2 { id }).unwrap();
+    it.run(PurgeDeletedTopics);
+    it.journal
+}
+
+#[test]
+fn it_has_every_command() {
+    let command = |body: &Vec<u8>| Ledger::default().decode_entry(body, NOW).unwrap().commands.remove(0).command;
+    let kinds = std::collections::HashSet::<_>::from_iter(
+        every_command().iter().map(|it| std::mem::discriminant(&command(it))),
+    );
+    assert_eq!(kinds.len(), Command::VERSIONS.len(), "add the new command to `every_command`");
+}
