@@ -232,7 +232,8 @@ impl Cluster {
         Registration { is_healthy: condition == Condition::Healthy, ..self.registration.clone() }
     }
 
-    /// Changes the condition or the roster, keeping this agent's own registration on that true. Says whether anything changed.
+    /// Changes the condition or the roster, keeping this agent's own registration on that true. Says whether anything
+    /// changed.
     fn update(&self, change: impl FnOnce(&mut Condition, &mut Roster)) -> bool {
         self.standing.send_if_modified(|standing| {
             let (mut condition, mut roster) = (standing.condition, Roster { agents: standing.roster.agents.clone() });

@@ -55,8 +55,9 @@ impl Roster {
         agents.filter(move |(_, registration)| registration.is_healthy && registration.zone.as_deref() == zone)
     }
 
-    /// The agents for a client of `listener` in `zone`, by node id: the healthy ones of its zone, else the healthy ones of
-    /// other zones. If none is healthy, nothing is gained by moving, so it is the same again without regard to health.
+    /// The agents for a client of `listener` in `zone`, by node id: the healthy ones of its zone, else the healthy ones
+    /// of other zones. If none is healthy, nothing is gained by moving, so it is the same again without regard to
+    /// health.
     pub fn brokers(&self, listener: &str, zone: Option<&str>) -> BTreeMap<NodeId, (&Endpoint, &Registration)> {
         let rank = |registration: &Registration| (registration.is_healthy, registration.zone.as_deref() == zone);
         let listening =

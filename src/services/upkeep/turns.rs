@@ -11,8 +11,8 @@ use super::Upkeep;
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_SHARDS};
 
 impl Upkeep {
-    /// Does some work unless another agent is at that shard of the job, or the shard is resting. So work goes to whichever
-    /// agent is free. A failure is reported, and holds up nothing else.
+    /// Does some work unless another agent is at that shard of the job, or the shard is resting. So work goes to
+    /// whichever agent is free. A failure is reported, and holds up nothing else.
     ///
     /// The lease only saves effort: what the work writes is guarded in any case.
     pub(super) async fn take_turn(

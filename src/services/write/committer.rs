@@ -196,7 +196,8 @@ impl Committer {
 
     fn fail(&mut self, submissions: impl IntoIterator<Item = Submission>, error: WriteError) {
         for submission in submissions {
-            // Counting only first failures lets the connection recover: what arrives from now on is not behind this one.
+            // Counting only first failures lets the connection recover: what arrives from now on is not behind this
+            // one.
             if !submission.order.is_behind_failure() {
                 submission.order.abandon();
             }
