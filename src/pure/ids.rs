@@ -11,7 +11,7 @@ pub use crate::pure::format::v1::ids::{
     Sequenced, Timestamp, TopicId, TransactionResult, TransactionVersion,
 };
 
-/// What clients call an advertised address.
+/// Kafka's broker id. It belongs to an advertised address, not to one agent process.
 pub type NodeId = i32;
 
 impl Timestamp {
