@@ -70,7 +70,8 @@ macro_rules! commands {
     };
 }
 
-// A command's place in this list is its tag in the journal, so a new one goes last, with the newest format.
+// A command's position in this list is its tag in the journal, so reordering would change what stored entries mean. Add
+// a new command at the end, with the newest format.
 commands! {
     Commit -> Option<Vec<Committed>>, since V1;
     CreateTopic -> Result<(), TopicRefusal>, since V1;
@@ -107,7 +108,8 @@ commands! {
 }
 
 impl Since for Command {
-    /// An old command can carry a new kind of document or group, and is then as new as that.
+    /// A format 1 command can carry a kind of document or group that a later format added. The command then needs that
+    /// later format too, because older agents could not read what it carries.
     fn since(&self) -> Version {
         let carried = match self {
             Command::SetDocument(set) => Some(set.key.since()),

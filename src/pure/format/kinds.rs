@@ -1,6 +1,6 @@
 //! The kinds of rows, documents, groups and peer calls.
 //!
-//! A variant's place is its tag, so a new one goes last, with the newest format. No tag is ever used again.
+//! A variant's position is its stored tag, so add a new variant at the end, with the newest format. Never reuse a tag.
 
 use serde::{Deserialize, Serialize};
 
@@ -62,14 +62,14 @@ growing! {
         ClusterConfig since V1,
         /// A user's salted passwords.
         User(String) since V1,
-        /// One share of the ACLs, role bindings and quotas.
+        /// One of the documents over which ACLs, role bindings and quotas are spread by hash.
         Rules(u8) since V1,
         Registry(RegistryKey) since V1,
     }
 }
 
 growing! {
-    /// The head of a group's snapshot begins with it.
+    /// The protocol that a group uses. It is the first field in the head of the group's snapshot.
     #[derive(Copy, Default)]
     pub enum GroupKind {
         #[default]
@@ -79,7 +79,8 @@ growing! {
 }
 
 growing! {
-    /// What a call on the peer port is about. A payload never changes, so a new payload needs a new kind.
+    /// What a call on the peer port is about. The payload of a released kind must not change, because agents of two
+    /// releases call each other during an upgrade. A new payload needs a new kind.
     #[derive(Copy)]
     pub enum PeerCallKind {
         /// Answered by the port itself, to show that the peer still runs.
@@ -88,7 +89,7 @@ growing! {
         Group since V1,
         /// Whether the peer can reach the metadata store.
         Reach since V1,
-        /// Part of a recent object, from its owner in the zone.
+        /// Part of a recent object, from the agent that caches that part for the zone.
         Chunk since V1,
     }
 }

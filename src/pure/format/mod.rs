@@ -1,8 +1,8 @@
 //! Every type that is stored in postcard or sent to a peer, by the format that introduced it.
 //!
-//! Postcard names nothing, so the order of a type's fields and variants is the format. The types in `v1` are therefore
-//! frozen, and hold only data: the modules that work with them add the methods. Only the lists in `commands` and
-//! `kinds` grow, at their ends, and each item in them says since which format it exists.
+//! Postcard stores no names, so the order of a type's fields and variants is the format. The types in `v1` are
+//! therefore frozen. They hold only data, and the modules that work with them add the methods. Only the lists in
+//! `commands` and `kinds` grow, at their ends, and each item in them names the format that added it.
 
 mod commands;
 mod kinds;
@@ -17,12 +17,13 @@ pub use commands::{Apply, Command, Operation, Outcome};
 pub use kinds::{DocumentKey, GroupKind, PeerCallKind, RowKind};
 pub use version::{NeedsFormat, Since, Unreadable, Version};
 
-/// A value that is stored behind the number of a format version.
+/// A type that is stored with a format version in front of it.
 pub trait Layout: Serialize + DeserializeOwned {
     /// The format that gave it this layout.
     const SINCE: Version;
 
-    /// Reads a value that was written under `version`. A type that replaces an older one reads that one here.
+    /// Reads a value that was written under `version`. A type that replaces an older type overrides this, to convert
+    /// the older layout.
     fn decode_as(_version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
         decode(bytes)
     }
@@ -41,7 +42,8 @@ use layouts;
 impl Layout for v1::entries::Entry {
     const SINCE: Version = Version::V1;
 
-    /// An entry holds only the commands of the version that it names.
+    /// Refuses an entry that holds a command newer than the entry's own version. An older release would find such an
+    /// entry malformed, so this release must too, or the two would reach different ledgers.
     fn decode_as(version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
         let entry: Self = decode(bytes)?;
         entry.commands.iter().try_for_each(|dated| version.admits(&dated.command)).or(Err(Unreadable::Malformed))?;
@@ -69,7 +71,8 @@ pub fn encoded_len(value: &impl Serialize) -> usize {
     postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default()).unwrap_or(0)
 }
 
-/// Encodes a value behind the version that gave it its layout, so that every release since then can read it.
+/// Encodes a value, prefixed with the version that introduced its layout rather than with the newest version. So every
+/// release that knows the layout can read the value.
 pub fn encode_versioned<T: Layout>(value: &T) -> Vec<u8> {
     T::SINCE.encode(value)
 }

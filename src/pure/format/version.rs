@@ -10,7 +10,7 @@ pub struct Version(pub u16);
 
 /// Something that agents of an earlier format would not understand, and that must not reach them.
 pub trait Since {
-    /// The first format that has it.
+    /// The first format in which this value exists.
     fn since(&self) -> Version;
 }
 
@@ -49,7 +49,7 @@ impl Version {
         (since <= self).then_some(()).ok_or(NeedsFormat(since))
     }
 
-    /// Encodes `value` behind this version.
+    /// Encodes `value`, prefixed with this version.
     pub fn encode(self, value: &impl Serialize) -> Vec<u8> {
         super::append(value, self.0.to_be_bytes().to_vec())
     }

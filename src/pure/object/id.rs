@@ -23,7 +23,8 @@ impl ObjectId {
         ObjectId { kind: ObjectKind::Segment, generation, created, nonce }
     }
 
-    /// The object that has exactly this key, if Virga could have written one.
+    /// The inverse of `key`. It returns `None` for any key that Virga would not have written in exactly this form, so
+    /// that the sweep never takes somebody else's file for an orphan.
     pub fn parse(key: &str) -> Option<ObjectId> {
         let kind = [ObjectKind::Ingest, ObjectKind::Segment].into_iter().find(|kind| key.starts_with(kind.folder()))?;
         let mut fields = key.rsplit('/').next()?.split('-');

@@ -26,7 +26,8 @@ impl From<&ValidBatch> for BatchSummary {
 }
 
 impl Manifest {
-    /// Keeps the batches for which `keep`, asked about each in order, says so. The others stay in the object as dead bytes.
+    /// Calls `keep` once for each batch, in order, and drops the batch from the manifest if it returns false. The bytes
+    /// of a dropped batch stay in the object, unused.
     pub fn retain(&mut self, mut keep: impl FnMut() -> bool) {
         for run in std::mem::take(&mut self.runs) {
             let mut start = run.start;

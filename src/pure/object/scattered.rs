@@ -1,4 +1,4 @@
-//! Part of an object in memory, without its being contiguous.
+//! An object, or part of one, that is held in memory as several separate buffers.
 
 use bytes::Bytes;
 

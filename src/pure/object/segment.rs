@@ -16,10 +16,11 @@ use crate::pure::limits::EXTENT_BYTES;
 
 const MAGIC: &[u8; 4] = b"VRGS";
 
-/// Describes a segment as its batches go by.
+/// Builds a segment's footer while the segment's batches are written.
 pub struct SegmentLayout {
     pub contents: Contents,
-    /// A section expires with its newest record, so it takes in none from a later period of this length.
+    /// Time is cut into periods of this length, and a batch from a later period starts a new section. Retention drops a
+    /// section only when its newest record has expired, so mixing periods would keep old records for too long.
     grain: Option<Duration>,
     last_section: Digest,
 }
@@ -30,7 +31,7 @@ impl SegmentLayout {
         SegmentLayout { contents, grain, last_section: Digest::new(CrcAlgorithm::Crc32Iscsi) }
     }
 
-    /// Notes the next batches, which stand for `offsets`. False if the segment would pass 4 GiB.
+    /// Records the next batches, which cover `offsets`. Returns false if the segment would exceed 4 GiB.
     pub fn push(&mut self, partition: PartitionId, offsets: Range<Offset>, time: Timestamp, batches: &[u8]) -> bool {
         let Contents { len, sections, .. } = &mut self.contents;
         let Ok(end) = u32::try_from(*len as usize + batches.len()) else { return false };

@@ -20,7 +20,7 @@ pub enum GroupResponse {
     Description(Description),
     Spared(BTreeSet<PartitionId>),
     Staged(Result<(), TransactionRefusal>),
-    /// Nothing was done, because an offset would have moved back.
+    /// Nothing was committed, because an offset would have moved back and the call had `may_rewind` unset.
     WouldRewind,
 }
 
@@ -32,7 +32,7 @@ pub enum CoordinatorError {
     InvalidGroupId,
     #[error("The cluster holds as many groups and offsets as it may. Delete some.")]
     NoRoom,
-    /// A change that was asked for may have been made.
+    /// The outcome is unknown: the requested change may have been made.
     #[error("The metadata store or the group's owner cannot be reached.")]
     Unavailable,
     #[error("The group is moving to another agent.")]
@@ -87,7 +87,7 @@ pub enum Reply {
     Joined(Joined),
     Synced(Synced),
     Alive,
-    /// How each leaver fared, in the request's order.
+    /// The result for each member in the LeaveGroup request, in the request's order.
     Left(Vec<Result<(), GroupError>>),
     Assigned(Assigned),
 }
@@ -117,7 +117,7 @@ pub struct Assigned {
     pub member: MemberId,
     pub epoch: Epoch,
     pub heartbeat_interval: Duration,
-    /// `None` if the member already knows them.
+    /// The member's assignment, or `None` if the member already has the current one.
     pub partitions: Option<BTreeSet<PartitionId>>,
 }
 
@@ -162,7 +162,7 @@ pub struct ConsumerMember {
     pub is_classic: bool,
     pub topics: BTreeSet<String>,
     pub pattern: Option<String>,
-    /// Including what it has yet to revoke.
+    /// The member's partitions, including those that it has yet to revoke.
     pub assigned: BTreeSet<PartitionId>,
     pub target: BTreeSet<PartitionId>,
 }

@@ -16,7 +16,7 @@ use super::snapshots::{Client, Protocols};
 /// The payload of `PeerCallKind::Chunk`. The answer is the bytes as they are in the bucket.
 pub type Chunk = (ObjectId, ByteRange);
 
-/// With the group's id before it, the payload of `PeerCallKind::Group`.
+/// The payload of `PeerCallKind::Group` is a group id followed by this.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum GroupCall {
     Member(Request),
@@ -41,7 +41,7 @@ pub enum GroupCall {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Committer {
-    /// A negative epoch means a tool, or a consumer that picks its own partitions.
+    /// A negative epoch means that the committer is no member: an admin tool, or a consumer that uses `assign`.
     pub caller: Caller,
     /// Whether the request's version is one that knows of KIP-848.
     pub knows_epochs: bool,
@@ -61,7 +61,7 @@ pub enum Request {
 pub struct Identity {
     /// Empty until the member has been given one.
     pub member: MemberId,
-    /// Makes the member static: a restart under the same name takes its place without a rebalance.
+    /// Kafka's `group.instance.id`. A member that restarts with the same id takes its old place without a rebalance.
     pub instance: Option<String>,
 }
 
@@ -80,7 +80,8 @@ pub struct Join {
     pub rebalance_timeout: Duration,
     pub protocol_type: String,
     pub protocols: Protocols,
-    /// The client can be told its id first and come back with it (KIP-394), so that retries leave no ghosts.
+    /// The client understands `MEMBER_ID_REQUIRED` (KIP-394). It gets its id before it joins, so a retried JoinGroup
+    /// does not leave an abandoned member behind.
     pub learns_id_first: bool,
     /// The client can be leader without assigning (KIP-814).
     pub can_skip_assignment: bool,
@@ -91,7 +92,7 @@ pub struct Sync {
     pub caller: Caller,
     pub protocol_type: Option<String>,
     pub protocol: Option<String>,
-    /// Only the leader's count.
+    /// Ignored unless the caller is the group's leader.
     pub assignments: Vec<(MemberId, Bytes)>,
 }
 

@@ -12,7 +12,8 @@ use super::ids::{
 };
 use super::rows::OffsetAndMetadata;
 
-/// Says which group a command is for, who sends it, and from which membership the sender judged it.
+/// An agent's proof that it may change a group. The command is refused unless `owner` still owns the group and the
+/// group's membership is still at `revision`. That fences an agent which has lost the group without noticing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub group: GroupId,
@@ -20,17 +21,19 @@ pub struct Claim {
     pub revision: EntryNumber,
 }
 
-/// Takes a group over, or creates it.
+/// Makes `owner` the group's owner, and creates the group if it is missing and `may_create` is set. It is refused if
+/// the group has an owner other than `from`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClaimGroup {
     pub group: GroupId,
     pub owner: Incarnation,
-    /// The owner that the claimant found dead. Of several who found that, the first wins.
+    /// The previous owner, which the claimant found dead. If several agents try to replace it, only the first succeeds.
     pub from: Option<Incarnation>,
     pub may_create: bool,
 }
 
-/// Gives up all of an agent's groups, so that others need not wait for it to expire.
+/// Leaves all of an agent's groups without an owner, so that other agents can claim them at once instead of waiting for
+/// its heartbeat to expire.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReleaseGroups {
     pub owner: Incarnation,
@@ -49,11 +52,12 @@ pub struct SaveGroup {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteGroup {
     pub claim: Claim,
-    /// Otherwise a group that has offsets stays.
+    /// Whether to delete the group's offsets too. If not, a group that has offsets is refused.
     pub with_offsets: bool,
 }
 
-/// Offsets of a topic that has just been deleted are dropped, as they would have been a moment later.
+/// Stores a group's committed offsets. Offsets of a topic that no longer exists are dropped without an error: had they
+/// come a moment earlier, deleting the topic would have dropped them too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommitOffsets {
     pub claim: Claim,
@@ -61,15 +65,17 @@ pub struct CommitOffsets {
     pub retention: Option<Duration>,
 }
 
+/// Removes a group's committed offsets, for OffsetDelete and for expiry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteOffsets {
     pub claim: Claim,
     pub partitions: Vec<PartitionId>,
-    /// Spares what was committed after this time, and so after it was found expired.
+    /// Expiry sets this to keep offsets that were committed after this time. A consumer may have committed again since
+    /// its offset was found to be expired.
     pub committed_by: Option<Timestamp>,
 }
 
-/// Who a command comes from.
+/// The transactional producer that a command comes from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sender {
     pub id: TransactionalId,
@@ -77,12 +83,14 @@ pub struct Sender {
     pub version: TransactionVersion,
 }
 
-/// Gives a transactional id to a producer, fencing whoever had it and aborting their transaction.
+/// Gives a transactional id to a producer, fences the id's previous producer, and aborts that producer's open
+/// transaction. The outcome is the producer id and epoch to use.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InitProducer {
     pub id: TransactionalId,
     pub timeout: Duration,
-    /// Set by a producer that is recovering from an error. It must not fence one that has replaced it.
+    /// The id and epoch of a producer that is recovering from an error (KIP-360). If another producer has taken the
+    /// transactional id meanwhile, the command is refused, so that a zombie cannot fence its successor.
     pub resuming: Option<ProducerEpoch>,
 }
 
@@ -94,7 +102,8 @@ pub struct AddToTransaction {
     pub group: Option<GroupId>,
 }
 
-/// Adds offsets to the sender's transaction. It comes from the group's owner, who has checked the consumer behind it.
+/// Adds offsets to the sender's transaction, for TxnOffsetCommit. The group's owner proposes it, after checking the
+/// consumer's membership. In the outcome, the outer error is the group's and the inner one the transaction's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StageOffsets {
     pub claim: Claim,
@@ -102,18 +111,19 @@ pub struct StageOffsets {
     pub offsets: BTreeMap<PartitionId, OffsetAndMetadata>,
 }
 
-/// Commits or aborts the sender's transaction. The outcome is who the sender is from now on.
+/// Commits or aborts the sender's transaction. The outcome is the producer id and epoch to use from now on, which
+/// change with every transaction under transaction version 2.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EndTransaction {
     pub sender: Sender,
     pub result: TransactionResult,
 }
 
-/// Aborts the transactions that have outlasted their timeouts, and fences their producers. The outcome names them.
+/// Aborts the transactions that have timed out, and fences their producers. The outcome lists their transactional ids.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AbortOverdue;
 
-/// Forgets the transactional ids that have been idle since `horizon`. The outcome counts them.
+/// Forgets the transactional ids that have been idle since `horizon`. The outcome is the number of ids forgotten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpireTransactionalIds {
     pub horizon: Timestamp,

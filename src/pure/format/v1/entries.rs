@@ -12,7 +12,8 @@ use crate::pure::format::{Command, DocumentKey, Version};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub writer: Incarnation,
-    /// Rises with each new entry of the writer, so that one resent after a lost reply is applied once.
+    /// Rises with each new entry of the writer. After a lost reply the writer sends the same entry again, and the
+    /// ledger recognizes the copy by this counter and ignores it.
     pub counter: u64,
     pub digest: Digest,
     pub commands: Vec<Dated>,
@@ -20,26 +21,30 @@ pub struct Entry {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Dated {
-    /// Fixed when the request arrived, so that an agent that wakes from a freeze cannot act on the past.
+    /// The command is skipped if it is appended after this time. The time is fixed when the client's request arrives,
+    /// so an agent that wakes from a freeze cannot carry out a request which the client gave up on long ago.
     pub deadline: Timestamp,
     pub command: Command,
 }
 
-/// The digest that an agent had reached at an entry.
+/// An agent's running hash of all outcomes up to entry `number`. Other agents compare it with their own hash at that
+/// entry, to notice if their ledgers differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digest {
     pub number: EntryNumber,
     pub hash: u64,
 }
 
-/// Appends the objects' batches to their partitions, in order. The outcome is `None` if an object was too old, and
-/// then nothing is appended, since later objects must not overtake it.
+/// Appends the objects' batches to their partitions, in order. The outcome has one item for each object. It is `None`
+/// if any object is older than `max_object_age`, because the sweep may delete such an object. Then no object is
+/// appended, since the batches of later objects must not get ahead of the refused ones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Commit {
     pub objects: Vec<Manifest>,
 }
 
-/// Appends the batches to their partitions, in order.
+/// Appends batches that travel in the entry itself to their partitions, in order. The outcome has one item for each
+/// batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommitInline {
     pub batches: Vec<InlineBatch>,
@@ -52,6 +57,8 @@ pub struct InlineBatch {
     pub bytes: Bytes,
 }
 
+/// Creates a topic with its configs. It is refused if the name or id is taken, or the cluster has no room for the
+/// partitions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CreateTopic {
     pub id: TopicId,
@@ -60,6 +67,7 @@ pub struct CreateTopic {
     pub configs: Fields,
 }
 
+/// Adds partitions to a topic, as Kafka's CreatePartitions does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GrowTopic {
     pub id: TopicId,
@@ -67,37 +75,42 @@ pub struct GrowTopic {
     pub partitions: u32,
 }
 
+/// Deletes a topic, with its configs, its producers' states and all groups' offsets in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteTopic {
     pub id: TopicId,
 }
 
-/// Makes the records before `offset` unreadable. The outcome is the partition's start, which never moves back.
+/// Makes the records before `offset` unreadable, for DeleteRecords and for retention. The outcome is the partition's
+/// log start offset, which never moves back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AdvanceLogStart {
     pub partition: PartitionId,
-    /// `None` stands for the partition's end.
+    /// `None` stands for the high watermark.
     pub offset: Option<Offset>,
 }
 
-/// Tells agents that rows were rewritten, so that they drop their copies and correct the partitions' sizes.
+/// Announces that upkeep has rewritten index rows of these partitions. Agents drop their cached copies of the rows, and
+/// correct the partitions' sizes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reindex {
     pub partitions: Vec<(PartitionId, Revision)>,
 }
 
-/// Takes the next producer id, unless the ledger is too full of producers. An id costs no state until it writes.
+/// Issues the next producer id. The outcome is `None` if the ledger holds too many producer states. Nothing is stored
+/// for the id until its producer writes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IssueProducerId;
 
-/// Forgets what producers wrote to partitions that they have left alone since `horizon`. The outcome counts them.
+/// Forgets each producer's state in the partitions that it has not written to since `horizon`. The outcome is the
+/// number of states forgotten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpireProducers {
     pub horizon: Timestamp,
 }
 
-/// Replaces a document, if it is still the one that the proposer read. The outcome says whether it was.
-/// Configs aside, a document without fields is removed.
+/// Replaces a document, if it still has the version `expected` (compare-and-set). The outcome says whether the document
+/// was replaced. Empty `fields` remove the document, unless it holds a topic's or the cluster's configs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetDocument {
     pub key: DocumentKey,
@@ -105,7 +118,8 @@ pub struct SetDocument {
     pub fields: Fields,
 }
 
-/// Writes and removes documents, if the registry is still as the proposer read it.
+/// Writes and removes several documents of the schema registry at once. It is refused if the registry has changed since
+/// the proposer read it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EditRegistry {
     pub expected: RegistryRevision,
@@ -115,20 +129,23 @@ pub struct EditRegistry {
     pub issues: Option<SchemaId>,
 }
 
-/// Differs after every edit, and after a jump: an edit that was planned in a lost history must not apply.
+/// Identifies one state of the registry. It changes with every edit. It also changes with a jump, because entry numbers
+/// are used again after a loss, and an edit that was planned before the loss must not apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RegistryRevision {
     pub head: Option<DocumentVersion>,
     pub jumped: Option<Timestamp>,
 }
 
-/// Makes up for a lost history that went on until the given time. Of several who noticed the loss, the first acts.
+/// Recovers from the loss of journal entries that were written up to `lost_until`: offsets and ids skip past all values
+/// that those entries could have issued. If several agents report the same loss, only the first jump acts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Jump {
     pub lost_until: Timestamp,
 }
 
-/// Only an operator proposes it. The outcome is the version from now on, which never goes down.
+/// Raises the cluster's format version. Only an operator proposes it. The outcome is the version from now on, which
+/// never goes down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RaiseFormat {
     pub to: Version,

@@ -24,7 +24,7 @@ pub type SchemaVersion = i32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);
 
-/// One life of a topic: a topic recreated under the same name has another id.
+/// Kafka's topic id. A topic that is recreated under the same name gets another id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TopicId(pub Uuid);
 
@@ -39,7 +39,7 @@ pub struct PartitionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Incarnation(pub Uuid);
 
-/// An idempotent producer's label on a batch.
+/// The producer id, epoch and base sequence in the header of an idempotent producer's batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sequenced {
     pub producer: ProducerId,
@@ -47,7 +47,7 @@ pub struct Sequenced {
     pub first_sequence: i32,
 }
 
-/// One life of a producer. A higher epoch fences the lower ones.
+/// A producer id with its epoch. A higher epoch fences the lower ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProducerEpoch {
     pub id: ProducerId,
@@ -62,7 +62,7 @@ pub enum TransactionVersion {
         /// The last entry that the agent had applied when the request reached it.
         arrived_after: EntryNumber,
     },
-    /// KIP-890: writing adds them, and each transaction has an epoch of its own.
+    /// KIP-890: writing to a partition or group adds it to the transaction, and each transaction has its own epoch.
     V2,
 }
 
@@ -79,7 +79,8 @@ pub struct Marker {
     pub result: TransactionResult,
 }
 
-/// Identifies an entry. The stamp is random, so it tells apart two histories that used the same number.
+/// Identifies an entry. A database that loses entries in a failover gives their numbers to new entries. The stamp is
+/// random, so it tells the new entry from the lost one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     pub number: EntryNumber,

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{Marker, Offset, PartitionId, Position, Sequenced, Timestamp, TransactionVersion};
 
-/// Counts a bucket's owners: a restored cluster takes the next one.
+/// Counts how often the cluster was restored from a backup. Agents of an earlier generation must stop. It has nothing
+/// to do with a consumer group's generation.
 pub type Generation = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub struct ByteRange {
     pub len: u32,
 }
 
-/// What an object holds. It is the object's footer, and also what the journal is told.
+/// What an ingest object holds. It is stored as the object's footer, and also sent to the journal in a `Commit`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
     pub object: ObjectId,
@@ -75,12 +76,13 @@ pub struct Section {
     pub offsets: Range<Offset>,
     pub max_timestamp: Timestamp,
     pub range: ByteRange,
-    /// CRC-32C of the range. A batch's own leaves out its offset.
+    /// CRC-32C of the range. A batch's own CRC does not cover its base offset, so it would miss damage there.
     pub crc: u32,
 }
 
-/// A run of one partition's batches. A partition's extents cover its offsets without a gap, and each has a batch that
-/// ends where it does, so a consumer always gets past it.
+/// A run of one partition's batches. A partition's extents cover its offsets without a gap. The last batch of an extent
+/// always ends at `end_offset`, even after compaction. Otherwise a consumer that had read the last batch would fetch
+/// the same extent for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     pub source: Source,
@@ -93,22 +95,22 @@ pub struct Extent {
 /// Where an extent's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
-    /// As producers sent them. Offsets are filled in on reading.
+    /// In an ingest object, as producers sent the batches. Offsets are filled in on reading.
     Ingest {
         object: ObjectId,
         /// The size of all the object's batches.
         object_len: u32,
         range: ByteRange,
     },
-    /// Ready to send. The batches carry their offsets, between which compaction may have left gaps.
+    /// In a segment, ready to send. The batches carry their offsets, between which compaction may have left gaps.
     Segment {
         object: ObjectId,
         range: ByteRange,
         /// CRC-32C of the range.
         crc: u32,
     },
-    /// Nowhere: the batch is built on reading, with the extent's last offset and its timestamp. An extent of more than
-    /// one offset is a hole, which a jump left.
+    /// A transaction marker, which is stored in no object. Its batch is built on reading, at the extent's last offset
+    /// and with the extent's timestamp. If the extent covers more than one offset, it is a hole that a jump left.
     Marker(Marker),
     /// One batch that came inside a journal entry, and is in the ledger's memory. No stored row has this source.
     Inline { entry: Position, place: u32, len: u32 },

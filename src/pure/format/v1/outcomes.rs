@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::ids::{Offset, Timestamp};
 use super::objects::Extent;
 
-/// What became of one object.
+/// The outcome of committing one ingest object.
 #[derive(Debug, Default, Serialize)]
 pub struct Committed {
-    /// One for each batch of its manifest.
+    /// One outcome for each batch in the object's manifest, in order.
     pub batches: Vec<BatchOutcome>,
     pub extents: Vec<Extent>,
 }
@@ -30,13 +30,15 @@ pub enum BatchOutcome {
     Gap {
         expected: i32,
     },
-    /// The producer is past this sequence, yet the batch is none of those remembered.
+    /// The batch's sequence number is lower than expected, but it matches none of the remembered batches. It may be a
+    /// retry of an older batch, whose offset is no longer known.
     Behind {
         expected: i32,
     },
     TooManyProducers,
     Transaction(TransactionRefusal),
-    /// Too many producers were new to their partitions in this second.
+    /// The ledger holds many producer states, and has admitted as many new ones in this second as it may. A later retry
+    /// can succeed.
     Crowded,
 }
 
@@ -56,7 +58,7 @@ pub enum TopicRefusal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum GroupRefusal {
-    /// The group is gone, or is another agent's, or has changed since the command was made.
+    /// The group is gone, belongs to another agent, or has changed since the command was made.
     Fenced,
     /// The cluster would hold more than `Parameters::max_group_bytes`.
     NoRoom,
@@ -81,6 +83,7 @@ pub enum TransactionRefusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum RegistryRefusal {
     Changed,
-    /// A jump at this time would not clear the id.
+    /// The schema id is above the floor that a jump would move ids to now. If this entry were lost, the id could be
+    /// issued a second time. The floor rises with time, so the proposer waits and tries again.
     TooSoon,
 }

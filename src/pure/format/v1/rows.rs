@@ -11,7 +11,7 @@ use super::ids::{
     SchemaVersion, Timestamp, TransactionResult,
 };
 
-/// Format 2 replaces it, and explains its fields.
+/// The ledger's header under format 1. See `v2::header::Header`, which replaces it, for the meaning of the fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub position: Position,
@@ -34,7 +34,8 @@ pub struct Parameters {
     pub max_transaction_bytes: usize,
 }
 
-/// How many producer states were added to a crowded ledger in one second of its time.
+/// How many producer states were added in one second of the ledger's time. They are counted only while the ledger holds
+/// at least half of `max_producer_states`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewProducers {
     pub second: i64,
@@ -64,12 +65,13 @@ pub struct PartitionRow {
     pub last_abort_marker: Option<Offset>,
 }
 
-/// Where the rewriting of a partition's index stands.
+/// How often upkeep has rewritten a partition's index, and what that did to the partition's size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Revision {
     /// Rises with every rewrite.
     pub number: i64,
-    /// The bytes that all rewrites so far have taken away. Being a total, it may be announced twice or late.
+    /// The bytes that all rewrites so far have removed. It is a running total and not a difference, so the partition's
+    /// size stays right if an announcement is repeated, late or skipped.
     pub shed: i64,
 }
 
@@ -100,19 +102,19 @@ pub struct Document {
     pub fields: Fields,
 }
 
-/// Differs after every write, also between two in one entry, and after a removal and a new write.
+/// Identifies one write of a document. It changes with every write, even between two writes in one entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DocumentVersion {
     pub entry: EntryNumber,
     pub writes: u64,
 }
 
-/// The last three kinds are indexes, and have no fields.
+/// The key of a document of the schema registry. The last three kinds are indexes, and their documents have no fields.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum RegistryKey {
-    /// Counters. Every edit writes it.
+    /// The registry's counters. Every edit writes this document, so its version serves as the registry's revision.
     Head,
-    /// Those of a subject, or the global ones.
+    /// The settings of a subject, or with `None` the global settings.
     Settings(Option<String>),
     Schema(SchemaId),
     Version(String, SchemaVersion),
@@ -126,7 +128,7 @@ pub enum RegistryKey {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GroupRow {
     pub owner: Option<Incarnation>,
-    /// The entry that last claimed or saved it. A copy in memory is current while this stays the same.
+    /// The entry that last claimed or saved the group. The owner's copy in memory is current while this stays the same.
     pub revision: EntryNumber,
     /// When its membership last changed, which for an empty group is when it became empty.
     pub changed_at: Timestamp,
@@ -138,7 +140,7 @@ pub struct GroupRow {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MemberRow(pub Bytes);
 
-/// Where a consumer says it is. All of it is given back as it came.
+/// What a consumer commits for one partition. OffsetFetch returns all of it unchanged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OffsetAndMetadata {
     pub offset: Offset,
@@ -150,7 +152,7 @@ pub struct OffsetAndMetadata {
 pub struct CommittedOffset {
     pub value: OffsetAndMetadata,
     pub committed_at: Timestamp,
-    /// Old clients can choose this themselves.
+    /// The `retention_time_ms` that old versions of OffsetCommit carry.
     pub retention: Option<Duration>,
 }
 
@@ -162,7 +164,8 @@ pub struct PendingOffsets(pub Vec<PendingOffset>);
 pub struct PendingOffset {
     pub producer: ProducerId,
     pub value: OffsetAndMetadata,
-    /// An offset that was sent later counts already, so this one never will.
+    /// A later commit or deletion has already taken effect for this partition. This offset is dropped even if its
+    /// transaction commits, because it would overwrite the newer one.
     pub is_superseded: bool,
 }
 
@@ -170,7 +173,9 @@ pub struct PendingOffset {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TransactionMetadata {
     pub producer: ProducerEpoch,
-    /// Who the producer was until a change that it may not have heard of. That producer is no zombie, and may catch up.
+    /// The producer id and epoch before the last epoch bump. The producer may not have heard of the bump, if a reply
+    /// was lost or its transaction timed out. So a request with these values is not from a zombie, and may get the new
+    /// epoch.
     pub previous_producer: Option<ProducerEpoch>,
     pub timeout: Duration,
     /// When the producer's latest transaction began.
@@ -188,7 +193,8 @@ pub struct Transaction {
     /// The entry that opened it.
     pub opened: EntryNumber,
     pub deadline: Timestamp,
-    /// With the offset of its first record in each, once it has one.
+    /// The partitions in the transaction, each with the offset of the transaction's first record there, once it has
+    /// one.
     pub partitions: BTreeMap<PartitionId, Option<Offset>>,
     pub groups: BTreeSet<GroupId>,
 }

@@ -1,4 +1,5 @@
-//! A group's snapshot. Its head is a [`Summary`] and then the head of its kind, and each member is encoded apart.
+//! A group's saved state. Its head is a [`Summary`] followed by a [`ClassicHead`] or a [`ConsumerHead`]. Each member is
+//! encoded separately, so that a save needs to carry only the members that changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{Epoch, MemberId, PartitionId, TopicId};
 use crate::pure::format::GroupKind;
 
-/// A group's line in a listing.
+/// What ListGroups shows of a group.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub kind: GroupKind,
@@ -40,14 +41,16 @@ pub struct ClassicHead {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
-    /// No members. Anybody may commit offsets. Left when a member joins.
+    /// The group has no members, and anybody may commit offsets. This phase ends when a member joins.
     #[default]
     Empty,
-    /// Joins wait, while heartbeats and syncs are told to join. Left when all have joined, or at the deadline.
+    /// Kafka's PreparingRebalance. JoinGroup requests wait, and Heartbeat and SyncGroup get `REBALANCE_IN_PROGRESS`.
+    /// This phase ends when all members have joined, or at the rebalance timeout.
     Joining,
-    /// A new generation has begun. Syncs wait and commits are refused. Left when the leader syncs.
+    /// Kafka's CompletingRebalance. SyncGroup requests wait and offset commits are refused, until the leader sends the
+    /// new generation's assignment.
     Syncing,
-    /// Everything is answered at once. Left when a member comes, goes or changes, or the leader joins again.
+    /// No request waits. This phase ends when a member joins, leaves or changes, or when the leader joins again.
     Stable,
 }
 
@@ -105,7 +108,7 @@ pub enum Assignor {
     /// Evens out the members' partition counts, and moves as few partitions as it can.
     #[default]
     Uniform,
-    /// Cuts each topic into runs, so that topics of equal size can be joined partition by partition.
+    /// Gives each member a range of each topic's partitions, so that co-partitioned topics can be joined.
     Range,
 }
 

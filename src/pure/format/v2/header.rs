@@ -8,7 +8,8 @@ use crate::pure::format::v1::ids::{EntryNumber, Position, ProducerId, Timestamp}
 use crate::pure::format::v1::rows::{self as v1, NewProducers};
 use crate::pure::format::{Layout, Unreadable, Version, decode};
 
-/// The ledger's single values. Its row names the cluster's format version, so an older release reads no further.
+/// The part of the ledger that is in no table. Its row is stored with the cluster's format version, so a release that
+/// does not know that format refuses the whole checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub position: Position,
@@ -20,34 +21,42 @@ pub struct Header {
     /// The last entry that created, grew or deleted a topic.
     pub topics_changed: EntryNumber,
     pub next_producer_id: ProducerId,
-    /// The newest producer that wrote to a topic that is now deleted, or may have in a history that was lost.
+    /// The highest id of a producer that wrote to a topic which is now deleted, or that may have written in entries
+    /// which the database lost. New topics let producers up to this id start at any sequence number.
     pub forgotten_producer: Option<ProducerId>,
     pub new_producers: NewProducers,
     /// When the last jump was.
     pub jumped: Option<Timestamp>,
 }
 
-/// The limits that outcomes depend on. They are state, never an agent's flags, so that all agents agree.
+/// The limits that outcomes depend on. They are ledger state, because agents with different flags would otherwise reach
+/// different outcomes from the same entry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameters {
-    /// An older object is never committed, which is what makes deleting orphans safe.
+    /// An ingest object that is older than this is never committed. So the sweep can safely delete an older object that
+    /// was not committed: no slow agent can commit it afterwards.
     pub max_object_age: Duration,
     pub max_partitions: usize,
-    /// Pairs of producer and partition. From half of it new pairs are paced, and at three quarters new producers are
-    /// refused, so that live ones can go on.
+    /// How many pairs of producer and partition are remembered. From half of the limit, new pairs are admitted only at
+    /// a fixed rate. From three quarters, no new producer ids are issued. That leaves room for running producers.
     pub max_producer_states: usize,
-    /// Groups with their members and offsets. At half of it new groups are refused, so that live ones can go on.
+    /// The memory of groups, with their members and offsets. From half of the limit, new groups are refused, which
+    /// leaves room for existing groups to grow.
     pub max_group_bytes: usize,
-    /// Transactional ids and open transactions. At half of it new ids are refused, so that live ones can go on.
+    /// The memory of transactional ids and open transactions. From half of the limit, new ids are refused, which leaves
+    /// room for the transactions of existing ids.
     pub max_transaction_bytes: usize,
-    /// The configs of all topics. Agents check it before they append, so that it holds under format 1 too.
+    /// The memory of all topics' configs. Agents check this limit before they append, and applying does not, so it can
+    /// be enforced without changing what a format 1 command does.
     pub max_config_bytes: usize,
-    /// Entries that are overdue for a checkpoint. From half of it writes are slowed down, and at it they wait.
+    /// The size of the entries that are overdue for a checkpoint. From half of the limit, writes are slowed down. At
+    /// the limit, they wait for a checkpoint.
     pub max_backlog_bytes: usize,
 }
 
 impl Default for Parameters {
-    /// What an empty journal starts from. Outcomes depend on these, so they never change.
+    /// The limits of a new cluster. These values must never change: two releases with different defaults would reach
+    /// different outcomes from the same journal.
     fn default() -> Parameters {
         Parameters {
             max_object_age: Duration::from_secs(30),
@@ -70,7 +79,7 @@ impl Layout for Header {
 }
 
 impl Header {
-    /// In the layout that a cluster at `format` has, and behind that version.
+    /// Encodes the header in the layout of `format`, prefixed with that version.
     pub fn encode_as(&self, format: Version) -> Vec<u8> {
         if format < Header::SINCE { format.encode(&v1::Header::from(self.clone())) } else { format.encode(self) }
     }

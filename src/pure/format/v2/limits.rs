@@ -13,6 +13,7 @@ pub enum Limit {
     BacklogBytes,
 }
 
+/// Changes one limit. It is refused if the cluster already uses more than the new value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetLimit {
     pub limit: Limit,

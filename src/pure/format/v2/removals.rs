@@ -1,8 +1,8 @@
 //! Commands that remove state in bounded steps.
 //!
-//! Every agent applies a command while it holds the ledger's lock, and serves nothing meanwhile. The commands of
-//! format 1 that these replace search whole tables then, and remove all that they find. These name their rows, which
-//! the proposer has searched for, or stop after a fixed number.
+//! Every agent holds the ledger's lock while it applies a command, and serves nothing meanwhile. The format 1 commands
+//! for removal search whole tables under that lock, which stalls a large cluster. The commands here either name the
+//! rows to remove, which the proposer has found beforehand, or stop after a fixed number of rows.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::pure::format::v1::ids::{
     GroupId, Incarnation, PartitionId, ProducerId, Timestamp, TopicId, TransactionalId,
 };
 
-/// Deletes a topic at once, and starts to remove its rows. Those of a large one are left to `PurgeDeletedTopics`.
+/// Deletes a topic, and removes its first few hundred rows. `PurgeDeletedTopics` removes any that are left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteTopicV2 {
     pub id: TopicId,
@@ -23,33 +23,36 @@ pub struct PurgeDeletedTopics;
 /// The row of a topic that is deleted, while other rows still refer to it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeletedTopic {
-    /// They count against the cluster's limit until this row goes.
+    /// The topic's partitions count against the cluster's limit until this row is removed.
     pub partitions: usize,
-    /// The groups before this one have no offsets in it any more.
+    /// Where purging continues. Groups that sort before this id have no offsets in the topic any more.
     pub next_group: GroupId,
 }
 
-/// Forgets those of the pairs that have been idle since `horizon`. The outcome counts them.
+/// Forgets each listed producer's state in the partition, unless the producer has written there since `horizon`. The
+/// outcome is the number of states forgotten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpireProducersV2 {
     pub horizon: Timestamp,
     pub producers: Vec<(PartitionId, ProducerId)>,
 }
 
-/// Gives up those of the groups that `owner` still has.
+/// Leaves each listed group without an owner, unless another agent has taken the group over from `owner`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReleaseGroupsV2 {
     pub owner: Incarnation,
     pub groups: Vec<GroupId>,
 }
 
-/// Aborts those of the ids' transactions that have outlasted their timeouts. The outcome names them.
+/// Aborts each listed id's transaction if it has timed out, and fences its producer. The outcome lists the ids whose
+/// transactions were aborted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AbortOverdueV2 {
     pub ids: Vec<TransactionalId>,
 }
 
-/// Forgets those of the ids that have been idle since `horizon`. The outcome counts them.
+/// Forgets each listed id that has no open transaction and has not been used since `horizon`. The outcome is the number
+/// of ids forgotten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExpireTransactionalIdsV2 {
     pub horizon: Timestamp,
