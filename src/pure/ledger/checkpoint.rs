@@ -17,18 +17,19 @@ pub struct Checkpoint {
     pub index: IndexChange,
     /// The objects that now hold the inline batches. They must be in the bucket before the rest is written.
     pub spilled: Vec<IngestObject>,
-    /// The partitions whose start moved, and with `Offset::MAX` those that were deleted.
+    /// The new log start offset of each partition whose start moved, and `Offset::MAX` for each deleted partition.
     pub cutoffs: Vec<(PartitionId, Offset)>,
     pub aborted: Vec<(PartitionId, Aborted)>,
-    /// Aborted transactions whose markers lie before these offsets go.
+    /// Aborted transactions whose markers lie before these offsets are removed from the checkpoint.
     pub aborts_kept_from: Vec<(PartitionId, Offset)>,
-    /// Their aborted transactions go.
+    /// The aborted transactions of these topics are removed from the checkpoint.
     pub deleted_topics: Vec<TopicId>,
 }
 
 impl Ledger {
-    /// All that changed after entry `previous`, if this ledger is past it. Nothing after `previous` may have been
-    /// released. It fails if a command has wrongly written a row that agents at the cluster's format could not load.
+    /// The changes after entry `previous`, or `None` if this ledger is not past that entry. The caller must not have
+    /// called `release_through` with a later entry, or changes would be missing. It fails if a command has wrongly
+    /// written a row that agents at the cluster's format could not load.
     pub fn checkpoint_after(
         &self,
         previous: EntryNumber,
@@ -62,7 +63,8 @@ impl Ledger {
         Ok(Some(checkpoint))
     }
 
-    /// Drops from memory the part of the index, and the notes of changes, that a checkpoint through `entry` holds.
+    /// Frees what a stored checkpoint through `entry` makes needless in memory: extents, inline batches, and the record
+    /// of which rows changed.
     pub fn release_through(&mut self, entry: EntryNumber) {
         self.tables.all_mut().for_each(|table| table.release_through(entry));
         self.inlined.release_through(entry);

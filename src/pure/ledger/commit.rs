@@ -74,7 +74,7 @@ impl Ledger {
                 label,
                 Written { first_sequence: label.first_sequence, records, base_offset, max_timestamp },
             );
-            // An empty batch has no offset of its own by which to hold the last stable offset back.
+            // An empty batch takes no offset, so it cannot be the first record of a transaction.
             if transactional.is_some() && records > 0 {
                 self.batch_joined(label.producer, id, base_offset);
             }
@@ -98,7 +98,7 @@ impl Ledger {
         let entry = self.header.position.number;
         self.tables.partitions.update(&id, |partition| {
             let with_records = extents.iter().filter(|extent| extent.base_offset < extent.end_offset);
-            // A queue would start with room for four, which adds up over thousands of quiet partitions.
+            // A `VecDeque` would allocate room for four extents, which adds up over thousands of quiet partitions.
             partition.recent.reserve_exact(partition.recent.is_empty().into());
             partition.recent.extend(with_records.map(|extent| (entry, *extent)));
         });

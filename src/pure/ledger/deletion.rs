@@ -13,7 +13,8 @@ use super::{DeleteTopic, DeleteTopicV2, DeletedTopic, DocumentKey, GroupId, Ledg
 use crate::pure::format::Apply;
 use crate::pure::ids::{PartitionId, ProducerId, TopicId};
 
-/// Rows that one command removes, or groups that it looks through. It decides outcomes, so it never changes.
+/// How many rows one command removes, or groups it looks through. The value must never change, because agents of two
+/// releases would then reach different states from the same command.
 const PURGE_STEPS: usize = 10_000;
 
 impl Row for DeletedTopic {
@@ -69,8 +70,10 @@ impl Ledger {
         }
     }
 
-    /// If a topic of the same name is created later, the producers that wrote to this one go on counting from where
-    /// they were. So the header notes the newest of them, or the newest of all if some have not been seen yet.
+    /// Removes the topic's partitions and producer states. If a topic of the same name is created later, the old
+    /// topic's producers continue their sequence numbers there, and must not be made to start at 0. So the header
+    /// records the highest id among them. If the deleting command runs out of steps before it has seen them all, the
+    /// header records the highest id issued so far instead.
     fn purge_partitions(&mut self, topic: TopicId, steps: &mut usize) {
         let (first, last) = bounds(topic);
         let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
@@ -84,7 +87,7 @@ impl Ledger {
         self.header.forgotten_producer = self.header.forgotten_producer.max(newest);
     }
 
-    /// Goes through the groups from `next_group` on, and says whether it came to their end with steps to spare.
+    /// Removes the topic's offsets from the groups, starting at `next_group`. Returns true if all groups are done.
     fn purge_offsets(&mut self, topic: TopicId, next_group: &mut GroupId, steps: &mut usize) -> bool {
         let (first, last) = bounds(topic);
         for (id, _) in self.tables.groups.range(next_group.clone()..) {
@@ -104,7 +107,7 @@ fn bounds(topic: TopicId) -> (PartitionId, PartitionId) {
     (PartitionId { topic, index: 0 }, PartitionId { topic, index: i32::MAX })
 }
 
-/// Removes the rows of a range, at a step each, and gives them.
+/// Removes and returns the rows in a range, until `steps` runs out. Each row costs one step.
 fn take<R: Row>(table: &mut Table<R>, keys: RangeInclusive<R::Key>, steps: &mut usize) -> Vec<(R::Key, R)> {
     let keys = Vec::from_iter(table.range(keys).map(|(key, _)| key.clone()).take(*steps));
     *steps -= keys.len();

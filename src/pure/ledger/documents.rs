@@ -1,4 +1,5 @@
-//! Plain documents, such as configs. The ledger stores them without looking inside, and one command changes them all.
+//! Documents: maps of strings, such as a topic's configs. The ledger does not interpret them, so the one command
+//! `SetDocument` serves every kind.
 
 use super::table::{ROW_BYTES, Row};
 use super::{DocumentKey, DocumentVersion, Fields, Ledger, SetDocument};
@@ -51,7 +52,8 @@ impl Ledger {
         self.tables.documents.remove(&key);
     }
 
-    /// Whether the cluster has room for a topic's configs to become `fields`. What does not grow always fits.
+    /// Whether a topic's configs may change from `replaced` to `fields`. A change that adds no bytes is allowed even if
+    /// the cluster is over its limit.
     pub fn has_room_for_configs(&self, replaced: &Fields, fields: &Fields) -> bool {
         let growth = fields_bytes(fields).saturating_sub(fields_bytes(replaced));
         growth == 0 || self.config_bytes + growth <= self.parameters().max_config_bytes

@@ -11,11 +11,12 @@ use crate::pure::format;
 use crate::pure::format::v1::rows::Writer;
 use crate::pure::ids::{Incarnation, PartitionId, Timestamp, TopicId};
 
-/// A silent writer is forgotten after this long. By then every command that it could resend has missed its deadline.
+/// The counter of a writer that has appended nothing for this long is forgotten. A copy of an old entry would then no
+/// longer be recognized, but that is safe: all its commands would be past their deadlines.
 const WRITER_MEMORY: Duration = Duration::from_secs(3600);
 
 impl Entry {
-    /// The only entry of its writer.
+    /// An entry with one command, for a writer that appends no other entry.
     pub fn of(writer: Incarnation, command: impl Into<Command>, deadline: Timestamp, digest: Digest) -> Entry {
         Entry { writer, counter: 1, digest, commands: vec![Dated { deadline, command: command.into() }] }
     }
@@ -23,7 +24,8 @@ impl Entry {
 
 #[derive(Debug, Default)]
 pub struct Applied {
-    /// One per command, `None` if it missed its deadline. There are none at all for an entry that was ignored.
+    /// One outcome for each command, or `None` for a command that was skipped because it missed its deadline or needs a
+    /// later format. The whole field is `None` if the entry was a duplicate or was emptied by an operator.
     pub outcomes: Option<Vec<Option<Outcome>>>,
     /// Partitions that grew or lost records.
     pub moved: Vec<PartitionId>,

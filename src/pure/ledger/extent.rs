@@ -28,7 +28,7 @@ impl Extent {
         self.range().len as usize
     }
 
-    /// What its age counts from: its newest record, or the writing of its object if no record has a timestamp.
+    /// The time that retention goes by: the newest record's timestamp, or the object's creation if no record has one.
     pub fn time(&self) -> Timestamp {
         self.object().filter(|_| self.max_timestamp.0 < 0).map_or(self.max_timestamp, |object| object.created)
     }

@@ -14,7 +14,7 @@ pub struct IndexRow {
     pub partition: PartitionId,
     /// Not empty.
     pub extents: Vec<Extent>,
-    /// `None` once merging has nothing more to gain.
+    /// When and with which other rows this row is merged next. `None` once merging has nothing more to gain.
     pub stage: Option<Stage>,
 }
 
@@ -58,7 +58,7 @@ impl IndexRow {
 pub struct IndexChange {
     pub removed: Vec<IndexRow>,
     pub added: Vec<IndexRow>,
-    /// The segments that were written for it, each with the size of its batches.
+    /// The new segments that the added rows refer to, each with the size of its batches.
     pub segments: Vec<(ObjectId, u32)>,
 }
 
@@ -115,7 +115,8 @@ impl Apply<Ledger> for Reindex {
 }
 
 impl Ledger {
-    /// The last entry that announced a rewrite. Extents in memory that a checkpoint held by then may be out of date.
+    /// The last entry that announced a rewrite of index rows. If an extent in memory was already checkpointed by then,
+    /// the rewrite may have replaced it, and its object may soon be deleted.
     pub fn reindexed(&self) -> EntryNumber {
         self.reindexed
     }

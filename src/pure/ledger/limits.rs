@@ -31,7 +31,8 @@ impl Limit {
         Limit::ALL.into_iter().find(|limit| limit.name() == name)
     }
 
-    /// What it may be set to. Below that the cluster could do nothing, and above it no agent could hold the ledger.
+    /// The values that the limit may be set to. With less the cluster could do nothing, and with more the ledger would
+    /// not fit in an agent's memory.
     pub fn range(self) -> RangeInclusive<usize> {
         match self {
             Limit::Partitions => 1..=10_000_000,
@@ -57,7 +58,8 @@ impl Ledger {
         *limit.field(&mut self.parameters().clone())
     }
 
-    /// How much of a limit is in use. The backlog is not the ledger's to know, since it depends on checkpoints.
+    /// How much of a limit is in use. It is `None` for the backlog, which depends on when checkpoints were stored, and
+    /// the ledger does not know that.
     pub fn usage(&self, limit: Limit) -> Option<usize> {
         match limit {
             Limit::Partitions => Some(self.partition_count),

@@ -64,7 +64,7 @@ pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    /// Stored as the version of the header's row.
+    /// The cluster's format version. A checkpoint stores it as the version in front of the header's row.
     format: Version,
     header: Header,
     tables: Tables,
@@ -73,7 +73,7 @@ pub struct Ledger {
     topic_ids: BTreeMap<String, TopicId>,
     /// The names of the topics, with `_` for every `.`.
     folded_names: BTreeSet<String>,
-    /// With those of deleted topics that are not purged yet.
+    /// Includes the partitions of deleted topics that are not purged yet.
     partition_count: usize,
     config_bytes: usize,
     transactional_ids: BTreeMap<ProducerId, TransactionalId>,

@@ -11,7 +11,7 @@ use crate::pure::format::Unreadable;
 use crate::pure::format::v1::rows::PartitionRow;
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, ProducerId};
 
-/// A partition has a row only once something has changed it. Until then it reads as this.
+/// A partition gets a row only when something first changes it. Until then, readers see this empty partition.
 pub(super) static UNWRITTEN: LazyLock<Partition> = LazyLock::new(Partition::default);
 
 #[derive(Debug, Default)]
@@ -23,14 +23,14 @@ pub struct Partition {
     /// The size of the batches in its index.
     pub bytes: u64,
     pub revision: Revision,
-    /// The newest producer whose state here has expired.
+    /// The highest id of a producer whose state in this partition has expired. See `Ledger::check_sequence`.
     pub(super) forgotten_producer: Option<ProducerId>,
     pub aborts: Aborts,
     /// The entry that last moved `log_start_offset`, or 0 once a checkpoint holds that.
     pub(super) log_start_moved: EntryNumber,
-    /// The first offset of each open transaction, which that transaction's row holds.
+    /// The first offset of each open transaction. It is not stored, but rebuilt from the transactions' rows on loading.
     pub(super) unstable: BTreeSet<Offset>,
-    /// The end of the index, with the entry that added each extent. All that came before is in the checkpoint.
+    /// The newest extents, each with the entry that added it. Older extents are only in the checkpoint.
     pub(super) recent: VecDeque<(EntryNumber, Extent)>,
 }
 
@@ -72,7 +72,7 @@ impl Stored for Partition {
 }
 
 impl Partition {
-    /// Makes room at the end for so many offsets, and gives the first.
+    /// Advances the high watermark by `offsets`, and returns the first of the new offsets.
     pub(super) fn grow(&mut self, offsets: i64, bytes: u32) -> Offset {
         let base_offset = self.high_watermark;
         self.high_watermark = base_offset.saturating_add(offsets);

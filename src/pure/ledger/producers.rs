@@ -8,11 +8,13 @@ use crate::pure::format::Apply;
 use crate::pure::format::v1::rows::{NewProducers, ProducerState, Written};
 use crate::pure::ids::{PartitionId, ProducerId, Sequenced, Timestamp};
 
-/// Clients keep five batches in flight, but Java runs further ahead while it retries the first.
+/// Kafka remembers five batches, as many as a client has in flight. But while the Java client retries one batch it can
+/// get further ahead than that, and the retry must still be recognized as a duplicate.
 const BATCHES_REMEMBERED: usize = 16;
 
-/// A crowded ledger takes this long to fill its other half. Upkeep forgets idle producers far sooner, so a flood of
-/// short-lived ones is slowed down and never locks others out.
+/// Once the ledger holds half of `max_producer_states`, new states are admitted at a rate that would fill the other
+/// half in this time. Upkeep forgets idle producers far sooner. So a flood of short-lived producers is slowed down, and
+/// never fills the ledger and locks other producers out.
 const CROWDED_FILL_SECONDS: usize = 2000;
 
 impl Row for ProducerState {
@@ -31,7 +33,8 @@ impl ProducerState {
         if label.epoch > self.epoch {
             return expect_sequence(0, label.first_sequence);
         }
-        // An empty batch leaves the sequence where it was, so only that kind can be both next and a repeat.
+        // A batch with the next sequence number is new, unless it is empty. An empty batch does not advance the
+        // sequence, so it may be a retry, and is looked for among the remembered batches.
         if label.first_sequence == self.next_sequence && records > 0 {
             return Ok(());
         }
@@ -50,7 +53,7 @@ impl ProducerState {
         if self.batches.len() >= BATCHES_REMEMBERED {
             self.batches.pop_front();
         }
-        // A queue would start with room for four, which adds up over producers that write once.
+        // A `VecDeque` would allocate room for four batches, which adds up over producers that write once.
         self.batches.reserve_exact(self.batches.is_empty().into());
         self.batches.push_back(batch);
         self.next_sequence = batch.first_sequence.wrapping_add_unsigned(batch.records) & i32::MAX;
@@ -68,11 +71,13 @@ fn expect_sequence(expected: i32, actual: i32) -> Result<(), BatchOutcome> {
 }
 
 impl Ledger {
-    /// Whether a labelled batch is the producer's next for an existing partition, and if not, what it is.
+    /// Checks that an idempotent producer's batch is its next one in an existing partition. If not, the error is the
+    /// batch's outcome, such as a duplicate or a gap.
     pub(super) fn check_sequence(&self, id: PartitionId, label: Sequenced, records: u32) -> Result<(), BatchOutcome> {
         if let Some(state) = self.tables.producers.get(&(id, label.producer)) {
             return match state.check(label, records) {
-                // The missing batches may have been acknowledged and then lost, and will not come again.
+                // The database has lost entries since this producer last wrote. The missing batches may have been
+                // acknowledged in those entries, so the producer will never send them again. Accept the gap.
                 Err(BatchOutcome::Gap { .. }) if self.has_jumped_after(state.last_write) => Ok(()),
                 checked => checked,
             };
@@ -83,8 +88,10 @@ impl Ledger {
         if self.is_crowded_with_producers() && self.new_producers().count >= self.new_producers_per_second() {
             return Err(BatchOutcome::Crowded);
         }
-        // Ids rise, so a producer newer than all that were forgotten is known never to have written here. It must
-        // start at 0: were its second batch accepted after its first failed, librdkafka would count both as delivered.
+        // The partition has no state for this producer: either the producer is new here, or its state was forgotten.
+        // Producer ids only rise, so an id above all forgotten ones is certainly new, and must start at sequence 0. If
+        // its second batch were accepted after its first had failed, librdkafka would report both as delivered. A
+        // producer that may have been forgotten can continue at any sequence number.
         let in_topic = self.topic(id.topic).and_then(|topic| topic.forgotten_producer);
         let forgotten = in_topic.max(self.partition(id).and_then(|partition| partition.forgotten_producer));
         if self.if_issued(label.producer) > forgotten {
@@ -144,7 +151,8 @@ impl Ledger {
         (self.header.parameters.max_producer_states / 2).div_ceil(CROWDED_FILL_SECONDS)
     }
 
-    /// Clients may also make their ids up, and those say nothing about which producers are older.
+    /// The id, if this cluster issued it. A client can make an id up, and a huge one would make all real producers look
+    /// as if they might have been forgotten.
     pub(super) fn if_issued(&self, producer: ProducerId) -> Option<ProducerId> {
         (0..self.header.next_producer_id).contains(&producer).then_some(producer)
     }

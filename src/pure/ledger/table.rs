@@ -21,20 +21,22 @@ pub const ROW_BYTES: usize = 128;
 pub trait Row: Stored {
     type Key: Clone + Debug + Ord + Serialize + DeserializeOwned;
 
-    /// What it counts as in its table's size. Limits depend on this, so for a released row it must not change.
+    /// The bytes that the row adds to its table's size. Commands are refused by that size, so the formula of a released
+    /// row must not change: agents of two releases would reach different outcomes.
     fn bytes(&self, _key: &Self::Key) -> usize {
         ROW_BYTES
     }
 
-    /// Drops what it keeps in memory only until a checkpoint through `entry` holds that.
+    /// Called when a checkpoint through `entry` is stored. The row frees what it kept in memory only for that
+    /// checkpoint.
     fn release_through(&mut self, _entry: EntryNumber) {}
 }
 
-/// A row's value in a checkpoint. A row that is itself a stored type has this already.
+/// How a row's value is encoded in a checkpoint. Every type with a `Layout` gets this automatically.
 pub trait Stored: Sized {
     fn encode(&self) -> Vec<u8>;
 
-    /// `key` is the row's, encoded.
+    /// `key` is the row's encoded key.
     fn decode(key: &[u8], value: &[u8]) -> Result<Self, Unreadable>;
 }
 
@@ -58,7 +60,8 @@ pub struct Table<R: Row> {
 #[derive(Debug)]
 struct Slot<R> {
     row: R,
-    /// The entry that last changed it, until a checkpoint holds that. So a busy row is added to `Notes` only once.
+    /// The entry that last changed the row, or `None` once a checkpoint has that change. While it is set the key is
+    /// already in `Notes`, so a row that changes often costs only one insertion there.
     changed: Option<EntryNumber>,
 }
 
@@ -116,7 +119,8 @@ impl<R: Row> Table<R> {
         self.rows.range(keys).map(|(key, slot)| (key, &slot.row))
     }
 
-    /// Looks at one page of the rows after a key. Whoever searches a whole table lets go of the ledger between pages.
+    /// Searches one page of rows, starting after the key `after`. To search a whole table, release the ledger's lock
+    /// between pages, so that applying entries is not held up.
     pub fn search(&self, after: Option<&R::Key>, is_wanted: impl Fn(&R) -> bool) -> Found<R::Key> {
         let start = after.map_or(Bound::Unbounded, |key| Bound::Excluded(key.clone()));
         let page = Vec::from_iter(self.range((start, Bound::Unbounded)).take(LEDGER_PAGE_ROWS));
@@ -161,7 +165,7 @@ impl<R: Row> Table<R> {
         Some(slot.row)
     }
 
-    /// The rows that entries after `previous` changed, and then with `None` those that they removed.
+    /// The rows that entries after `previous` changed, followed by the keys that they removed, each paired with `None`.
     pub fn changed_after(&self, previous: EntryNumber) -> impl Iterator<Item = (&R::Key, Option<&R>)> {
         let slots = self.notes.changed.iter().filter_map(|key| self.rows.get_key_value(key));
         let changed = slots.filter(move |(_, slot)| slot.changed > Some(previous));
@@ -169,14 +173,16 @@ impl<R: Row> Table<R> {
         changed.map(|(key, slot)| (key, Some(&slot.row))).chain(removed.map(|(key, _)| (key, None)))
     }
 
-    /// After loading, fills in a part of a row that is derived from other rows. No checkpoint needs to write that.
+    /// After loading, fills in a part of a row that is derived from other rows. The row is not marked as changed,
+    /// because that part is never stored.
     pub fn derive(&mut self, key: &R::Key, fill_in: impl FnOnce(&mut R)) {
         if let Some(slot) = self.rows.get_mut(key) {
             fill_in(&mut slot.row);
         }
     }
 
-    /// After loading, replaces each key by an equal one, such as one that shares a name's memory with another table.
+    /// After loading, replaces each key with an equal one. That lets several tables share one allocation of a group's
+    /// id.
     pub fn share_keys(&mut self, equal: impl Fn(R::Key) -> Option<R::Key>) -> Result<(), Unreadable> {
         let rows = std::mem::take(&mut self.rows).into_iter().map(|(key, slot)| Some((equal(key)?, slot)));
         self.rows = rows.collect::<Option<_>>().ok_or(Unreadable::Malformed)?;
@@ -208,7 +214,7 @@ pub type Change = (Vec<u8>, Option<Vec<u8>>);
 
 /// What the ledger does to all its tables alike.
 pub trait AnyTable {
-    /// Changes from now on are those of `entry`.
+    /// Attributes all further changes to `entry`.
     fn begin(&mut self, entry: EntryNumber);
 
     fn load(&mut self, key: &[u8], value: &[u8]) -> Result<(), Unreadable>;

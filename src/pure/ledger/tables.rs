@@ -50,7 +50,8 @@ tables! {
 impl Ledger {
     /// The ledger that a checkpoint's rows describe. With no rows, it is that of an empty journal.
     pub fn from_rows(rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Ledger, Unreadable> {
-        // A later release's checkpoint may have rows of any kind. Saying that it is newer helps more than "malformed".
+        // Check the versions first. A later release's checkpoint may have unknown kinds of rows, and the operator
+        // should be told to upgrade, not that the checkpoint is malformed.
         rows.iter().try_for_each(|(_, value)| Version::of(value).map(drop))?;
         let mut ledger = Ledger::default();
         for (key, value) in rows {

@@ -22,7 +22,7 @@ pub struct Harness {
 }
 
 impl Ledger {
-    /// All that outcomes can depend on, derived values included, in a form to compare.
+    /// All the state that outcomes can depend on, derived values included, as text for comparing two ledgers.
     pub fn into_image(mut self) -> String {
         self.release_through(EntryNumber::MAX);
         self.reindexed = 0;
@@ -32,7 +32,7 @@ impl Ledger {
 }
 
 impl Harness {
-    /// At the newest format. The default is at the first.
+    /// A ledger at the newest format. `Harness::default` is at format 1.
     pub fn newest() -> Harness {
         let mut harness = Harness::default();
         harness.run(RaiseFormat { to: Version::NEWEST });

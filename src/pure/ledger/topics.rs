@@ -13,7 +13,8 @@ pub struct Topic {
     pub id: TopicId,
     pub name: String,
     pub partition_count: usize,
-    /// Producers up to this one may have written to an earlier topic of the same name, and be counting on from there.
+    /// Producers with ids up to this one may have written to a deleted topic of the same name, or in lost entries. They
+    /// continue their sequence numbers, so their first batch here need not start at 0.
     pub(super) forgotten_producer: Option<ProducerId>,
 }
 
@@ -103,7 +104,7 @@ impl Ledger {
         self.partition_count.saturating_add(partitions) <= self.parameters().max_partitions
     }
 
-    /// Takes a topic out of its table, and frees its name. What belongs to it is left to the caller.
+    /// Removes a topic's row and frees its name. The caller must remove its partitions, configs and offsets.
     pub(super) fn remove_topic(&mut self, id: TopicId) -> Option<Topic> {
         let topic = self.tables.topics.remove(&id)?;
         self.topic_ids.remove(&topic.name);
@@ -112,7 +113,8 @@ impl Ledger {
         Some(topic)
     }
 
-    /// Finds the names and counts the partitions, and checks that every partition and producer has its topic.
+    /// After loading a checkpoint, rebuilds the index of names and the count of partitions. It fails if a partition or
+    /// a producer's state belongs to no topic.
     pub(super) fn index_topics(&mut self) -> Result<(), Unreadable> {
         for (id, topic) in self.tables.topics.iter() {
             self.topic_ids.insert(topic.name.clone(), *id);

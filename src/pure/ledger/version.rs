@@ -16,8 +16,8 @@ impl Ledger {
         self.format
     }
 
-    /// Decodes the next entry. One that would raise the format past this release's is unreadable too, so no ledger
-    /// ever holds a version whose rules it lacks.
+    /// Decodes the next entry. An entry that would raise the format beyond what this release knows counts as
+    /// unreadable. Otherwise this agent would go on applying entries without knowing the new format's rules.
     pub fn decode_entry(&self, body: &[u8], time: Timestamp) -> Result<Entry, Unreadable> {
         let entry: Entry = format::decode_versioned(body)?;
         for dated in entry.commands.iter().filter(|dated| self.time().max(time) <= dated.deadline) {

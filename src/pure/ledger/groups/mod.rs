@@ -53,7 +53,7 @@ impl Ledger {
         self.tables.groups.search(after, |group| group.owner == Some(owner))
     }
 
-    /// What all groups hold, with their members and offsets.
+    /// The memory that all groups count as, with their members and offsets.
     pub fn group_bytes(&self) -> usize {
         let tables = &self.tables;
         tables.groups.bytes() + tables.members.bytes() + tables.offsets.bytes() + tables.pending_offsets.bytes()
@@ -63,7 +63,8 @@ impl Ledger {
         self.group(&claim.group).filter(|group| group.honours(claim)).ok_or(GroupRefusal::Fenced)
     }
 
-    /// Whether `needed` bytes may take the place of `freed` ones. What does not grow always fits.
+    /// Whether a change that frees `freed` bytes and adds `needed` fits the limit. A change that does not grow the
+    /// total is allowed even if the cluster is over its limit.
     pub(super) fn check_group_room(&self, freed: usize, needed: usize) -> Result<(), GroupRefusal> {
         let total = self.group_bytes().saturating_sub(freed).saturating_add(needed);
         (needed <= freed || total <= self.parameters().max_group_bytes).then_some(()).ok_or(GroupRefusal::NoRoom)
@@ -76,8 +77,9 @@ impl Ledger {
         }
     }
 
-    /// Checks that every member and offset has its group, and lets them share its name. A name may be far longer than
-    /// the `ROW_BYTES` that an offset counts as.
+    /// After loading a checkpoint, checks that every member and offset has its group, and makes their keys share the
+    /// group's copy of its id. With a copy each, a long id would take far more memory than the `ROW_BYTES` that an
+    /// offset counts as.
     pub(super) fn index_groups(&mut self) -> Result<(), Unreadable> {
         let tables = &mut self.tables;
         let shared = |id: GroupId| tables.groups.get_key_value(&id).map(|(id, _)| id.clone());
@@ -126,7 +128,7 @@ impl Apply<Ledger> for ReleaseGroupsV2 {
 }
 
 impl SaveGroup {
-    /// What turns the group as it is saved into `wanted`. `None` if they are the same.
+    /// The command that turns the saved group into `wanted`, or `None` if the two are the same.
     pub fn between(claim: Claim, saved: StoredGroup<'_>, wanted: Snapshot) -> Option<SaveGroup> {
         let saved_members = BTreeMap::from_iter(saved.members());
         let gone = saved_members.keys().filter(|id| !wanted.members.contains_key(**id));
@@ -174,7 +176,7 @@ impl Apply<Ledger> for DeleteGroup {
     }
 }
 
-/// The keys of all that a group has for partitions.
+/// The range of keys that holds one group's rows in a table of offsets.
 pub(super) fn partitions_of(id: &GroupId) -> RangeInclusive<(GroupId, PartitionId)> {
     (id.clone(), PartitionId::MIN)..=(id.clone(), PartitionId::MAX)
 }

@@ -72,7 +72,7 @@ impl<'a> StoredGroup<'a> {
         self.ledger.tables.pending_offsets.get(&(self.id.clone(), partition)).is_some()
     }
 
-    /// Counts those of open transactions too.
+    /// Whether the group has committed offsets, or pending offsets in an open transaction.
     pub fn has_offsets(self) -> bool {
         self.offsets().next().is_some()
             || self.ledger.tables.pending_offsets.range(partitions_of(self.id)).next().is_some()

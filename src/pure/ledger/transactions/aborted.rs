@@ -11,7 +11,8 @@ pub struct Aborted {
     pub producer: ProducerId,
     pub first_offset: Offset,
     pub marker_offset: Offset,
-    /// No transaction with a later marker began before this, which is how a search by overlap knows when to stop.
+    /// The last stable offset just after this abort. Every transaction with a later marker began at or after it. So a
+    /// search for the aborts that overlap a fetch can stop once this value reaches the end of the fetched range.
     pub stable_after: Offset,
 }
 
@@ -25,17 +26,18 @@ impl Aborted {
 #[derive(Debug, Default)]
 pub struct Aborts {
     pub last_marker: Option<Offset>,
-    /// Those whose markers are among the extents in memory, with the entry that added each. The checkpoint has the rest.
+    /// The aborts whose markers are among the extents in memory, each with the entry that added it. Older aborts are
+    /// only in the checkpoint.
     recent: VecDeque<(EntryNumber, Aborted)>,
 }
 
 impl Aborts {
-    /// Those of a partition that was just loaded, which are all in the checkpoint.
+    /// The state of a partition that was just loaded: all its aborts are in the checkpoint, and none is in memory.
     pub(in crate::pure::ledger) fn up_to(last_marker: Option<Offset>) -> Aborts {
         Aborts { last_marker, recent: VecDeque::new() }
     }
 
-    /// Those in memory whose markers lie at or after `offset`.
+    /// The aborts in memory whose markers lie at or after `offset`.
     pub fn recent(&self, offset: Offset) -> impl Iterator<Item = &Aborted> {
         let first = self.recent.partition_point(|(_, aborted)| aborted.marker_offset < offset);
         self.recent.range(first..).map(|(_, aborted)| aborted)

@@ -1,4 +1,5 @@
-//! Ending a transaction: all its markers are placed and all its offsets settled in one step, so none can hang.
+//! Ending a transaction. One command writes all its markers and publishes or drops all its offsets, so a crash cannot
+//! leave a transaction half ended, or hanging.
 
 use super::{Aborted, check_arrived_after};
 use crate::pure::format::Apply;
@@ -30,7 +31,8 @@ impl Apply<Ledger> for EndTransaction {
         if ledger.open_transaction(sender.producer.id).is_none() && !may_be_empty {
             return if bumps_epoch { Err(TransactionRefusal::Contradiction) } else { repeated };
         }
-        // The retry of an end arrives after its own transaction has ended, but before the next has begun.
+        // Under transaction version 1, a delayed retry of the previous EndTxn must not end this transaction. Such a
+        // retry reached its agent before this transaction was opened, which is what gives it away.
         if let Some(open) = ledger.open_transaction(sender.producer.id) {
             check_arrived_after(open.opened, sender.version)?;
         }
@@ -86,7 +88,7 @@ impl Ledger {
         }
     }
 
-    /// A partition that has been deleted needs none.
+    /// Appends the transaction's marker to a partition, unless the partition has been deleted.
     fn place_marker(&mut self, id: PartitionId, marker: Marker, first_offset: Option<Offset>) {
         if !self.has_partition(id) {
             return;

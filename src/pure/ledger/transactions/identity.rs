@@ -9,7 +9,8 @@ use crate::pure::ledger::{
     TransactionMetadata, TransactionRefusal, TransactionalId,
 };
 
-/// The one above it is kept for the markers that fence it.
+/// The highest epoch that a producer gets. `i16::MAX` is reserved, because the markers that fence a producer carry its
+/// epoch plus one.
 pub(super) const LAST_EPOCH: i16 = i16::MAX - 1;
 
 impl Apply<Ledger> for InitProducer {
@@ -92,7 +93,9 @@ impl Ledger {
         self.use_metadata(id, |metadata| (metadata.producer, metadata.previous_producer) = (new, Some(old)));
     }
 
-    /// After a loss, any producer may be in a transaction of which a part is gone, at any epoch. None may go on.
+    /// Aborts every open transaction, and moves every transactional id to a new producer id. After entries were lost, a
+    /// producer may be in a transaction whose first records are gone, and committing the rest would break atomicity. A
+    /// higher epoch would not be enough to fence it, because the lost entries may have issued any epoch.
     pub(in crate::pure::ledger) fn fence_all_transactional_ids(&mut self) {
         for id in Vec::from_iter(self.transactional_ids().map(|(id, _)| id.clone())) {
             self.abort_and_fence(&id);

@@ -44,7 +44,8 @@ impl Ledger {
         }
     }
 
-    /// Whether a producer's batch may be appended, as far as transactions go. It has a version if it is transactional.
+    /// Whether the state of its producer's transaction allows a batch to be appended. `version` is `None` for a batch
+    /// that is not transactional.
     pub(in crate::pure::ledger) fn check_batch_joins(
         &self,
         partition: PartitionId,

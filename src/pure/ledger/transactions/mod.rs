@@ -57,7 +57,8 @@ impl Ledger {
         *self.open_transaction(producer)?.partitions.get(&partition)?
     }
 
-    /// The id's metadata, if the sender holds it. A timeout counts from its deadline, not from when upkeep notices.
+    /// The transactional id's metadata, if the sender is its current producer. A producer whose transaction is past its
+    /// deadline counts as fenced, even if upkeep has not aborted the transaction yet.
     fn held_by(&self, sender: &Sender) -> Result<&TransactionMetadata, TransactionRefusal> {
         let metadata =
             self.transaction_metadata(&sender.id).filter(|metadata| metadata.producer.id == sender.producer.id);
@@ -72,12 +73,13 @@ impl Ledger {
         self.open_transaction(producer).is_some_and(|open| open.deadline < self.time())
     }
 
-    /// What all transactional ids and open transactions hold.
+    /// The memory that all transactional ids and open transactions count as.
     pub fn transaction_bytes(&self) -> usize {
         self.tables.transaction_metadata.bytes() + self.tables.transactions.bytes()
     }
 
-    /// Finds each producer's transactional id, and where open transactions hold their partitions back.
+    /// After loading a checkpoint, rebuilds the map from producer id to transactional id, and each partition's set of
+    /// offsets at which open transactions begin.
     pub(super) fn index_transactions(&mut self) -> Result<(), Unreadable> {
         let tables = &mut self.tables;
         self.transactional_ids =
@@ -93,8 +95,9 @@ impl Ledger {
 }
 
 impl TransactionMetadata {
-    /// Under transaction version 1 all of a producer's transactions look alike, so a request that was held up inside an
-    /// agent could land in the one after its own. It is told apart by having arrived before its own ended.
+    /// Refuses a request that belongs to an earlier transaction. Under transaction version 1, a producer's transactions
+    /// share one epoch, so a request that was delayed inside an agent could slip into the next transaction. Such a
+    /// request reached the agent before the entry that ended the last transaction.
     fn check_timely(&self, version: TransactionVersion) -> Result<(), TransactionRefusal> {
         check_arrived_after(self.last_end, version)
     }

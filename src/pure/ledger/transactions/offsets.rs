@@ -1,4 +1,5 @@
-//! Group offsets that a transaction commits. They wait in their group, and count only once it has committed.
+//! Group offsets that are committed in a transaction. They stay pending, and take effect only if the transaction
+//! commits.
 
 use crate::pure::format::Apply;
 use crate::pure::format::v1::rows::{PendingOffset, PendingOffsets};
@@ -20,8 +21,9 @@ impl PendingOffsets {
         self.0.iter().find(|pending| pending.producer == producer)
     }
 
-    /// Takes out a producer's offset, and gives it if it is to be published. It then supersedes all that were sent
-    /// before it, so that a slower transaction cannot move the group's offset back.
+    /// Removes a producer's pending offset, and returns it if it becomes the group's committed offset. In that case all
+    /// offsets that were sent before it are superseded, so that a slower transaction cannot move the group's offset
+    /// back.
     fn settle(&mut self, producer: ProducerId, commits: bool) -> Option<OffsetAndMetadata> {
         let place = self.0.iter().position(|pending| pending.producer == producer)?;
         let pending = self.0.remove(place);
@@ -56,7 +58,8 @@ impl Apply<Ledger> for StageOffsets {
 }
 
 impl Ledger {
-    /// Publishes or drops a producer's pending offsets. Publishing never needs more room than they held.
+    /// Publishes or drops a producer's pending offsets. It needs no check for room, because a committed offset counts
+    /// as no more bytes than it did while it was pending.
     pub(super) fn settle_offsets(&mut self, id: &GroupId, producer: ProducerId, result: TransactionResult) {
         let pending = self.tables.pending_offsets.range(partitions_of(id));
         let own = pending.filter(|(_, waiting)| waiting.of(producer).is_some());
@@ -75,7 +78,8 @@ impl Ledger {
         }
     }
 
-    /// Notes that a partition's offset was committed or deleted outside any transaction.
+    /// Called when an offset is committed or deleted outside any transaction. The offsets that are pending for the
+    /// partition were sent earlier, and must not overwrite that change when their transactions commit.
     pub(in crate::pure::ledger) fn supersede_pending(&mut self, id: &GroupId, partition: PartitionId) {
         self.tables.pending_offsets.update(&(id.clone(), partition), |PendingOffsets(waiting)| {
             waiting.iter_mut().for_each(|pending| pending.is_superseded = true);
