@@ -11,7 +11,7 @@ impl Caller {
         Caller { user: user.into(), groups: Vec::new(), host: host.to_canonical() }
     }
 
-    /// Whoever comes by a port that asks for no login.
+    /// The caller on a listener that asks for no login.
     pub fn anonymous(host: IpAddr) -> Caller {
         Caller::user(ANONYMOUS, host)
     }

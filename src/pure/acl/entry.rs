@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::resource::CLUSTER_NAME;
 use super::{Operation, ResourceType};
 
-/// As a literal name, a user's name or a host, it stands for all.
+/// Matches everything, when it is used as a literal resource name, a user's name or a host.
 pub const WILDCARD: &str = "*";
 
 /// Ordered by resource first, which is how ACLs are listed.
@@ -46,7 +46,8 @@ pub enum Permission {
 pub enum Hosts {
     All,
     Range(IpNet),
-    /// A host name, which Kafka stores too, and never resolves.
+    /// Matches no address. This is what a host name becomes: Kafka accepts such an ACL too, and never resolves the
+    /// name.
     None,
 }
 

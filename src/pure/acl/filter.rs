@@ -2,7 +2,7 @@
 
 use super::{Acl, Operation, Pattern, Permission, ResourceType};
 
-/// What is `None` matches anything.
+/// A field that is `None` matches any ACL.
 #[derive(Clone, Debug)]
 pub struct Filter {
     pub resource: Option<ResourceType>,
@@ -17,7 +17,7 @@ pub struct Filter {
 #[derive(Clone, Copy, Debug)]
 pub enum PatternFilter {
     Any,
-    /// The ACLs that apply to a resource of the filter's name.
+    /// Kafka's `MATCH`: every literal, wildcard or prefixed ACL that applies to a resource with the filter's name.
     Covering,
     Only(Pattern),
 }

@@ -11,7 +11,7 @@ pub struct Grants {
     wildcard: Vec<Grant>,
     literal: HashMap<String, Vec<Grant>>,
     prefixed: HashMap<String, Vec<Grant>>,
-    /// Only beginnings of these lengths are looked up.
+    /// The lengths of the keys of `prefixed`. A check looks up only the name's prefixes of these lengths.
     prefix_lengths: BTreeSet<usize>,
 }
 
@@ -23,7 +23,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// What it says of an operation, if anything.
+    /// Whether this grant allows or denies the operation from that host. `None` if the grant does not apply.
     pub fn verdict(&self, asked: Operation, host: IpAddr) -> Option<Permission> {
         let is_about = match self.permission {
             Permission::Allow => self.operation.implies(asked),
@@ -46,7 +46,7 @@ impl Grants {
         grants.push(Grant { hosts: Hosts::parse(&acl.host), operation: acl.operation, permission: acl.permission });
     }
 
-    /// Those that apply to a name, or to all names that begin with it.
+    /// The grants that apply to `name`, or with `Pattern::Prefixed` to every name that begins with `name`.
     pub fn covering(&self, name: &str, pattern: Pattern) -> impl Iterator<Item = &Grant> {
         let literal = self.literal.get(name).filter(|_| pattern == Pattern::Literal);
         let prefixed = self.prefix_lengths.range(..=name.len()).filter_map(|&len| self.prefixed.get(name.get(..len)?));

@@ -10,7 +10,7 @@ use super::{Acl, Binding, Caller, Operation, Pattern, Permission, Resource, Reso
 
 #[derive(Clone, Debug, Default)]
 pub struct Enforcement {
-    /// Otherwise everybody may do everything.
+    /// Whether ACLs are enforced. If not, everybody may do everything.
     pub is_on: bool,
     pub super_users: HashSet<String>,
 }
@@ -23,7 +23,8 @@ pub struct Policy {
     /// In order.
     pub bindings: Vec<Binding>,
     pub quotas: Quotas,
-    /// A stored rule that could not be read. It may deny anything to anybody, so nothing is allowed.
+    /// A stored rule that this release could not read. The rule might be a denial, so while this is set only super
+    /// users are allowed anything.
     pub unreadable: Option<String>,
     users: HashMap<String, Principal>,
     groups: HashMap<String, Principal>,
@@ -97,7 +98,7 @@ impl Policy {
                 .any(|name| self.decide(caller, operation, kind, name))
     }
 
-    /// It takes an ACL that allows, and none that denies.
+    /// An operation is allowed if at least one ACL allows it and no ACL denies it.
     fn decide(
         &self,
         caller: &Caller,
@@ -110,7 +111,7 @@ impl Policy {
             && grants.filter_map(|grant| grant.verdict(operation, caller.host)).min() == Some(Permission::Allow)
     }
 
-    /// Those of the user, of all users, of the user's groups, and of the roles that any of these is bound to.
+    /// The grants of the user, of `User:*`, of the user's groups, and of the roles that any of these is bound to.
     fn grants_of<'a>(&'a self, caller: &'a Caller, kind: ResourceType) -> impl Iterator<Item = &'a Grants> {
         let users = [caller.user.as_str(), WILDCARD].into_iter().filter_map(|name| self.users.get(name));
         let members = users.chain(caller.groups.iter().filter_map(|name| self.groups.get(name)));

@@ -30,7 +30,7 @@ impl QuotaKind {
     }
 }
 
-/// Whom a quota is for: a name for each of some entity types, where `None` is the type's default.
+/// Kafka's quota entity. It maps entity types, such as `user`, to a name, or to `None` for the type's default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Entity(pub BTreeMap<String, Option<String>>);
 
@@ -41,7 +41,7 @@ impl fmt::Display for Entity {
     }
 }
 
-/// A rate each second, and whose use counts against it together.
+/// The quota that applies to a client: a rate per second. All clients with the same `user` and `client` share it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota<'a> {
     pub kind: QuotaKind,
@@ -58,7 +58,7 @@ pub struct Quotas {
     rates: BTreeMap<QuotaKind, ByName<ByName<f64>>>,
 }
 
-/// What entities have that give a name for one type, that give its default, and that leave it out.
+/// Values by how an entity specifies one entity type: with a name, as the default, or not at all.
 #[derive(Debug, Default)]
 struct ByName<T> {
     named: BTreeMap<String, T>,
@@ -75,7 +75,8 @@ impl<T: Default> ByName<T> {
         }
     }
 
-    /// The most specific first, each with the name unless its entity leaves the type out.
+    /// The values that apply to `name`, the most specific first. Each comes with `name` if use is counted separately
+    /// for that name, and with `None` if the entity leaves this type out, so that all names share the quota.
     fn candidates<'a>(&self, name: &'a str) -> impl Iterator<Item = (&T, Option<&'a str>)> {
         let specific = self.named.get(name).into_iter().chain(&self.default).map(move |found| (found, Some(name)));
         specific.chain(self.left_out.iter().map(|found| (found, None)))

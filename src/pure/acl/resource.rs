@@ -1,4 +1,4 @@
-//! What is asked for. The variants have Kafka's numbers, and are stored by name.
+//! Resources, and the operations on them. The enums' variants have Kafka's numbers, and are stored by name.
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ impl<'a> Resource<'a> {
         }
     }
 
-    /// All that can be done to it.
+    /// The operations that Kafka defines for this type of resource.
     pub fn operations(self) -> &'static [Operation] {
         use Operation::*;
         match self {
@@ -76,7 +76,8 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Whether allowing this allows `asked`. A denial implies nothing, unless it is of all.
+    /// Whether an ACL that allows this operation also allows `asked`. Do not use it for denials: as in Kafka, denying
+    /// `Read` does not deny `Describe`.
     pub fn implies(self, asked: Operation) -> bool {
         use Operation::*;
         self == asked

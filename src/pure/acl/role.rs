@@ -1,4 +1,5 @@
-//! Roles. A role's permissions are the ACLs of the principal `Role:NAME`, and it exists while it has any, or members.
+//! Roles. A role's permissions are the ACLs of the principal `Role:NAME`. A role has no record of its own: it exists
+//! for as long as it has a permission or a member.
 
 use std::collections::BTreeMap;
 
@@ -64,7 +65,8 @@ pub enum Objection {
     Invalid(&'static str),
     #[error("there is no such role; granting a permission creates one")]
     NoSuchRole,
-    /// Passing over a misspelling would leave its author believing that access is gone.
+    /// Revoking something that the role lacks is an error. If a misspelt revocation were ignored, the administrator
+    /// would believe that the access was gone.
     #[error("the role has no such {0}")]
     NotInRole(&'static str),
 }

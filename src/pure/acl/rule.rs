@@ -1,4 +1,5 @@
-//! What is stored. A rule is a field of a ledger document: its JSON is the field's name.
+//! How ACLs, role bindings and quotas are stored. Each such rule is one field of a ledger document, and the field's
+//! name is the rule's JSON.
 
 use std::fmt;
 
@@ -17,7 +18,7 @@ pub const ROLE: &str = "Role:";
 pub enum Rule {
     Acl(Acl),
     Binding(Binding),
-    /// Its field's value is the rate.
+    /// The rate is stored as the value of the rule's field.
     Quota(Entity, QuotaKind),
 }
 
@@ -34,7 +35,8 @@ impl Rule {
         serde_json::to_string(self).expect("a rule holds only text")
     }
 
-    /// `None` also for a rule with a field that this release does not know, since that field might narrow it.
+    /// Returns `None` also for a rule with a field that this release does not know. A later release may have added the
+    /// field to restrict the rule, and ignoring it would allow too much.
     pub fn decode(text: &str) -> Option<Rule> {
         serde_json::from_str(text).ok().filter(|rule: &Rule| rule.encode() == text)
     }
@@ -60,7 +62,7 @@ impl fmt::Display for Rule {
     }
 }
 
-/// Safe to repeat.
+/// Adds, changes or removes one rule. Applying an edit twice has the same effect as applying it once.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub rule: Rule,

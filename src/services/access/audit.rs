@@ -9,7 +9,7 @@ use crate::pure::acl::{Caller, Edit, Operation, Resource, ResourceType, Rule};
 use crate::pure::limits::{AUDIT_TEXT_BYTES, DENIAL_PERIOD, DENIALS_PER_PERIOD, DENIALS_PER_USER};
 use crate::services::journal::Undecided;
 
-/// Of the lines, so that they are written whatever the log level.
+/// The `tracing` target of audit lines. The log filter lets this target through whatever the log level.
 pub const TARGET: &str = "audit";
 
 /// `action` is such as "created a topic", and `subject` is its name. Neither may hold a secret.
@@ -18,12 +18,12 @@ pub fn changed(caller: &Caller, action: &'static str, subject: &str) {
     tracing::info!(target: TARGET, audit = "change", user, host = %caller.host, subject, "{action}");
 }
 
-/// For a change that may have been made or not.
+/// Logs a change whose outcome is unknown.
 pub fn unconfirmed(caller: &Caller, action: &str, subject: &str) {
     changed(caller, "asked for a change that was not confirmed", &format!("{action}: {subject}"));
 }
 
-/// Logs a proposed change if it was made, which `was_made` tells from its outcome, or if it may have been.
+/// Logs a proposed change if `was_made` says that it took effect, or if its outcome is unknown. Returns `outcome`.
 pub fn proposed<T>(
     caller: &Caller,
     action: &'static str,
@@ -59,7 +59,8 @@ fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(AUDIT_TEXT_BYTES)]
 }
 
-/// The denials of one period. Each is logged once, and one user cannot crowd out the others'.
+/// The denials of one period. A repeated denial is logged only once. Each user has a limit of their own, so that one
+/// user's flood cannot keep other users' denials out of the log.
 #[derive(Default)]
 pub(super) struct Denials {
     began: Option<Instant>,

@@ -37,9 +37,9 @@ pub struct Access {
     journal: Journal,
     enforcement: Enforcement,
     policy: RwLock<Arc<Policy>>,
-    /// Those of the documents that the policy was made from.
+    /// The versions of the documents that `policy` was built from.
     versions: tokio::sync::Mutex<Versions>,
-    /// Held for a whole change, so that this agent's own never race.
+    /// Held for the whole of an edit, so that this agent's edits do not make each other's compare-and-set fail.
     editing: tokio::sync::Mutex<()>,
     denials: Mutex<Denials>,
     debts: Mutex<Debts>,
@@ -78,7 +78,7 @@ impl Access {
         }
     }
 
-    /// Takes in the changes that other agents make.
+    /// Keeps the policy up to date with the changes that other agents make.
     pub async fn follow(&self) -> Infallible {
         loop {
             sleep(RULE_REFRESH).await;
@@ -95,7 +95,7 @@ impl Access {
         self.policy.read().clone()
     }
 
-    /// A denial goes into the audit log.
+    /// Whether the caller may do the operation. A denial is counted, and written to the audit log.
     pub fn allows(&self, caller: &Caller, operation: Operation, resource: Resource<'_>) -> bool {
         let is_allowed = self.would_allow(caller, operation, resource);
         if !is_allowed {
@@ -105,7 +105,7 @@ impl Access {
         is_allowed
     }
 
-    /// For filtering a list, where leaving an item out is no denial.
+    /// Like `allows`, but logs nothing. It is for filtering lists, where the client did not ask for the hidden item.
     pub fn would_allow(&self, caller: &Caller, operation: Operation, resource: Resource<'_>) -> bool {
         !self.is_enforced() || self.policy.read().allows(caller, operation, resource)
     }

@@ -13,7 +13,7 @@ use crate::pure::ledger::{DocumentKey, DocumentVersion, Ledger, SetDocument};
 use crate::pure::limits::{COMMIT_DEADLINE, MAX_RULES};
 use crate::services::journal::{Stale, Undecided};
 
-/// Part of the storage format.
+/// How many documents the rules are spread over. Changing it would make agents look for stored rules in the wrong ones.
 const DOCUMENTS: u8 = 64;
 
 /// The ledger's count of reloads, and each document's version.
@@ -63,13 +63,15 @@ impl Access {
                     "this release cannot read a stored ACL, so only super users are allowed anything; upgrade Virga"
                 );
             }
-            // The old one is freed after the lock is released.
+            // Keeping the old policy in a variable frees it after the lock is released, so that readers do not wait for
+            // that.
             let _old = std::mem::replace(&mut *self.policy.write(), Arc::new(policy));
             *known = versions;
         }
     }
 
-    /// Makes valid edits, and logs those that change something. Once it returns, this agent acts on them.
+    /// Applies edits that the caller has validated, and writes those that change something to the audit log. By the
+    /// time it returns, this agent enforces them.
     pub async fn edit(&self, caller: &Caller, edits: Vec<Edit>) -> Result<(), EditError> {
         let arrived = Instant::now();
         let mut pending = Edits::new();
@@ -80,7 +82,8 @@ impl Access {
         }
         let _turn = self.editing.lock().await;
         self.journal.catch_up_to(arrived).await.or(Err(EditError::Unconfirmed))?;
-        // Losing a race applies the winner's change, so the next round builds on that.
+        // If another agent changed a document first, the compare-and-set fails. By then this agent's ledger has the
+        // other change, so the next round plans on top of it.
         while !pending.is_empty() {
             if arrived.elapsed() > COMMIT_DEADLINE {
                 return Err(EditError::Unconfirmed);

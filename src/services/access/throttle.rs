@@ -39,7 +39,8 @@ impl Debts {
         Duration::try_from_secs_f64(amount / rate).unwrap_or_default().saturating_sub(QUOTA_BURST)
     }
 
-    /// When there is no room, newcomers of one user share a debt. Evicting others instead would forgive theirs.
+    /// The key of a client's debt. When the table is full, all new clients of one user share a debt. Evicting an entry
+    /// instead would let a client clear its debt by flooding the table with new client ids.
     fn key(&mut self, Quota { kind, user, client, .. }: Quota<'_>, now: Instant) -> u64 {
         if self.debts.len() >= QUOTA_DEBTS && self.swept.is_none_or(|swept| now - swept >= QUOTA_BURST) {
             self.debts.retain(|_, debt| debt.at(now) > 0.0);
