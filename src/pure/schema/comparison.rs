@@ -25,7 +25,7 @@ impl Break {
         Break::new("TOO_COMPLEX", "the schemas are too large or too deep to compare")
     }
 
-    /// The same break, as seen from what holds `field`.
+    /// The same break, with `field` put in front of its path.
     pub(super) fn within(self, field: &str) -> Break {
         Break { path: clip(format!("/{}{}", clip(field.to_owned()), self.path)), ..self }
     }
@@ -38,8 +38,8 @@ impl Display for Break {
     }
 }
 
-/// The pairs of types that are taken to be compatible: those proved so, and those being compared. The latter is what
-/// lets a comparison of recursive types end.
+/// The pairs of types that count as compatible: pairs that were proved so, and pairs whose comparison is still in
+/// progress. Without the latter, comparing recursive types would never end.
 pub(super) struct Assumptions<P> {
     pairs: HashSet<P>,
     in_order: Vec<P>,
@@ -68,7 +68,8 @@ impl<P: Copy + Eq + Hash> Assumptions<P> {
         Ok(Some(self.in_order.len() - 1))
     }
 
-    /// When a pair fails, so may all that was proved on the strength of it.
+    /// Ends the comparison of a pair. If it failed, all pairs entered since are forgotten too, because their proofs may
+    /// have assumed that this pair is compatible.
     pub fn leave(&mut self, mark: usize, verdict: Result<(), Break>) -> Result<(), Break> {
         self.depth -= 1;
         if verdict.is_err() {

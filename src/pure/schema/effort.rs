@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// A number of steps, each of some nanoseconds. Once it is spent it stays so, and all work on it winds up.
+/// A budget of steps, each worth some nanoseconds of work. Once it is spent, every later `spend` returns false, so all
+/// work that shares it stops.
 #[derive(Clone, Default)]
 pub struct Effort {
     left: usize,
@@ -20,7 +21,7 @@ impl Effort {
         Effort { left: steps, stop }
     }
 
-    /// Whether the work may go on.
+    /// Subtracts `steps`, and returns whether the work may go on.
     pub fn spend(&mut self, steps: usize) -> bool {
         self.left = if self.stop.load(Ordering::Relaxed) { 0 } else { self.left.saturating_sub(steps) };
         self.left > 0

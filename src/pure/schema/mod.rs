@@ -62,9 +62,10 @@ fn clip(mut text: String) -> String {
 pub struct Schema {
     /// As it was written, but for JSON's whitespace. A Protobuf descriptor becomes source text.
     pub text: String,
-    /// The same for all spellings of one schema, and itself a spelling of it.
+    /// The normal form: a valid schema text that is the same for all ways of writing this schema.
     pub normal: String,
-    /// A fault that other registries have let through, and that only an import may therefore have.
+    /// A fault that other registries accept, such as an Avro default of the wrong type. Such a schema may be imported,
+    /// so that a migration works, but not newly registered.
     pub flaw: Option<Invalid>,
     /// An estimate of the memory that it takes.
     pub weight: usize,
@@ -78,7 +79,7 @@ enum Model {
 }
 
 impl Schema {
-    /// `imports` holds everything that `text` refers to, at any remove, each after those that it refers to itself.
+    /// `imports` holds every schema that `text` refers to, directly or indirectly, each after its own dependencies.
     pub fn parse(format: Format, text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
         /// How much larger a parsed schema is than its text, roughly.
         const GROWTH: usize = 24;
@@ -92,7 +93,7 @@ impl Schema {
             Format::Json => json::parse(text, imports),
             Format::Protobuf => protobuf::parse(text, imports),
         }?;
-        // Either may be stored, and must then parse again.
+        // Either text may be stored, and a stored text must pass the size check when it is parsed again.
         check_size(&schema.text).and_then(|()| check_size(&schema.normal))?;
         schema.weight += GROWTH * (text.len() + imports.iter().map(|import| import.text.len()).sum::<usize>());
         Ok(schema)

@@ -58,7 +58,8 @@ impl Write for Rendering {
     }
 }
 
-/// Counts the objects that are open. Protobuf's `Any` is decoded only as it is written, so no check has seen its depth.
+/// Limits the depth of the JSON by counting open objects. The contents of a Protobuf `Any` are decoded only while they
+/// are rendered, so the earlier check of the payload has not seen their depth.
 struct Shallow(usize);
 
 impl Formatter for Shallow {

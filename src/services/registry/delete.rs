@@ -17,7 +17,7 @@ impl Registry {
         .await
     }
 
-    /// The subject's compatibility level goes with it.
+    /// Deletes all of a subject's versions, and its compatibility level too.
     pub async fn delete_subject(&self, subject: &str, permanently: bool) -> Result<Vec<SchemaVersion>, Error> {
         self.edit(|view, edit| {
             let (deleted, live): (Vec<_>, _) = view.versions(subject, true)?.into_iter().partition(|it| it.is_deleted);
@@ -36,7 +36,8 @@ impl Registry {
     }
 }
 
-/// A version stays for as long as a schema that needs it does, so that any schema which can be found also parses.
+/// Refuses to delete a version that a remaining schema refers to. Otherwise that schema could still be fetched, but no
+/// longer parsed.
 fn delete(
     view: View<'_>,
     edit: &mut Edit<'_>,

@@ -33,7 +33,9 @@ impl<'a> Edit<'a> {
         Ok(id)
     }
 
-    /// Later ids follow an imported one, unless it lies beyond those that may be issued: then they step over it.
+    /// Makes new ids continue after an imported id. The exception is an id above the highest that may be issued now
+    /// (`greatest_schema_id`): continuing from there would block all registrations. `issue_id` skips such an id when it
+    /// reaches it.
     pub fn import_id(&mut self, id: SchemaId) {
         if id < self.view.ledger.greatest_schema_id() {
             self.next_id = self.next_id.max(id + 1);
@@ -57,7 +59,7 @@ impl<'a> Edit<'a> {
         self.put(Key::Use(version.id, subject.into(), version.number), []);
     }
 
-    /// A schema goes with the last version that holds it.
+    /// Removes a version, and also its schema if no other version uses that schema.
     pub fn remove_version(&mut self, subject: &str, Version { number, id, .. }: Version) -> Result<(), Error> {
         self.documents.insert(Key::Version(subject.into(), number), None);
         self.documents.insert(Key::Use(id, subject.into(), number), None);

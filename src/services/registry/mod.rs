@@ -39,10 +39,11 @@ pub use view::{Reference, Stored, Version, View, Which};
 pub struct Registry {
     journal: Journal,
     parser: Arc<Parser>,
-    /// Apart from those for payloads, so that a slow comparison holds up no producer.
+    /// Separate from `payload_workers`, so that a slow comparison of schemas holds up no producer.
     schema_workers: Workers,
     payload_workers: Workers,
-    /// An agent's edits would only make each other fail, so they take turns.
+    /// Lets this agent make one edit at a time. Of edits that were planned on the same revision, all but one would
+    /// fail.
     turn: Mutex<()>,
 }
 
@@ -67,7 +68,8 @@ impl Registry {
         read(View::of(&self.journal.ledger()))
     }
 
-    /// Plans an edit and makes it, anew whenever another agent was first. An edit of nothing appends nothing.
+    /// Plans an edit and proposes it, and plans again whenever another agent changed the registry first. An edit that
+    /// changes nothing appends nothing to the journal.
     async fn edit<T>(&self, plan: impl Fn(View<'_>, &mut Edit<'_>) -> Result<T, Error>) -> Result<T, Error> {
         const UNTIL_THE_NEXT_ID: Duration = Duration::from_millis(500);
         let began = Instant::now();

@@ -21,13 +21,13 @@ use crate::services::journal::Journal;
 
 pub struct Parser {
     journal: Journal,
-    /// By fingerprint. An id would not do: an import can give it to another schema once the first is deleted.
+    /// Keyed by fingerprint and not by id, because an import can give the id of a deleted schema to another schema.
     cache: Cache<String, Arc<Schema>>,
 }
 
 impl Parser {
     pub fn new(journal: Journal) -> Parser {
-        // Even the largest must fit, or it would be parsed for every batch.
+        // The weight is capped so that even the largest schema fits. Otherwise it would be parsed for every batch.
         let weigh = |_: &String, schema: &Arc<Schema>| schema.weight.clamp(KIB, SCHEMA_CACHE_BYTES / 2) as u32;
         let cache = Cache::builder().max_capacity(SCHEMA_CACHE_BYTES as u64).eviction_policy(EvictionPolicy::lru());
         Parser { journal, cache: cache.weigher(weigh).build() }
@@ -73,8 +73,8 @@ pub fn fingerprint(format: Format, schema: &Schema, references: &[Reference], ta
     BASE64_STANDARD.encode(digest(&SHA256, json!([format, schema.normal, references]).to_string().as_bytes()))
 }
 
-/// All that `references` lead to, each after what it refers to itself. Only what exists can be referred to, so there
-/// are no cycles.
+/// All schemas that `references` lead to, directly or indirectly, with each schema after its own dependencies. There
+/// are no cycles, because a schema can refer only to schemas that existed before it.
 pub fn imports(view: View<'_>, format: Format, references: &[Reference]) -> Result<Vec<Import>, Error> {
     let mut gatherer = Gatherer { view, format, imports: Vec::new(), seen: HashSet::new(), bytes: 0 };
     gatherer.gather(references, 1)?;

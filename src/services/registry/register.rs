@@ -42,20 +42,22 @@ enum Step {
 }
 
 impl Registry {
-    /// Gives the schema's id, and whether the subject lacked it.
+    /// Returns the schema's id, and false if the subject already had the schema when the request arrived.
     pub async fn register(&self, subject: &str, submission: Submission) -> Result<(SchemaId, bool), Error> {
         let candidate = self.parse(subject, submission).await?;
-        // Every producer does this as it starts, so it must not queue behind edits.
+        // Every producer registers its existing schema when it starts, so this case must not queue behind edits.
         if let Some(version) = self.read(|view| candidate.held(view, subject)) {
             return Ok((version.id, false));
         }
-        // Comparing is too slow for a turn to edit. The edit checks that what was compared is all that counts.
+        // Comparing schemas is too slow to do while holding the lock for edits. So the plan returns the versions that
+        // still need comparing, they are compared outside the lock, and the plan runs again. It adds the schema only
+        // once every version that matters has been compared, including any that were added meanwhile.
         let (began, mut cleared) = (Instant::now(), Cleared::new());
         while began.elapsed() < COMMIT_DEADLINE {
             match self.edit(|view, edit| candidate.plan(view, edit, subject, &cleared)).await? {
                 Step::Done(id) => return Ok((id, true)),
                 Step::Compare(level, rivals) => match self.compare(&candidate, level, rivals).await {
-                    // A rival has been deleted meanwhile.
+                    // One of the versions to compare with has been deleted meanwhile, so plan again.
                     Err(Error::NoSchema) => {}
                     compared => cleared.extend(compared?),
                 },
@@ -74,7 +76,8 @@ impl Registry {
         })
     }
 
-    /// Why the schema may not follow one version, or else all that the subject's level asks for.
+    /// The reasons why the schema is incompatible with version `to`. Without `to`, it is compared with all versions
+    /// that the subject's compatibility level requires. An empty list means that it is compatible.
     pub async fn objections(
         &self,
         subject: &str,
@@ -120,7 +123,8 @@ impl Registry {
             };
             let schema = Schema::parse(format, &text, &imports)?;
             let fingerprint = parsed::fingerprint(format, &schema, &references, &targets);
-            // What is stored must parse again, and names that are spelled out may be over a limit.
+            // The stored text must parse again later. The normal form spells names out in full, so it can exceed a
+            // limit that the submitted text kept to.
             if normalize && schema.normal != schema.text {
                 Schema::parse(format, &schema.normal, &imports)
                     .map_err(|reason| Invalid::new(format!("in its normal form, {reason}")))?;
@@ -154,7 +158,7 @@ impl Registry {
     }
 }
 
-/// The subject's level, and the versions that it has a new one compared with, newest first.
+/// The subject's compatibility level, and the versions that a new schema must be compared with, newest first.
 fn rivals(view: View<'_>, subject: &str) -> (Compatibility, Vec<Version>) {
     let level = view.in_force(Some(subject)).compatibility.unwrap_or_default();
     (level, view.history(subject).into_iter().rev().filter(|it| !it.is_deleted).take(level.reach()).collect())
@@ -165,7 +169,7 @@ impl Candidate {
         view.ids_of(&self.stored.fingerprint).flat_map(move |id| view.uses_in(id, subject))
     }
 
-    /// The version that makes registering needless.
+    /// The subject's live version that already has this schema, and the id and number that were asked for, if any.
     fn held(&self, view: View<'_>, subject: &str) -> Option<Version> {
         self.holders(view, subject).find(|held| {
             !held.is_deleted
@@ -229,7 +233,8 @@ impl Candidate {
         Err(Error::NotPermitted(reason))
     }
 
-    /// They must still name what they did. Only an import may refer to a deleted version.
+    /// Checks that each reference still names the schema that it named when the candidate was parsed. Only an import
+    /// may refer to a soft deleted version.
     fn check_references(&self, view: View<'_>, is_import: bool) -> Result<(), Error> {
         self.stored.references.iter().zip(&self.targets).try_for_each(|(reference, target)| {
             let version = view.numbered(&reference.subject, reference.version).filter(|it| is_import || !it.is_deleted);

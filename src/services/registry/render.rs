@@ -13,8 +13,8 @@ pub struct Rendered {
 }
 
 impl Registry {
-    /// One answer for each field, or none at all if the work failed. A field has none unless it begins with the id of
-    /// a schema that is registered.
+    /// Returns one item for each field, or an empty list if the worker failed. An item is `None` unless its field
+    /// begins with the id of a registered schema.
     pub async fn render(&self, fields: Vec<Bytes>) -> Vec<Option<Rendered>> {
         let parser = self.parser.clone();
         let work = move |effort: &mut Effort| {
@@ -29,7 +29,7 @@ impl Registry {
                     Some(Ok(_)) if payload.len() > RENDERED_PAYLOAD_BYTES => Err(Invalid::new(format!(
                         "it is larger than the {RENDERED_PAYLOAD_BYTES} bytes that are decoded"
                     ))),
-                    // No one payload takes all the room.
+                    // One payload gets at most a quarter of the room, so that other records can be shown too.
                     Some(Ok((schema, _))) => schema.render(payload, room.min(RENDERED_BYTES / 4), effort),
                 };
                 room = room.saturating_sub(json.as_ref().map_or_else(|reason| reason.to_string().len(), String::len));

@@ -1,6 +1,7 @@
-//! Holds a batch's keys and values to the schemas of its topic's subjects.
+//! Checks a batch's keys and values against the schemas of its topic's subjects.
 //!
-//! Ids are noted during the one scan that every batch gets, and looked up afterwards. Only payloads take a second scan.
+//! Schema ids are collected during the scan that validates every batch, and looked up afterwards. A second scan is
+//! needed only if the topic also has its payloads checked.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::pure::record::{Inspect, Part, ValidBatch};
 use crate::pure::schema::{Effort, Invalid, Schema};
 use crate::services::journal::Stale;
 
-/// A zero, and then the id.
+/// Confluent's wire format: a key or value begins with a zero byte and a four-byte schema id.
 const FRAME_BYTES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,7 +25,8 @@ pub enum Fault {
     Record { index: u32, part: Part, reason: Invalid },
     #[error("the batch cannot be checked: {0}")]
     Batch(Invalid),
-    /// An id is unknown, but another agent may know it.
+    /// This agent does not know a schema id, and could not catch up with the journal. The id may have just been
+    /// registered through another agent, so the batch is not known to be invalid.
     #[error(transparent)]
     Stale(Stale),
 }
@@ -33,7 +35,7 @@ pub enum Fault {
 struct Sighting {
     part: Part,
     id: SchemaId,
-    /// The first record that has it.
+    /// The first record that uses this id.
     index: u32,
 }
 
@@ -74,7 +76,8 @@ pub fn unframe(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
 }
 
 impl Registry {
-    /// The verdict on each batch of a request that arrived at `arrived`, given with its topic's name.
+    /// Checks the batches of one request, each given with its topic's name, and returns a result for each. Before it
+    /// refuses an unknown id, it catches up with the journal as of `arrived`.
     pub async fn screen(
         &self,
         batches: &[(&str, &ValidBatch, &Sightings)],
@@ -135,7 +138,8 @@ struct Payloads<'a> {
     parser: &'a Parser,
     validation: Validation,
     effort: &'a mut Effort,
-    /// The last one of keys and of values. Holding more would escape the cache's bound.
+    /// The schema last used for a key, and that last used for a value. Holding on to more would keep schemas alive
+    /// after the cache has evicted them, and so exceed its memory limit.
     schemas: [Option<(SchemaId, Arc<Schema>)>; 2],
     fault: Option<Fault>,
 }

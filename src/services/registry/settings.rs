@@ -19,10 +19,10 @@ pub enum Mode {
     #[default]
     ReadWrite,
     ReadOnly,
-    /// Globally, it also overrides the modes of subjects.
+    /// Read-only. When it is the global mode, it also overrides the modes of subjects.
     #[serde(rename = "READONLY_OVERRIDE")]
     ReadOnlyOverride,
-    /// Schemas bring their ids, and are not compared.
+    /// Each schema is registered under an id that the client gives, and is not checked for compatibility.
     Import,
 }
 
@@ -50,7 +50,8 @@ impl View<'_> {
 }
 
 impl Registry {
-    /// Sets the level and `normalize` where `change` has them, or without one unsets both. Gives the earlier settings.
+    /// Sets the compatibility level and `normalize`, each only if `change` has a value for it. If `change` is `None`,
+    /// both are unset. Returns the earlier settings.
     pub async fn configure(&self, subject: Option<&str>, change: Option<Settings>) -> Result<Settings, Error> {
         self.edit(|view, edit| {
             view.writable(subject)?;
@@ -62,7 +63,8 @@ impl Registry {
         .await
     }
 
-    /// Gives the earlier mode. Unless it is forced, an import begins only where there are no schemas.
+    /// Returns the earlier mode. Without `force`, import mode is refused if the subject or registry already has
+    /// schemas.
     pub async fn set_mode(
         &self,
         subject: Option<&str>,

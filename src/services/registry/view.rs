@@ -26,7 +26,7 @@ pub struct Stored {
     pub format: Format,
     pub text: String,
     pub references: Vec<Reference>,
-    /// Stands for its normal form and for those of all that it refers to.
+    /// A hash of the schema's normal form and of all that it refers to. Two spellings of one schema have the same hash.
     pub fingerprint: String,
 }
 
@@ -34,7 +34,7 @@ pub struct Stored {
 pub struct Version {
     pub number: SchemaVersion,
     pub id: SchemaId,
-    /// Softly. Its schema can still be found by id.
+    /// Whether the version is soft deleted. Its schema can still be found by id.
     pub is_deleted: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'a> View<'a> {
         self.fields(Key::Schema(id)).get("fingerprint").map(String::as_str)
     }
 
-    /// Only an import can give one schema several ids.
+    /// The ids of the schema with this fingerprint. There are several only if an import brought the schema in again.
     pub(super) fn ids_of(self, fingerprint: &str) -> impl Iterator<Item = SchemaId> {
         self.scan(Key::Fingerprint(fingerprint.into(), 0)).map_while(move |(key, _)| match key {
             Key::Fingerprint(found, id) if found == fingerprint => Some(*id),
@@ -82,12 +82,12 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Oldest first, deleted ones too.
+    /// A subject's versions, oldest first, including soft deleted ones.
     pub(super) fn history(self, subject: &str) -> Vec<Version> {
         self.all_versions(subject).take_while(|(found, _)| *found == subject).map(|(_, version)| version).collect()
     }
 
-    /// At least one.
+    /// A subject's versions. It fails with `NoSubject` rather than return an empty list.
     pub fn versions(self, subject: &str, with_deleted: bool) -> Result<Vec<Version>, Error> {
         let mut versions = self.history(subject);
         versions.retain(|version| with_deleted || !version.is_deleted);
@@ -127,7 +127,8 @@ impl<'a> View<'a> {
         })
     }
 
-    /// The schemas that refer to a version, and that some version holds.
+    /// The schemas that refer to a version. Without `with_deleted`, a schema counts only if some version that is not
+    /// soft deleted uses it.
     pub fn referrers(self, subject: &str, number: SchemaVersion, with_deleted: bool) -> impl Iterator<Item = SchemaId> {
         let all = self.scan(Key::Referrer(subject.into(), number, 0)).map_while(move |(key, _)| match key {
             Key::Referrer(found, version, id) if found == subject && *version == number => Some(*id),
@@ -142,7 +143,7 @@ impl<'a> View<'a> {
         json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
-    /// A subject's settings over the global ones.
+    /// The settings that apply to a subject: its own, and the global ones where it has none.
     pub fn in_force(self, subject: Option<&str>) -> Settings {
         self.settings(subject).over(self.settings(None))
     }

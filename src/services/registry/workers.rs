@@ -23,14 +23,15 @@ impl Workers {
         for _ in 0..threads {
             let queue = queue.clone();
             let next = move || queue.lock().blocking_recv();
-            // A parser's panic costs one request.
+            // If a parser panics, only that request fails, and the thread goes on to the next job.
             let work = || std::iter::from_fn(next).for_each(|job| _ = catch_unwind(AssertUnwindSafe(job)));
             thread::Builder::new().name(name.into()).stack_size(SCHEMA_STACK_BYTES).spawn(work)?;
         }
         Ok(Workers(jobs))
     }
 
-    /// Runs `work` with an effort of `steps`, which also ends once it has taken too long or nobody waits for it.
+    /// Runs `work` on a worker thread, with an `Effort` of `steps`. The effort is also cut off after
+    /// `SCHEMA_WORK_TIME`, or when the caller drops this future.
     pub async fn run<T: Send + 'static>(
         &self,
         steps: usize,

@@ -91,7 +91,8 @@ fn kinds_match(read: &Type, written: &Type) -> bool {
         )
 }
 
-/// Namespaces count only in aliases.
+/// Two names match if they are equal without their namespaces, or if the writer's full name is an alias of the
+/// reader's.
 fn names_match(read: &Type, written: &Type) -> bool {
     fn short(name: &Name) -> Option<&str> {
         name.full.rsplit('.').next()

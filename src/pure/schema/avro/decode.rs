@@ -1,4 +1,5 @@
-//! Steps through a payload in Avro's binary encoding. The crate's decoder would build the value, and trust its counts.
+//! Walks over a payload in Avro's binary encoding. `apache_avro`'s decoder is not used, because it builds the whole
+//! value in memory, and trusts the counts in the payload when it allocates.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
@@ -22,14 +23,14 @@ struct Decoder<'a> {
     types: &'a Types,
     rest: &'a [u8],
     effort: &'a mut Effort,
-    /// The innermost one that failed.
+    /// The innermost field that failed to decode, for the error message.
     field: Option<&'a str>,
     json: Option<&'a mut Rendering>,
 }
 
 impl<'a> Decoder<'a> {
     fn all(mut self) -> Result<(), Invalid> {
-        // Serializers write a schema of plain bytes without a length.
+        // If the whole schema is `bytes`, serializers write the payload as it is, without a length.
         if matches!(self.types.all[self.types.root], Type::Bytes) {
             return self.show_bytes(self.rest).map_err(Invalid::new);
         }

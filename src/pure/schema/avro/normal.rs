@@ -6,7 +6,7 @@ use super::types::qualified;
 
 const PRIMITIVES: [&str; 8] = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"];
 
-/// Of a valid schema that lies in `namespace`.
+/// The normal form of a valid schema whose enclosing namespace is `namespace`.
 pub fn form(schema: Value, namespace: &str) -> Value {
     match schema {
         Value::String(name) if PRIMITIVES.contains(&name.as_str()) => name.into(),

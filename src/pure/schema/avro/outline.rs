@@ -1,7 +1,8 @@
-//! Reduces a schema to what the crate can parse in bounded time and memory.
+//! Reduces a schema to what `apache_avro` can parse in bounded time and memory.
 //!
-//! The crate expands defaults without limit, and copies a type once for each alias and for each record around it. So
-//! defaults and aliases get names that it passes through untouched. Logical types go: they change no encoding.
+//! That crate expands defaults without limit, and copies a type once for each alias and for each record around it. So
+//! defaults and aliases are renamed to attributes that the crate passes through untouched. Logical types are dropped,
+//! because they do not change the encoding.
 
 use serde_json::{Map, Value};
 
@@ -28,7 +29,7 @@ impl Outliner {
         }
     }
 
-    /// Of a type or of a field.
+    /// Reduces the JSON object that describes a type or a field.
     fn members(&mut self, members: &Map<String, Value>, depth: usize) -> Result<Map<String, Value>, Invalid> {
         let mut outline = Map::new();
         for (key, value) in members {

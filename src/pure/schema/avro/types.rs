@@ -37,7 +37,7 @@ pub enum Type {
 
 pub struct Name {
     pub full: String,
-    /// Full names too.
+    /// The aliases, as full names.
     pub aliases: HashSet<String>,
 }
 
@@ -102,7 +102,8 @@ impl Types {
 struct Builder {
     all: Vec<Type>,
     named: HashMap<String, TypeId>,
-    /// A schema may define a name anew that an import defined, but none that it defined itself.
+    /// The first type of the schema that is being added. A schema may redefine a name from an import, whose type comes
+    /// before this one, but may not define a name twice itself.
     first_of_schema: TypeId,
 }
 

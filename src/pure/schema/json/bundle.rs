@@ -17,10 +17,11 @@ use crate::pure::schema::Invalid;
 const PREFIX: &str = "#/definitions/";
 
 pub struct Bundle {
-    /// Itself a reference to the schema. No reference has a keyword beside it, except a `default`.
+    /// The root is a `$ref` to the schema's own definition. No `$ref` in the document has a sibling keyword, except for
+    /// `default` and the root's `definitions`.
     pub document: Value,
     pub parts: usize,
-    /// About how many its patterns compile to.
+    /// Roughly how many automata the schema's regular expressions compile to.
     pub automata: usize,
 }
 
@@ -78,7 +79,7 @@ impl<'a> Copier<'a> {
         let Value::Object(members) = schema else { return self.data(schema) };
         self.count(1)?;
         let mut references = Vec::new();
-        // Dynamic references are taken to name what they do where they stand.
+        // Dynamic references are resolved like a plain `$ref`, without regard to the dynamic scope.
         for reference in ["$ref", "$dynamicRef", "$recursiveRef"].iter().filter_map(|key| members.get(*key)?.as_str()) {
             references.push(self.refer_to(self.places.find(reference, base)?));
         }

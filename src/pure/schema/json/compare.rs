@@ -1,6 +1,7 @@
-//! Whether a reader's schema allows every value that a writer's does. What cannot be shown counts as a break.
+//! Whether a reader's schema allows every value that a writer's schema does. If the comparison cannot prove that, the
+//! schemas count as incompatible.
 //!
-//! As in Confluent's registry, `oneOf` is taken for `anyOf`, and a property with a default may become required.
+//! As in Confluent's registry, `oneOf` is treated as `anyOf`, and a property with a default may become required.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -15,7 +16,8 @@ use crate::pure::schema::comparison::{Assumptions, Break};
 
 static ANYTHING: Value = Value::Bool(true);
 
-/// Keywords that the writer must have just as the reader does, in groups that work together.
+/// Keywords that are compared only for equality: if the reader has the first keyword of a group, the writer must have
+/// the whole group unchanged.
 const UNCHANGEABLE: [(Types, &[&str]); 7] = [
     (ANY, &["not"]),
     (ANY, &["if", "then", "else"]),
@@ -37,7 +39,8 @@ struct Comparison<'a> {
     reader: &'a Bundle,
     writer: &'a Bundle,
     effort: &'a mut Effort,
-    /// Without types, a pair stands for two schemas being the same.
+    /// The reader's schema, the writer's, and the types for which the reader covers the writer. With `None` for the
+    /// types, the assumption is that the two schemas are the same.
     assumed: Assumptions<(*const Value, *const Value, Option<Types>)>,
 }
 
@@ -81,7 +84,8 @@ impl<'a> Comparison<'a> {
         verdict
     }
 
-    /// Each type may find a branch of its own.
+    /// Checks that each of the writer's types is covered by some branch of the reader. Different types may be covered
+    /// by different branches.
     fn any_branch(&mut self, branches: &'a [Value], writer: &'a Value, types: Types) -> Verdict {
         for one in (0..Types::BITS).map(|bit| 1 << bit).filter(|one| one & types != 0) {
             let mut verdict = Err(Break::new("SUM_TYPE_NARROWED", "no branch of the reader allows this type"));
@@ -104,7 +108,7 @@ impl<'a> Comparison<'a> {
                 group.iter().try_for_each(|keyword| self.same_keyword(keyword, reader, writer))?;
             }
         }
-        // What these allow depends on every keyword beside and below them.
+        // What `unevaluated*` allows depends on all other keywords and subschemas, so the schemas must be equal.
         if ["unevaluatedProperties", "unevaluatedItems"].iter().any(|it| reader.get(it).is_some_and(|it| it != true)) {
             return self.same(reader, writer);
         }
@@ -157,7 +161,8 @@ impl<'a> Comparison<'a> {
                 .filter(move |(pattern, _)| other["patternProperties"].get(pattern).is_none())
         };
         for (pattern, read) in named(reader, "patternProperties") {
-            // A name that matches a new pattern was under any of the writer's, or under none.
+            // If the writer lacks this pattern, a property that matches it may have been written under any of the
+            // writer's patterns, or under `additionalProperties`. The reader must cover them all.
             let written = match writer["patternProperties"].get(pattern) {
                 Some(written) => vec![written],
                 None => named(writer, "patternProperties").map(|it| it.1).chain([written_others]).collect(),
@@ -234,7 +239,7 @@ fn changed(what: &str) -> Break {
     Break::new("KEYWORD_CHANGED", format!("{what} differs where it cannot be shown that the reader allows no less"))
 }
 
-/// The bundle has no cycle of plain references.
+/// Follows references to the schema that they name. The loop ends, because `cycles::check` refuses cycles.
 fn resolved<'a>(bundle: &'a Bundle, mut schema: &'a Value) -> &'a Value {
     while let Some(target) = bundle.target(schema) {
         schema = target;

@@ -1,4 +1,5 @@
-//! Bounds the schemas that apply to one and the same value. Recursion must step into the value, which has an end.
+//! Limits how many subschemas can apply to a single value, and refuses cycles among them. A schema may still refer to
+//! itself for a property or an item: that recursion ends, because the payload is finite.
 
 use std::collections::HashMap;
 

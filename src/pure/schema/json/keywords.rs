@@ -12,7 +12,7 @@ pub enum Holds {
     Data,
 }
 
-/// Those whose schemas apply to the value itself, and not to a part of it.
+/// The keywords whose subschemas apply to the value itself, and not to a property or an item of it.
 pub const IN_PLACE: [&str; 9] =
     ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependencies", "dependentSchemas"];
 
@@ -44,7 +44,7 @@ pub fn holds(keyword: &str) -> Option<Holds> {
     }
 }
 
-/// Earlier drafts ignore the keyword.
+/// The draft that introduced a keyword. Earlier drafts ignore it.
 pub fn first_draft(keyword: &str) -> Draft {
     match keyword {
         "const" | "contains" | "propertyNames" => Draft::Draft6,

@@ -1,4 +1,5 @@
-//! A view of JSON that charges the validator for each look. Once the effort is spent, every value looks empty.
+//! A wrapper of JSON values that charges an `Effort` for each access by the validator. Once the effort is spent, every
+//! value appears empty, which makes the validator finish quickly.
 //!
 //! The validator has no limit of its own, and a schema can make it look at each value thousands of times.
 
@@ -13,7 +14,8 @@ use super::keywords::size;
 use crate::pure::schema::Effort;
 
 thread_local! {
-    /// The validator makes nodes of its own for the names of properties, so a node cannot carry this.
+    /// The effort is thread-local and no field of `Node`, because the validator creates nodes for property names
+    /// itself, through a function that takes no context.
     static EFFORT: RefCell<Effort> = RefCell::default();
 }
 

@@ -48,7 +48,8 @@ pub fn decode(compiled: &Compiled, payload: &[u8], effort: &mut Effort) -> Resul
     if metered::with(effort, || compiled.validator.is_valid(Node(&value))) {
         return Ok(());
     }
-    // Finding the reason gathers the errors of every branch, so it gets far less effort.
+    // To explain a failure, the validator keeps the errors of every branch in memory, so this pass gets far fewer
+    // steps.
     let mut effort = Effort::of(JSON_EXPLANATION_STEPS);
     let explain = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
         "" => Invalid::new(error.masked()),

@@ -18,8 +18,9 @@ pub fn matches(pattern: &str, text: &str) -> Option<bool> {
     Some(validator.ok()?.is_valid(&text.into()))
 }
 
-/// About how many automata a pattern compiles to. One that needs backtracking is compiled in pieces, and the size limit
-/// holds for each piece alone. What makes a piece large is a counted repetition or a Unicode class.
+/// Estimates how many large automata a pattern compiles to. A pattern that needs backtracking is compiled in pieces,
+/// and the size limit applies to each piece separately, so one pattern could take many times the limit. A piece can be
+/// large only if it has a counted repetition or a Unicode class.
 pub fn automata(pattern: &str) -> usize {
     let count = |is_wanted: fn(&[u8]) -> bool| pattern.as_bytes().windows(2).filter(|pair| is_wanted(pair)).count();
     let cuts = count(|pair| {

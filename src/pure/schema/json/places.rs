@@ -60,7 +60,7 @@ impl<'a> Places<'a> {
         found.ok_or_else(|| Invalid::new(format!("$ref {reference:?} names nothing in the schema or its references")))
     }
 
-    /// Notes the ids and anchors in `value`, whose own id `base` already takes into account.
+    /// Records the ids and anchors inside `value`. The caller has already applied `value`'s own id to `base`.
     fn index(&mut self, value: &'a Value, base: &Url) -> Result<(), Invalid> {
         let text = |key| value.get(key).and_then(Value::as_str);
         let old_anchor = self.id_of(value).and_then(|id| id.strip_prefix('#'));
@@ -91,7 +91,7 @@ impl<'a> Places<'a> {
 }
 
 fn join(base: &Url, relative: &str) -> Result<Url, Invalid> {
-    // Nothing is relative to a URN, so below one a name stands for itself.
+    // A relative name cannot be joined to a URN, so under such a base it is joined to the default base instead.
     let opaque = || Url::parse(NOWHERE)?.join(relative);
     let url = if relative.is_empty() { Ok(base.clone()) } else { base.join(relative).or_else(|_| opaque()) };
     let url = url.ok().filter(|url| url.as_str().len() <= SCHEMA_NAME_BYTES);

@@ -58,7 +58,7 @@ pub fn values(schema: &Value) -> Option<&[Value]> {
     schema.get("const").map(std::slice::from_ref).or_else(|| Some(schema.get("enum")?.as_array()?))
 }
 
-/// Of the writer's values, only those of the types `written` count.
+/// Checks that the reader's keywords allow every value that the writer's do, among values of the types `written`.
 pub fn compare(reader: &Value, writer: &Value, written: Types) -> Result<(), Break> {
     if let Some(known) = values(reader) {
         let (known, listed) = (HashSet::<_>::from_iter(known), values(writer));
@@ -107,7 +107,8 @@ pub fn compare(reader: &Value, writer: &Value, written: Types) -> Result<(), Bre
     Ok(())
 }
 
-/// A bound that is greater the stricter it is. In draft 4, `exclusive` is a flag on `inclusive`.
+/// A schema's minimum or maximum, as a pair that compares greater when the bound is stricter. In draft 4, the keyword
+/// `exclusive` is a boolean that modifies `inclusive`; in later drafts it is a number.
 fn bound(schema: &Value, inclusive: &str, exclusive: &str, sign: f64) -> (f64, bool) {
     let limit = |keyword: &str| schema[keyword].as_f64().map(|limit| limit * sign);
     let closed = limit(inclusive).map_or((f64::NEG_INFINITY, false), |limit| (limit, schema[exclusive] == true));

@@ -1,4 +1,4 @@
-//! Refuses a file that linking would take unbounded stack or memory for.
+//! Refuses a file before linking, if linking it could overflow the stack or use too much memory.
 
 use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 
@@ -29,7 +29,7 @@ fn visit(part: &DynamicMessage, scope_bytes: usize, parts: &mut usize) -> Result
     Ok(())
 }
 
-/// At least the depth of the message that an option sets.
+/// An upper bound on the nesting depth of the value that an option sets.
 fn option_parts(option: &DynamicMessage) -> usize {
     let path = option.get_field_by_name("name").and_then(|name| name.as_list().map(<[_]>::len));
     let value = option.get_field_by_name("aggregate_value");

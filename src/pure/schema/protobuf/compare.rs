@@ -13,7 +13,8 @@ pub fn reads(reader: &File, writer: &File, effort: &mut Effort) -> Result<(), Br
         let (read, written) = (reader.package_name(), writer.package_name());
         return Err(Break::new("PACKAGE_CHANGED", format!("package {written:?} cannot be read as {read:?}")));
     }
-    // Any message of the file may be a record. Those of imports count where a field holds them.
+    // A producer may write any message of the file, so all are compared. An imported message is compared only if a
+    // field uses it.
     let (mut waiting, mut seen) = (Vec::from_iter(writer.messages()), HashSet::new());
     while let Some(written) = waiting.pop() {
         if !seen.insert(written.full_name().to_owned()) {
@@ -85,7 +86,7 @@ fn same_encoding(
     }
 }
 
-/// Stands for all the types that share an encoding.
+/// Maps all types that share an encoding to one of them.
 fn family(kind: &Kind) -> Kind {
     match kind {
         Kind::Int32 | Kind::Uint32 | Kind::Uint64 | Kind::Bool | Kind::Enum(_) => Kind::Int64,
@@ -100,7 +101,7 @@ fn family(kind: &Kind) -> Kind {
 fn oneofs(read: &MessageDescriptor, written: &MessageDescriptor) -> Result<(), Break> {
     let declared = |oneof: &OneofDescriptor| !oneof.is_synthetic();
     for oneof in read.oneofs().filter(declared) {
-        // The reader keeps one of these, so the writer must not be able to set two.
+        // The reader keeps only one field of a oneof, so data is lost if the writer can set two of these fields.
         let mut known = oneof.fields().filter_map(|field| written.get_field(field.number()));
         let first = known.next().and_then(|field| field.containing_oneof());
         if let Some(field) = known.find(|field| first.is_none() || field.containing_oneof() != first) {

@@ -1,4 +1,5 @@
-//! Steps through a payload: the indexes that name its message, then the message. Checking builds nothing.
+//! Checks a payload: first Confluent's message indexes, which say what message it is, and then the message itself. The
+//! check only walks over the bytes, and builds no value in memory.
 
 use prost_reflect::prost::encoding::WireType;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, SerializeOptions, Syntax};
@@ -26,7 +27,8 @@ pub fn render(file: &File, mut payload: &[u8], json: &mut Rendering, effort: &mu
     message.serialize_with_options(&mut json.serializer(), &options).map_err(Invalid::new)
 }
 
-/// A count, then the place of each message within the one before it. No indexes at all stand for the first message.
+/// Reads the message indexes: a count, and then the position of each message within the enclosing one. A count of zero
+/// means the file's first message.
 fn named_message(file: &File, payload: &mut &[u8], effort: &mut Effort) -> Step<MessageDescriptor> {
     const UNKNOWN: &str = "its message indexes name no message of the schema";
     let count = usize::try_from(varint::zigzag(payload)?).or(Err(UNKNOWN))?;
@@ -44,7 +46,7 @@ fn named_message(file: &File, payload: &mut &[u8], effort: &mut Effort) -> Step<
 
 struct Decoder<'a> {
     effort: &'a mut Effort,
-    /// The innermost one that failed.
+    /// The innermost field that failed to decode, for the error message.
     field: Option<FieldDescriptor>,
 }
 

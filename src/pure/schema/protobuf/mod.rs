@@ -41,13 +41,14 @@ pub fn serialized(file: &File) -> String {
     BASE64_STANDARD.encode(file.encode_to_vec())
 }
 
-/// No source text is Base64 too, except the empty one.
+/// Decodes `text` as a descriptor in Base64, if it is one. Source text cannot be mistaken for one, because only the
+/// empty source is also valid Base64.
 fn descriptor(text: &str) -> Option<DynamicMessage> {
     let bytes = BASE64_STANDARD.decode(text.trim()).ok().filter(|bytes| !bytes.is_empty())?;
     DynamicMessage::decode(FileDescriptorProto::default().descriptor(), bytes.as_slice()).ok()
 }
 
-/// It stays a dynamic message, because the typed one would drop custom options.
+/// The descriptor stays a `DynamicMessage`, because converting it to `FileDescriptorProto` would drop custom options.
 fn from_descriptor(mut descriptor: DynamicMessage) -> Result<Unlinked, Invalid> {
     descriptor.set_field_by_name("name", Value::String(ROOT.into()));
     descriptor.clear_field_by_name("source_code_info");
@@ -76,7 +77,7 @@ fn link(root: Unlinked, imports: &[Import]) -> Result<File, Invalid> {
     pool.get_file_by_name(ROOT).ok_or_else(|| Invalid::new("it is not a Protobuf file"))
 }
 
-/// All that can be imported. Nothing comes from a disk.
+/// The files that a schema may import. Imports are never read from disk, since a client chooses their names.
 struct Files(HashMap<String, Unlinked>);
 
 impl FileResolver for Files {

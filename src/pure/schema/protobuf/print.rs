@@ -1,6 +1,6 @@
 //! Prints a linked file as source text, which is also its normal form: full type names, sorted imports, no comments.
 //!
-//! Messages keep their order, since payloads name them by it.
+//! Messages keep their order, because a payload identifies its message by position.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -41,7 +41,7 @@ struct Printer {
     text: String,
     depth: usize,
     syntax: Syntax,
-    /// The full names of messages.
+    /// The full names of the messages that have been printed.
     printed: HashSet<String>,
 }
 
@@ -134,7 +134,8 @@ impl Printer {
                     [entry.map_entry_key_field(), entry.map_entry_value_field()].map(|it| type_name(&it.kind()));
                 self.line(&format!("map<{key}, {value}> {name} = {number}{settings};"));
             }
-            // A descriptor can claim any message as a group, even the one that holds it, and many times over.
+            // A crafted descriptor can name any message as a group, even the enclosing one, and can do so many times.
+            // `is_new` prints each message only once, so that printing ends.
             Kind::Message(group) if field.r#type() == Type::Group && self.is_new(group) => {
                 self.block(&format!("{label}group {} = {number}{settings}", group.name()), |printer| {
                     printer.body(group)
