@@ -1,7 +1,8 @@
 //! The disk tier: extents appended to a few large files, from which they go out by `sendfile`.
 //!
-//! A file is never rewritten, so bytes cannot change under a send in progress; the oldest is dropped whole. Files
-//! have no names, so the kernel frees them however the agent ends, and a new agent finds nothing to distrust.
+//! Files are only appended to, so bytes cannot change while they are being sent. To make room, the oldest file is
+//! dropped whole. Files have no names, so the kernel frees them even if the agent crashes, and a restarted agent never
+//! finds stale or half-written data.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -42,7 +43,7 @@ struct Files {
 #[derive(Debug)]
 struct CacheFile {
     file: File,
-    /// A read from it has failed.
+    /// Set once a read from the file has failed. The file is then neither read nor written again.
     broken: AtomicBool,
 }
 
@@ -87,7 +88,8 @@ impl FileRange {
         FileRange { file: self.file.clone(), bytes: start + part.start as u64..start + part.end as u64 }
     }
 
-    /// Whether the page cache has both its ends. Where the file system cannot tell, it is taken to.
+    /// Whether the first and last byte of the range are in the page cache. If the file system cannot tell, the answer
+    /// is yes.
     #[cfg(target_os = "linux")]
     fn is_resident(&self) -> bool {
         use rustix::io::{Errno, ReadWriteFlags, preadv2};
@@ -122,7 +124,8 @@ impl DiskTier {
         if range.is_resident() {
             return Some(Ready { bytes: Piece::File(range), ends });
         }
-        // `sendfile` would stall a worker thread on the disk, and learn of a fault only halfway through a response.
+        // The range is not in the page cache, so read and verify it on a blocking thread. `sendfile` would block an
+        // async worker on the disk, and a read error would come halfway through a response, too late for a miss.
         let bytes = range.read().await.ok().filter(|bytes| crate::pure::record::verify(bytes).is_ok());
         if bytes.is_none() {
             self.index.invalidate(&key);
@@ -131,12 +134,12 @@ impl DiskTier {
         Some(Ready { bytes: Piece::Memory(bytes?), ends })
     }
 
-    /// Part of an object as it is in the bucket. Whoever uses it checks it.
+    /// Part of an object exactly as it is in the bucket. The bytes are not verified here, so the caller must do that.
     pub async fn get_raw(&self, object: ObjectId, range: ByteRange) -> Option<Bytes> {
         self.find(ExtentKey::raw(object, range))?.bytes.read().await.ok()
     }
 
-    /// This blocks.
+    /// Stores part of an object for `get_raw`. This blocks on the disk.
     pub fn insert_raw(&self, object: ObjectId, range: ByteRange, bytes: Bytes) {
         self.insert(ExtentKey::raw(object, range), &Ready { bytes, ends: Arc::new([]) });
     }
@@ -151,7 +154,8 @@ impl DiskTier {
         match self.append(&mut files, &ready.bytes) {
             Ok(place) => self.index.insert(key, Ready { bytes: place, ends: ready.ends.clone() }),
             Err(error) => {
-                // The oldest file makes room for the next try. A disk smaller than the cache thus works as a smaller cache.
+                // The disk may be full, so drop the oldest file to make room for the next try. A disk that is smaller
+                // than the configured cache then works as a smaller cache.
                 files.open.pop_front();
                 files.paused_until = Some(Instant::now() + CACHE_WRITE_PAUSE);
                 self.metrics.disk_cache_errors.inc();

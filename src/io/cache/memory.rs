@@ -14,8 +14,9 @@ use crate::pure::record;
 
 pub struct MemoryTier {
     extents: Cache<ExtentKey, Ready<Bytes>>,
-    /// This agent's objects while they are being committed. A commit wakes fetches before the writer hears of it,
-    /// so whoever comes first fills an extent from here.
+    /// This agent's own objects, while they are being committed. Applying the commit wakes waiting fetches before the
+    /// writer has put the new extents into the cache. Such a fetch takes the bytes from here instead of downloading
+    /// them.
     staged: Mutex<HashMap<ObjectId, Arc<Mutex<Scattered>>>>,
 }
 
@@ -25,7 +26,8 @@ pub struct Staged {
     object: ObjectId,
 }
 
-/// A cache of `capacity` bytes. Logs are read in order, so the oldest entry is the least useful even if just read.
+/// A FIFO cache of `capacity` bytes. It is not LRU because logs are read in order: the oldest entry is the least likely
+/// to be needed again, even if it was just read.
 pub fn in_order<K: foyer::Key, V: foyer::Value>(capacity: usize, weight: fn(&V) -> usize) -> Cache<K, V> {
     CacheBuilder::new(capacity)
         .with_shards(1)
@@ -56,7 +58,8 @@ impl MemoryTier {
         if let Source::Marker(marker) = extent.source {
             return Ready::fill(record::marker_batch(marker, extent.max_timestamp), extent);
         }
-        // Staging ends only after the filling, so it is looked at first.
+        // Look at `staged` before the cache. The writer fills the cache and then unstages the object, so in the other
+        // order this could miss the cache just before the fill, and miss `staged` just after.
         let staged = extent.object().and_then(|object| self.staged.lock().get(&object).cloned());
         let staged = staged.as_ref().map(|bytes| bytes.lock());
         if let Some(entry) = self.extents.get(&ExtentKey::from(extent)) {

@@ -1,6 +1,6 @@
 //! The memory and disk tiers. They hold extents ready to send: checked, and with their offsets filled in.
 //!
-//! A cache is only a cache. Nothing here returns an error: whatever goes wrong is a miss.
+//! A failing cache must not fail a fetch. So a look-up never returns an error: whatever goes wrong counts as a miss.
 
 mod disk;
 mod memory;
@@ -21,8 +21,8 @@ pub use memory::{MemoryTier, in_order};
 /// What an entry costs beside its bytes and batch ends.
 pub const ENTRY_OVERHEAD: usize = 256;
 
-/// The offset is part of the key because it is filled into the bytes, and a database that went back in time may
-/// commit the same bytes at another.
+/// The base offset is part of the key because the cached bytes have their offsets filled in. After the database has
+/// lost entries, the same bytes may be committed again at another offset, and the old copy must not be served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ExtentKey(Source, Offset);
 
@@ -77,7 +77,8 @@ pub struct Ready<B = Piece> {
 }
 
 impl Ready<Bytes> {
-    /// Gives the extent's batches their offsets if they lack them, unless they are not the batches that it describes.
+    /// Fills in the batches' offsets, unless they come from a segment and have them already. Returns `None` if the
+    /// batches are malformed, or do not end at the extent's end offset.
     pub fn fill(mut batches: Vec<u8>, extent: &Extent) -> Option<Ready<Bytes>> {
         let ends = match extent.source {
             Source::Ingest { .. } | Source::Inline { .. } => {
@@ -113,8 +114,9 @@ impl Ready {
         self.ends.last().map_or(0, |end| end.next_offset)
     }
 
-    /// The whole batches that fit in `limit`, from the one that holds the first of `offsets` and no further than
-    /// their end, and the offset after them. With `at_least_one`, the first is taken whatever its size.
+    /// Cuts out whole batches, starting with the one that holds `offsets.start`, and stopping at `offsets.end` or
+    /// `limit` bytes. Returns them with the offset that follows them. With `at_least_one`, the first batch is taken
+    /// even if it exceeds `limit`.
     pub fn cut(&self, offsets: Range<Offset>, limit: usize, at_least_one: bool) -> Option<(Piece, Offset)> {
         let ends = &self.ends[..self.ends.partition_point(|end| end.next_offset <= offsets.end)];
         let (before, rest) = ends.split_at(ends.partition_point(|end| end.next_offset <= offsets.start));

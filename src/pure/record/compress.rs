@@ -7,7 +7,7 @@ use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 use super::header::Codec;
 use super::snappy::XERIAL_MAGIC;
 
-/// As Kafka's Java producer has it.
+/// The block size that Kafka's Java producer uses.
 const SNAPPY_BLOCK_BYTES: usize = 32 << 10;
 /// The version of xerial's framing, and the oldest that can read it.
 const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
@@ -47,7 +47,7 @@ pub(super) fn with(
     }
 }
 
-/// Makes a block of each write.
+/// Compresses each write into one block of xerial's framing.
 struct SnappyBlocks<'a>(&'a mut Vec<u8>);
 
 impl Write for SnappyBlocks<'_> {

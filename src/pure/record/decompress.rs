@@ -63,7 +63,7 @@ pub(super) trait Decoder {
     fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError>;
 }
 
-/// Where decoders put their pieces, and pay for them.
+/// The buffer that decoders write to. Every decompressed byte is subtracted from the request's allowance.
 pub(super) struct Output<'a> {
     buffer: &'a mut Vec<u8>,
     filled: usize,
@@ -75,13 +75,15 @@ impl Output<'_> {
         *self.allowance
     }
 
-    /// Replaces the piece with what `write` puts into `room` bytes; it returns how many it used, or `None` if it fails.
+    /// Lets `write` replace the buffer's contents with up to `room` bytes. `write` returns how many bytes it wrote, or
+    /// `None` if it failed.
     pub fn fill(&mut self, room: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> Result<(), DecompressError> {
         if self.buffer.len() < room {
             *self.buffer = vec![0; room];
         }
         let written = write(&mut self.buffer[..room]);
-        // A decoder that fails does not say how far it came.
+        // A decoder that fails does not say how much it decompressed, so charge all of `room`. Otherwise malformed
+        // batches could use CPU without using up the allowance.
         let left = self.allowance.checked_sub(written.unwrap_or(room));
         *self.allowance = left.unwrap_or(0);
         self.filled = written.ok_or(DecompressError::Undecodable)?;
@@ -130,7 +132,8 @@ impl Input for Decompressed<'_> {
     }
 }
 
-/// Lends `read` the decompressed `body`, and takes what it draws on out of `allowance`.
+/// Calls `read` with a stream of the decompressed `body`, and subtracts the bytes that get decompressed from
+/// `allowance`.
 pub(super) fn with(
     codec: Codec,
     body: &[u8],

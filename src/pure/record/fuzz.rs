@@ -1,4 +1,4 @@
-//! A producer's batch, and all that is done with one that was accepted.
+//! Fuzzes the validation of a producer's batch, and everything that later reads an accepted batch.
 
 use super::header::{HEADER_BYTES, Header};
 use super::testing::{Batch, LENIENT, NOW, Record, compress, stored};
@@ -12,7 +12,8 @@ pub const BATCHES: Target = Target { name: "batches", run, examples };
 const CODECS: [Codec; 5] = [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd];
 const BASE: Offset = 100;
 
-/// The first byte says how much help the batch gets, since no mutation would get past a CRC or a codec alone.
+/// The input's first byte says whether the target fixes the batch's length and CRC, and whether it compresses the
+/// records first. Without that help, almost every mutation would fail at the CRC or the codec, and test nothing else.
 const AS_IS: u8 = 0;
 const SEALED: u8 = 1;
 const COMPRESSED_AND_SEALED: u8 = 2;
@@ -35,7 +36,8 @@ fn helped(help: u8, batch: &[u8]) -> Option<Vec<u8>> {
     Some([&header.around(&body)?.0[..], &body].concat())
 }
 
-/// Readers decompress only what passed its CRC, and so was once accepted.
+/// Runs the readers that must cope with damaged bytes. Those that decompress are left out, because they only see
+/// batches that have passed their CRC, and so were once accepted.
 fn read_damaged(mut run: Vec<u8>) {
     _ = (is_compressed(&run), transactional_producer(&run), read_offsets(&run, 0));
     let is_whole = batches(&run).all(|batch| batch.is_ok());

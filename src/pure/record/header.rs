@@ -22,7 +22,7 @@ pub(super) mod at {
 }
 
 pub(super) const HEADER_BYTES: usize = 61;
-/// The base offset and the length, which the length does not count.
+/// The size of the base offset and length fields. A batch's length field does not count these bytes.
 pub(super) const PREFIX_BYTES: usize = 12;
 pub(super) const MAGIC: i8 = 2;
 pub(super) const NO_TIMESTAMP: Timestamp = Timestamp(-1);
@@ -73,7 +73,7 @@ pub(super) fn claimed_length(bytes: &[u8]) -> Option<i32> {
 pub(super) struct Header(pub [u8; HEADER_BYTES]);
 
 impl Header {
-    /// Parts a batch into its header and its records.
+    /// Splits a batch into its header and its records.
     pub fn split(batch: &[u8]) -> Option<(Header, &[u8])> {
         batch.split_first_chunk().map(|(header, body)| (Header(*header), body))
     }
@@ -86,7 +86,7 @@ impl Header {
         i8::from_be_bytes(self.field(at::MAGIC))
     }
 
-    /// The codec, or the number that names none.
+    /// The codec. If the number in the header is no known codec, the error holds that number.
     pub fn codec(&self) -> Result<Codec, i16> {
         match self.attributes() & CODEC_BITS {
             0 => Ok(Codec::None),
@@ -167,7 +167,7 @@ impl Header {
         self
     }
 
-    /// With the length and CRC of another body, unless that is too long.
+    /// This header with the length and CRC that fit `body`. `None` if `body` is too long for the length field.
     pub fn around(mut self, body: &[u8]) -> Option<Header> {
         put(&mut self.0, at::LENGTH, i32::try_from(HEADER_BYTES - PREFIX_BYTES + body.len()).ok()?.to_be_bytes());
         self.seal(body);

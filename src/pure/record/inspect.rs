@@ -15,7 +15,7 @@ impl fmt::Display for Part {
 }
 
 pub trait Inspect {
-    /// How many bytes to show of the next such part. With 0, or if the part is null, it is not shown.
+    /// How many bytes of the next key or value to pass to `see`. `see` is not called if this is 0 or the part is null.
     fn wants(&self, part: Part) -> usize;
 
     /// `start` is the beginning of a part that has `length` bytes, in the record with the given index.

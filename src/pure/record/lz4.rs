@@ -18,7 +18,7 @@ const REQUIRED_FLAGS: u8 = 0x60;
 
 /// Marks a block that is stored as it is.
 const UNCOMPRESSED: u32 = 1 << 31;
-/// Each further byte of a match's length adds at most this much.
+/// The most that LZ4 can expand its input: each extra byte of a match's length adds at most 255 bytes of output.
 const MAX_EXPANSION: usize = 255;
 
 pub(super) struct Lz4Frame<'a> {
@@ -54,7 +54,7 @@ impl<'a> Lz4Frame<'a> {
         let word = take_u32(&mut self.rest)?;
         let length = (word & !UNCOMPRESSED) as usize;
         if length == 0 {
-            // Like Kafka, we leave the content to the batch's CRC.
+            // Like Kafka, skip the content checksum. The batch's CRC already covers these bytes.
             if self.flags & CONTENT_CHECKSUM != 0 {
                 take_u32(&mut self.rest)?;
             }
@@ -72,7 +72,8 @@ impl Decoder for Lz4Frame<'_> {
     fn decode(&mut self, output: &mut Output<'_>) -> Result<bool, DecompressError> {
         match self.take_block().ok_or(DecompressError::Undecodable)? {
             Block::EndMark => return Ok(false),
-            // A block does not say what it will grow to, so a spent allowance must stop it beforehand.
+            // An LZ4 block does not state its decompressed size, so the allowance is charged only afterwards. Once the
+            // allowance is used up, refuse before decompressing another block.
             _ if output.allowance() == 0 => return Err(DecompressError::AllowanceSpent),
             Block::Plain(block) => output.fill(block.len(), |piece| {
                 piece.copy_from_slice(block);

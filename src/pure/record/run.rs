@@ -122,7 +122,7 @@ impl<'a> Stored<'a> {
         self.bytes
     }
 
-    /// Those that it stands for, whether or not it still has a record at each.
+    /// The batch's range of offsets. After compaction, some of these offsets may have no record.
     pub fn offsets(&self) -> Result<Range<Offset>, Damaged> {
         Ok(self.header.base_offset()..self.next_offset(self.header.base_offset())?)
     }
@@ -135,12 +135,12 @@ impl<'a> Stored<'a> {
         self.header.has(CONTROL)
     }
 
-    /// Whose transaction it belongs to, or ends.
+    /// The producer whose transaction this batch belongs to or, for a marker, ends.
     pub fn transactional_producer(&self) -> Option<ProducerId> {
         transactional_producer(self.bytes)
     }
 
-    /// When its tombstones may go, if compaction has said so.
+    /// The time after which the batch's tombstones may be removed, if compaction has set one.
     pub fn delete_horizon(&self) -> Option<Timestamp> {
         self.header.has(DELETE_HORIZON).then(|| self.header.base_timestamp())
     }
@@ -154,7 +154,7 @@ impl<'a> Stored<'a> {
     fn find(&self, is_wanted: impl Fn(&Stamped) -> bool) -> Result<Option<Stamped>, Damaged> {
         let Stored { header, body, .. } = self;
         let codec = self.codec()?;
-        // The batch fitted an allowance when it was written.
+        // No limit is needed: validation decompressed this batch within one when it was produced.
         let mut allowance = usize::MAX;
         let mut found = None;
         scan::each_record(header, codec, body, &mut allowance, &mut (), |_, record| {

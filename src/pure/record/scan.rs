@@ -8,10 +8,10 @@ use crate::pure::ids::Timestamp;
 /// What the broker needs to know of a record.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
-    /// Not counting the length that precedes it.
+    /// The record's size, without the length field that precedes it.
     pub bytes: usize,
     pub offset_delta: i32,
-    /// The producer's, even in a batch that the broker has stamped.
+    /// The producer's timestamp, even in a batch that is marked LogAppendTime.
     pub timestamp: Timestamp,
     pub has_key: bool,
 }
@@ -59,7 +59,7 @@ pub(super) enum Fault {
 /// Reads one record.
 pub(super) struct Fields<'a, I> {
     pub input: &'a mut I,
-    /// How many bytes of the record are unread, by its own account.
+    /// How many bytes of the record are unread, according to its length field.
     pub left: usize,
 }
 
@@ -68,7 +68,7 @@ impl<I: Input> Fields<'_, I> {
         let bytes = self.size("its length is negative")?;
         self.left = bytes;
         let _attributes = self.byte()?;
-        // Consumers wrap too, so this is the timestamp that they will see.
+        // Consumers also let this sum wrap on overflow, so this is the timestamp that they will see.
         let timestamp = Timestamp(base.0.wrapping_add(self.varlong()?));
         let offset_delta = self.varint()?;
         let has_key = self.show_nullable(index, Part::Key, inspect)?;
@@ -166,7 +166,7 @@ impl<I: Input> Fields<'_, I> {
         Ok(())
     }
 
-    /// At least one byte.
+    /// The next bytes of the input. It fails at the end of the input, so the slice is never empty.
     fn more(&mut self) -> Result<&[u8], Fault> {
         match self.input.peek().map_err(Fault::Input)? {
             [] => Err(Fault::Malformed("the batch ends before it does")),

@@ -38,7 +38,8 @@ impl Field {
 }
 
 impl Stored<'_> {
-    /// Gives `visit` each record's offset and size, and the record if it is chosen, for as long as it returns true.
+    /// Calls `visit` with each record's offset and size, until `visit` returns false. The record's contents come too if
+    /// `choice` selects the record.
     pub fn show(
         &self,
         choice: Choice<'_>,
@@ -72,7 +73,7 @@ fn read(record: &mut Record<'_, '_>, choice: Choice<'_>, timestamp: Timestamp) -
     Ok(Some(Shown { timestamp, key, value, omitted_headers: count - headers.len(), headers }))
 }
 
-/// Keeps as much as there is `room` for, and takes that out of it.
+/// Reads a key, value or header field. Keeps at most `room` bytes of it, and subtracts what it kept from `room`.
 fn field(record: &mut Record<'_, '_>, room: &mut usize) -> Result<Option<Field>, Fault> {
     let Ok(size) = usize::try_from(record.varint()?) else { return Ok(None) };
     let kept = size.min(*room);

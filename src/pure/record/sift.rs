@@ -15,7 +15,7 @@ use super::scan::Fault;
 use super::stream::Record;
 use crate::pure::ids::{Offset, Timestamp};
 
-/// Stands for a key. Two keys in one partition are not expected to share one.
+/// A 128-bit hash that compaction uses in place of a key. It is assumed that no two keys of a partition collide.
 pub type KeyHash = [u64; 2];
 
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +42,8 @@ impl Stored<'_> {
 
     /// Appends this batch with only the records for which `keep` is true, and gives its new largest timestamp.
     ///
-    /// Its range of offsets, its producer's id, epoch and sequence, its flags and its codec stay. As in Kafka, the time
-    /// after which its tombstones may go takes the place of the base timestamp.
+    /// The batch keeps its range of offsets, its producer id, epoch and sequence, its flags and its codec. As in Kafka,
+    /// `delete_horizon`, the time after which its tombstones may be removed, replaces the base timestamp.
     pub fn write_sifted(
         &self,
         keep: &[bool],

@@ -3,7 +3,7 @@
 use super::decompress::{Decoder, DecompressError, Output};
 
 pub(super) const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
-/// The magic number and two versions, which some clients get wrong and none needs.
+/// The magic number and two version fields. The versions are not checked, because some clients write them wrongly.
 const XERIAL_HEADER_BYTES: usize = 16;
 /// Snappy's densest element turns 3 bytes into 64.
 const MAX_EXPANSION: usize = 22;

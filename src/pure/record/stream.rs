@@ -22,7 +22,8 @@ impl Stored<'_> {
         self.each_record_while(|lead, record| visit(lead, record).map(|()| true))
     }
 
-    /// `visit` may read on from the key, and says whether to go on. What it leaves of a record is skipped.
+    /// Calls `visit` for each record, positioned at the record's key, until `visit` returns false. Whatever `visit`
+    /// leaves unread of a record is skipped.
     pub(super) fn each_record_while(
         &self,
         mut visit: impl FnMut(Lead, &mut Record<'_, '_>) -> Result<bool, Fault>,
@@ -39,7 +40,7 @@ impl Stored<'_> {
             let last = (0..self.header.record_count()).map(|_| read_one(input)).find(|read| !matches!(read, Ok(true)));
             last.transpose().map(drop).map_err(|_| Invalid::Undecodable)
         };
-        // The batch fitted an allowance when it was written.
+        // No limit is needed: validation decompressed this batch within one when it was produced.
         let mut allowance = usize::MAX;
         decompress::with(self.codec()?, self.body, &mut allowance, read_all)
             .map_err(|_| self.damaged("its records cannot be read"))

@@ -101,7 +101,7 @@ impl Batch {
         records.collect::<Vec<_>>().concat()
     }
 
-    /// This batch's header, with a true length and CRC, before any `body` at all.
+    /// This batch's header followed by `body`, with a correct length and CRC even if `body` is not valid records.
     pub(super) fn around(&self, body: &[u8]) -> Bytes {
         let count = self.records.len() as i32;
         let sequenced = self.sequenced.unwrap_or(Sequenced { producer: -1, epoch: -1, first_sequence: -1 });
@@ -128,7 +128,7 @@ impl Batch {
     }
 }
 
-/// Makes a batch's CRC true.
+/// Recomputes a batch's CRC.
 pub(super) fn sealed(mut batch: Vec<u8>) -> Bytes {
     if let Some((mut header, body)) = Header::split(&batch) {
         header.seal(body);

@@ -11,7 +11,7 @@ use crate::pure::ids::{Sequenced, Timestamp, TransactionVersion};
 pub struct ValidBatch {
     header: Header,
     codec: Codec,
-    /// The header's bytes, when they are no longer the ones that were sent.
+    /// The new header, if the broker changed it. `as_sent` then holds only the records, and otherwise the whole batch.
     rewritten: Option<Bytes>,
     as_sent: Bytes,
     version: TransactionVersion,
@@ -42,7 +42,7 @@ impl ValidBatch {
     /// Scans the records again, for `inspect` alone.
     pub fn inspect(&self, inspect: &mut impl Inspect) -> Result<(), Invalid> {
         let body = &self.as_sent[if self.rewritten.is_some() { 0 } else { HEADER_BYTES }..];
-        // It has fitted an allowance once.
+        // No limit is needed: validation has already decompressed this batch within one.
         let mut allowance = usize::MAX;
         scan::each_record(&self.header, self.codec, body, &mut allowance, inspect, |_, _| ())
     }
@@ -52,7 +52,7 @@ impl ValidBatch {
         self.pieces().map(Bytes::len).sum()
     }
 
-    /// At least one, and also how many offsets the batch takes.
+    /// The number of records, which is also the number of offsets that the batch takes. It is never zero.
     pub fn record_count(&self) -> u32 {
         self.header.record_count().unsigned_abs()
     }
@@ -80,7 +80,7 @@ impl ValidBatch {
         ValidBatch { version, ..self }
     }
 
-    /// That version, if the batch is transactional.
+    /// The transaction version of the batch's request, if the batch is transactional.
     pub fn transaction_version(&self) -> Option<TransactionVersion> {
         self.is_transactional().then_some(self.version)
     }

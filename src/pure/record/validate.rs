@@ -1,4 +1,5 @@
-//! Judges a producer's batch. Checks run in Apache Kafka's order, so that a batch with several faults gets its error.
+//! Validates a producer's batch. The checks run in Apache Kafka's order, so that a batch with several faults gets the
+//! same error as it would from Kafka.
 
 use std::time::Duration;
 
@@ -58,7 +59,7 @@ pub fn validate_with(
     check_header(&header)?;
 
     let latest = check_records(&header, codec, body, rules, now, allowance, inspect)?;
-    // Some clients leave the field unset, so it is always ours to fill in.
+    // Some clients leave the header's max timestamp unset, so the broker always computes it.
     let max_timestamp = match rules.timestamp_type {
         TimestampType::CreateTime => latest,
         TimestampType::LogAppendTime => now,
@@ -127,13 +128,13 @@ fn check_records(
         } else if bad_timestamp.is_none() {
             bad_timestamp = timestamps.fault(index, record);
         }
-        // Kafka would renumber the records, which takes compressing them again.
+        // Kafka would renumber such records. Virga refuses them, because renumbering means recompressing the batch.
         if record.offset_delta != index.cast_signed() {
             misnumbered.get_or_insert(Invalid::Record { index, reason: "offset deltas must count up from 0" });
         }
         latest = latest.max(record.timestamp);
     })?;
-    // In Kafka the kind of fault decides the error, wherever in the batch it lies.
+    // As in Kafka, the kinds of fault have a fixed priority, whichever record comes first in the batch.
     oversized.or(bad_timestamp).or(missing_key).or(misnumbered).map_or(Ok(latest), Err)
 }
 

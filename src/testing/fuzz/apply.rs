@@ -1,4 +1,5 @@
-//! Applies any commands to two ledgers, of which one is checkpointed and restarted as the input says.
+//! Applies arbitrary commands to two ledgers, and checkpoints and restarts one of them where the input says so. The two
+//! must stay equal.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,7 +16,8 @@ use crate::testing::fixtures::NOW;
 
 pub const APPLY: Target = Target { name: "apply", run, examples };
 
-/// An entry's commands, behind a byte whose bits say how long before it was, whose it is, and what follows it.
+/// A control byte, and one entry's commands. Bits 0 and 1 of the byte choose a checkpoint or a restart after the entry,
+/// bits 2 to 4 the pause before it, and bits 5 to 7 its writer.
 type Turn = (u8, Vec<Command>);
 
 const PAUSES_MS: [u64; 8] = [0, 1, 100, 1000, 5000, 29_000, 31_000, 4_000_000];
@@ -24,7 +26,7 @@ fn run(input: &[u8]) -> bool {
     let (mut steady, mut restarted) = (Harness::cramped(NOW), Harness::cramped(NOW));
     let mut topics = BTreeSet::new();
     for (choices, mut commands) in sequence::<Turn>(input) {
-        // Topic ids are random, so none is proposed twice.
+        // Real agents pick random topic ids and never propose one twice, so the fuzzer may not either.
         commands.retain(|command| !matches!(command, Command::CreateTopic(create) if !topics.insert(create.id)));
         let now = steady.now + Duration::from_millis(PAUSES_MS[usize::from(choices >> 2 & 7)]);
         let body = format::Version::NEWEST.encode(&Entry {

@@ -1,7 +1,7 @@
 //! Fuzz targets. `tests/fuzz` runs them under libFuzzer, and the ordinary tests run them on damaged examples.
 //!
-//! A target takes any bytes, and panics only if the code under it is wrong. One that needs a module's private parts is
-//! in that module's `fuzz.rs`.
+//! A target takes any bytes, and panics only if the code under test is wrong. A target that needs a module's private
+//! items lives in that module's `fuzz.rs`.
 
 mod apply;
 #[cfg(fuzzing)]

@@ -83,7 +83,9 @@ fn entries(input: &[u8]) -> bool {
     true
 }
 
-/// The header is read apart. It holds the limits on all else, so damage to it could allow anything.
+/// Loads the input as a checkpoint, and applies every command to it. A header in the input is only parsed, and a valid
+/// one is used in its place. The header holds the ledger's limits, so a damaged one could let the commands allocate
+/// without bound.
 fn checkpoints(input: &[u8]) -> bool {
     thread_local! {
         static HEADER: Row = after_every_command().rows.pop_first().unwrap();
@@ -91,7 +93,7 @@ fn checkpoints(input: &[u8]) -> bool {
     }
     let mut rows = BTreeMap::from_iter(sequence::<Row>(input));
     let (key, header) = HEADER.with(Row::clone);
-    // A varint has more than one spelling.
+    // Compare the decoded keys, because one number has several varint encodings.
     let is_header = |other: &Vec<u8>, _: &mut _| format::decode::<u32>(other) == format::decode::<u32>(&key);
     let given = Vec::from_iter(rows.extract_if(.., is_header));
     let has_header = !given.is_empty() && Ledger::from_rows(given).is_ok();
