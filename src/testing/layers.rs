@@ -14,6 +14,9 @@ const IMPURE: &str = r"\b(async|tokio|futures|tracing|rand|getrandom|new_v4|Inst
 /// The files that only tests compile, by the names that `Cargo.toml` leaves out of the package.
 const TESTS: &str = r"(^|/)(tests|testing|fuzz)(/|\.rs$)";
 
+/// The deletion job, and where it is built. Nothing else may delete from the bucket.
+const DELETING: [&str; 2] = ["services/upkeep/delete.rs", "services/upkeep/mod.rs"];
+
 /// What is wrong with a file, given its path below `src`.
 fn faults(path: &str, source: &str) -> Vec<String> {
     let product = source.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default();
@@ -33,6 +36,9 @@ fn faults(path: &str, source: &str) -> Vec<String> {
         wrong.extend(found(r"crate::pure::\w+").into_iter().filter(|module| !module.ends_with("format")));
     } else if ["ledger", "group", "object"].iter().any(|module| path.starts_with(&format!("pure/{module}/"))) {
         wrong.extend(found(r"derive\([^)]*(Serialize|Deserialize)"));
+    }
+    if !path.starts_with("io/bucket/") && !DELETING.contains(&path) {
+        wrong.extend(found(r"\bDeleter\b"));
     }
     wrong.into_iter().map(|text| format!("{path} has `{text}`")).collect()
 }
@@ -62,6 +68,7 @@ fn planted_faults_are_found() {
         ("pure/acl/mod.rs", "use std::{fmt, fs};"),
         ("pure/group/mod.rs", "#[derive(Debug, Serialize)]"),
         ("pure/format/v1/rows.rs", "use crate::pure::ledger::Topic;"),
+        ("services/upkeep/sweep.rs", "Deleter::new(self.bucket).delete(&orphans)"),
         ("helpers.rs", ""),
     ] {
         assert_eq!(faults(path, source).len(), 1, "{source}");

@@ -50,7 +50,7 @@ use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
 use crate::services::read::{Aborts, Index, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
-use crate::services::upkeep::{Pace, Upkeep};
+use crate::services::upkeep::Upkeep;
 use crate::services::write::{Spending, Writer};
 use listeners::OpenListener;
 use peers::{PeerPort, Services};
@@ -187,7 +187,6 @@ impl Agent {
             generation,
             backup: backup.clone(),
             tuning: settings.upkeep.tuning()?,
-            pace: Pace::default(),
             metrics: metrics.clone(),
         };
         let broker = Arc::new(Broker {

@@ -2,6 +2,7 @@
 
 mod azure;
 mod connect;
+mod delete;
 mod encryption;
 mod google;
 mod hedge;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
-use futures::{Stream, StreamExt, TryStreamExt, future, stream};
+use futures::{Stream, TryStreamExt, future};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
@@ -31,6 +32,7 @@ use crate::runtime::metrics::Metrics;
 use hedge::Hedge;
 
 pub use connect::Opening;
+pub use delete::Deleter;
 pub use encryption::Encryption;
 pub use location::{Location, Service};
 pub use policies::{Policies, Rule};
@@ -181,21 +183,6 @@ impl Bucket {
         let errors = self.metrics.bucket_errors.clone();
         let listing = self.store.list(Some(&kind.folder().into())).inspect_err(move |_| errors.inc("list")).err_into();
         listing.try_filter_map(|found| future::ok(ObjectId::parse(found.location.as_ref())))
-    }
-
-    /// Objects that are gone already are no error.
-    pub async fn delete(&self, objects: &[ObjectId]) -> Result<(), BucketError> {
-        self.delete_keys(objects.iter().map(|object| object.key()).collect()).await
-    }
-
-    pub async fn delete_keys(&self, keys: Vec<String>) -> Result<(), BucketError> {
-        let keys: Vec<_> = keys.into_iter().map(|key| Ok(Path::from(key))).collect();
-        let outcomes = self.store.delete_stream(stream::iter(keys).boxed());
-        let all = outcomes.map(|outcome| match outcome {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            outcome => outcome.map(drop),
-        });
-        self.once("delete", 0, all.try_collect()).await
     }
 
     /// A request that nobody waits for, so it is not hedged, and does not count towards `silence`.

@@ -9,7 +9,7 @@ use object_store::{ObjectStoreExt, PutMode};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Bucket, BucketError};
+use super::{Bucket, BucketError, Deleter};
 use crate::pure::ids::Timestamp;
 use crate::pure::limits::{DOCTOR_PROBE_BYTES, DOCTOR_SAMPLES};
 use crate::runtime::clock::{self, Lead};
@@ -46,7 +46,7 @@ impl Bucket {
         self.read_file(key.as_ref()).await.map_err(failed("look for an object"))?;
         self.within_time(self.store.put(&key, bytes.clone().into())).await.map_err(failed("write an object"))?;
         let trial = self.use_object(&key, &bytes).await;
-        match self.delete_keys(vec![key.to_string()]).await {
+        match Deleter::new(self).delete_keys(vec![key.to_string()]).await {
             Ok(()) => trial,
             Err(error) => Err(FailedTrial {
                 left_behind: Some(key.into()),

@@ -1,29 +1,54 @@
 //! Writes what changed in the ledger into tables, and trims the journal behind it.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use super::Upkeep;
 use super::merge::period_end;
+use super::scheduler::Scheduler;
+use crate::io::bucket::Bucket;
+use crate::io::metastore::Store;
 use crate::pure::ledger::SpillNames;
 use crate::pure::limits::JOURNAL_RETENTION_INTERVALS;
+use crate::pure::object::Generation;
+use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
 
 /// Bounds both the replay at start and the part of the index that agents hold in memory.
-pub const INTERVAL: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_secs(10);
 
-impl Upkeep {
-    /// Spilling needs the bucket, so the job must not stay with an agent that has lost it.
-    pub(super) async fn checkpoint_in_turn(&self) {
-        let interval = self.tuning.interval.unwrap_or(INTERVAL);
-        let work = async {
-            self.write_checkpoint().await?;
-            Ok(self.store.trim(interval * JOURNAL_RETENTION_INTERVALS).await?)
-        };
-        if !self.cluster.is_fenced() && self.journal.check_agreement().is_ok() {
-            self.take_turn(("checkpoint", 0), interval * 3 / 4, work).await;
+pub struct Checkpoints<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub cluster: &'a Cluster,
+    pub bucket: &'a Bucket,
+    pub metrics: &'a Metrics,
+    pub generation: Generation,
+    pub merge_after: Duration,
+}
+
+impl Checkpoints<'_> {
+    pub async fn keep_writing(&self) -> Infallible {
+        let interval = self.scheduler.interval(INTERVAL);
+        loop {
+            tokio::time::sleep(interval).await;
+            self.write_in_turn(interval).await;
         }
     }
 
-    pub(super) async fn write_checkpoint(&self) -> anyhow::Result<()> {
+    /// Spilling needs the bucket, so the job must not stay with an agent that has lost it.
+    async fn write_in_turn(&self, interval: Duration) {
+        let work = async {
+            self.write().await?;
+            Ok(self.store.trim(interval * JOURNAL_RETENTION_INTERVALS).await?)
+        };
+        if !self.cluster.is_fenced() && self.journal.check_agreement().is_ok() {
+            self.scheduler.take_turn(("checkpoint", 0), interval * 3 / 4, work).await;
+        }
+    }
+
+    pub async fn write(&self) -> anyhow::Result<()> {
         self.journal.barrier().await?;
         self.journal.check_agreement()?;
         let previous = self.journal.checkpointed();
@@ -31,7 +56,7 @@ impl Upkeep {
         let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names)? else { return Ok(()) };
         self.bucket.put_all(&checkpoint.spilled).await?;
         for stage in checkpoint.index.added.iter_mut().filter_map(|row| row.stage.as_mut()) {
-            stage.due = period_end(stage.due, self.tuning.merge_after);
+            stage.due = period_end(stage.due, self.merge_after);
         }
         if self.store.write_checkpoint(&checkpoint).await? {
             self.metrics.checkpoints.inc();

@@ -7,12 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use tokio::task::spawn_blocking;
 
-use super::Upkeep;
+use super::announce::announce;
+use super::history::History;
 use super::replace::replace;
-use super::rewrite::{History, is_time_to_swap};
-use super::turns::shard;
+use super::rewrite::{Rewriter, is_time_to_swap};
+use super::scheduler::{Scheduler, shard};
 use super::window::{self, Window};
-use crate::io::metastore::{Compacted, Selection};
+use super::{Tuning, policy};
+use crate::io::metastore::{Compacted, Selection, Store};
 use crate::pure::compaction::{self, Pass};
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, PartitionId, TopicId};
@@ -20,16 +22,30 @@ use crate::pure::ledger::{Aborted, Extent, IndexRow, Partition, Topic};
 use crate::pure::limits::{COMPACTION_ATTEMPTS, COMPACTION_EXTENTS, MERGE_EXTENTS, SEGMENT_BYTES};
 use crate::pure::record::Damaged;
 use crate::runtime::clock;
-use crate::services::read::ReadError;
+use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
+use crate::services::read::{Aborts, ReadError};
 
 /// Each pass that changes a partition costs a PUT, so this also bounds the bill for many small ones.
 pub const INTERVAL: Duration = Duration::from_secs(300);
 
 const JOB: &str = "compaction";
 
-impl Upkeep {
-    pub(super) async fn compact(&self) -> anyhow::Result<()> {
-        let history = self.history();
+pub struct Compactor<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub cluster: &'a Cluster,
+    pub aborts: &'a Aborts,
+    pub rewriter: &'a Rewriter<'a>,
+    pub tuning: &'a Tuning,
+    pub metrics: &'a Metrics,
+}
+
+impl Compactor<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let history = History::of(self.journal);
         let mut shards: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
         let topics: Vec<_> = self.journal.ledger().topics().map(|topic| topic.id).collect();
         for topic in topics.into_iter().filter(|topic| self.compaction_rules(*topic).is_some()) {
@@ -48,12 +64,13 @@ impl Upkeep {
         for (shard, partitions) in shards {
             let work = async {
                 for (id, compacted) in partitions {
-                    let outcome = self.compact_partition(id, compacted, history).await;
-                    self.report(JOB, outcome.with_context(|| format!("in partition {id}")));
+                    if let Err(error) = self.compact_partition(id, compacted, history).await {
+                        self.scheduler.failed(JOB, error.context(format!("in partition {id}")));
+                    }
                 }
                 Ok(())
             };
-            self.take_turn((JOB, shard), self.rhythm(INTERVAL).1, work).await;
+            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(INTERVAL).1, work).await;
         }
         Ok(())
     }
@@ -67,17 +84,19 @@ impl Upkeep {
 
     /// Asked again before every swap, so that a changed policy stops a pass.
     fn compaction_rules(&self, topic: TopicId) -> Option<Compaction> {
-        self.policy(topic)?.compaction
+        policy(self.journal, topic)?.compaction
     }
 
     async fn compact_partition(
         &self,
         id: PartitionId,
         mut compacted: Compacted,
-        history: History,
+        history: History<'_>,
     ) -> anyhow::Result<()> {
-        let dirty =
-            extents(&self.rows(Selection::Partition, (id, compacted.until), MERGE_EXTENTS).await?, compacted.until);
+        let dirty = extents(
+            &self.rewriter.rows(Selection::Partition, (id, compacted.until), MERGE_EXTENTS).await?,
+            compacted.until,
+        );
         let (Some(rules), Some(offsets)) = (self.compaction_rules(id.topic), self.compactable(id)) else {
             return Ok(());
         };
@@ -100,7 +119,7 @@ impl Upkeep {
             }
             let pass = self.clean(id, offsets.start, pass, rules, history).await?;
             compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
-            self.store.set_compacted(id, compacted, self.checked_position(history)?).await?;
+            self.store.set_compacted(id, compacted, history.checked_position()?).await?;
             self.metrics.compaction_passes.inc();
             if !pass.is_full() {
                 return Ok(());
@@ -110,13 +129,14 @@ impl Upkeep {
 
     async fn survey(&self, id: PartitionId, mut pass: Pass) -> anyhow::Result<Pass> {
         while let Some(offset) = pass.unsurveyed() {
-            let page = extents(&self.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?, offset);
+            let page =
+                extents(&self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?, offset);
             ensure!(!page.is_empty(), "its records were deleted meanwhile");
             let mut rest = &page[..];
             while !rest.is_empty() && pass.unsurveyed().is_some() {
                 let now;
                 (now, rest) = rest.split_at(window::fitting(rest, self.tuning.compaction_window()));
-                let window = self.download(JOB, now).await;
+                let window = self.rewriter.download(JOB, now).await;
                 pass.expect(&self.aborted_among(id, now).await?);
                 (pass, _) = work_through(pass, window, now.to_vec(), |pass, run, _| pass.survey(run)).await?;
             }
@@ -139,23 +159,23 @@ impl Upkeep {
         mut offset: Offset,
         mut pass: Pass,
         rules: Compaction,
-        history: History,
+        history: History<'_>,
     ) -> anyhow::Result<Pass> {
         let mut attempts = 0;
         while offset < pass.end() {
-            let rows = self.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?;
+            let rows = self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?;
             let mut part = extents(&rows, offset);
             part.retain(|extent| extent.base_offset < pass.end());
             part.truncate(window::fitting(&part, SEGMENT_BYTES));
             let Some(first) = part.first() else { break };
 
-            let grain = self.policy(id.topic).and_then(|policy| policy.grain());
-            let (mut writer, began) = (self.begin_segment(self.tuning.compaction_part(), grain), clock::now());
+            let grain = policy(self.journal, id.topic).and_then(|policy| policy.grain());
+            let (mut writer, began) = (self.rewriter.begin_segment(self.tuning.compaction_part(), grain), clock::now());
             let (mut rest, mut reached, mut is_changed) = (&part[..], first.base_offset, false);
             while !rest.is_empty() {
                 let now;
                 (now, rest) = rest.split_at(window::fitting(rest, self.tuning.compaction_window()));
-                let window = self.download(JOB, now).await;
+                let window = self.rewriter.download(JOB, now).await;
                 if is_time_to_swap(began) {
                     rest = &[];
                 }
@@ -176,14 +196,14 @@ impl Upkeep {
                 let change = replace(&rows, &[(writer.finish().await?, None)]);
                 self.journal.barrier().await?;
                 ensure!(self.compaction_rules(id.topic) == Some(rules), "its configs changed meanwhile");
-                if !self.swap(JOB, change, history).await?.is_empty() {
+                if !self.rewriter.swap(JOB, change, history).await?.is_empty() {
                     attempts += 1;
                     if attempts == COMPACTION_ATTEMPTS {
                         bail!("another job kept changing the same rows");
                     }
                     continue;
                 }
-                self.announce().await?;
+                announce(self.journal, self.store).await?;
             }
             (offset, attempts) = (reached, 0);
         }

@@ -4,23 +4,31 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-
-use super::Upkeep;
-use super::rewrite::History;
-use crate::io::metastore::Selection;
+use super::announce::announce;
+use super::history::History;
+use super::rewrite::Rewriter;
+use super::scheduler::Scheduler;
+use crate::io::metastore::{Selection, Store};
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Extent, IndexChange, IndexRow, Source};
 use crate::pure::limits::RETENTION_ROWS_PER_QUERY;
 use crate::pure::object::ByteRange;
 use crate::pure::record;
+use crate::services::journal::Journal;
 use crate::services::read::ReadError;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
-impl Upkeep {
-    pub(super) async fn expire_index(&self) -> anyhow::Result<()> {
-        let history = self.history();
+pub struct Expiry<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub rewriter: &'a Rewriter<'a>,
+}
+
+impl Expiry<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let history = History::of(self.journal);
         let cutoffs = self.store.cutoffs().await?;
         if cutoffs.is_empty() {
             return Ok(());
@@ -29,13 +37,14 @@ impl Upkeep {
         for (partition, cutoff) in cutoffs {
             match self.cut_off(partition, cutoff, history).await {
                 Err(error) if !self.journal.is_connected() => return Err(error),
-                outcome => self.report("expiry", outcome.with_context(|| format!("in partition {partition}"))),
+                Err(error) => self.scheduler.failed("expiry", error.context(format!("in partition {partition}"))),
+                Ok(()) => {}
             }
         }
-        self.announce().await
+        announce(self.journal, self.store).await
     }
 
-    async fn cut_off(&self, partition: PartitionId, cutoff: Offset, history: History) -> anyhow::Result<()> {
+    async fn cut_off(&self, partition: PartitionId, cutoff: Offset, history: History<'_>) -> anyhow::Result<()> {
         loop {
             let mut removed = self.store.rows(Selection::Partition, (partition, 0), RETENTION_ROWS_PER_QUERY).await?;
             removed.retain(|row| row.extents[0].base_offset < cutoff);
@@ -48,7 +57,7 @@ impl Upkeep {
             }
             let added = Vec::from_iter((!rest.is_empty()).then_some(IndexRow { extents: rest, ..*last }));
             let change = IndexChange { removed, added, segments: Vec::new() };
-            if change.added != change.removed && !self.swap("expiry", change, history).await?.is_empty() {
+            if change.added != change.removed && !self.rewriter.swap("expiry", change, history).await?.is_empty() {
                 return Ok(());
             }
             trimmed?;
@@ -61,7 +70,7 @@ impl Upkeep {
 
     /// The extent without its batches that end by `cutoff`.
     async fn trim(&self, extent: Extent, cutoff: Offset) -> Result<Extent, ReadError> {
-        let batches = self.download("expiry", &[extent]).await.ready(&extent)?;
+        let batches = self.rewriter.download("expiry", &[extent]).await.ready(&extent)?;
         let ends = record::read_offsets(&batches, extent.base_offset).map_err(|_| ReadError::damaged(&extent))?;
         let Some(dropped) = ends.iter().take_while(|end| end.next_offset <= cutoff).last() else { return Ok(extent) };
         let range = ByteRange::between(extent.range().start + dropped.byte, extent.range().end());

@@ -9,9 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Upkeep;
+use super::scheduler::Scheduler;
+use crate::io::bucket::Bucket;
+use crate::io::metastore::Store;
 use crate::pure::object::Generation;
+use crate::runtime::metrics::Metrics;
 use crate::services::cluster::generation;
+use crate::services::journal::Journal;
 
 const MARK_FILE: &str = "mark.json";
 
@@ -25,27 +29,35 @@ struct MarkFile {
     mark: i64,
 }
 
-impl Upkeep {
+pub struct Marks<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub bucket: &'a Bucket,
+    pub metrics: &'a Metrics,
+    pub generation: Generation,
+}
+
+impl Marks<'_> {
     /// An idle cluster leaves no marks.
-    pub(super) async fn keep_marking(&self) -> Infallible {
+    pub async fn keep_marking(&self) -> Infallible {
         let mut marked = 0;
         loop {
-            tokio::time::sleep(self.tuning.interval.unwrap_or_default().max(INTERVAL)).await;
+            tokio::time::sleep(self.scheduler.interval(INTERVAL).max(INTERVAL)).await;
             let position = self.journal.ledger().position().number;
             if position != marked {
-                self.take_turn(("mark", 0), INTERVAL / 2, async {
-                    self.leave_mark().await.map(|()| marked = position)
-                })
-                .await;
+                self.scheduler
+                    .take_turn(("mark", 0), INTERVAL / 2, async { self.leave().await.map(|()| marked = position) })
+                    .await;
             }
         }
     }
 
     /// Fails if the database is behind the bucket, or a restore has given the bucket to another.
-    pub(super) async fn leave_mark(&self) -> anyhow::Result<()> {
+    pub async fn leave(&self) -> anyhow::Result<()> {
         self.journal.check_agreement()?;
         let generation = self.generation;
-        generation::check(&self.bucket, generation).await?;
+        generation::check(self.bucket, generation).await?;
         let seen: MarkFile = match self.bucket.read_file(MARK_FILE).await? {
             Some(bytes) => serde_json::from_slice(&bytes).with_context(|| format!("{MARK_FILE} is damaged"))?,
             None => MarkFile::default(),

@@ -1,20 +1,23 @@
 //! Background jobs. Each runs under a lease, and is safe to repeat or to lose halfway.
 
+mod announce;
 mod checkpoint;
 mod compact;
 mod delete;
 mod expiry;
+mod history;
 mod mark;
 mod merge;
 mod offsets;
+mod pace;
 mod producers;
 mod replace;
 mod retention;
 mod rewrite;
+mod scheduler;
 mod sweep;
 mod transactions;
 mod tuning;
-mod turns;
 mod verify;
 mod window;
 
@@ -22,9 +25,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-
-use crate::io::bucket::Bucket;
+use crate::io::bucket::{Bucket, Deleter};
 use crate::io::metastore::Store;
 use crate::pure::config::{Cleanup, TopicConfig};
 use crate::pure::ids::TopicId;
@@ -35,14 +36,28 @@ use crate::services::cluster::Cluster;
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
 use crate::services::read::Aborts;
+use checkpoint::Checkpoints;
+use compact::Compactor;
+use delete::Deletion;
+use expiry::Expiry;
+use mark::Marks;
+use merge::Merger;
+use offsets::OffsetExpiry;
+use pace::Pace;
+use producers::ProducerExpiry;
+use retention::{Fronts, Retention};
+use rewrite::Rewriter;
+use scheduler::Scheduler;
+use sweep::Sweep;
+use transactions::TransactionExpiry;
 
 pub use tuning::Tuning;
-pub use turns::Pace;
 pub use verify::{Tally, Verifier};
 
 /// Until a deleted topic is purged, its partitions count against the cluster's limit.
 const PURGE_INTERVAL: Duration = Duration::from_secs(10);
 
+/// What the jobs are built from. Each gets only the parts that it needs, and none sees this.
 pub struct Upkeep {
     pub journal: Journal,
     pub store: Store,
@@ -56,64 +71,55 @@ pub struct Upkeep {
     /// `dev` has none.
     pub backup: Option<Arc<Backup>>,
     pub tuning: Tuning,
-    pub pace: Pace,
     pub metrics: Arc<Metrics>,
 }
 
 impl Upkeep {
     pub async fn run(self) -> Infallible {
-        let fronts = retention::Fronts::default();
+        let scheduler =
+            &Scheduler::new(self.store.clone(), self.cluster.clone(), self.metrics.clone(), self.tuning.interval);
+        let (journal, store, aborts, tuning) = (&self.journal, &self.store, &self.aborts, &self.tuning);
+        let (cluster, bucket, metrics) = (&*self.cluster, &*self.bucket, &*self.metrics);
+        let Tuning { merge_after, delete_after, bytes_per_second, .. } = self.tuning;
+        let (generation, backup) = (self.generation, self.backup.as_deref());
+
+        let rewriter =
+            &Rewriter { journal, store, bucket, metrics, generation, pace: Pace::default(), bytes_per_second };
+        let checkpoints = &Checkpoints { scheduler, journal, store, cluster, bucket, metrics, generation, merge_after };
+        let marks = &Marks { scheduler, journal, store, bucket, metrics, generation };
+        let merger = Merger { scheduler, journal, store, rewriter, tuning, metrics };
+        let compactor = Compactor { scheduler, journal, store, cluster, aborts, rewriter, tuning, metrics };
+        let retention = Retention { scheduler, journal, store, cluster, fronts: Fronts::default() };
+        let expiry = Expiry { scheduler, journal, store, rewriter };
+        let deletion = Deletion { journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
+        let sweep = Sweep { journal, store, bucket, checkpoints, marks, metrics, generation };
+        let producers = ProducerExpiry { journal, cluster };
+        let offsets = OffsetExpiry { coordinator: &self.coordinator };
+        let transactions =
+            TransactionExpiry { journal, cluster, metrics, id_expiration: self.transactional_id_expiration };
+        let purge = || async { Ok(journal.purge_deleted_topics().await?) };
+
         tokio::select! {
-            never = self.shared(checkpoint::INTERVAL, "checkpoint", || self.checkpoint_in_turn().map(Ok)) => never,
-            never = self.shared(merge::INTERVAL, "merge", || self.merge()) => never,
-            never = self.in_turns(retention::INTERVAL, "retention", || self.apply_retention(&fronts)) => never,
-            never = self.in_turns(expiry::INTERVAL, "expiry", || self.expire_index()) => never,
-            never = self.in_turns(delete::INTERVAL, "deletion", || self.delete_unused()) => never,
-            never = self.in_turns(delete::INTERVAL, "backup", || self.delete_old_backups()) => never,
-            never = self.in_turns(sweep::INTERVAL, "sweep", || self.sweep()) => never,
-            never = self.shared(self.rhythm(compact::INTERVAL).0, "compaction", || self.compact()) => never,
-            never = self.keep_marking() => never,
-            never = self.every(PURGE_INTERVAL, "deleted topics", || async { Ok(self.journal.purge_deleted_topics().await?) }) => never,
-            never = self.every(producers::INTERVAL, "producer expiry", || self.expire_producers()) => never,
-            never = self.every(offsets::INTERVAL, "offset expiry", || self.expire_offsets()) => never,
-            never = self.every(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || self.abort_overdue_transactions()) => never,
-            never = self.every(transactions::EXPIRY_INTERVAL, "transactional id expiry", || self.expire_transactional_ids()) => never,
+            never = checkpoints.keep_writing() => never,
+            never = marks.keep_marking() => never,
+            never = scheduler.shared(merge::INTERVAL, "merge", || merger.run()) => never,
+            never = scheduler.shared(scheduler.rhythm(compact::INTERVAL).0, "compaction", || compactor.run()) => never,
+            never = scheduler.in_turns(retention::INTERVAL, "retention", || retention.run()) => never,
+            never = scheduler.in_turns(expiry::INTERVAL, "expiry", || expiry.run()) => never,
+            never = scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused()) => never,
+            never = scheduler.in_turns(delete::INTERVAL, "backup", || deletion.delete_old_backups()) => never,
+            never = scheduler.in_turns(sweep::INTERVAL, "sweep", || sweep.run()) => never,
+            never = scheduler.leased(PURGE_INTERVAL, "deleted topics", purge) => never,
+            never = scheduler.leased(producers::INTERVAL, "producer expiry", || producers.run()) => never,
+            never = scheduler.leased(offsets::INTERVAL, "offset expiry", || offsets.run()) => never,
+            never = scheduler.leased(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || transactions.abort_overdue()) => never,
+            never = scheduler.leased(transactions::EXPIRY_INTERVAL, "transactional id expiry", || transactions.expire_ids()) => never,
         }
     }
+}
 
-    /// A light job, which stays with the agent that first took its lease.
-    async fn every<F>(&self, usual: Duration, name: &'static str, job: impl Fn() -> F) -> Infallible
-    where
-        F: Future<Output = anyhow::Result<()>>,
-    {
-        let timed = || self.metrics.upkeep_seconds.time(name, job());
-        self.shared(usual, name, || async { if self.cluster.lease(name).await? { timed().await } else { Ok(()) } })
-            .await
-    }
-
-    /// A job that one agent at a time does, whichever comes first.
-    async fn in_turns<F>(&self, usual: Duration, name: &'static str, job: impl Fn() -> F) -> Infallible
-    where
-        F: Future<Output = anyhow::Result<()>>,
-    {
-        let (asking, rest) = self.rhythm(usual);
-        self.shared(asking, name, || self.take_turn((name, 0), rest, job()).map(Ok)).await
-    }
-
-    /// A job that every agent runs, and that takes turns for its pieces.
-    async fn shared<F>(&self, usual: Duration, name: &'static str, job: impl Fn() -> F) -> Infallible
-    where
-        F: Future<Output = anyhow::Result<()>>,
-    {
-        loop {
-            tokio::time::sleep(self.tuning.interval.unwrap_or(usual)).await;
-            self.report(name, job().await);
-        }
-    }
-
-    /// `None` if the topic has been deleted.
-    fn policy(&self, topic: TopicId) -> Option<Cleanup> {
-        let ledger = self.journal.ledger();
-        Some(TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup())
-    }
+/// A topic's rules for retention and compaction. `None` if it has been deleted.
+fn policy(journal: &Journal, topic: TopicId) -> Option<Cleanup> {
+    let ledger = journal.ledger();
+    Some(TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup())
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::Upkeep;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
@@ -11,8 +12,13 @@ const EXPIRY: Duration = Duration::from_secs(24 * 3600);
 /// In its place while the ledger is crowded. It is twice as long as librdkafka goes on retrying, and five times Java's.
 const CROWDED_EXPIRY: Duration = Duration::from_secs(600);
 
-impl Upkeep {
-    pub(super) async fn expire_producers(&self) -> anyhow::Result<()> {
+pub struct ProducerExpiry<'a> {
+    pub journal: &'a Journal,
+    pub cluster: &'a Cluster,
+}
+
+impl ProducerExpiry<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
         let is_crowded = self.journal.ledger().is_crowded_with_producers();
         let horizon = self.cluster.now()? - if is_crowded { CROWDED_EXPIRY } else { EXPIRY };
         let expired = self.journal.expire_producers(horizon).await?;

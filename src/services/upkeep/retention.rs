@@ -6,37 +6,49 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::Upkeep;
-use crate::io::metastore::Selection;
+use super::history::History;
+use super::policy;
+use super::scheduler::Scheduler;
+use crate::io::metastore::{Selection, Store};
 use crate::pure::config::Cleanup;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{AdvanceLogStart, Extent, Topic};
 use crate::pure::limits::{COMMIT_DEADLINE, RETENTION_ROWS_PER_QUERY};
 use crate::runtime::clock;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
 /// The start of each partition and the time of the extent there, so that most need no query.
 pub type Fronts = Mutex<HashMap<PartitionId, (Offset, Timestamp)>>;
 
-impl Upkeep {
-    pub(super) async fn apply_retention(&self, fronts: &Fronts) -> anyhow::Result<()> {
+pub struct Retention<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub cluster: &'a Cluster,
+    pub fronts: Fronts,
+}
+
+impl Retention<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
         self.journal.barrier().await?;
-        let history = self.history();
+        let history = History::of(self.journal);
         let partitions: Vec<_> = self.journal.ledger().topics().flat_map(Topic::partition_ids).collect();
-        fronts.lock().retain(|id, _| self.journal.ledger().partition(*id).is_some());
+        self.fronts.lock().retain(|id, _| self.journal.ledger().partition(*id).is_some());
         let mut outcomes = Vec::new();
         for partition in partitions {
-            let Some(policy) = self.policy(partition.topic) else { continue };
-            match self.new_start(partition, &policy, fronts).await {
-                Ok(Some(start)) if self.policy(partition.topic) == Some(policy) => {
-                    self.checked_position(history)?;
+            let Some(cleanup) = policy(self.journal, partition.topic) else { continue };
+            match self.new_start(partition, &cleanup).await {
+                Ok(Some(start)) if policy(self.journal, partition.topic) == Some(cleanup) => {
+                    history.checked_position()?;
                     let advance = AdvanceLogStart { partition, offset: Some(start) };
                     outcomes.push(self.journal.submit(advance, clock::now() + COMMIT_DEADLINE).await);
                 }
                 Ok(_) => tokio::task::coop::consume_budget().await,
                 Err(error) if self.journal.is_connected() && self.cluster.now().is_ok() => {
-                    self.report("retention", Err(error))
+                    self.scheduler.failed("retention", error)
                 }
                 Err(error) => return Err(error),
             }
@@ -45,7 +57,7 @@ impl Upkeep {
         Ok(join_all(outcomes).await.into_iter().try_for_each(|outcome| outcome.map(drop))?)
     }
 
-    async fn new_start(&self, id: PartitionId, policy: &Cleanup, fronts: &Fronts) -> anyhow::Result<Option<Offset>> {
+    async fn new_start(&self, id: PartitionId, policy: &Cleanup) -> anyhow::Result<Option<Offset>> {
         let found = self.journal.ledger().partition(id).map(|it| (it.log_start_offset, it.high_watermark, it.bytes));
         let Some((old, _, bytes)) = found.filter(|(start, end, _)| start < end) else { return Ok(None) };
         let mut start = old;
@@ -57,11 +69,12 @@ impl Upkeep {
         }
         if let Some(age) = policy.max_age {
             let horizon = self.cluster.now()? - age;
-            let is_known_young = fronts.lock().get(&id).is_some_and(|front| front.0 == start && front.1 >= horizon);
+            let is_known_young =
+                self.fronts.lock().get(&id).is_some_and(|front| front.0 == start && front.1 >= horizon);
             if !is_known_young {
                 let young;
                 (start, young) = self.start_by_age(id, start, horizon).await?;
-                fronts.lock().extend(young.map(|time| (id, (start, time))));
+                self.fronts.lock().extend(young.map(|time| (id, (start, time))));
             }
         }
         Ok((start > old).then_some(start))

@@ -1,4 +1,4 @@
-//! The steps that merging, compaction and expiry share: read rows, write segments, swap, announce.
+//! The steps that merging, compaction and expiry share: read rows, write segments, swap.
 //!
 //! Until the swap, nothing refers to a new segment. After it, the old objects stay for the grace period. So an agent
 //! may die between any two steps.
@@ -9,39 +9,33 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use super::Upkeep;
+use super::history::History;
+use super::pace::Pace;
 use super::replace::overlaps;
 use super::window::Window;
-use crate::io::bucket::Upload;
-use crate::io::metastore::{Selection, Swapped};
+use crate::io::bucket::{Bucket, Upload};
+use crate::io::metastore::{Selection, Store, Swapped};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{Extent, IndexChange, IndexRow, Position, Reindex};
+use crate::pure::ledger::{Extent, IndexChange, IndexRow};
 use crate::pure::limits::{SEGMENT_DEADLINE, SEGMENT_WRITING, UPKEEP_ROWS_PER_QUERY};
-use crate::pure::object::{Contents, ObjectId, SegmentLayout};
+use crate::pure::object::{Contents, Generation, ObjectId, SegmentLayout};
 use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use crate::services::journal::Journal;
 
-/// Stands for the database's history when a job began. If the database goes back in time, what the job has read may
-/// never have happened.
-#[derive(Clone, Copy)]
-pub struct History {
-    reloads: u64,
+pub struct Rewriter<'a> {
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub bucket: &'a Bucket,
+    pub metrics: &'a Metrics,
+    pub generation: Generation,
+    pub pace: Pace,
+    pub bytes_per_second: u64,
 }
 
-impl Upkeep {
-    pub(super) fn history(&self) -> History {
-        History { reloads: self.journal.reloads() }
-    }
-
-    /// An entry that only `history` holds.
-    pub(super) fn checked_position(&self, history: History) -> anyhow::Result<Position> {
-        self.journal.check_agreement()?;
-        let position = self.journal.ledger().position();
-        ensure!(self.journal.reloads() == history.reloads, "the ledger was reloaded meanwhile");
-        Ok(position)
-    }
-
+impl<'a> Rewriter<'a> {
     /// The next rows, up to about so many extents. Afterwards the ledger is at least as new as they are.
-    pub(super) async fn rows(
+    pub async fn rows(
         &self,
         selection: Selection,
         mut after: (PartitionId, Offset),
@@ -64,31 +58,31 @@ impl Upkeep {
         Ok(rows)
     }
 
-    pub(super) async fn download(&self, job: &'static str, extents: &[Extent]) -> Window {
+    pub async fn download(&self, job: &'static str, extents: &[Extent]) -> Window {
         let bytes = extents.iter().map(Extent::len).sum();
-        self.pace.admit(bytes, self.tuning.bytes_per_second).await;
+        self.pace.admit(bytes, self.bytes_per_second).await;
         self.metrics.upkeep_read_bytes.add(job, bytes);
-        Window::download(&self.bucket, extents).await
+        Window::download(self.bucket, extents).await
     }
 
-    pub(super) fn begin_segment(&self, part_bytes: usize, grain: Option<Duration>) -> SegmentWriter<'_> {
+    pub fn begin_segment(&self, part_bytes: usize, grain: Option<Duration>) -> SegmentWriter<'a> {
         let id = ObjectId::segment(self.generation, clock::now(), rand::random());
         SegmentWriter { layout: SegmentLayout::new(id, grain), upload: self.bucket.upload(id, part_bytes) }
     }
 
     /// Makes the change, except for partitions whose rows another job has changed since they were read. Gives those.
-    pub(super) async fn swap(
+    pub async fn swap(
         &self,
         job: &'static str,
         mut change: IndexChange,
-        history: History,
+        history: History<'_>,
     ) -> anyhow::Result<BTreeSet<PartitionId>> {
         ensure!(!overlaps(&change), "the new index rows would overlap those that stay");
         let oldest = change.segments.iter().map(|(segment, _)| segment.created).min();
         let deadline = oldest.unwrap_or_else(clock::now) + SEGMENT_DEADLINE;
         let mut left_out = BTreeSet::new();
         while !change.removed.is_empty() || !change.segments.is_empty() {
-            match self.store.swap(&change, self.checked_position(history)?, deadline).await? {
+            match self.store.swap(&change, history.checked_position()?, deadline).await? {
                 Swapped::Done => {
                     self.metrics.upkeep_swaps.inc(job);
                     self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
@@ -101,18 +95,6 @@ impl Upkeep {
             change.added.retain(|row| !left_out.contains(&row.partition));
         }
         Ok(left_out)
-    }
-
-    /// Tells all agents of the swaps so far, including those of an agent that died before it could.
-    pub(super) async fn announce(&self) -> anyhow::Result<()> {
-        let history = self.history();
-        let partitions = self.store.unannounced().await?;
-        if !partitions.is_empty() {
-            self.journal.propose(Reindex { partitions: partitions.clone() }).await?;
-            self.checked_position(history)?;
-            self.store.mark_announced(&partitions).await?;
-        }
-        Ok(())
     }
 }
 

@@ -6,17 +6,32 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::Upkeep;
+use super::checkpoint::Checkpoints;
+use super::mark::Marks;
+use crate::io::bucket::Bucket;
+use crate::io::metastore::Store;
 use crate::pure::ids::Timestamp;
 use crate::pure::ledger::Reindex;
 use crate::pure::limits::{OBJECTS_PER_PAGE, SEGMENT_DEADLINE};
-use crate::pure::object::{ObjectId, ObjectKind};
+use crate::pure::object::{Generation, ObjectId, ObjectKind};
 use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(1800);
 
-impl Upkeep {
-    pub(super) async fn sweep(&self) -> anyhow::Result<()> {
+pub struct Sweep<'a> {
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub bucket: &'a Bucket,
+    pub checkpoints: &'a Checkpoints<'a>,
+    pub marks: &'a Marks<'a>,
+    pub metrics: &'a Metrics,
+    pub generation: Generation,
+}
+
+impl Sweep<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
         let listing = self.bucket.list(ObjectKind::Ingest).chain(self.bucket.list(ObjectKind::Segment));
         let mut pages = pin!(listing.try_chunks(OBJECTS_PER_PAGE));
         while let Some(mut objects) = pages.try_next().await.map_err(|failed| failed.1)? {
@@ -33,10 +48,10 @@ impl Upkeep {
     }
 
     async fn adopt(&self, unknown: &[(ObjectId, Timestamp)]) -> anyhow::Result<()> {
-        self.leave_mark().await?;
+        self.marks.leave().await?;
         // Only a checkpoint from after an object's deadline shows that no entry has it. An idle cluster writes none.
         self.journal.propose(Reindex::default()).await?;
-        self.write_checkpoint().await?;
+        self.checkpoints.write().await?;
         self.metrics.orphans.inc_by(self.store.adopt(unknown).await?);
         Ok(())
     }

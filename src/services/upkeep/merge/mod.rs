@@ -9,34 +9,48 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
+use super::announce::announce;
+use super::history::History;
 use super::replace::replace;
-use super::rewrite::{SegmentWriter, is_time_to_swap};
-use super::turns::shard;
-use super::{Upkeep, window};
-use crate::io::metastore::{FIRST_ROW, Selection, Use};
+use super::rewrite::{Rewriter, SegmentWriter, is_time_to_swap};
+use super::scheduler::{Scheduler, shard};
+use super::{Tuning, policy, window};
+use crate::io::metastore::{FIRST_ROW, Selection, Store, Use};
 use crate::pure::ledger::{IndexChange, IndexRow, Stage};
 use crate::pure::limits::MERGE_EXTENTS;
 use crate::pure::object::{Contents, ObjectKind};
 use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use crate::services::journal::Journal;
 use plan::{Destination, Move, Planner, Step};
 
 pub use plan::period_end;
 
 pub const INTERVAL: Duration = Duration::from_secs(10);
 
-impl Upkeep {
-    pub(super) async fn merge(&self) -> anyhow::Result<()> {
+pub struct Merger<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub rewriter: &'a Rewriter<'a>,
+    pub tuning: &'a Tuning,
+    pub metrics: &'a Metrics,
+}
+
+impl Merger<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
         let stages = self.store.due_stages(self.tuning.merge_after).await?;
         let ripe = |stage: &Stage| stage.due + self.tuning.merge_after * stage.level.max(1).unsigned_abs().into();
         let lag = stages.iter().map(|stage| clock::now().since(ripe(stage))).max();
         self.metrics.merge_lag_seconds.set(lag.unwrap_or_default().as_secs() as i64);
         for stage in stages {
-            self.take_turn(
-                ("merge", shard(stage.due)),
-                Duration::ZERO,
-                self.rewrite("merge", Selection::Stage(stage), Some(stage)),
-            )
-            .await;
+            self.scheduler
+                .take_turn(
+                    ("merge", shard(stage.due)),
+                    Duration::ZERO,
+                    self.rewrite("merge", Selection::Stage(stage), Some(stage)),
+                )
+                .await;
         }
         self.purge().await
     }
@@ -49,26 +63,28 @@ impl Upkeep {
             let Some(last) = objects.last() else { return Ok(()) };
             after = Some(*last);
             for segment in objects.into_iter().filter(|object| object.kind == ObjectKind::Segment) {
-                self.take_turn(
-                    ("purge", shard(segment)),
-                    Duration::ZERO,
-                    self.rewrite("purge", Selection::Segment(segment), None),
-                )
-                .await;
+                self.scheduler
+                    .take_turn(
+                        ("purge", shard(segment)),
+                        Duration::ZERO,
+                        self.rewrite("purge", Selection::Segment(segment), None),
+                    )
+                    .await;
             }
         }
     }
 
     /// Each step takes rows out of the selection, or finds extents unreadable, so this ends.
     async fn rewrite(&self, job: &'static str, selection: Selection, stage: Option<Stage>) -> anyhow::Result<()> {
-        let history = self.history();
+        let history = History::of(self.journal);
         let mut planner = Planner::new(stage, self.tuning.merge_after, self.tuning.merge_window());
         let mut after = FIRST_ROW;
         loop {
-            let rows = self.rows(selection, after, MERGE_EXTENTS).await?;
+            let rows = self.rewriter.rows(selection, after, MERGE_EXTENTS).await?;
             let Some(last) = rows.last() else { return Ok(()) };
             let topics: BTreeSet<_> = rows.iter().map(|row| row.partition.topic).collect();
-            let policies: BTreeMap<_, _> = topics.into_iter().filter_map(|id| Some((id, self.policy(id)?))).collect();
+            let policies: BTreeMap<_, _> =
+                topics.into_iter().filter_map(|id| Some((id, policy(self.journal, id)?))).collect();
             let change = match planner.next(&rows, &policies) {
                 Step::Copy(moves) => replace(&rows, &self.copy(job, &moves, &mut planner).await?),
                 Step::Promote(added) => {
@@ -81,8 +97,8 @@ impl Upkeep {
                 }
             };
             let partitions = change.shed().len();
-            let left_out = self.swap(job, change, history).await?;
-            self.announce().await?;
+            let left_out = self.rewriter.swap(job, change, history).await?;
+            announce(self.journal, self.store).await?;
             ensure!(partitions == 0 || left_out.len() < partitions, "another job changed the same rows first");
         }
     }
@@ -100,7 +116,7 @@ impl Upkeep {
             let now;
             (now, moves) =
                 moves.split_at(window::fitting(moves.iter().map(|it| &it.extent), self.tuning.merge_window()));
-            let window = self.download(job, &now.iter().map(|it| it.extent).collect::<Vec<_>>()).await;
+            let window = self.rewriter.download(job, &now.iter().map(|it| it.extent).collect::<Vec<_>>()).await;
             began.get_or_insert_with(clock::now);
             for Move { to, partition, extent } in now {
                 let batches = match window.ready(extent) {
@@ -115,12 +131,12 @@ impl Upkeep {
                     segments.push((writer.finish().await?, full.stage));
                 }
                 let (writer, _) =
-                    open.get_or_insert_with(|| (self.begin_segment(self.tuning.merge_part(), to.grain), *to));
+                    open.get_or_insert_with(|| (self.rewriter.begin_segment(self.tuning.merge_part(), to.grain), *to));
                 writer.push(*partition, extent.base_offset..extent.end_offset, extent.max_timestamp, &batches).await?;
                 tokio::task::coop::consume_budget().await;
             }
         }
-        errors.into_iter().for_each(|error| self.report(job, Err(anyhow::Error::msg(error))));
+        errors.into_iter().for_each(|error| self.scheduler.failed(job, anyhow::Error::msg(error)));
         if let Some((writer, last)) = open {
             segments.push((writer.finish().await?, last.stage));
         }

@@ -1,0 +1,137 @@
+//! Runs the jobs at their intervals and shares them among agents. It knows nothing of what they do.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::sleep;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::io::metastore::Store;
+use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_SHARDS};
+use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
+
+pub struct Scheduler {
+    store: Store,
+    cluster: Arc<Cluster>,
+    metrics: Arc<Metrics>,
+    /// Replaces every job's own interval.
+    interval: Option<Duration>,
+    /// How often each job has failed, in whole or in part.
+    failures: Mutex<BTreeMap<&'static str, u64>>,
+}
+
+impl Scheduler {
+    pub fn new(store: Store, cluster: Arc<Cluster>, metrics: Arc<Metrics>, interval: Option<Duration>) -> Scheduler {
+        Scheduler { store, cluster, metrics, interval, failures: Mutex::default() }
+    }
+
+    /// Repeats a light job, which stays with the agent that first took its lease.
+    pub async fn leased<F>(&self, usual: Duration, job: &'static str, work: impl Fn() -> F) -> Infallible
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        loop {
+            sleep(self.interval(usual)).await;
+            match self.cluster.lease(job).await {
+                Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work())).await,
+                Ok(false) => {}
+                Err(error) => self.failed(job, error.into()),
+            }
+        }
+    }
+
+    /// Repeats a job that one agent at a time does, whichever comes first.
+    pub async fn in_turns<F>(&self, usual: Duration, job: &'static str, work: impl Fn() -> F) -> Infallible
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        let (asking, rest) = self.rhythm(usual);
+        loop {
+            sleep(asking).await;
+            self.take_turn((job, 0), rest, work()).await;
+        }
+    }
+
+    /// Repeats a job that every agent runs, and that takes turns for its pieces.
+    pub async fn shared<F>(&self, usual: Duration, job: &'static str, work: impl Fn() -> F) -> Infallible
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        loop {
+            sleep(self.interval(usual)).await;
+            self.attempt(job, work()).await;
+        }
+    }
+
+    /// Does some work unless another agent is at that shard of the job, or the shard is resting. So work goes to whichever
+    /// agent is free. A failure is reported, and holds up nothing else.
+    ///
+    /// The lease only saves effort: what the work writes is guarded in any case.
+    pub async fn take_turn(
+        &self,
+        (job, shard): (&'static str, u64),
+        rest: Duration,
+        work: impl Future<Output = anyhow::Result<()>>,
+    ) {
+        if !self.cluster.is_alive() {
+            return;
+        }
+        let (name, agent) = (format!("{job} {shard}"), self.cluster.incarnation);
+        match self.store.begin_turn(&name, agent, AGENT_EXPIRY, rest).await {
+            Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work)).await,
+            Ok(false) => return,
+            Err(error) => return self.failed(job, error.into()),
+        }
+        // Until it has ended, no other agent takes the shard for as long as this one lives.
+        while self.store.end_turn(&name, agent).await.is_err() {
+            sleep(DATABASE_RETRY).await;
+        }
+    }
+
+    pub fn interval(&self, usual: Duration) -> Duration {
+        self.interval.unwrap_or(usual)
+    }
+
+    /// How often to ask for a turn at a job with this interval, and how long it rests. The rest is counted in the
+    /// database, so neither more agents nor restarts change how often the job is done.
+    pub fn rhythm(&self, usual: Duration) -> (Duration, Duration) {
+        let interval = self.interval(usual);
+        let asking = interval.min(MAX_TURN_POLL);
+        (asking, interval - asking / 2)
+    }
+
+    /// All work of every job runs through here. It has succeeded only if no piece of it failed.
+    async fn attempt(&self, job: &'static str, work: impl Future<Output = anyhow::Result<()>>) {
+        let failures = || self.failures.lock().get(job).copied();
+        let before = failures();
+        match work.await {
+            Ok(()) if failures() == before => self.succeeded(job),
+            Ok(()) => {}
+            Err(error) => self.failed(job, error),
+        }
+    }
+
+    /// Every success ends up here. A turn that went to another agent is none.
+    fn succeeded(&self, job: &'static str) {
+        tracing::trace!(job, "upkeep succeeded");
+    }
+
+    /// Every failure ends up here. A job calls it by itself for a piece that failed, when it goes on with the others.
+    pub fn failed(&self, job: &'static str, error: anyhow::Error) {
+        *self.failures.lock().entry(job).or_default() += 1;
+        self.metrics.upkeep_errors.inc(job);
+        tracing::warn!(job, error = format!("{error:#}"), "upkeep failed; it will be tried again");
+    }
+}
+
+/// Pieces of a job that are in different shards can be done by different agents at once.
+pub fn shard(piece: impl Hash) -> u64 {
+    let mut hasher = Xxh3::new();
+    piece.hash(&mut hasher);
+    hasher.digest() % UPKEEP_SHARDS
+}
