@@ -5,8 +5,9 @@ use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatu
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
 use kafka_protocol::protocol::Request;
 
-use super::dispatch::{Call, ROUTES, Route, Serve};
+use super::dispatch::{Call, Serve};
 use super::features::{self, FEATURES};
+use super::routes::{ROUTES, Route};
 
 impl Serve for ApiVersionsRequest {
     async fn serve(self, call: &mut Call<'_>) -> ApiVersionsResponse {

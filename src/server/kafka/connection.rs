@@ -13,12 +13,13 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::disconnect::{DisconnectCheck, IfAbandoned, PeekingSocket};
-use super::dispatch::{Reply, Route};
+use super::disconnect::{DisconnectCheck, PeekingSocket};
+use super::dispatch::Reply;
 use super::fetch::Session;
 use super::login::{self, Login};
 use super::quota::Allowance;
 use super::redirect::Advice;
+use super::routes::Route;
 use super::wire::transport::{self, Inlet, Outlet};
 use super::wire::{Frame, Hangup, Head, Response};
 use super::{Broker, Listener};
@@ -180,7 +181,7 @@ async fn read_requests(
             return Err(Hangup::BehindFailure);
         }
         let answer = route.answer(broker, &mut connection, received, &mut held);
-        let reply = socket.run_if_connected(IfAbandoned::of(route.key), answer).await?;
+        let reply = socket.run_if_connected(route.if_abandoned, answer).await?;
         if queue.send((reply, held)).is_err() {
             return Ok(());
         }

@@ -12,7 +12,6 @@ use std::task::{Context, Poll};
 
 use bytes::{Buf, BytesMut};
 use futures::FutureExt;
-use kafka_protocol::messages::ApiKey;
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::sync::Notify;
 use tokio::task::coop::unconstrained;
@@ -30,17 +29,6 @@ pub enum IfAbandoned {
     MayRun,
     /// It destroys something, so the end of the connection is waited for.
     MustNotRun,
-}
-
-impl IfAbandoned {
-    pub fn of(key: i16) -> IfAbandoned {
-        use ApiKey::*;
-        match ApiKey::try_from(key) {
-            Ok(Produce | OffsetCommit | LeaveGroup | ConsumerGroupHeartbeat) => IfAbandoned::Runs,
-            Ok(DeleteTopics | DeleteRecords | DeleteGroups | OffsetDelete) => IfAbandoned::MustNotRun,
-            _ => IfAbandoned::MayRun,
-        }
-    }
 }
 
 /// Lets a request ask its connection's reader.

@@ -6,7 +6,7 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use kafka_protocol::messages::{FetchRequest, ProduceRequest, RequestHeader};
 use kafka_protocol::protocol::{Encodable, Request};
 
-use super::dispatch::{ROUTES, Route};
+use super::routes::{ROUTES, Route};
 use super::wire::{self, Head};
 use crate::pure::limits::{MIB, SMALL_FRAME};
 use crate::runtime::budget::Memory;

@@ -25,6 +25,7 @@ mod quota;
 mod redirect;
 mod refusal;
 mod repeats;
+mod routes;
 mod schemas;
 mod topics;
 mod transactions;

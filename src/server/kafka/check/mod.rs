@@ -1,4 +1,4 @@
-//! Authorization of requests. Each entry of the dispatch table names one of the checks here.
+//! Authorization of requests. Each entry of the table of routes names one of the checks here.
 //!
 //! The agent that a client talks to does the checking, so what it forwards to a group's owner is already allowed.
 
