@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::{ConnectInfo, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::Instant;
 
@@ -18,7 +18,7 @@ use crate::services::login::{Attempt, Gate, LoginError, Logins, Mechanism, Prove
 
 pub async fn identify(
     State((broker, gate)): State<(Arc<Broker>, Gate)>,
-    ConnectInfo(visitor): ConnectInfo<Visitor>,
+    Extension(visitor): Extension<Visitor>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -26,7 +26,7 @@ pub async fn identify(
     let caller = if gate.is_open() {
         Some(Caller::anonymous(host))
     } else if gate.goes_by_certificate() {
-        visitor.subject.get().and_then(|subject| logins.by_certificate(subject, host).ok())
+        visitor.subject.as_deref().and_then(|subject| logins.by_certificate(subject, host).ok())
     } else {
         log_in(logins, request.headers(), host).await.map(|proven| proven.at(host))
     };

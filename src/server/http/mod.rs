@@ -26,25 +26,23 @@ use crate::runtime::budget::Budget;
 use crate::server::kafka::Broker;
 use crate::services::cluster::Condition;
 use crate::services::login::Gate;
-use port::{Bounded, Visitor};
 
 pub use guard::AllowedHost;
 
 pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, broker: Arc<Broker>) -> io::Result<()> {
-    let port = Bounded::new(listener, gate.clone());
     let routes = Router::new()
         .route("/metrics", get(metrics::page).layer(Extension(Budget::new(API_MEMORY))))
         .merge(api::routes())
         .merge(console::routes())
         .merge(registry::routes())
         .layer(from_fn_with_state(Budget::new(MAX_HTTP_CONNECTIONS), changes::run_to_completion))
-        .layer(from_fn_with_state((broker.clone(), gate), login::identify))
+        .layer(from_fn_with_state((broker.clone(), gate.clone()), login::identify))
         // The routes above are guarded, and told their caller. Those below are open to anybody, by any name.
         .layer(from_fn_with_state((broker.cluster.clone(), hosts.into()), guard::check))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .with_state(broker);
-    axum::serve(port, routes.into_make_service_with_connect_info::<Visitor>()).await
+    port::serve(listener, gate, routes).await
 }
 
 /// When all agents have lost the database, they stay ready. They still serve what they know, and taking them out of

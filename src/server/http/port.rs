@@ -1,123 +1,118 @@
-//! Accepts HTTP connections.
+//! Accepts HTTP connections, and serves each with hyper.
 
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
-use axum::serve::{IncomingStream, Listener};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream, copy, duplex, sink, split};
+use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, copy, sink};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::io::tls::Demand;
-use crate::pure::limits::{HTTP_LINGER, MAX_HTTP_CONNECTIONS, SMALL_FRAME};
+use crate::pure::limits::{HTTP_LINGER, IDLE_CONNECTION, MAX_HTTP_CONNECTIONS};
 use crate::services::login::Gate;
 
-/// Closes the oldest connection to admit one too many. Refusing the newest would let idle ones lock out health checks.
-pub struct Bounded {
-    listener: TcpListener,
-    gate: Gate,
-    /// Oldest first. The server never gives a socket back, so each stays with a task that relays its bytes.
-    relays: VecDeque<JoinHandle<()>>,
-}
-
-/// Who is at the other end of a connection.
+/// Who is at the other end of a connection. Every request carries it as an extension.
 #[derive(Clone, Debug)]
 pub struct Visitor {
     pub address: SocketAddr,
-    /// Of its certificate. The handshake sets it, before any request is read.
-    pub subject: Arc<OnceLock<String>>,
+    /// The subject of its certificate, if it showed one.
+    pub subject: Option<Arc<str>>,
 }
 
-impl Bounded {
-    pub fn new(listener: TcpListener, gate: Gate) -> Bounded {
-        Bounded { listener, gate, relays: VecDeque::new() }
-    }
-}
-
-impl Connected<IncomingStream<'_, Bounded>> for Visitor {
-    fn connect_info(stream: IncomingStream<'_, Bounded>) -> Visitor {
-        stream.remote_addr().clone()
-    }
-}
-
-impl Listener for Bounded {
-    type Io = DuplexStream;
-    type Addr = Visitor;
-
-    async fn accept(&mut self) -> (DuplexStream, Visitor) {
-        let (socket, address) = Listener::accept(&mut self.listener).await;
-        self.relays.retain(|relay| !relay.is_finished());
-        if self.relays.len() == MAX_HTTP_CONNECTIONS
-            && let Some(oldest) = self.relays.pop_front()
+/// Serves for ever. At the limit, a new connection closes the oldest one. If the newest were refused instead, idle
+/// connections could lock out health checks.
+pub async fn serve(mut listener: TcpListener, gate: Gate, routes: Router) -> io::Result<()> {
+    let mut oldest_first = VecDeque::<JoinHandle<_>>::new();
+    loop {
+        // Unlike Tokio's, this waits and tries again when the process has no file to spare.
+        let (socket, address) = axum::serve::Listener::accept(&mut listener).await;
+        oldest_first.retain(|connection| !connection.is_finished());
+        if oldest_first.len() == MAX_HTTP_CONNECTIONS
+            && let Some(oldest) = oldest_first.pop_front()
         {
             oldest.abort();
         }
-        _ = socket.set_nodelay(true);
-        let ((ours, servers), visitor) = (duplex(SMALL_FRAME), Visitor { address, subject: Arc::default() });
-        let relaying = relay(socket, ours, self.gate.clone(), visitor.clone());
-        self.relays.push_back(tokio::spawn(async { _ = relaying.await }));
-        (servers, visitor)
-    }
-
-    fn local_addr(&self) -> io::Result<Visitor> {
-        Ok(Visitor { address: self.listener.local_addr()?, subject: Arc::default() })
+        oldest_first.push_back(tokio::spawn(open(socket, address, gate.clone(), routes.clone())));
     }
 }
 
-async fn relay(socket: TcpStream, server: DuplexStream, gate: Gate, visitor: Visitor) -> io::Result<()> {
-    let Some(tls) = &gate.tls else { return copy_both_ways(socket, server).await };
+async fn open(socket: TcpStream, address: SocketAddr, gate: Gate, routes: Router) {
+    _ = socket.set_nodelay(true);
+    let Some(tls) = &gate.tls else { return answer(socket, Visitor { address, subject: None }, routes).await };
     // Health checks come without a certificate.
     let demand = if gate.goes_by_certificate() { Demand::Optional } else { Demand::None };
-    let (stream, subject) = tls.accept(socket, visitor.address, demand).await?;
-    if let Some(subject) = subject {
-        _ = visitor.subject.set(subject);
+    if let Ok(Ok((stream, subject))) = timeout(IDLE_CONNECTION, tls.accept(socket, address, demand)).await {
+        answer(stream, Visitor { address, subject: subject.map(Arc::from) }, routes).await;
     }
-    copy_both_ways(stream, server).await
 }
 
-/// The server may refuse a request and hang up before it has read the body. Its reply must still arrive.
-async fn copy_both_ways(client: impl AsyncRead + AsyncWrite, server: DuplexStream) -> io::Result<()> {
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (split(client), split(server));
-    let mut requests = pin!(async {
-        _ = copy(&mut from_client, &mut to_server).await;
-        _ = to_server.shutdown().await;
-        _ = copy(&mut from_client, &mut sink()).await;
+/// Answers a connection's requests until either side closes it.
+async fn answer(mut stream: impl AsyncRead + AsyncWrite + Unpin, visitor: Visitor, routes: Router) {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(visitor.clone());
+        routes.call(request)
     });
-    let mut replies = pin!(async {
-        copy(&mut from_server, &mut to_client).await?;
-        to_client.shutdown().await
-    });
-    tokio::select! {
-        () = &mut requests => return replies.await,
-        sent = &mut replies => sent?,
-    }
-    _ = timeout(HTTP_LINGER, requests).await;
-    Ok(())
+    let mut http = http1::Builder::new();
+    // The time runs between requests too. It is long, so that a balancer in front closes an idle connection first.
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
+    // Otherwise hyper may copy an answer into its own buffer, where the memory budget does not count it.
+    http.writev(true);
+    _ = http.serve_connection(TokioIo::new(&mut stream), service).await;
+
+    // A request can be refused before its body is read. Closing a socket that holds unread bytes resets the connection,
+    // and the client may then lose the refusal. So the rest is read and discarded, for a limited time.
+    let discard_the_rest = async {
+        _ = stream.shutdown().await;
+        copy(&mut stream, &mut sink()).await
+    };
+    _ = timeout(HTTP_LINGER, discard_the_rest).await;
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::AsyncReadExt;
+    use std::time::Duration;
+
+    use axum::http::StatusCode;
+    use axum::routing::post;
+    use tokio::io::{AsyncReadExt, duplex};
     use tokio::time::Instant;
 
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_refused_client_that_falls_silent_gets_its_reply_and_is_let_go() {
-        let ((mut client, outer), (inner, mut server)) = (duplex(64), duplex(64));
-        server.write_all(b"refused").await.unwrap();
-        drop(server);
-
+    /// How long a client that sends this and falls silent is kept, and what it receives.
+    async fn fate_of(request: &str) -> (Duration, String) {
+        let (mut client, socket) = duplex(1024);
+        client.write_all(request.as_bytes()).await.unwrap();
+        let visitor = Visitor { address: ([127, 0, 0, 1], 1).into(), subject: None };
+        let routes = Router::new().route("/", post(async || StatusCode::FORBIDDEN));
         let start = Instant::now();
-        timeout(2 * HTTP_LINGER, copy_both_ways(outer, inner)).await.unwrap().unwrap();
-        assert_eq!(start.elapsed(), HTTP_LINGER);
+        timeout(2 * IDLE_CONNECTION, answer(socket, visitor, routes)).await.unwrap();
         let mut reply = String::new();
         client.read_to_string(&mut reply).await.unwrap();
-        assert_eq!(reply, "refused");
+        (start.elapsed(), reply)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refused_client_that_falls_silent_gets_its_reply_and_is_let_go() {
+        let (kept, reply) = fate_of("POST / HTTP/1.1\r\nContent-Length: 100000\r\n\r\nthe start").await;
+        assert_eq!(kept, HTTP_LINGER);
+        assert!(reply.starts_with("HTTP/1.1 403"), "{reply}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_never_ends_its_headers_is_let_go() {
+        let (kept, _) = fate_of("POST / HTTP/1.1\r\nContent-").await;
+        assert_eq!(kept.as_secs(), (IDLE_CONNECTION + HTTP_LINGER).as_secs());
     }
 }
