@@ -27,6 +27,7 @@ use crate::server::kafka::Broker;
 use crate::services::cluster::Condition;
 use crate::services::login::Gate;
 
+pub use api::types as api_types;
 pub use guard::AllowedHost;
 
 pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, broker: Arc<Broker>) -> io::Result<()> {

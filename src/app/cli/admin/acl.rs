@@ -2,13 +2,13 @@
 
 use clap::{Args, Subcommand};
 use reqwest::Method;
-use serde_json::json;
 
+use super::answer::Answer;
 use super::api::{Api, query};
-use super::output::Form::Text;
-use super::output::{Output, table};
+use super::output::{Cell, Output, table};
 use super::rights::Rights;
 use crate::pure::acl::Acl;
+use crate::server::http::api_types::{self, AclChanges};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -50,11 +50,26 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
             let (resource, name) =
                 topic.clone().map(|name| ("topic", name)).or(group.clone().map(|name| ("group", name))).unzip();
             let wanted = [("principal", principal.clone()), ("resource", resource.map(Into::into)), ("name", name)];
-            let acls = api.get(&["acls"], &query(wanted)).await?["acls"].take();
-            let fields = ["principal", "permission", "operation", "resource", "pattern", "name", "host"];
-            output.show(&acls, [table(&acls, &fields.map(|field| (field, Text)))])
+            let answer: api_types::Acls<Answer<Vec<Acl>>> = api.get(&["acls"], &query(wanted)).await?;
+            output.show(&answer.acls, list)
         }
-        Verb::Add(acls) => api.change(Method::PATCH, &["acls"], json!({"add": acls.each()})).await,
-        Verb::Remove(acls) => api.change(Method::PATCH, &["acls"], json!({"remove": acls.each()})).await,
+        Verb::Add(acls) => api.change(Method::PATCH, &["acls"], AclChanges { add: acls.each(), remove: vec![] }).await,
+        Verb::Remove(acls) => {
+            api.change(Method::PATCH, &["acls"], AclChanges { add: vec![], remove: acls.each() }).await
+        }
     }
+}
+
+fn list(acls: Vec<Acl>) -> Vec<String> {
+    vec![table(acls, |acl| {
+        [
+            ("principal", Cell::text(acl.principal)),
+            ("permission", Cell::variant(acl.permission)),
+            ("operation", Cell::variant(acl.operation)),
+            ("resource", Cell::variant(acl.resource)),
+            ("pattern", Cell::variant(acl.pattern)),
+            ("name", Cell::text(acl.name)),
+            ("host", Cell::text(acl.host)),
+        ]
+    })]
 }

@@ -6,11 +6,14 @@ use anyhow::ensure;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Method, Response, StatusCode};
-use serde::de::DeserializeOwned;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use url::Url;
 
+use super::answer::Answer;
 use crate::runtime::text::printable;
+use crate::server::http::api_types::{ErrorBody, Page};
 
 pub struct Api {
     pub client: Client,
@@ -41,7 +44,7 @@ pub struct Refusal {
     pub exit: Exit,
     pub message: String,
     /// What the agent answered, if anything.
-    pub body: Value,
+    pub body: Option<ErrorBody>,
 }
 
 pub type Query = Vec<(&'static str, String)>;
@@ -52,35 +55,38 @@ pub fn query<const N: usize>(parameters: [(&'static str, Option<String>); N]) ->
 }
 
 impl Api {
-    pub async fn get(&self, path: &[&str], query: &[(&str, String)]) -> anyhow::Result<Value> {
-        self.get_as(path, query).await
-    }
-
-    pub async fn get_as<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, String)]) -> anyhow::Result<T> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, String)]) -> anyhow::Result<T> {
         let mut url = self.url(path)?;
         url.query_pairs_mut().extend_pairs(query);
         Ok(self.call(Method::GET, url, String::new()).await?)
     }
 
     /// Every page of the list of `what`.
-    pub async fn list(&self, what: &str, search: Option<&str>) -> anyhow::Result<Value> {
-        let (mut items, mut after) = (Vec::new(), None);
+    pub async fn list<T>(&self, what: &'static str, search: Option<&str>) -> anyhow::Result<Answer<Vec<T>>> {
+        let mut items = Vec::<Value>::new();
+        let mut after = None;
         loop {
-            let mut page = self.get(&[what], &query([("search", search.map(Into::into)), ("after", after)])).await?;
-            items.extend(page[what].as_array_mut().map(std::mem::take).unwrap_or_default());
-            after = page["next"].as_str().map(Into::into);
+            let json = self.get(&[what], &query([("search", search.map(Into::into)), ("after", after)])).await?;
+            let page = Page::<Value>::read(what, json)?;
+            items.extend(page.items);
+            after = page.next;
             if after.is_none() {
-                return Ok(items.into());
+                return Ok(Value::Array(items).into());
             }
         }
     }
 
-    pub async fn send(&self, method: Method, path: &[&str], body: Value) -> anyhow::Result<Value> {
-        Ok(self.call(method, self.url(path)?, body.to_string()).await?)
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: impl Serialize,
+    ) -> anyhow::Result<T> {
+        Ok(self.call(method, self.url(path)?, serde_json::to_string(&body)?).await?)
     }
 
-    pub async fn change(&self, method: Method, path: &[&str], body: Value) -> anyhow::Result<()> {
-        self.send(method, path, body).await.map(drop)
+    pub async fn change(&self, method: Method, path: &[&str], body: impl Serialize) -> anyhow::Result<()> {
+        self.send::<IgnoredAny>(method, path, body).await.map(drop)
     }
 
     pub async fn delete(&self, path: &[&str]) -> anyhow::Result<()> {
@@ -100,7 +106,7 @@ impl Api {
         let unreachable = |error: reqwest::Error| Refusal {
             exit: if method == Method::GET || error.is_connect() { Exit::Unavailable } else { Exit::Unconfirmed },
             message: format!("cannot reach {origin}: {}; see --url", anyhow::Error::from(error).root_cause()),
-            body: Value::Null,
+            body: None,
         };
         loop {
             let request = self.client.request(method.clone(), url.clone()).header(CONTENT_TYPE, "application/json");
@@ -129,8 +135,8 @@ fn answer<T: DeserializeOwned>(status: StatusCode, body: &[u8], origin: &str) ->
     if let Some(answer) = serde_json::from_slice(json).ok().filter(|_| status.is_success()) {
         return Ok(answer);
     }
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let (exit, message) = match (status.as_u16(), body["message"].as_str().map(printable)) {
+    let body: Option<ErrorBody> = serde_json::from_slice(body).ok();
+    let (exit, message) = match (status.as_u16(), body.as_ref().map(|body| printable(&body.message))) {
         (401, _) => (Exit::Denied, "the login is missing or wrong; see --user".into()),
         (403, Some(message)) => (Exit::Denied, message),
         (404, Some(message)) => (Exit::Missing, message),
@@ -138,6 +144,10 @@ fn answer<T: DeserializeOwned>(status: StatusCode, body: &[u8], origin: &str) ->
         (503, Some(message)) => (Exit::Unavailable, message),
         (504, Some(message)) => (Exit::Unconfirmed, message),
         (_, Some(message)) => (Exit::Failed, message),
+        (404, None) => (
+            Exit::Failed,
+            format!("{origin} answered {status}; is it an agent's HTTP port, of a release with this command?"),
+        ),
         (_, None) => (Exit::Failed, format!("{origin} answered {status}; is it an agent's HTTP port?")),
     };
     Err(Refusal { exit, message, body })

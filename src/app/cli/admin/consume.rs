@@ -6,7 +6,6 @@ use anyhow::ensure;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, value_parser};
 use indicatif::ProgressDrawTarget;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::api::{Api, query};
@@ -14,6 +13,7 @@ use super::moment;
 use super::output::{Output, progress};
 use crate::pure::limits::{API_CLIP_BYTES, API_ITEMS, API_WAIT};
 use crate::runtime::text::printable;
+use crate::server::http::api_types::{Data, Record, RecordPage};
 
 #[derive(Args)]
 pub struct Consume {
@@ -58,9 +58,10 @@ pub struct Consume {
 
 impl Consume {
     pub async fn run(&self, api: &Api, output: Output) -> anyhow::Result<()> {
-        let (mut out, is_terminal) = (BufWriter::new(stdout()), stdout().is_terminal());
+        let mut out = BufWriter::new(stdout());
+        let is_terminal = stdout().is_terminal();
         let bar = progress("{wide_bar} {human_pos} of {human_len} records");
-        // Only a search for a key is long without printing.
+        // On a terminal the records themselves show progress, except in a search for a key, which may print none for long.
         if self.follow || (is_terminal && self.key.is_none()) {
             bar.set_draw_target(ProgressDrawTarget::hidden());
         }
@@ -79,7 +80,8 @@ impl Consume {
                 ("decode", Some((!self.raw).to_string())),
                 ("clip", Some(API_CLIP_BYTES.to_string())),
             ]));
-            let page: Page = api.get_as(&["topics", &self.topic, "records"], &start).await?;
+            // Records stay unparsed, since a tree of values would reorder their fields and round their numbers.
+            let page: RecordPage<Box<RawValue>> = api.get(&["topics", &self.topic, "records"], &start).await?;
             bar.suspend(|| {
                 page.records.iter().try_for_each(|record| self.print(record, output, is_terminal, &mut out))?;
                 anyhow::Ok(out.flush()?)
@@ -101,10 +103,10 @@ impl Consume {
         } else {
             let record: Record = serde_json::from_str(json.get())?;
             if let Some(separator) = &self.key_separator {
-                line.extend(record.bytes(record.key.as_ref())?);
+                line.extend(bytes(&record, record.key.as_ref())?);
                 line.extend(separator.as_bytes());
             }
-            line.extend(record.bytes(record.value.as_ref())?);
+            line.extend(bytes(&record, record.value.as_ref())?);
         }
         // A pipe gets the exact bytes.
         if is_terminal {
@@ -115,46 +117,17 @@ impl Consume {
     }
 }
 
-/// Records stay unparsed, since a tree of values would reorder their fields and round their numbers.
-#[derive(Deserialize)]
-struct Page {
-    records: Vec<Box<RawValue>>,
-    cursor: String,
-    at_end: bool,
-    scanned: u64,
-    remaining: u64,
-}
-
-#[derive(Deserialize)]
-struct Record {
-    partition: i32,
-    offset: i64,
-    key: Option<Data>,
-    value: Option<Data>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Data {
-    text: String,
-    base64: Option<String>,
-    clipped: bool,
-    json: Option<Box<RawValue>>,
-    decode_error: Option<String>,
-}
-
-impl Record {
-    /// Its key or value: decoded if it could be, and empty if it is null.
-    fn bytes(&self, data: Option<&Data>) -> anyhow::Result<Vec<u8>> {
-        let (Record { offset, partition, .. }, Some(data)) = (self, data) else { return Ok(Vec::new()) };
-        ensure!(!data.clipped, "offset {offset} of partition {partition} is too large; use a Kafka client");
-        if let Some(why) = &data.decode_error {
-            eprintln!("virga: offset {offset} of partition {partition} is not decoded: {}", printable(why));
-        }
-        Ok(match (&data.json, &data.base64) {
-            (Some(json), _) => json.get().into(),
-            (_, Some(base64)) => BASE64_STANDARD.decode(base64)?,
-            _ => data.text.as_str().into(),
-        })
+/// A record's key or value: decoded if it could be, and empty if it is null.
+fn bytes(record: &Record, data: Option<&Data>) -> anyhow::Result<Vec<u8>> {
+    let Record { offset, partition, .. } = record;
+    let Some(data) = data else { return Ok(Vec::new()) };
+    ensure!(!data.clipped, "offset {offset} of partition {partition} is too large; use a Kafka client");
+    if let Some(why) = &data.decode_error {
+        eprintln!("virga: offset {offset} of partition {partition} is not decoded: {}", printable(why));
     }
+    Ok(match (&data.json, &data.base64) {
+        (Some(json), _) => json.get().into(),
+        (_, Some(base64)) => BASE64_STANDARD.decode(base64)?,
+        _ => data.text.as_deref().unwrap_or_default().into(),
+    })
 }

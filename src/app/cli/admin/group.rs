@@ -2,12 +2,12 @@
 
 use clap::{Args, Subcommand};
 use reqwest::Method;
-use serde_json::{Value, json};
 
+use super::answer::Answer;
 use super::api::Api;
 use super::moment;
-use super::output::Form::{Count, Seconds, Text};
-use super::output::{Column, Output, facts, table};
+use super::output::{Cell, Output, facts, or_dash, table};
+use crate::server::http::api_types::{self, Group, GroupDetails, GroupTopics, Move, Offsets, Target};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -30,7 +30,7 @@ pub struct Reset {
 
     /// earliest, latest, an offset, a time in UTC such as 2026-01-31T12:00:00Z, or how long ago, such as 90m
     #[arg(long, value_name = "WHERE", value_parser = target)]
-    to: Value,
+    to: Target,
 
     /// Only this topic [default: wherever the group has an offset]
     #[arg(long, value_name = "NAME")]
@@ -45,43 +45,78 @@ pub struct Reset {
     dry_run: bool,
 }
 
-fn target(text: &str) -> Result<Value, String> {
+fn target(text: &str) -> Result<Target, String> {
     match (text, text.parse::<u64>()) {
-        ("earliest" | "latest", _) => Ok(text.into()),
-        (_, Ok(offset)) => Ok(json!({"offset": offset})),
+        ("earliest", _) => Ok(Target::Earliest),
+        ("latest", _) => Ok(Target::Latest),
+        (_, Ok(offset)) => Ok(Target::Offset(offset)),
         _ => match moment::parse(text) {
-            Ok(time) => Ok(json!({"time": time})),
+            Ok(time) => Ok(Target::Time(time)),
             Err(advice) => Err(format!("{advice}; or earliest, latest or an offset")),
         },
     }
 }
 
-const GROUP: &[Column] = &[("name", Text), ("state", Text), ("protocol", Text)];
-const PLACE: &[Column] = &[("topic", Text), ("partition", Count)];
-const LAG: &[Column] = &[("lag_records", Count), ("lag_seconds", Seconds)];
-
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
-        Verb::List { search } => {
-            let groups = api.list("groups", search.as_deref()).await?;
-            output.show(&groups, [table(&groups, &[GROUP, LAG, &[("topics", Text)]].concat())])
-        }
-        Verb::Describe { group } => {
-            let group = api.get(&["groups", group], &[]).await?;
-            let parts = [
-                facts(&group, &[GROUP, LAG].concat()),
-                table(&group["members"], &[("id", Text), ("client_id", Text), ("host", Text), ("assigned", Count)]),
-                table(&group["offsets"], &[PLACE, &[("committed", Count), ("end", Count)], LAG].concat()),
-            ];
-            output.show(&group, parts)
-        }
+        Verb::List { search } => output.show(&api.list("groups", search.as_deref()).await?, list),
+        Verb::Describe { group } => output.show(&api.get(&["groups", group], &[]).await?, describe),
         Verb::Reset(Reset { group, to, topic, partition, dry_run }) => {
-            let body = json!({"to": to, "topic": topic, "partition": partition, "dry_run": dry_run});
-            let offsets = api.send(Method::POST, &["groups", group, "reset"], body).await?["offsets"].take();
+            let body = api_types::Reset { to: *to, topic: topic.clone(), partition: *partition, dry_run: *dry_run };
+            let answer: Offsets<Answer<Vec<Move>>> = api.send(Method::POST, &["groups", group, "reset"], body).await?;
             let note = if *dry_run { "This was a dry run. Nothing was changed.\n" } else { "" };
-            let columns = [PLACE, &[("previous", Count), ("offset", Count)]].concat();
-            output.show(&offsets, [table(&offsets, &columns), note.into()])
+            output.show(&answer.offsets, |offsets| vec![moves(offsets), note.into()])
         }
         Verb::Delete { group } => api.delete(&["groups", group]).await,
     }
+}
+
+fn summary<More>(group: &Group<More>) -> [(&'static str, Cell); 5] {
+    [
+        ("name", Cell::text(&group.name)),
+        ("state", Cell::text(&group.state)),
+        ("protocol", Cell::text(&group.protocol)),
+        ("lag records", Cell::count(or_dash(group.lag_records))),
+        ("lag seconds", Cell::seconds(group.lag_seconds)),
+    ]
+}
+
+fn list(groups: Vec<Group<GroupTopics>>) -> Vec<String> {
+    vec![table(groups, |group| {
+        let [name, state, protocol, records, seconds] = summary(&group);
+        [name, state, protocol, records, seconds, ("topics", Cell::text(group.more.topics.join(", ")))]
+    })]
+}
+
+fn describe(group: Group<GroupDetails>) -> Vec<String> {
+    let members = table(&group.more.members, |member| {
+        [
+            ("id", Cell::text(&member.id)),
+            ("client id", Cell::text(&member.client_id)),
+            ("host", Cell::text(&member.host)),
+            ("assigned", Cell::count(member.assigned.len())),
+        ]
+    });
+    let offsets = table(&group.more.offsets, |it| {
+        [
+            ("topic", Cell::text(&it.place.topic)),
+            ("partition", Cell::count(it.place.partition)),
+            ("committed", Cell::count(it.committed)),
+            ("end", Cell::count(it.end)),
+            ("lag records", Cell::count(it.lag_records)),
+            ("lag seconds", Cell::seconds(it.lag_seconds)),
+        ]
+    });
+    vec![facts(summary(&group)), members, offsets]
+}
+
+fn moves(moves: Vec<Move>) -> String {
+    table(moves, |it| {
+        [
+            ("topic", Cell::text(it.topic)),
+            ("partition", Cell::count(it.partition)),
+            ("previous", Cell::count(or_dash(it.previous))),
+            ("offset", Cell::count(it.offset)),
+        ]
+    })
 }

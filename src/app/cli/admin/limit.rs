@@ -3,11 +3,11 @@
 use bytesize::ByteSize;
 use clap::Subcommand;
 use reqwest::Method;
-use serde_json::json;
 
+use super::answer::Answer;
 use super::api::Api;
-use super::output::Form::{Count, Text};
-use super::output::{Output, table};
+use super::output::{Cell, Output, table};
+use crate::server::http::api_types::{LimitUsage, Limits, NewLimit};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -24,9 +24,14 @@ pub enum Verb {
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
         Verb::List => {
-            let limits = &api.get(&["limits"], &[]).await?["limits"];
-            output.show(limits, [table(limits, &[("name", Text), ("used", Count), ("limit", Count)])])
+            let Limits::<Answer<Vec<LimitUsage>>> { limits } = api.get(&["limits"], &[]).await?;
+            let row = |it: LimitUsage| {
+                [("name", Cell::text(it.name)), ("used", Cell::count(it.used)), ("limit", Cell::count(it.limit))]
+            };
+            output.show(&limits, |limits| vec![table(limits, row)])
         }
-        Verb::Set { name, limit } => api.change(Method::PUT, &["limits", name], json!({"limit": limit.as_u64()})).await,
+        Verb::Set { name, limit } => {
+            api.change(Method::PUT, &["limits", name], NewLimit { limit: limit.as_u64().try_into()? }).await
+        }
     }
 }

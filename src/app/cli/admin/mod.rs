@@ -1,6 +1,7 @@
 //! Admin commands. Each is a client of an agent's HTTP API; `docs/cli.md` describes them.
 
 mod acl;
+mod answer;
 mod api;
 mod consume;
 mod group;
@@ -8,6 +9,7 @@ mod limit;
 mod moment;
 mod output;
 mod produce;
+mod record_line;
 mod remote;
 mod rights;
 mod role;

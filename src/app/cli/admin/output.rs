@@ -1,5 +1,6 @@
 //! Tables for people, and JSON for scripts.
 
+use std::fmt::Display;
 use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
@@ -8,8 +9,11 @@ use clap::Args;
 use comfy_table::presets::NOTHING;
 use comfy_table::{CellAlignment, Table};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
+use super::answer::Answer;
 use crate::runtime::text::printable;
 
 #[derive(Args, Clone, Copy)]
@@ -20,66 +24,81 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints the answer as JSON, or else those of the `parts` that hold anything.
-    pub fn show(self, answer: &Value, parts: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
-        let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
+    /// Prints the answer as JSON, or else those of its `parts` that hold anything.
+    pub fn show<T: DeserializeOwned>(
+        self,
+        answer: &Answer<T>,
+        parts: impl FnOnce(T) -> Vec<String>,
+    ) -> anyhow::Result<()> {
         let text = match (self.json, stdout().is_terminal()) {
-            (true, true) => printable(&answer.to_string()) + "\n",
-            (true, false) => answer.to_string() + "\n",
-            (false, _) => parts.join("\n"),
+            (true, true) => printable(&answer.json.to_string()) + "\n",
+            (true, false) => answer.json.to_string() + "\n",
+            (false, _) => Vec::from_iter(parts(answer.read()?).into_iter().filter(|part| !part.is_empty())).join("\n"),
         };
         Ok(stdout().write_all(text.as_bytes())?)
     }
 }
 
-/// A field of the API's answer, which is its own heading, and how it is shown.
-pub type Column = (&'static str, Form);
+/// A value as people read it.
+pub struct Cell(String, CellAlignment);
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    Text,
-    Count,
-    Bytes,
-    Seconds,
+impl Cell {
+    pub fn text(text: impl Display) -> Cell {
+        Cell(printable(&text.to_string()), CellAlignment::Left)
+    }
+
+    pub fn count(count: impl Display) -> Cell {
+        Cell(count.to_string(), CellAlignment::Right)
+    }
+
+    pub fn bytes(bytes: u64) -> Cell {
+        Cell::count(ByteSize(bytes))
+    }
+
+    pub fn seconds(seconds: Option<f64>) -> Cell {
+        Cell::count(or_dash(seconds.map(|seconds| humantime::format_duration(Duration::from_secs(seconds as u64)))))
+    }
+
+    pub fn yes_or_no(yes: bool) -> Cell {
+        Cell::text(if yes { "yes" } else { "no" })
+    }
+
+    /// One of an enum's variants, as the API spells it.
+    pub fn variant(variant: impl Serialize) -> Cell {
+        Cell::text(json!(variant).as_str().unwrap_or_default())
+    }
 }
 
-/// A row for each of the `items`, or nothing at all.
-pub fn table(items: &Value, columns: &[Column]) -> String {
-    let Some(items) = items.as_array().filter(|items| !items.is_empty()) else { return String::new() };
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// A row for each of the `items`, or nothing at all. `row` gives each cell with the heading of its column.
+pub fn table<T, const N: usize>(
+    items: impl IntoIterator<Item = T>,
+    row: impl Fn(T) -> [(&'static str, Cell); N],
+) -> String {
+    let rows = Vec::from_iter(items.into_iter().map(row));
+    let Some(first) = rows.first() else { return String::new() };
     let mut table = Table::new();
-    table.set_header(columns.iter().map(|(field, _)| field.replace('_', " ").to_uppercase()));
-    table.add_rows(items.iter().map(|item| columns.iter().map(|(field, form)| cell(&item[field], *form))));
-    for (column, (_, form)) in table.column_iter_mut().zip(columns) {
-        column.set_cell_alignment(if *form == Form::Text { CellAlignment::Left } else { CellAlignment::Right });
+    table.set_header(first.iter().map(|(heading, _)| heading.to_uppercase()));
+    table.add_rows(rows.iter().map(|row| row.iter().map(|(_, Cell(text, _))| text)));
+    for (column, (_, Cell(_, alignment))) in table.column_iter_mut().zip(first) {
+        column.set_cell_alignment(*alignment);
     }
     plain(table)
 }
 
-/// A line for each field of one item.
-pub fn facts(item: &Value, fields: &[Column]) -> String {
+/// A line for each fact about one item.
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, Cell)>) -> String {
     let mut table = Table::new();
-    table.add_rows(fields.iter().map(|(field, form)| [field.replace('_', " "), cell(&item[field], *form)]));
+    table.add_rows(facts.into_iter().map(|(name, Cell(text, _))| [name.to_owned(), text]));
     plain(table)
 }
 
 fn plain(mut table: Table) -> String {
     table.load_style(NOTHING).column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"
-}
-
-fn cell(value: &Value, form: Form) -> String {
-    match (value, form) {
-        (Value::Null, _) => "-".into(),
-        (Value::Bool(yes), _) => if *yes { "yes" } else { "no" }.into(),
-        (Value::String(text), _) => printable(text),
-        (Value::Array(items), Form::Count) => items.len().to_string(),
-        (Value::Array(items), _) => Vec::from_iter(items.iter().map(|item| cell(item, form))).join(", "),
-        (Value::Number(size), Form::Bytes) => ByteSize(size.as_u64().unwrap_or_default()).to_string(),
-        (Value::Number(seconds), Form::Seconds) => {
-            humantime::format_duration(Duration::from_secs(seconds.as_f64().unwrap_or_default() as u64)).to_string()
-        }
-        _ => printable(&value.to_string()),
-    }
 }
 
 /// On standard error, if that is a terminal, and only while the work lasts.
@@ -90,19 +109,19 @@ pub fn progress(template: &str) -> ProgressBar {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn a_table_lines_up_and_shows_text_as_text() {
-        let items = json!([{"name": "a\n\u{1b}\u{202e}", "bytes": 2048, "lag_seconds": 61.5}, {"name": "名前"}]);
-        let columns = [("name", Form::Text), ("bytes", Form::Bytes), ("lag_seconds", Form::Seconds)];
+        let items = [("a\n\u{1b}\u{202e}", 2048, Some(61.5)), ("名前", 0, None)];
+        let shown = table(items, |(name, bytes, lag)| {
+            [("name", Cell::text(name)), ("bytes", Cell::bytes(bytes)), ("lag seconds", Cell::seconds(lag))]
+        });
         let lines = [
             r"NAME                 BYTES  LAG SECONDS",
             r"a\n\u{1b}\u{202e}  2.0 KiB        1m 1s",
-            r"名前                     -            -",
+            r"名前                   0 B            -",
         ];
-        assert_eq!(Vec::from_iter(table(&items, &columns).lines()), lines);
+        assert_eq!(Vec::from_iter(shown.lines()), lines);
     }
 }

@@ -8,13 +8,14 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 use reqwest::Method;
-use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::answer::Answer;
 use super::api::{Api, Refusal};
 use super::output::{Output, progress};
-use super::pair;
+use super::{pair, record_line};
 use crate::pure::limits::{API_ITEMS, API_LARGE_BODY, MAX_LINE_BYTES};
+use crate::server::http::api_types::{NewHeader, NewRecord, NewRecords, Offsets, Spelling, Written};
 
 #[derive(Args)]
 pub struct Produce {
@@ -48,7 +49,8 @@ impl Produce {
             bar.set_draw_target(ProgressDrawTarget::hidden());
         }
         let mut sender = Sender { api, topic: &self.topic, output, bar, records: Vec::new(), bytes: 0 };
-        let (mut lines, mut number) = (lines(), 0);
+        let mut lines = lines();
+        let mut number = 0;
         while let Some(line) = lines.recv().await {
             number += 1;
             match line.map_err(Into::into).and_then(|line| self.record(&line)) {
@@ -65,16 +67,14 @@ impl Produce {
         Ok(())
     }
 
-    fn record(&self, line: &[u8]) -> anyhow::Result<Value> {
+    fn record(&self, line: &[u8]) -> anyhow::Result<NewRecord<Spelling>> {
         ensure!(line.len() <= MAX_LINE_BYTES, "it is too long; use a Kafka client");
-        let mut record = if self.from_json { copy(&serde_json::from_slice(line)?)? } else { self.split(line)? };
-        if let Some(partition) = self.partition {
-            record["partition"] = partition.into();
-        }
+        let mut record = if self.from_json { record_line::parse(line)? } else { self.split(line)? };
+        record.partition = self.partition.or(record.partition);
         Ok(record)
     }
 
-    fn split(&self, line: &[u8]) -> anyhow::Result<Value> {
+    fn split(&self, line: &[u8]) -> anyhow::Result<NewRecord<Spelling>> {
         let (key, value) = match self.key_separator.as_deref().map(str::as_bytes) {
             Some(separator) => {
                 let at = line.windows(separator.len()).position(|window| window == separator);
@@ -83,26 +83,14 @@ impl Produce {
             }
             None => (self.key.as_deref().map(str::as_bytes), line),
         };
-        let data = |bytes| json!({"base64": BASE64_STANDARD.encode(bytes)});
-        let headers = Vec::from_iter(self.header.iter().map(|(name, value)| json!({"name": name, "value": value})));
-        Ok(json!({"key": key.map(data), "value": data(value), "headers": headers}))
+        let data = |bytes| Spelling::Base64(BASE64_STANDARD.encode(bytes));
+        let header = |(name, value): &(String, String)| NewHeader {
+            name: name.clone(),
+            value: Some(Spelling::Text(value.clone())),
+        };
+        let headers = self.header.iter().map(header).collect();
+        Ok(NewRecord { partition: None, timestamp: None, key: key.map(data), value: Some(data(value)), headers })
     }
-}
-
-/// What writing takes from a record that was read.
-fn copy(read: &Value) -> anyhow::Result<Value> {
-    let data = |data: &Value| {
-        ensure!(data["clipped"] != true, "a part of the record was cut off");
-        let spelled = ["text", "base64"].into_iter().find_map(|name| Some(json!({name: data.get(name)?})));
-        Ok(spelled.unwrap_or_else(|| data.clone()))
-    };
-    ensure!(read.get("value").is_some(), "it is not an object with a \"value\"");
-    ensure!(read.get("omitted_headers").is_none(), "some of the record's headers were cut off");
-    let header = |header: &Value| anyhow::Ok(json!({"name": header["name"], "value": data(&header["value"])?}));
-    let headers: Vec<Value> = read["headers"].as_array().into_iter().flatten().map(header).collect::<Result<_, _>>()?;
-    let (key, value) = (data(&read["key"])?, data(&read["value"])?);
-    let (partition, timestamp) = (&read["partition"], &read["timestamp"]);
-    Ok(json!({"key": key, "value": value, "headers": headers, "partition": partition, "timestamp": timestamp}))
 }
 
 /// Standard input, without line ends or a byte-order mark. It is read ahead while a request is under way.
@@ -130,13 +118,13 @@ struct Sender<'a> {
     output: Output,
     /// Counts what has been written.
     bar: ProgressBar,
-    records: Vec<Value>,
+    records: Vec<NewRecord<Spelling>>,
     bytes: usize,
 }
 
 impl Sender<'_> {
-    async fn add(&mut self, record: Value) -> anyhow::Result<()> {
-        let bytes = record.to_string().len();
+    async fn add(&mut self, record: NewRecord<Spelling>) -> anyhow::Result<()> {
+        let bytes = serde_json::to_string(&record)?.len();
         if self.records.len() == API_ITEMS || self.bytes + bytes > API_LARGE_BODY / 2 {
             self.flush().await?;
         }
@@ -149,14 +137,19 @@ impl Sender<'_> {
         if self.records.is_empty() {
             return Ok(());
         }
-        let (count, body) = (self.records.len(), json!({"records": std::mem::take(&mut self.records)}));
-        let sent = self.api.send(Method::POST, &["topics", self.topic, "records"], body).await;
+        let count = self.records.len();
+        let body = NewRecords { records: std::mem::take(&mut self.records) };
+        let sent = self
+            .api
+            .send::<Offsets<Vec<Answer<Written>>>>(Method::POST, &["topics", self.topic, "records"], body)
+            .await;
         let answer = sent.map_err(|error| explain(error, self.bar.position()))?;
         self.bar.inc(count as u64);
         self.bytes = 0;
-        // Losing the reader of these is no reason to leave records unwritten.
-        let mut offsets = answer["offsets"].as_array().filter(|_| self.output.json).into_iter().flatten();
-        _ = offsets.try_for_each(|offset| writeln!(stdout(), "{offset}"));
+        if self.output.json {
+            // If standard output has been closed, the remaining records are still to be written.
+            _ = answer.offsets.iter().try_for_each(|offset| writeln!(stdout(), "{}", offset.json));
+        }
         Ok(())
     }
 }
@@ -164,8 +157,9 @@ impl Sender<'_> {
 /// Says which line is to blame, and how far the writing got. `before` lines were written by earlier requests.
 fn explain(mut error: anyhow::Error, before: u64) -> anyhow::Error {
     if let Some(Refusal { message, body, .. }) = error.downcast_mut() {
-        let culprit = body["record"].as_u64().map(|index| format!("line {}: ", before + index + 1));
-        let others = body["offsets"].as_array().into_iter().flatten().filter(|offset| !offset.is_null()).count();
+        let culprit =
+            body.as_ref().and_then(|body| body.record).map(|index| format!("line {}: ", before + index as u64 + 1));
+        let others = body.iter().flat_map(|body| &body.offsets).flatten().filter(|offset| offset.is_some()).count();
         *message = format!("{}{message}", culprit.unwrap_or_default());
         if before > 0 || others > 0 {
             *message += &format!(". The first {before} lines were written, and {others} of those after them");

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Context;
 use clap::{Args, Subcommand};
 use reqwest::Method;
-use serde::Deserialize;
-use serde_json::json;
 
 use super::api::Api;
 use super::output::Output;
@@ -50,19 +47,17 @@ pub struct Members {
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     let none = Change::default();
     let (role, change) = match verb {
-        Verb::List => return list(api, output).await,
+        Verb::List => return output.show(&api.get(&["roles"], &[]).await?, list),
         Verb::Delete { role } => return api.delete(&["roles", role]).await,
         Verb::Grant(Grant { role, rights }) => (role, Change { grant: rights.each(), ..none }),
         Verb::Revoke(Grant { role, rights }) => (role, Change { revoke: rights.each(), ..none }),
         Verb::Bind(Members { role, members }) => (role, Change { bind: members.clone(), ..none }),
         Verb::Unbind(Members { role, members }) => (role, Change { unbind: members.clone(), ..none }),
     };
-    api.change(Method::PATCH, &["roles", role], json!(change)).await
+    api.change(Method::PATCH, &["roles", role], change).await
 }
 
-async fn list(api: &Api, output: Output) -> anyhow::Result<()> {
-    let answer = api.get(&["roles"], &[]).await?;
-    let roles = BTreeMap::<String, Role>::deserialize(&answer).context("the answer is not a list of roles")?;
+fn list(roles: BTreeMap<String, Role>) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, role) in roles {
         lines.push(name);
@@ -71,5 +66,5 @@ async fn list(api: &Api, output: Output) -> anyhow::Result<()> {
         }));
         lines.extend(role.members.iter().map(|member| format!("  Bound to {member}")));
     }
-    output.show(&answer, [lines.iter().map(|line| printable(line) + "\n").collect()])
+    vec![lines.iter().map(|line| printable(line) + "\n").collect()]
 }

@@ -1,34 +1,43 @@
 //! `virga status`.
 
-use serde_json::{Value, json};
-
+use super::answer::Answer;
 use super::api::{Api, Exit, Refusal};
-use super::output::Form::{Bytes, Count, Text};
-use super::output::{Output, facts, table};
+use super::output::{Cell, Output, facts, or_dash, table};
 use crate::runtime::text;
+use crate::server::http::api_types::Status;
 
 pub async fn run(api: &Api, output: Output) -> anyhow::Result<()> {
-    let status = api.get(&["status"], &[]).await?;
-    let about = [("cluster_id", Text), ("version", Text), ("user", Text), ("metadata_store_up", Text)];
-    let held = [("topics", Count), ("partitions", Count), ("groups", Count), ("bytes", Bytes)];
-    let agents = table(&agents(&status), &[("zone", Text), ("agent", Text), ("fit", Text), ("listeners", Text)]);
-    output.show(&status, [facts(&status, &[about, held].concat()), agents])?;
-    if status["metadata_store_up"] == false {
+    let answer: Answer<Status> = api.get(&["status"], &[]).await?;
+    output.show(&answer, |status| vec![summary(&status), agents(&status)])?;
+    if !answer.read()?.metadata_store_up {
         let message = "the agent is cut off from the metadata store, so this is what it last knew".into();
-        return Err(Refusal { exit: Exit::Unavailable, message, body: status }.into());
+        return Err(Refusal { exit: Exit::Unavailable, message, body: None }.into());
     }
     Ok(())
 }
 
-fn agents(status: &Value) -> Value {
-    let each = |items: &Value| items.as_array().cloned().unwrap_or_default();
-    let address = |it: Value| text::address(it["host"].as_str().unwrap_or_default(), &it["port"]);
-    let mut rows = Vec::new();
-    for zone in each(&status["zones"]) {
-        for agent in each(&zone["agents"]) {
-            let listeners = Vec::from_iter(each(&agent["listeners"]).into_iter().map(address));
-            rows.push(json!({"zone": zone["zone"], "agent": agent["id"], "fit": agent["fit"], "listeners": listeners}));
-        }
-    }
-    rows.into()
+fn summary(status: &Status) -> String {
+    facts([
+        ("cluster id", Cell::text(&status.cluster_id)),
+        ("version", Cell::text(&status.version)),
+        ("user", Cell::text(&status.user)),
+        ("metadata store up", Cell::yes_or_no(status.metadata_store_up)),
+        ("topics", Cell::count(status.topics)),
+        ("partitions", Cell::count(status.partitions)),
+        ("groups", Cell::count(status.groups)),
+        ("bytes", Cell::bytes(status.bytes)),
+    ])
+}
+
+fn agents(status: &Status) -> String {
+    let agents = status.zones.iter().flat_map(|zone| zone.agents.iter().map(move |agent| (zone, agent)));
+    table(agents, |(zone, agent)| {
+        let listeners = Vec::from_iter(agent.listeners.iter().map(|it| text::address(&it.host, it.port)));
+        [
+            ("zone", Cell::text(or_dash(zone.zone.as_ref()))),
+            ("agent", Cell::text(agent.id.0)),
+            ("fit", Cell::yes_or_no(agent.fit)),
+            ("listeners", Cell::text(listeners.join(", "))),
+        ]
+    })
 }

@@ -2,12 +2,11 @@
 
 use clap::{ArgGroup, Subcommand};
 use reqwest::Method;
-use serde_json::{Value, json};
 
 use super::api::Api;
-use super::output::Form::{Bytes, Count, Text};
-use super::output::{Output, facts, table};
+use super::output::{Cell, Output, facts, or_dash, table};
 use super::pair;
+use crate::server::http::api_types::{ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -57,36 +56,53 @@ pub enum Verb {
 
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
-        Verb::List { search } => {
-            let topics = api.list("topics", search.as_deref()).await?;
-            let columns = [("name", Text), ("partitions", Count), ("records", Count), ("bytes", Bytes)];
-            output.show(&topics, [table(&topics, &columns)])
-        }
-        Verb::Describe { topic, all } => describe(&api.get(&["topics", topic], &[]).await?, *all, output),
+        Verb::List { search } => output.show(&api.list("topics", search.as_deref()).await?, list),
+        Verb::Describe { topic, all } => output.show(&api.get(&["topics", topic], &[]).await?, |it| describe(it, *all)),
         Verb::Create { topic, partitions, set } => {
-            let configs = Value::from_iter(set.iter().cloned());
-            let body = json!({"name": topic, "partitions": partitions, "configs": configs});
+            let body =
+                NewTopic { name: topic.clone(), partitions: *partitions, configs: set.iter().cloned().collect() };
             api.change(Method::POST, &["topics"], body).await
         }
         Verb::Configure { topic, set, unset } => {
-            let set = set.iter().map(|(name, value)| (name, json!(value)));
-            let body = unset.iter().map(|name| (name, Value::Null)).chain(set).collect();
+            let set = set.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+            let body: ConfigChanges = unset.iter().map(|name| (name.clone(), None)).chain(set).collect();
             api.change(Method::PATCH, &["topics", topic, "configs"], body).await
         }
         Verb::Grow { topic, partitions } => {
-            api.change(Method::PUT, &["topics", topic, "partitions"], json!({"count": partitions})).await
+            api.change(Method::PUT, &["topics", topic, "partitions"], Growth { count: *partitions }).await
         }
         Verb::Delete { topic } => api.delete(&["topics", topic]).await,
     }
 }
 
-fn describe(topic: &Value, all: bool, output: Output) -> anyhow::Result<()> {
-    let configs = topic["configs"].as_array().into_iter().flatten();
-    let configs = configs.filter(|config| all || config["source"] != "default").cloned().collect();
-    let parts = [
-        facts(topic, &[("name", Text), ("id", Text), ("records", Count), ("bytes", Bytes)]),
-        table(&topic["partitions"], &[("partition", Count), ("start", Count), ("end", Count), ("bytes", Bytes)]),
-        table(&configs, &[("name", Text), ("value", Text), ("source", Text)]),
-    ];
-    output.show(topic, parts)
+fn list(topics: Vec<TopicSize>) -> Vec<String> {
+    vec![table(topics, |topic| {
+        [
+            ("name", Cell::text(topic.name)),
+            ("partitions", Cell::count(topic.partitions)),
+            ("records", Cell::count(topic.records)),
+            ("bytes", Cell::bytes(topic.bytes)),
+        ]
+    })]
+}
+
+fn describe(TopicDetails { id, size, configs }: TopicDetails, all: bool) -> Vec<String> {
+    let summary = facts([
+        ("name", Cell::text(size.name)),
+        ("id", Cell::text(id.0)),
+        ("records", Cell::count(size.records)),
+        ("bytes", Cell::bytes(size.bytes)),
+    ]);
+    let partitions = table(size.partitions, |it| {
+        [
+            ("partition", Cell::count(it.partition)),
+            ("start", Cell::count(it.start)),
+            ("end", Cell::count(it.end)),
+            ("bytes", Cell::bytes(it.bytes)),
+        ]
+    });
+    let configs = table(configs.into_iter().flatten().filter(|config| all || config.source != "default"), |it| {
+        [("name", Cell::text(it.name)), ("value", Cell::text(or_dash(it.value))), ("source", Cell::text(it.source))]
+    });
+    vec![summary, partitions, configs]
 }

@@ -5,12 +5,11 @@ use std::io::{IsTerminal, stdin};
 use anyhow::ensure;
 use clap::Subcommand;
 use reqwest::Method;
-use serde_json::json;
 
 use super::api::Api;
-use super::output::Form::Text;
-use super::output::{Output, table};
+use super::output::{Cell, Output, table};
 use crate::runtime::text;
+use crate::server::http::api_types::{NewPassword, User};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -26,12 +25,13 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
         Verb::List => {
             let users = api.list("users", None).await?;
-            output.show(&users, [table(&users, &[("name", Text), ("mechanisms", Text)])])
+            let row = |it: User| [("name", Cell::text(it.name)), ("mechanisms", Cell::text(it.mechanisms.join(", ")))];
+            output.show(&users, |users| vec![table(users, row)])
         }
         Verb::Set { name } => {
             ensure!(!stdin().is_terminal(), "typing would show the password; pipe it in, or add < FILE");
             let password = text::secret(text::read_from(stdin(), "the password")?);
-            api.change(Method::PUT, &["users", name], json!({"password": password})).await
+            api.change(Method::PUT, &["users", name], NewPassword { password }).await
         }
         Verb::Delete { name } => api.delete(&["users", name]).await,
     }

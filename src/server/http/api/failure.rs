@@ -7,8 +7,8 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
 
+use super::types::{ErrorBody, Written};
 use crate::pure::acl::role::Objection;
 use crate::pure::group::GroupError;
 use crate::pure::schema::Invalid;
@@ -19,14 +19,15 @@ use crate::services::journal::{Stale, Undecided};
 
 pub struct ApiError {
     status: StatusCode,
-    body: Value,
+    body: ErrorBody,
     retry_after: Option<Duration>,
 }
 
 impl ApiError {
     /// The message may quote the request, so it is cut to a length.
     pub fn new(status: StatusCode, message: impl Display) -> ApiError {
-        let body = json!({"error_code": status.as_u16(), "message": Invalid::new(message).to_string()});
+        let message = Invalid::new(message).to_string();
+        let body = ErrorBody { error_code: status.as_u16(), message, offsets: None, record: None };
         ApiError { status, body, retry_after: None }
     }
 
@@ -49,9 +50,15 @@ impl ApiError {
         }
     }
 
-    /// Adds a field to the body.
-    pub fn with(mut self, name: &str, value: Value) -> ApiError {
-        self.body[name] = value;
+    /// Names the record of a write that is to blame, if one is.
+    pub fn blaming(mut self, record: Option<usize>) -> ApiError {
+        self.body.record = record;
+        self
+    }
+
+    /// Says which records of a failed write were written all the same.
+    pub fn despite(mut self, offsets: Vec<Option<Written>>) -> ApiError {
+        self.body.offsets = Some(offsets);
         self
     }
 }

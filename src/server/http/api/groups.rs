@@ -1,61 +1,24 @@
 //! `/groups`.
 
-use serde::Serialize;
-
-use super::listing::{Listing, Page, Place};
+use super::listing::Listing;
+use super::types::{Committed, Group, GroupDetails, GroupTopics, Member, Page};
 use super::{Answer, ApiCall, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::{Participant, Summary};
-use crate::pure::ids::Offset;
 use crate::pure::ledger::Ledger;
 use crate::pure::limits::API_GROUP_TOPICS;
 use crate::services::read::lag::Lag;
 
-#[derive(Serialize)]
-struct Group<T> {
-    name: String,
-    state: &'static str,
-    protocol: &'static str,
-    lag_records: Option<u64>,
-    lag_seconds: Option<f64>,
-    #[serde(flatten)]
-    more: T,
-}
-
-#[derive(Serialize)]
-struct Listed {
-    topics: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Detailed {
-    members: Vec<Member>,
-    offsets: Vec<Committed>,
-}
-
-#[derive(Serialize)]
-struct Member {
-    id: String,
-    instance_id: Option<String>,
-    client_id: String,
-    host: String,
-    assigned: Vec<Place>,
-}
-
-#[derive(Serialize)]
-struct Committed {
-    #[serde(flatten)]
-    place: Place,
-    committed: Offset,
-    end: Offset,
-    lag_records: u64,
-    lag_seconds: Option<f64>,
-}
-
 fn group<T>(name: String, summary: &Summary, lags: &[Lag], more: T) -> Group<T> {
     let (records, seconds) = Some(Lag::total(lags)).filter(|_| !lags.is_empty()).unzip();
-    let (state, protocol) = (summary.state.name(), summary.kind.name());
-    Group { name, state, protocol, lag_records: records, lag_seconds: seconds.flatten(), more }
+    Group {
+        name,
+        state: summary.state.name().into(),
+        protocol: summary.kind.name().into(),
+        lag_records: records,
+        lag_seconds: seconds.flatten(),
+        more,
+    }
 }
 
 /// As with OffsetFetch, the caller must be able to describe both the group and the topic.
@@ -80,7 +43,12 @@ pub async fn list(call: ApiCall) -> Answer {
         let runs = lags.chunk_by(|a, b| a.partition.topic == b.partition.topic);
         let mut topics = Vec::from_iter(runs.filter_map(|run| Some(&ledger.topic(run[0].partition.topic)?.name)));
         topics.sort_unstable();
-        group(name, &summary, &lags, Listed { topics: topics.into_iter().take(API_GROUP_TOPICS).cloned().collect() })
+        group(
+            name,
+            &summary,
+            &lags,
+            GroupTopics { topics: topics.into_iter().take(API_GROUP_TOPICS).cloned().collect() },
+        )
     });
     call.answer(&Page { field, items: items.collect(), next })
 }
@@ -111,7 +79,7 @@ pub async fn describe(call: ApiCall) -> Answer {
     offsets.sort_unstable_by(|a, b| a.place.cmp(&b.place));
     let members = participants.into_iter().map(member).collect();
     drop(ledger);
-    call.answer(&group(call.name.clone(), &summary, &lags, Detailed { members, offsets }))
+    call.answer(&group(call.name.clone(), &summary, &lags, GroupDetails { members, offsets }))
 }
 
 pub async fn delete(call: ApiCall) -> Done {

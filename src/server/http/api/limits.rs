@@ -1,9 +1,8 @@
 //! `/limits`: how much the cluster holds and may hold. They are read with Describe on the cluster, and set with Alter.
 
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde_json::json;
 
+use super::types::{LimitUsage, Limits, NewLimit};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ledger::{Limit, SetLimit};
@@ -16,15 +15,9 @@ pub async fn list(call: ApiCall) -> Answer {
     let journal = &call.broker.journal;
     let limits = Limit::ALL.map(|limit| {
         let value = journal.ledger().limit(limit);
-        json!({"name": limit.name(), "used": journal.usage(limit), "limit": value})
+        LimitUsage { name: limit.name().into(), used: journal.usage(limit), limit: value }
     });
-    call.answer(&json!({"limits": limits}))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Wanted {
-    limit: usize,
+    call.answer(&Limits { limits })
 }
 
 pub async fn set(mut call: ApiCall) -> Done {
@@ -33,7 +26,7 @@ pub async fn set(mut call: ApiCall) -> Done {
         let names = Limit::ALL.map(Limit::name).join(", ");
         ApiError::new(StatusCode::NOT_FOUND, format!("there is no such limit; choose one of {names}"))
     })?;
-    let Wanted { limit: value } = call.json(API_SMALL_BODY).await?;
+    let NewLimit { limit: value } = call.json(API_SMALL_BODY).await?;
     let (name, range) = (limit.name(), limit.range());
     if !range.contains(&value) {
         return Err(ApiError::invalid(format!("{name} must be from {} to {}", range.start(), range.end())));

@@ -1,8 +1,8 @@
 //! What lists share: searching and paging by name, and naming partitions.
 
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Deserialize;
 
+use super::types::{Page, Place};
 use super::{ApiCall, ApiError};
 use crate::pure::acl::Resource;
 use crate::pure::ids::PartitionId;
@@ -21,13 +21,6 @@ impl Default for Listing {
     fn default() -> Listing {
         Listing { search: String::new(), after: None, limit: 1000 }
     }
-}
-
-/// `{FIELD: items, "next": next}`.
-pub struct Page<T> {
-    pub field: &'static str,
-    pub items: Vec<T>,
-    pub next: Option<String>,
 }
 
 impl Listing {
@@ -57,21 +50,6 @@ impl Listing {
 pub fn check_limit(limit: usize) -> Result<(), ApiError> {
     let refusal = || ApiError::invalid(format!("limit must be from 1 to {API_ITEMS}"));
     (1..=API_ITEMS).contains(&limit).then_some(()).ok_or_else(refusal)
-}
-
-impl<T: Serialize> Serialize for Page<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry(self.field, &self.items)?;
-        map.serialize_entry("next", &self.next)?;
-        map.end()
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Place {
-    pub topic: String,
-    pub partition: i32,
 }
 
 impl ApiCall {

@@ -14,6 +14,7 @@ mod roles;
 mod status;
 mod topics;
 mod transactions;
+pub mod types;
 mod usage;
 mod users;
 

@@ -1,10 +1,8 @@
 //! `/groups/NAME/reset`.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
+use super::types::{Move, Offsets, Reset, Target};
 use super::{Answer, ApiCall, ApiError};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::GroupError;
@@ -14,34 +12,8 @@ use crate::server::kafka::local::Declined;
 use crate::services::access::audit;
 use crate::services::coordinator;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Reset {
-    topic: Option<String>,
-    partition: Option<i32>,
-    to: Target,
-    #[serde(default)]
-    dry_run: bool,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Target {
-    Earliest,
-    Latest,
-    Offset(u64),
-    Time(u64),
-}
-
-#[derive(Serialize)]
-struct Move {
-    topic: String,
-    partition: i32,
-    previous: Option<Offset>,
-    offset: Offset,
-    #[serde(skip)]
-    bounds: Range<Offset>,
-}
+/// A move, and the offsets that it must stay within.
+type Bounded = (Move, Range<Offset>);
 
 pub async fn reset(mut call: ApiCall) -> Answer {
     let reset: Reset = call.json(API_SMALL_BODY).await?;
@@ -58,16 +30,17 @@ pub async fn reset(mut call: ApiCall) -> Answer {
         }
         Err(failure) => return Err(failure.into()),
     }
-    let (mut moves, mut local) = (moves(&call, &reset)?, call.local());
-    for run in moves.chunk_by_mut(|a, b| a.topic == b.topic) {
+    let mut moves = moves(&call, &reset)?;
+    let mut local = call.local();
+    for run in moves.chunk_by_mut(|(a, _), (b, _)| a.topic == b.topic) {
         let found = match reset.to {
             Target::Time(time) => {
-                let partitions = run.iter().map(|it| it.partition).collect();
-                local.offsets_at(&run[0].topic, partitions, Timestamp(signed(time))).await?
+                let partitions = run.iter().map(|(it, _)| it.partition).collect();
+                local.offsets_at(&run[0].0.topic, partitions, Timestamp(signed(time))).await?
             }
             _ => Default::default(),
         };
-        for Move { partition, offset, bounds, .. } in run {
+        for (Move { partition, offset, .. }, bounds) in run {
             *offset = match reset.to {
                 Target::Earliest => bounds.start,
                 Target::Latest => bounds.end,
@@ -76,8 +49,9 @@ pub async fn reset(mut call: ApiCall) -> Answer {
             };
         }
     }
-    // Before the change, since there may be no room for it.
-    let answer = call.answer(&BTreeMap::from([("offsets", &moves)]))?;
+    let moves = Vec::from_iter(moves.into_iter().map(|(it, _)| it));
+    // The answer is made first. It fails if there is no memory for it, and then nothing must have changed.
+    let answer = call.answer(&Offsets { offsets: &moves })?;
     if !reset.dry_run {
         let offsets = Vec::from_iter(moves.iter().map(|it| (it.topic.as_str(), it.partition, it.offset)));
         local.set_offsets(&call.name, &offsets).await?;
@@ -91,7 +65,7 @@ fn signed(number: u64) -> i64 {
 }
 
 /// In order, and as yet without their new offsets. One topic that the caller may not read refuses them all.
-fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Move>, ApiError> {
+fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Bounded>, ApiError> {
     let ledger = call.broker.journal.ledger();
     let group = ledger.group(&call.name);
     let ids: Vec<PartitionId> = match &reset.topic {
@@ -108,9 +82,9 @@ fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Move>, ApiError> {
         call.require(Operation::Read, Resource::Topic(&topic.name))?;
         let previous = group.and_then(|group| Some(group.offset(id)?.value.offset));
         let bounds = partition.log_start_offset..partition.high_watermark;
-        moves.push(Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end, bounds });
+        moves.push((Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end }, bounds));
     }
-    moves.sort_unstable_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+    moves.sort_unstable_by(|(a, _), (b, _)| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
     match (moves.is_empty(), &reset.topic) {
         (true, Some(_)) => Err(ApiError::missing("partition")),
         (true, None) => Err(ApiError::invalid("the group has no committed offsets; name a topic")),

@@ -1,54 +1,22 @@
 //! `/topics`. Sizes come from the ledger, so they cost no I/O.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
 use super::listing::Listing;
+use super::types::{Bounds, Config, ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::config::{Configs, Described, Source, TopicConfig};
-use crate::pure::ids::{Offset, TopicId};
+use crate::pure::config::{Described, Source, TopicConfig};
 use crate::pure::ledger::{Ledger, Partition, Topic};
 use crate::pure::limits::API_SMALL_BODY;
 
-#[derive(Serialize)]
-struct Measured<'a, P> {
-    name: &'a str,
-    partitions: P,
-    records: u64,
-    bytes: u64,
-}
-
-#[derive(Serialize)]
-struct Detailed<'a> {
-    id: TopicId,
-    #[serde(flatten)]
-    measured: Measured<'a, Vec<Bounds>>,
-    configs: Option<Vec<Config>>,
-}
-
-#[derive(Serialize)]
-struct Bounds {
-    partition: i32,
-    start: Offset,
-    end: Offset,
-    stable_end: Offset,
-    bytes: u64,
-}
-
-#[derive(Serialize)]
-struct Config {
-    name: &'static str,
-    value: Option<String>,
-    source: &'static str,
-    read_only: bool,
-}
-
-fn measured<'a, P>(ledger: &Ledger, topic: &'a Topic, partitions: P) -> Measured<'a, P> {
+fn measured<P>(ledger: &Ledger, topic: &Topic, partitions: P) -> TopicSize<P> {
     let records =
         ledger.partitions(topic).map(|it| it.high_watermark.abs_diff(it.log_start_offset)).fold(0, u64::saturating_add);
-    Measured { name: &topic.name, partitions, records, bytes: ledger.partitions(topic).map(|it| it.bytes).sum() }
+    TopicSize {
+        name: topic.name.clone(),
+        partitions,
+        records,
+        bytes: ledger.partitions(topic).map(|it| it.bytes).sum(),
+    }
 }
 
 pub async fn list(call: ApiCall) -> Answer {
@@ -73,9 +41,9 @@ pub async fn describe(call: ApiCall) -> Answer {
         bytes: it.bytes,
     };
     let configs = call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
-    call.answer(&Detailed {
+    call.answer(&TopicDetails {
         id: topic.id,
-        measured: measured(&ledger, topic, (0..).zip(ledger.partitions(topic)).map(bounds).collect()),
+        size: measured(&ledger, topic, (0..).zip(ledger.partitions(topic)).map(bounds).collect()),
         configs: configs.map(|configs| configs.into_iter().map(config).collect()),
     })
 }
@@ -86,20 +54,11 @@ fn config(Described { name, value, source, read_only, .. }: Described) -> Config
         Source::Cluster | Source::Settings => "cluster",
         Source::Default => "default",
     };
-    Config { name, value, source, read_only }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct New {
-    name: String,
-    partitions: Option<i32>,
-    #[serde(default)]
-    configs: Configs,
+    Config { name: name.into(), value, source: source.into(), read_only }
 }
 
 pub async fn create(mut call: ApiCall) -> Done {
-    let New { name, partitions, configs } = call.json(API_SMALL_BODY).await?;
+    let NewTopic { name, partitions, configs } = call.json(API_SMALL_BODY).await?;
     if partitions.is_some_and(|count| count < 1) {
         return Err(ApiError::invalid("a topic has at least one partition"));
     }
@@ -112,12 +71,6 @@ pub async fn delete(call: ApiCall) -> Done {
     DONE
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Growth {
-    count: i32,
-}
-
 pub async fn grow(mut call: ApiCall) -> Done {
     let Growth { count } = call.json(API_SMALL_BODY).await?;
     call.local().grow_topic(&call.name, count).await?;
@@ -125,7 +78,7 @@ pub async fn grow(mut call: ApiCall) -> Done {
 }
 
 pub async fn configure(mut call: ApiCall) -> Done {
-    let configs: BTreeMap<String, Option<String>> = call.json(API_SMALL_BODY).await?;
+    let configs: ConfigChanges = call.json(API_SMALL_BODY).await?;
     call.local().configure_topic(&call.name, configs.into_iter().collect()).await?;
     DONE
 }

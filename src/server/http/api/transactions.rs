@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::listing::{Listing, Place};
+use super::listing::Listing;
+use super::types::Place;
 use super::{Answer, ApiCall};
 use crate::pure::acl::Resource;
 use crate::pure::ids::{ProducerId, Timestamp, millis};

@@ -1,9 +1,7 @@
 //! `/users`: those who log in with a password.
 
-use serde::Deserialize;
-use serde_json::json;
-
 use super::listing::Listing;
+use super::types::{NewPassword, User};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::limits::API_SMALL_BODY;
@@ -15,21 +13,15 @@ pub async fn list(call: ApiCall) -> Answer {
     let ledger = call.broker.journal.ledger();
     call.answer(&listing.page("users", users::names(&ledger).map(|name| (name, ())), |name, ()| {
         let hashes = Hash::ALL.into_iter().filter(|hash| users::credential(&ledger, name, *hash).is_some());
-        json!({"name": name, "mechanisms": Vec::from_iter(hashes.map(|hash| Mechanism::Scram(hash).name()))})
+        User { name: name.into(), mechanisms: hashes.map(|hash| Mechanism::Scram(hash).name().into()).collect() }
     }))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Secret {
-    password: String,
 }
 
 pub async fn set(mut call: ApiCall) -> Done {
     // The handler checks too, but only after the password has been salted, which is slow.
     call.require(Operation::Alter, Resource::Cluster)?;
     // The parser's own message might quote the password.
-    let secret = serde_json::from_slice::<Secret>(&call.body(API_SMALL_BODY).await?).ok();
+    let secret = serde_json::from_slice::<NewPassword>(&call.body(API_SMALL_BODY).await?).ok();
     let secret = secret.filter(|secret| !secret.password.is_empty());
     let secret = secret.ok_or_else(|| ApiError::invalid(r#"the body must be {"password": TEXT}, with some text"#))?;
     call.local().set_password(&call.name, &secret.password).await?;

@@ -6,58 +6,22 @@
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use murmur2::{KAFKA_SEED, murmur2};
-use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::ids::Timestamp;
 use crate::pure::limits::{API_ITEMS, API_LARGE_BODY};
 use crate::pure::record::Draft;
 use crate::runtime::clock;
 use crate::server::http::api::call::{parse, respond};
+use crate::server::http::api::types::{NewHeader, NewRecord, NewRecords, Offsets, Spelling, Written};
 use crate::server::http::api::{Answer, ApiCall, ApiError};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Body<'a> {
-    #[serde(borrow)]
-    records: Vec<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Record<'a> {
-    partition: Option<i32>,
-    timestamp: Option<Timestamp>,
-    #[serde(borrow)]
-    key: Option<&'a RawValue>,
-    #[serde(borrow)]
-    value: Option<&'a RawValue>,
-    #[serde(borrow, default)]
-    headers: Vec<Header<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Header<'a> {
-    name: String,
-    #[serde(borrow)]
-    value: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Spelling {
-    Text(String),
-    Base64(String),
-}
 
 pub async fn produce(mut call: ApiCall) -> Answer {
     call.require(Operation::Write, Resource::Topic(&call.name))?;
     let body = call.body(API_LARGE_BODY).await?;
-    // Only now: a client that is answered while it still sends may never see the answer.
+    // The quota is checked after the body is read, since a client that is still sending may miss the refusal.
     call.require_quota(QuotaKind::Produce)?;
     call.catch_up().await?;
     let topic = call.broker.journal.ledger().topic_named(&call.name).map(|topic| (topic.id, topic.partition_count));
@@ -68,30 +32,25 @@ pub async fn produce(mut call: ApiCall) -> Answer {
 
     let produced = call.local().produce(topic, records).await?;
     let written = produced.offsets.iter().zip(partitions);
-    let offsets = Vec::from_iter(
-        written.map(|(offset, partition)| offset.map(|offset| json!({"partition": partition, "offset": offset}))),
-    );
+    let offsets = Vec::from_iter(written.map(|(offset, partition)| offset.map(|offset| Written { offset, partition })));
     // The answer is not counted, since it must not fail once the records are written.
     let Some((declined, culprit)) = produced.failure else {
-        return Ok(respond(json!({"offsets": offsets}).to_string().into()));
+        return Ok(respond(json!(Offsets { offsets }).to_string().into()));
     };
-    Err(blame(declined.into(), culprit).with("offsets", offsets.into()))
-}
-
-fn blame(failure: ApiError, culprit: Option<usize>) -> ApiError {
-    culprit.into_iter().fold(failure, |failure, index| failure.with("record", index.into()))
+    Err(ApiError::from(declined).blaming(culprit).despite(offsets))
 }
 
 /// Each record with its partition, of which the topic has `count`.
 fn drafts(body: &[u8], count: i32) -> Result<Vec<(i32, Draft)>, ApiError> {
-    let Body { records } = parse(body)?;
+    let NewRecords::<&RawValue> { records } = parse(body)?;
     if records.len() > API_ITEMS {
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a request has up to {API_ITEMS} records")));
     }
-    let (now, keyless) = (clock::now(), rand::random_range(0..count.max(1)));
+    let now = clock::now();
+    let keyless = rand::random_range(0..count.max(1));
     let draft = |json: &RawValue| {
-        let record: Record<'_> = parse(json.get().as_bytes())?;
-        let headers = record.headers.into_iter().map(|Header { name, value }| Ok((name, bytes(value)?)));
+        let record: NewRecord<&RawValue> = parse(json.get().as_bytes())?;
+        let headers = record.headers.into_iter().map(|NewHeader { name, value }| Ok((name, bytes(value)?)));
         let draft = Draft {
             timestamp: record.timestamp.unwrap_or(now),
             key: bytes(record.key)?,
@@ -105,7 +64,11 @@ fn drafts(body: &[u8], count: i32) -> Result<Vec<(i32, Draft)>, ApiError> {
             _ => Err(ApiError::missing("partition")),
         }
     };
-    records.into_iter().enumerate().map(|(index, json)| draft(json).map_err(|it| blame(it, Some(index)))).collect()
+    records
+        .into_iter()
+        .enumerate()
+        .map(|(index, json)| draft(json).map_err(|it: ApiError| it.blaming(Some(index))))
+        .collect()
 }
 
 fn bytes(json: Option<&RawValue>) -> Result<Option<Vec<u8>>, ApiError> {

@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::cursor::Cursor;
 use super::scan::Scan;
-use super::show::{self, Record};
+use super::show;
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::{Offset, Timestamp};
 use crate::pure::ledger::Partition;
 use crate::pure::limits::{API_CLIP_BYTES, API_FETCH_BYTES, API_WAIT, CURSOR_PARTITIONS, EXTENT_BYTES, KIB};
 use crate::server::http::api::listing::check_limit;
+use crate::server::http::api::types::RecordPage;
 use crate::server::http::api::{Answer, ApiCall, ApiError};
 use crate::server::kafka::local::Wanted;
 
@@ -33,15 +34,6 @@ struct Parameters {
     read_committed: bool,
     decode: Option<bool>,
     clip: Option<usize>,
-}
-
-#[derive(Serialize)]
-struct Page {
-    records: Vec<Record>,
-    cursor: String,
-    at_end: bool,
-    scanned: u64,
-    remaining: u64,
 }
 
 pub async fn read(call: ApiCall) -> Answer {
@@ -82,7 +74,7 @@ pub async fn read(call: ApiCall) -> Answer {
     let remaining = ends.iter().map(ahead).fold(0, u64::saturating_add);
     cursor.positions.iter_mut().for_each(|(index, offset)| *offset = positions[index]);
     cursor.positions.sort_by_key(|(index, _)| moved(index) > 0);
-    call.answer(&Page {
+    call.answer(&RecordPage {
         records,
         cursor: cursor.encode(),
         at_end: remaining == 0,

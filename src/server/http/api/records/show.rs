@@ -4,54 +4,14 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::pure::ids::{Offset, SchemaId, Timestamp};
+use crate::pure::ids::{Offset, SchemaId};
 use crate::pure::record::{Field, Shown};
 use crate::server::http::api::ApiCall;
+use crate::server::http::api::types::{Data, Header, Record};
 use crate::server::http::registry::sees_schema;
 use crate::services::registry::{Rendered, unframe};
-
-#[derive(Serialize)]
-pub struct Record {
-    partition: i32,
-    offset: Offset,
-    timestamp: Timestamp,
-    key: Option<Data>,
-    value: Option<Data>,
-    headers: Vec<Header>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    omitted_headers: Option<usize>,
-}
-
-#[derive(Serialize)]
-struct Header {
-    name: String,
-    value: Option<Data>,
-}
-
-#[derive(Serialize)]
-struct Data {
-    size: usize,
-    #[serde(flatten)]
-    spelling: Spelling,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    clipped: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    schema_id: Option<SchemaId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    json: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    decode_error: Option<String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Spelling {
-    Text(String),
-    Base64(String),
-}
 
 pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
     let mut ids = BTreeSet::from_iter(fields(&found).filter(|_| decodes).filter_map(schema_id));
@@ -88,15 +48,15 @@ fn schema_id(field: &Field) -> Option<SchemaId> {
 
 fn data(field: &Field, rendered: Option<Rendered>) -> Data {
     let (bytes, clipped) = (&field.start, field.is_clipped());
-    let spelling = match str::from_utf8(bytes) {
-        Ok(text) => Spelling::Text(text.into()),
+    let mut data = Data { size: field.size, clipped, ..Data::default() };
+    match str::from_utf8(bytes) {
+        Ok(text) => data.text = Some(text.into()),
         // The cut fell inside a character.
         Err(error) if clipped && error.error_len().is_none() => {
-            Spelling::Text(String::from_utf8_lossy(&bytes[..error.valid_up_to()]).into())
+            data.text = Some(String::from_utf8_lossy(&bytes[..error.valid_up_to()]).into())
         }
-        Err(_) => Spelling::Base64(BASE64_STANDARD.encode(bytes)),
-    };
-    let mut data = Data { size: field.size, spelling, clipped, schema_id: None, json: None, decode_error: None };
+        Err(_) => data.base64 = Some(BASE64_STANDARD.encode(bytes)),
+    }
     if let Some(Rendered { id, json }) = rendered {
         data.schema_id = Some(id);
         match json.map(RawValue::from_string) {
