@@ -28,7 +28,7 @@ pub async fn ledger_load() -> anyhow::Result<()> {
     let schema = format!("load_{}", Uuid::new_v4().simple());
     let mut agents = Vec::new();
     for _ in 0..writers.parse()? {
-        let store: Store = Arc::new(Postgres::open(&url, &schema).await?);
+        let store: Store = Arc::new(Postgres::open(&url, &schema, Default::default()).await?);
         let (journal, sequencer) = Journal::open(store.clone(), Incarnation(Uuid::new_v4()), Arc::default()).await?;
         tokio::spawn(sequencer.run());
         agents.push((journal, store));

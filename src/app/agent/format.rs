@@ -9,6 +9,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use uuid::Uuid;
 
+use super::database::DatabaseLoginSettings;
 use super::stores::Stores;
 use crate::io::metastore::{Postgres, Store};
 use crate::pure::format::Version;
@@ -28,6 +29,9 @@ pub struct FormatSettings {
     /// The schema that holds the cluster's tables
     #[arg(long, env = "VIRGA_METADATA_SCHEMA", value_name = "NAME", default_value = "virga")]
     metadata_schema: String,
+
+    #[command(flatten)]
+    database_login: DatabaseLoginSettings,
 
     /// The folder of a stopped `virga dev`, in place of a database
     #[arg(long, env = "VIRGA_DATA_DIR", value_name = "DIR", conflicts_with = "metadata")]
@@ -50,9 +54,10 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
             let Stores { store, lock, .. } = Stores::existing_in(folder, &Arc::default()).await?;
             (store, lock)
         }
-        FormatSettings { metadata: Some(url), .. } => {
-            (Arc::new(Postgres::existing(url, &settings.metadata_schema).await?), None)
-        }
+        FormatSettings { metadata: Some(url), .. } => (
+            Arc::new(Postgres::existing(url, &settings.metadata_schema, settings.database_login.password()).await?),
+            None,
+        ),
         _ => bail!("give --metadata or --data-dir"),
     };
     let (journal, sequencer) = Journal::open(store.clone(), Incarnation(Uuid::new_v4()), Arc::default()).await?;

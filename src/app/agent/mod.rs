@@ -3,6 +3,7 @@
 mod address;
 mod authorization;
 mod bucket;
+mod database;
 mod format;
 mod founding;
 mod groups;
@@ -58,6 +59,7 @@ use security::{Security, warn_if_exposed};
 
 pub use address::Address;
 pub use bucket::{CredentialSettings, EncryptionSettings};
+pub use database::DatabaseLoginSettings;
 pub use format::{FormatSettings, format};
 pub use settings::{AgentSettings, DevSettings, Settings};
 use stores::Stores;

@@ -10,6 +10,7 @@ use clap::{ArgAction, Args, value_parser};
 use super::address::Address;
 use super::authorization::AuthorizationSettings;
 use super::bucket::{CredentialSettings, EncryptionSettings};
+use super::database::DatabaseLoginSettings;
 use super::groups::GroupSettings;
 use super::listeners::ListenerSetting;
 use super::security::SecuritySettings;
@@ -35,6 +36,9 @@ pub struct AgentSettings {
     /// The schema that holds this cluster's tables. Clusters that share a database each need their own
     #[arg(long, env = "VIRGA_METADATA_SCHEMA", value_name = "NAME", default_value = "virga")]
     pub metadata_schema: String,
+
+    #[command(flatten)]
+    pub database_login: DatabaseLoginSettings,
 
     /// The bucket, as s3://NAME, az://CONTAINER or gs://NAME, with an optional /PREFIX. The AWS_*, AZURE_* or GOOGLE_* variables say how to reach it
     #[arg(long, env = "VIRGA_BUCKET", value_name = "URL")]

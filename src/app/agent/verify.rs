@@ -10,6 +10,7 @@ use clap::Args;
 use uuid::Uuid;
 
 use super::CredentialSettings;
+use super::database::DatabaseLoginSettings;
 use super::stores::Stores;
 use crate::io::bucket::{Bucket, Encryption, Location};
 use crate::io::metastore::{Postgres, Store};
@@ -35,6 +36,9 @@ pub struct VerifySettings {
     #[arg(long, env = "VIRGA_METADATA_SCHEMA", value_name = "NAME", default_value = "virga")]
     metadata_schema: String,
 
+    #[command(flatten)]
+    database_login: DatabaseLoginSettings,
+
     /// The bucket, as for `virga agent`
     #[arg(long, env = "VIRGA_BUCKET", value_name = "URL")]
     bucket: Option<Location>,
@@ -59,7 +63,7 @@ pub async fn verify(settings: &VerifySettings) -> anyhow::Result<()> {
             (store, bucket, lock)
         }
         VerifySettings { metadata: Some(url), bucket: Some(location), .. } => {
-            let store = Postgres::existing(url, &settings.metadata_schema).await?;
+            let store = Postgres::existing(url, &settings.metadata_schema, settings.database_login.password()).await?;
             let opening = settings.credentials.opening(Encryption::AsTheBucketIsSet);
             let bucket = Bucket::open(location, &opening, metrics.clone()).await?;
             (Arc::new(store), Arc::new(bucket), None)

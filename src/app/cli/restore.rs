@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use clap::Args;
 
-use crate::app::agent::{CredentialSettings, EncryptionSettings};
+use crate::app::agent::{CredentialSettings, DatabaseLoginSettings, EncryptionSettings};
 use crate::io::bucket::{Bucket, Location};
 use crate::io::metastore::Postgres;
 use crate::services::restore::{self, Until};
@@ -20,6 +20,9 @@ pub struct RestoreSettings {
     /// The schema to hold the cluster's tables
     #[arg(long, env = "VIRGA_METADATA_SCHEMA", value_name = "NAME", default_value = "virga")]
     metadata_schema: String,
+
+    #[command(flatten)]
+    database_login: DatabaseLoginSettings,
 
     /// The cluster's bucket, as for `virga agent`
     #[arg(long, env = "VIRGA_BUCKET", value_name = "URL")]
@@ -45,7 +48,7 @@ pub async fn run(settings: &RestoreSettings) -> anyhow::Result<()> {
     let bucket = Bucket::open(&settings.bucket, &opening, Arc::default()).await?;
     let (report, outcome) = match settings.metadata.as_ref().filter(|_| !settings.drill) {
         Some(url) => {
-            let database = Postgres::open(url, &settings.metadata_schema).await?;
+            let database = Postgres::open(url, &settings.metadata_schema, settings.database_login.password()).await?;
             let report = restore::restore(&bucket, &database, settings.until).await?;
             (report, "The database is restored. Start the agents on it.")
         }

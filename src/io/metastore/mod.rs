@@ -2,6 +2,7 @@
 //!
 //! PostgreSQL is the product. SQLite implements the same operations for `virga dev`, and one test suite runs on both.
 
+mod error;
 mod inventory;
 mod postgres;
 mod sqlite;
@@ -24,29 +25,13 @@ use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::pure::object::Generation;
 
 pub use crate::pure::format::v1::backups::{Rows, StoredEntry};
+pub use error::{Refusal, StoreError};
 pub use inventory::{Compacted, FIRST_ROW, Inventory, Selection, Swapped, Use};
-pub use postgres::{BackupStatus, Examination, Postgres, Restoring, Standby, TABLES};
+pub use postgres::{BackupStatus, Examination, Password, Postgres, Restoring, Standby, TABLES};
 pub use sqlite::Sqlite;
 
 pub type Store = Arc<dyn Metastore>;
 pub type Result<T> = std::result::Result<T, StoreError>;
-
-/// After any of these, a write may or may not have happened.
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("{0}")]
-    Sql(#[from] sqlx::Error),
-    #[error("the database did not answer in time")]
-    TimedOut,
-    #[error("the commit came with a warning, so it may not have reached the standby")]
-    Unconfirmed,
-    #[error("the database is a read-only standby")]
-    Standby,
-    #[error("an index row of {0} is unreadable: {1}")]
-    Unreadable(PartitionId, crate::pure::format::Unreadable),
-    #[error("a pooler shares sessions between clients, and Virga needs its own")]
-    SharedSessions,
-}
 
 #[async_trait]
 pub trait Metastore: JournalStore + Presence + Inventory {

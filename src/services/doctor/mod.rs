@@ -7,7 +7,7 @@ mod verdict;
 use std::sync::Arc;
 
 use crate::io::bucket::{Bucket, BucketError, FailedTrial, Location, Opening, Policies, Service, Trial};
-use crate::io::metastore::{Examination, Postgres};
+use crate::io::metastore::{Examination, Password, Postgres};
 use crate::services::cluster::{self, Pairing};
 use probe::AgentProbes;
 
@@ -16,6 +16,7 @@ pub use finding::{Finding, Status};
 pub struct Deployment<'a> {
     pub metadata: &'a str,
     pub schema: &'a str,
+    pub password: Password,
     pub location: &'a Location,
     /// As an agent would open it. The doctor creates no bucket, whatever this says.
     pub opening: Opening,
@@ -44,10 +45,10 @@ enum BucketFacts {
 }
 
 /// At least one finding for every check. Nothing is changed but one object, which is deleted again.
-pub async fn examine(Deployment { metadata, schema, location, opening }: Deployment<'_>) -> Vec<Finding> {
+pub async fn examine(Deployment { metadata, schema, password, location, opening }: Deployment<'_>) -> Vec<Finding> {
     let (creates_bucket, opening) = (opening.create, Opening { create: false, ..opening });
     // One after the other, so that neither disturbs the other's timings.
-    let database = Postgres::examine(metadata, schema).await;
+    let database = Postgres::examine(metadata, schema, password).await;
     let usable = database.as_ref().ok().filter(|database| database.has_privileges);
     let agents = match usable {
         Some(Examination { identity: Some(identity), registrations, .. }) => {

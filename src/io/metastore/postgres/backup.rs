@@ -3,9 +3,10 @@
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, PgConnection, Row, ValueRef, query, query_as, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, ValueRef, query, query_as, query_scalar, raw_sql};
 
 use super::connect::within;
+use super::pool::Session;
 use super::{Postgres, journal};
 use crate::io::metastore::inventory::sql::LOCK;
 use crate::io::metastore::{Page, Result, Rows};
@@ -63,7 +64,7 @@ impl Postgres {
                 (SELECT time FROM journal WHERE number > coalesce(through, 0) ORDER BY number LIMIT 1) AS oldest
             FROM backup, head",
         );
-        let row = self.pool.run(QUICK, async |pool| status.fetch_one(&pool).await).await?;
+        let row = self.chores.run(QUICK, async |mut db| status.fetch_one(&mut *db).await).await?;
         let time = |column| row.try_get(column).map(Timestamp);
         let optional_time = |column| row.try_get::<Option<i64>, _>(column).map(|time| time.map(Timestamp));
         let cursor =
@@ -102,14 +103,14 @@ impl Postgres {
     }
 
     pub async fn backup_page(&self, after: Position) -> Result<Page> {
-        journal::page(&self.pool.run(BULK, async |pool| journal::read(after).fetch_one(&pool).await).await?)
+        journal::page(&self.chores.run(BULK, async |mut db| journal::read(after).fetch_one(&mut *db).await).await?)
     }
 
     /// Keeps every object that becomes unused from now on, and gives that time. Under the lock, so that a swap is
     /// either seen by the snapshot that follows, or dated after the pin.
     pub async fn pin_objects(&self) -> Result<Timestamp> {
-        let pin = async |pool: sqlx::PgPool| {
-            let mut transaction = pool.begin().await?;
+        let pin = async |mut db: Session| {
+            let mut transaction = db.begin().await?;
             query(LOCK).execute(&mut *transaction).await?;
             let pin = query_scalar("UPDATE backup SET pinned = now_ms() RETURNING pinned");
             let pinned = pin.fetch_one(&mut *transaction).await?;
@@ -126,13 +127,13 @@ impl Postgres {
 
     pub async fn has_unused_since(&self, time: Timestamp) -> Result<bool> {
         let any = query_scalar("SELECT EXISTS (SELECT FROM objects WHERE used = 0 AND since >= $1)").bind(time.0);
-        self.upkeep.run(BULK, async |pool| any.fetch_one(&pool).await).await
+        self.upkeep.run(BULK, async |mut db| any.fetch_one(&mut *db).await).await
     }
 
     pub async fn unused_before(&self, objects: &[ObjectId], time: Timestamp) -> Result<Vec<ObjectId>> {
         let keys = query_scalar("SELECT key FROM objects WHERE key = ANY ($1) AND used = 0 AND since < $2");
         let keys = keys.bind(Vec::from_iter(objects.iter().map(|object| object.key()))).bind(time.0);
-        let keys: Vec<String> = self.upkeep.run(BULK, async |pool| keys.fetch_all(&pool).await).await?;
+        let keys: Vec<String> = self.upkeep.run(BULK, async |mut db| keys.fetch_all(&mut *db).await).await?;
         Ok(keys.iter().filter_map(|key| ObjectId::parse(key)).collect())
     }
 
@@ -149,7 +150,7 @@ impl Postgres {
     }
 
     async fn update(&self, update: journal::Query) -> Result<()> {
-        self.pool.run(QUICK, async |pool| update.execute(&pool).await.map(drop)).await
+        self.chores.run(QUICK, async |mut db| update.execute(&mut *db).await.map(drop)).await
     }
 }
 

@@ -1,47 +1,59 @@
-//! Reaching PostgreSQL: sessions on the primary that are given up on when they fall silent, and migration.
+//! Reaching PostgreSQL: sessions on the primary that are given up on when they fall silent.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::ensure;
-use parking_lot::Mutex;
-use sqlx::migrate::MigrateError;
 use sqlx::postgres::PgPoolOptions;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, Row};
-use tokio::sync::OnceCell;
+use sqlx::{Connection, PgConnection, PgPool, Row};
 use tokio::time::timeout;
 
+use super::Password;
 use super::explain::explain;
 use super::hosts::{Host, Hosts, is_writable};
-use crate::io::metastore::{Result, StoreError, migrator};
-use crate::pure::limits::{DATABASE_BULK_TIMEOUT, DATABASE_TIMEOUT};
-
-const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/postgres/0001_initial.sql"))];
+use crate::io::metastore::{Result, StoreError};
+use crate::pure::limits::DATABASE_TIMEOUT;
 
 /// Where the cluster's tables are.
 #[derive(Clone)]
 pub struct Target {
     pub hosts: Arc<Hosts>,
     pub schema: String,
+    /// Whether the last attempt to connect was turned away.
+    is_refused: Arc<AtomicBool>,
 }
 
 impl Target {
-    pub fn parse(url: &str, schema: &str) -> anyhow::Result<Target> {
+    pub fn parse(url: &str, schema: &str, password: Password) -> anyhow::Result<Target> {
         // PostgreSQL would cut a longer name short, and takes the others to mean some other schema.
         ensure!(
             (1..=63).contains(&schema.len()) && !schema.starts_with("pg_") && schema != "$user",
             "--metadata-schema must have 1 to 63 bytes, and neither begin with pg_ nor be $user"
         );
-        Ok(Target { hosts: Arc::new(Hosts::new(super::url::parse(url)?)), schema: schema.into() })
+        let hosts = Arc::new(Hosts::new(super::url::parse(url)?, password));
+        Ok(Target { hosts, schema: schema.into(), is_refused: Arc::default() })
     }
 
     pub async fn connect(&self) -> Result<(Host, PgConnection)> {
-        let (host, mut connection) = self.hosts.connect(DATABASE_TIMEOUT).await?;
+        let connected = self.hosts.connect(DATABASE_TIMEOUT).await.map_err(StoreError::from);
+        // Connections that are open go on working, so a refusal may fail nothing yet. It is logged all the same.
+        match &connected {
+            Err(error) if error.refusal().is_some() && !self.is_refused.swap(true, Ordering::Relaxed) => {
+                tracing::warn!(%error, "cannot open new connections to PostgreSQL");
+            }
+            Ok(_) if self.is_refused.swap(false, Ordering::Relaxed) => {
+                tracing::info!("PostgreSQL takes new connections again");
+            }
+            _ => {}
+        }
+        let (host, mut connection) = connected?;
         within(DATABASE_TIMEOUT, prepare_session(&mut connection, &self.schema)).await?;
         Ok((host, connection))
     }
 
-    /// A pool on the host that is the primary now.
+    /// The driver's own pool, on the host that is the primary now, for its listener. It keeps the password of this
+    /// moment, so make a new one to reconnect.
     pub async fn pool(&self, size: u32) -> Result<(Host, PgPool)> {
         let (host, schema) = (self.hosts.locate().await?, self.schema.clone());
         let options = PgPoolOptions::new().max_connections(size).test_before_acquire(false);
@@ -55,7 +67,7 @@ impl Target {
                 prepare_session(connection, &schema).await
             })
         });
-        Ok((host, options.connect_lazy_with(self.hosts.options(host).clone())))
+        Ok((host, options.connect_lazy_with(self.hosts.options(host).await?)))
     }
 
     /// The connection with which a command begins. The error is one line that says what to do.
@@ -73,32 +85,6 @@ impl Target {
 
     pub fn explain(&self, host: Host, error: StoreError) -> anyhow::Error {
         explain(&self.hosts, &[(host, error)])
-    }
-
-    /// Creates or upgrades the tables. The error is one line that says what to do.
-    pub async fn migrate(&self) -> anyhow::Result<()> {
-        let (host, mut connection) = self.first_session().await?;
-        let migrate = async {
-            prepare_session(&mut connection, &self.schema).await?;
-            sqlx::raw_sql("SET lock_timeout = 0").execute(&mut connection).await?;
-            // The lock is the session's. It also covers creating the schema, which two first agents would race for.
-            let lock = "SELECT pg_advisory_lock(hashtext('virga ' || $1))";
-            sqlx::query(lock).bind(&self.schema).execute(&mut connection).await?;
-            let missing = "SELECT format('CREATE SCHEMA %I', $1::text) WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)";
-            if let Some(create) =
-                sqlx::query_scalar::<_, String>(missing).bind(&self.schema).fetch_optional(&mut connection).await?
-            {
-                sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut connection).await?;
-            }
-            let mut migrator = migrator(MIGRATIONS);
-            migrator.set_locking(false);
-            migrator.run(&mut connection).await.map_err(|error| match error {
-                MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error,
-                other => other.into(),
-            })?;
-            connection.close().await
-        };
-        within(DATABASE_BULK_TIMEOUT, migrate).await.map_err(|error| self.explain(host, error))
     }
 
     /// Fails unless an agent has used this schema with a bucket.
@@ -127,7 +113,7 @@ impl Target {
     ///
     /// Such a pooler gives two clients the same session if it reuses the latest, or else one client two sessions.
     async fn check_sessions(&self, host: Host, first: &mut PgConnection) -> Result<()> {
-        let mut second = PgConnection::connect_with(self.hosts.options(host)).await?;
+        let mut second = self.hosts.connect_to(host).await?;
         let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
         for _ in 0..3 {
             firsts.extend([session_id(first).await?, session_id(first).await?]);
@@ -151,11 +137,16 @@ async fn session_id(connection: &mut PgConnection) -> sqlx::Result<i32> {
 pub async fn prepare_session(connection: &mut PgConnection, schema: &str) -> sqlx::Result<()> {
     // A statement timeout would interrupt the wait for a standby. The idle timeout frees a frozen agent's locks.
     // The lock timeout ends calls that were given up on: behind a stuck commit they would use up all connections.
+    // The planner takes tables of one row for large ones, and JIT would then compile small queries at every call.
+    // Older servers lack the last two timeouts.
     let settings = "SELECT set_config('search_path', quote_ident($1), false),
         set_config('synchronous_commit', 'on', false), set_config('statement_timeout', '0', false),
         set_config('default_transaction_isolation', 'read committed', false),
         set_config('client_min_messages', 'warning', false), set_config('lock_timeout', '5s', false),
-        set_config('idle_in_transaction_session_timeout', '10s', false)";
+        set_config('idle_in_transaction_session_timeout', '10s', false),
+        set_config('jit', 'off', false),
+        (SELECT count(set_config(name, '0', false)) FROM unnest(ARRAY['idle_session_timeout', 'transaction_timeout']) name
+            WHERE current_setting(name, true) IS NOT NULL)";
     sqlx::query(settings).bind(schema).execute(connection).await.map(drop)
 }
 
@@ -164,46 +155,4 @@ where
     StoreError: From<E>,
 {
     Ok(timeout(limit, work).await.map_err(|_| StoreError::TimedOut)??)
-}
-
-/// A pool that is replaced whole after a failure or a failover. Otherwise connections into a black hole would keep
-/// their places for ever, and after a restart of the server each dead one would fail a request of its own.
-pub struct Pool {
-    target: Target,
-    size: u32,
-    current: Mutex<Arc<OnceCell<(Host, PgPool)>>>,
-}
-
-impl Pool {
-    pub fn new(target: &Target, size: u32) -> Pool {
-        Pool { target: target.clone(), size, current: Mutex::default() }
-    }
-
-    pub async fn run<T, F>(&self, limit: Duration, work: impl FnOnce(PgPool) -> F) -> Result<T>
-    where
-        F: Future<Output = sqlx::Result<T>>,
-    {
-        let used = self.on_primary();
-        let attempt = async {
-            let (_, pool) = used.get_or_try_init(|| self.target.pool(self.size)).await?;
-            work(pool.clone()).await.map_err(StoreError::from)
-        };
-        let result = within(limit, attempt).await;
-        if result.is_err() {
-            let mut current = self.current.lock();
-            // Of many callers that failed on one pool, only the first replaces it.
-            if Arc::ptr_eq(&current, &used) {
-                *current = Arc::default();
-            }
-        }
-        result
-    }
-
-    fn on_primary(&self) -> Arc<OnceCell<(Host, PgPool)>> {
-        let mut current = self.current.lock();
-        if current.get().is_some_and(|(host, _)| !self.target.hosts.is_primary(*host)) {
-            *current = Arc::default();
-        }
-        current.clone()
-    }
 }

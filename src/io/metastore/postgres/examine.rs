@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::connect::{Target, prepare_session, within};
-use super::{LIVE_AGENTS, Postgres};
+use super::{LIVE_AGENTS, Password, Postgres};
 use crate::io::metastore::{Identity, generation};
 use crate::pure::ids::{Timestamp, millis};
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_TIMEOUT, DOCTOR_SAMPLES};
@@ -56,8 +56,8 @@ pub struct Standby {
 
 impl Postgres {
     /// Fails as an agent's start would, with one line that names the cause and the fix.
-    pub async fn examine(url: &str, schema: &str) -> anyhow::Result<Examination> {
-        let target = Target::parse(url, schema)?;
+    pub async fn examine(url: &str, schema: &str, password: Password) -> anyhow::Result<Examination> {
+        let target = Target::parse(url, schema, password)?;
         let (host, mut connection) = target.first_session().await?;
         let asking = ask(&mut connection, &target, target.hosts.name(host));
         within(10 * DATABASE_TIMEOUT, asking).await.map_err(|error| target.explain(host, error))

@@ -9,7 +9,9 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection, Row, raw_sql};
 use tokio::time::{Instant, timeout_at};
 
+use super::Password;
 use super::connect::within;
+use super::explain::classify;
 use crate::io::metastore::{Result, StoreError};
 use crate::pure::limits::{DATABASE_HOST_GRACE, DATABASE_TIMEOUT};
 
@@ -18,25 +20,31 @@ pub type Host = usize;
 
 pub struct Hosts {
     all: Vec<PgConnectOptions>,
+    password: Password,
     /// Where the primary was last found. Whoever is connected elsewhere moves, so that all see one database.
     primary: AtomicUsize,
 }
 
 impl Hosts {
-    pub fn new(all: Vec<PgConnectOptions>) -> Hosts {
-        Hosts { all, primary: AtomicUsize::new(0) }
+    pub fn new(all: Vec<PgConnectOptions>, password: Password) -> Hosts {
+        Hosts { all, password, primary: AtomicUsize::new(0) }
     }
 
     pub fn count(&self) -> usize {
         self.all.len()
     }
 
-    pub fn options(&self, host: Host) -> &PgConnectOptions {
-        &self.all[host]
+    /// With the password as it is now.
+    pub async fn options(&self, host: Host) -> Result<PgConnectOptions> {
+        self.password.apply(&self.all[host]).await
+    }
+
+    pub async fn connect_to(&self, host: Host) -> Result<PgConnection> {
+        PgConnection::connect_with(&self.options(host).await?).await.map_err(|error| classify(error, &self.password))
     }
 
     pub fn name(&self, host: Host) -> String {
-        let options = self.options(host);
+        let options = &self.all[host];
         let place = options.get_socket().map_or(options.get_host().into(), |folder| folder.to_string_lossy());
         format!("{}:{}", place.escape_debug(), options.get_port())
     }
@@ -75,7 +83,7 @@ impl Hosts {
     }
 
     async fn connect_if_writable(&self, host: Host) -> Result<PgConnection> {
-        let mut connection = PgConnection::connect_with(self.options(host)).await?;
+        let mut connection = self.connect_to(host).await?;
         if is_writable(&mut connection).await? {
             return Ok(connection);
         }
@@ -107,9 +115,11 @@ async fn last_promoted(mut writable: Vec<(Host, PgConnection)>) -> Option<(Host,
 pub struct NoPrimary(pub Vec<(Host, StoreError)>);
 
 impl From<NoPrimary> for StoreError {
-    /// That a standby is a standby is the least of the news.
+    /// Reports the failure that says most: a refusal before an outage, and either before a host being a standby.
     fn from(NoPrimary(failures): NoPrimary) -> StoreError {
         let errors = failures.into_iter().map(|(_, error)| error);
-        errors.min_by_key(|error| matches!(error, StoreError::Standby)).unwrap_or(StoreError::TimedOut)
+        errors
+            .min_by_key(|error| (matches!(error, StoreError::Standby), error.refusal().is_none()))
+            .unwrap_or(StoreError::TimedOut)
     }
 }

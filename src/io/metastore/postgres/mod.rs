@@ -8,6 +8,9 @@ mod examine;
 mod explain;
 mod hosts;
 mod journal;
+mod migrate;
+mod password;
+mod pool;
 mod restore;
 mod url;
 
@@ -15,8 +18,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::pool::PoolConnection;
-use sqlx::{PgConnection, query, query_as, query_scalar};
+use sqlx::{Connection, PgConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::inventory::implement_inventory;
@@ -24,63 +26,73 @@ use super::{Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presenc
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::pure::limits::{
-    BACKUP_PATIENCE, DATABASE_BULK_TIMEOUT as BULK, DATABASE_CONNECTIONS, DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT,
-    UPKEEP_CONNECTIONS,
+    BACKUP_PATIENCE, CHORE_CONNECTIONS, CONNECTION_PATIENCE, DATABASE_BULK_TIMEOUT as BULK, DATABASE_CONNECTIONS,
+    DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT, UPKEEP_CONNECTIONS,
 };
 use crate::pure::object::Generation;
-use connect::{Pool, Target};
+use connect::Target;
 use journal::{JournalLink, Listener};
+use pool::{Connections, Pool, Session};
 
 pub use backup::{BackupStatus, TABLES};
 pub use examine::{Examination, Standby};
+pub use password::Password;
 pub use restore::Restoring;
 
 const LIVE_AGENTS: &str = "SELECT incarnation, card FROM agents WHERE seen > now_ms() - $1";
 const SKIP_NODE_IDS: &str =
     "SELECT setval('nodes_id_seq', greatest(last_value, $1, (SELECT max(id) FROM nodes))) FROM nodes_id_seq";
+/// Logical replication copies the rows of `nodes` but not their sequence.
+const CATCH_UP_NODE_IDS: &str = "SELECT setval('nodes_id_seq', newest)
+    FROM nodes_id_seq, (SELECT max(id) AS newest FROM nodes) AS known WHERE newest > last_value - (NOT is_called)::int";
 
 pub struct Postgres {
     target: Target,
     journal: JournalLink,
     listener: Listener,
-    pool: Pool,
-    /// Apart from the others, so that a burst of index look-ups cannot make the agent look dead.
+    /// It has a connection of its own, so that no other work can make the agent look dead.
     heartbeats: Pool,
-    /// Apart too, since its statements are long and wait for each other.
+    /// Index look-ups, which clients wait for and which come in bursts.
+    lookups: Pool,
+    /// Checkpoints, leases and backups, which must not queue behind such a burst.
+    chores: Pool,
+    /// Its statements are long and wait for each other.
     upkeep: Pool,
 }
 
 impl Postgres {
     /// Connects and migrates. The error is one line that names the cause and the fix, and no password.
-    pub async fn open(url: &str, schema: &str) -> anyhow::Result<Postgres> {
-        let target = Target::parse(url, schema)?;
+    pub async fn open(url: &str, schema: &str, password: Password) -> anyhow::Result<Postgres> {
+        let target = Target::parse(url, schema, password)?;
         target.migrate().await?;
         Ok(Postgres::on(target))
     }
 
     /// Connects to a cluster's tables without creating or upgrading any.
-    pub async fn existing(url: &str, schema: &str) -> anyhow::Result<Postgres> {
-        let target = Target::parse(url, schema)?;
+    pub async fn existing(url: &str, schema: &str, password: Password) -> anyhow::Result<Postgres> {
+        let target = Target::parse(url, schema, password)?;
         target.find_cluster().await?;
         Ok(Postgres::on(target))
     }
 
     fn on(target: Target) -> Postgres {
+        let shared = Connections::new(&target);
         Postgres {
             journal: JournalLink::new(&target),
             listener: Listener::new(&target),
-            pool: Pool::new(&target, DATABASE_CONNECTIONS),
-            heartbeats: Pool::new(&target, 1),
-            upkeep: Pool::new(&target, UPKEEP_CONNECTIONS),
+            heartbeats: Pool::new(&Connections::new(&target), 1, Duration::ZERO),
+            lookups: Pool::new(&shared, DATABASE_CONNECTIONS, Duration::ZERO),
+            chores: Pool::new(&shared, CHORE_CONNECTIONS, CONNECTION_PATIENCE),
+            upkeep: Pool::new(&shared, UPKEEP_CONNECTIONS, CONNECTION_PATIENCE),
             target,
         }
     }
 
-    async fn session<T, F>(&self, work: impl FnOnce(PoolConnection<sqlx::Postgres>) -> F) -> Result<T>
+    async fn session<T, F>(&self, work: impl FnOnce(Session) -> F) -> Result<T>
     where
         F: Future<Output = sqlx::Result<T>>,
     {
-        self.upkeep.run(BULK, |pool| async move { work(pool.acquire().await?).await }).await
+        self.upkeep.run(BULK, work).await
     }
 }
 
@@ -91,26 +103,28 @@ impl Metastore for Postgres {
     async fn identity(&self, proposed: &Identity) -> Result<Identity> {
         let found = query_as(sql::FOUND_CLUSTER).bind(proposed.cluster).bind(&proposed.peer_key);
         let (cluster, peer_key, bucket, stored) =
-            self.pool.run(QUICK, async |pool| found.fetch_one(&pool).await).await?;
+            self.chores.run(QUICK, async |mut db| found.fetch_one(&mut *db).await).await?;
         Ok(Identity { cluster, peer_key, bucket, generation: generation(stored) })
     }
 
     async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid> {
-        self.pool.run(QUICK, async |pool| query_scalar(sql::BIND_BUCKET).bind(proposed).fetch_one(&pool).await).await
+        self.chores
+            .run(QUICK, async |mut db| query_scalar(sql::BIND_BUCKET).bind(proposed).fetch_one(&mut *db).await)
+            .await
     }
 
     async fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<bool> {
-        let write = async |pool: sqlx::PgPool| {
-            let mut transaction = pool.begin().await?;
+        let write = async |mut db: Session| {
+            let mut transaction = db.begin().await?;
             let Position { number, stamp } = checkpoint.through;
             let advance = query(sql::ADVANCE_CHECKPOINT).bind(checkpoint.previous).bind(number).bind(stamp);
             if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
-                return Ok(false);
+                return transaction.rollback().await.map(|()| false);
             }
             write_rows(&mut transaction, checkpoint).await?;
             transaction.commit().await.map(|()| true)
         };
-        self.pool.run(BULK, write).await
+        self.chores.run(BULK, write).await
     }
 
     async fn trim(&self, age: Duration) -> Result<()> {
@@ -118,8 +132,10 @@ impl Metastore for Postgres {
             "DELETE FROM journal WHERE number < (SELECT through FROM checkpoint) AND time <= (SELECT now_ms() - $1)
                 AND (number < (SELECT coalesce(through, number) FROM backup, head) OR time <= (SELECT now_ms() - $2))",
         );
-        self.pool
-            .run(BULK, async |pool| trim.bind(millis(age)).bind(millis(BACKUP_PATIENCE)).execute(&pool).await.map(drop))
+        self.chores
+            .run(BULK, async |mut db| {
+                trim.bind(millis(age)).bind(millis(BACKUP_PATIENCE)).execute(&mut *db).await.map(drop)
+            })
             .await
     }
 
@@ -131,20 +147,20 @@ impl Metastore for Postgres {
         limit: i64,
     ) -> Result<Vec<Vec<u8>>> {
         let rows = query_scalar(sql::INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
-        self.pool.run(QUICK, async |pool| rows.bind(time.0).bind(limit).fetch_all(&pool).await).await
+        self.lookups.run(QUICK, async |mut db| rows.bind(time.0).bind(limit).fetch_all(&mut *db).await).await
     }
 
     async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>> {
         let row = query_scalar(sql::LATEST_INDEX_ROW).bind(partition.topic.0).bind(partition.index).bind(offset);
-        self.pool.run(QUICK, async |pool| row.fetch_optional(&pool).await).await
+        self.lookups.run(QUICK, async |mut db| row.fetch_optional(&mut *db).await).await
     }
 
     async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>> {
         let rows = query_as(sql::ABORTED).bind(partition.topic.0).bind(partition.index);
         let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
         Ok(self
-            .pool
-            .run(QUICK, async |pool| rows.fetch_all(&pool).await)
+            .lookups
+            .run(QUICK, async |mut db| rows.fetch_all(&mut *db).await)
             .await?
             .into_iter()
             .map(super::aborted)
@@ -152,24 +168,27 @@ impl Metastore for Postgres {
     }
 
     async fn has_nodes(&self) -> Result<bool> {
-        self.pool.run(QUICK, async |pool| query_scalar(sql::HAS_NODES).fetch_one(&pool).await).await
+        self.chores.run(QUICK, async |mut db| query_scalar(sql::HAS_NODES).fetch_one(&mut *db).await).await
     }
 
     async fn node_id(&self, address: &str) -> Result<NodeId> {
-        // Looking first keeps restarts from using up ids.
-        let find_or_add =
-            async |pool: sqlx::PgPool| match query_scalar(sql::FIND_NODE).bind(address).fetch_optional(&pool).await? {
-                Some(id) => Ok(id),
-                None => query_scalar(sql::ADD_NODE).bind(address).fetch_one(&pool).await,
-            };
-        self.pool.run(QUICK, find_or_add).await
+        let find_or_add = async |mut db: Session| {
+            // Looking first keeps restarts from using up ids.
+            if let Some(id) = query_scalar(sql::FIND_NODE).bind(address).fetch_optional(&mut *db).await? {
+                return Ok(id);
+            }
+            query(CATCH_UP_NODE_IDS).execute(&mut *db).await?;
+            query_scalar(sql::ADD_NODE).bind(address).fetch_one(&mut *db).await
+        };
+        self.chores.run(QUICK, find_or_add).await
     }
 }
 
 #[async_trait]
 impl JournalStore for Postgres {
     async fn origin(&self) -> Result<Option<(Uuid, Generation)>> {
-        let origin = self.pool.run(QUICK, async |pool| query_as(sql::ORIGIN).fetch_optional(&pool).await).await?;
+        let origin =
+            self.chores.run(QUICK, async |mut db| query_as(sql::ORIGIN).fetch_optional(&mut *db).await).await?;
         Ok(origin.map(|(cluster, stored)| (cluster, generation(stored))))
     }
 
@@ -186,11 +205,11 @@ impl JournalStore for Postgres {
     }
 
     async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        self.pool.run(BULK, async |pool| query_as(sql::LOAD_CHECKPOINT).fetch_all(&pool).await).await
+        self.chores.run(BULK, async |mut db| query_as(sql::LOAD_CHECKPOINT).fetch_all(&mut *db).await).await
     }
 
     async fn skip_node_ids(&self, floor: NodeId) -> Result<()> {
-        self.pool.run(QUICK, async |pool| query(SKIP_NODE_IDS).bind(floor).execute(&pool).await.map(drop)).await
+        self.chores.run(QUICK, async |mut db| query(SKIP_NODE_IDS).bind(floor).execute(&mut *db).await.map(drop)).await
     }
 }
 
@@ -198,7 +217,7 @@ impl JournalStore for Postgres {
 impl Presence for Postgres {
     async fn clock(&self) -> Result<Timestamp> {
         let now = query_scalar("SELECT now_ms()");
-        self.heartbeats.run(QUICK, async |pool| now.fetch_one(&pool).await).await.map(Timestamp)
+        self.heartbeats.run(QUICK, async |mut db| now.fetch_one(&mut *db).await).await.map(Timestamp)
     }
 
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
@@ -207,25 +226,26 @@ impl Presence for Postgres {
             ON CONFLICT (incarnation) DO UPDATE SET seen = excluded.seen, card = excluded.card",
         );
         self.heartbeats
-            .run(QUICK, async |pool| beat.bind(agent.0).bind(registration).execute(&pool).await.map(drop))
+            .run(QUICK, async |mut db| beat.bind(agent.0).bind(registration).execute(&mut *db).await.map(drop))
             .await
     }
 
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
         let alive = query_as(LIVE_AGENTS).bind(millis(expiry));
-        let alive: Vec<(Uuid, String)> = self.heartbeats.run(QUICK, async |pool| alive.fetch_all(&pool).await).await?;
+        let alive: Vec<(Uuid, String)> =
+            self.heartbeats.run(QUICK, async |mut db| alive.fetch_all(&mut *db).await).await?;
         Ok(alive.into_iter().map(|(id, registration)| (Incarnation(id), registration)).collect())
     }
 
     async fn leave(&self, agent: Incarnation) -> Result<()> {
         let leave = query("DELETE FROM agents WHERE incarnation = $1 OR seen < now_ms() - 3600000").bind(agent.0);
-        self.heartbeats.run(QUICK, async |pool| leave.execute(&pool).await.map(drop)).await
+        self.heartbeats.run(QUICK, async |mut db| leave.execute(&mut *db).await.map(drop)).await
     }
 
     async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool> {
         // Keeping a lease needs no write, so an idle cluster writes only its agents' heartbeats.
         let held = query("SELECT FROM leases WHERE name = $1 AND holder = $2").bind(name).bind(agent.0);
-        if self.pool.run(QUICK, async |pool| held.fetch_optional(&pool).await).await?.is_some() {
+        if self.chores.run(QUICK, async |mut db| held.fetch_optional(&mut *db).await).await?.is_some() {
             return Ok(true);
         }
         let take = query(
@@ -234,7 +254,7 @@ impl Presence for Postgres {
                 OR NOT EXISTS (SELECT FROM agents WHERE incarnation = leases.holder AND seen > now_ms() - $3)",
         );
         let take = take.bind(name).bind(agent.0).bind(millis(expiry));
-        Ok(self.pool.run(QUICK, async |pool| take.execute(&pool).await).await?.rows_affected() == 1)
+        Ok(self.chores.run(QUICK, async |mut db| take.execute(&mut *db).await).await?.rows_affected() == 1)
     }
 }
 

@@ -57,7 +57,8 @@ on_both_stores! {
 async fn with_postgres(test: impl AsyncFnOnce(&Postgres)) {
     let url = std::env::var("VIRGA_TEST_POSTGRES").expect("tests/run sets VIRGA_TEST_POSTGRES");
     let schema = format!("test_{}", Uuid::new_v4().simple());
-    let (store, racing) = tokio::join!(Postgres::open(&url, &schema), Postgres::open(&url, &schema));
+    let open = || Postgres::open(&url, &schema, Password::Fixed);
+    let (store, racing) = tokio::join!(open(), open());
     racing.unwrap();
     test(&store.unwrap()).await;
     let mut admin = PgConnection::connect(&url).await.unwrap();
