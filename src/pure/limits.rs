@@ -264,6 +264,9 @@ pub const UPKEEP_CONNECTIONS: u32 = 2;
 pub const BACKUP_JOURNAL_INTERVAL: Duration = Duration::from_secs(5);
 /// How often an agent asks whether a backup is due.
 pub const BACKUP_CHECK: Duration = Duration::from_secs(1);
+/// A jump allows for this much more lost writing than there is any sign of: what came after the last sign, and what
+/// old agents took before they noticed a restore.
+pub const LOSS_MARGIN: Duration = Duration::from_secs(30);
 pub const BACKUP_RETRY: Duration = Duration::from_secs(2);
 /// Journal entries that cannot be backed up are kept this long. After that they are trimmed anyway, so that the
 /// database does not fill up, and the backup needs a new snapshot.

@@ -38,6 +38,10 @@ pub struct RestoreSettings {
     #[arg(long, env = "VIRGA_UNTIL", value_name = "ENTRY|TIME")]
     until: Option<Until>,
 
+    /// How many offsets each partition skips. With 0, lost offsets are used again, so every client must restart [default: enough for the writing that was lost]
+    #[arg(long, env = "VIRGA_OFFSET_GAP", value_name = "OFFSETS", value_parser = clap::value_parser!(i64).range(0..1 << 60))]
+    offset_gap: Option<i64>,
+
     /// Only read the backup and say what a restore would give. It needs no database, and disturbs no cluster
     #[arg(long, env = "VIRGA_DRILL", value_parser = clap::builder::BoolishValueParser::new())]
     drill: bool,
@@ -49,7 +53,7 @@ pub async fn run(settings: &RestoreSettings) -> anyhow::Result<()> {
     let (report, outcome) = match settings.metadata.as_ref().filter(|_| !settings.drill) {
         Some(url) => {
             let database = Postgres::open(url, &settings.metadata_schema, settings.database_login.password()).await?;
-            let report = restore::restore(&bucket, &database, settings.until).await?;
+            let report = restore::restore(&bucket, &database, settings.until, settings.offset_gap).await?;
             (report, "The database is restored. Start the agents on it.")
         }
         None => (restore::drill(&bucket, settings.until).await?, "This was a drill. Nothing was changed."),

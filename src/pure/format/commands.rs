@@ -6,6 +6,7 @@ use super::v1::coordination::*;
 use super::v1::entries::*;
 use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, TransactionalId};
 use super::v1::outcomes::*;
+use super::v2::holes::JumpV2;
 use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::removals::*;
 use super::{GroupKind, Since, Version, decode_front};
@@ -105,6 +106,7 @@ commands! {
     ReleaseGroupsV2 -> (), since V2;
     AbortOverdueV2 -> Vec<TransactionalId>, since V2;
     ExpireTransactionalIdsV2 -> usize, since V2;
+    JumpV2 -> (), since V2;
 }
 
 impl Since for Command {

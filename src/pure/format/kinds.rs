@@ -51,6 +51,7 @@ growing! {
         TransactionalId since V1,
         Transaction since V1,
         DeletedTopic since V2,
+        Holes since V2,
     }
 }
 

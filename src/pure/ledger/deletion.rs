@@ -78,6 +78,7 @@ impl Ledger {
         let (first, last) = bounds(topic);
         let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
         let partitions = take(&mut self.tables.partitions, first..=last, steps);
+        take(&mut self.tables.holes, first..=last, steps);
         let newest = if *steps == 0 && self.deleted.contains(&topic) {
             self.if_issued(self.header.next_producer_id.saturating_sub(1))
         } else {

@@ -1,18 +1,27 @@
 //! The jump: once entries have been lost, every counter that clients have seen moves past what they could have issued.
 //!
-//! Nothing says how much was lost, or whether an earlier jump was lost with it. So counters jump to a floor that
-//! depends on the time alone, and that rises faster than they do.
+//! Otherwise an offset or an id that a client remembers could be given out again, for something else. Nothing says
+//! exactly how much was lost, or whether an earlier jump was lost with it. So ids jump to a floor that depends on the
+//! time alone, and that rises faster than they do. Format 1 does the same with offsets. But some readers walk through
+//! offsets in fixed steps, and never get across such a hole, so from format 2 on the proposer gives its size.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Jump, Ledger, Topic};
+use super::{Jump, JumpV2, Ledger, Topic};
 use crate::pure::format::Apply;
 use crate::pure::group::Epoch;
-use crate::pure::ids::{Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, TransactionResult};
+use crate::pure::ids::{
+    Marker, NodeId, Offset, PartitionId, ProducerEpoch, SchemaId, Timestamp, TransactionResult, millis,
+};
 
 /// The floors rise from here, the start of 2025.
 const ORIGIN: Timestamp = Timestamp(1_735_689_600_000);
 const OFFSETS_PER_MS: i64 = 10_000;
+/// A gap allows for two million records a second in every partition.
+const LOST_OFFSETS_PER_MS: i64 = 2000;
+/// No jump goes further, so that there is always room to go on counting.
+const CEILING: i64 = i64::MAX / 2;
 const PRODUCERS_PER_MS: i64 = 1000;
 /// librdkafka garbles its member id at an epoch of 2^24 or more, so that floor must rise slowly.
 const SECONDS_PER_EPOCH: i32 = 60;
@@ -26,30 +35,64 @@ impl Jump {
     }
 }
 
+impl JumpV2 {
+    /// The gap for a loss of so much writing.
+    pub fn gap_for(lost: Duration) -> Offset {
+        millis(lost).saturating_mul(LOST_OFFSETS_PER_MS)
+    }
+}
+
 impl Apply<Ledger> for Jump {
     fn apply(self, ledger: &mut Ledger) {
-        if ledger.has_jumped_after(self.lost_until) {
-            return;
-        }
-        let time = ledger.time().max(self.lost_until + Duration::from_millis(1));
-        ledger.header.jumped = Some(time);
+        ledger.jump(self.lost_until, |ledger, id, marker, time| {
+            let high_watermark = ledger.partition(id).map_or(0, |partition| partition.high_watermark);
+            ledger.append_marker(id, marker, floor(time, OFFSETS_PER_MS).saturating_sub(high_watermark).max(1));
+        });
+    }
+}
 
-        // Every producer id up to `skipped` may have been issued in the lost history, and may have written there.
-        // That id itself is never issued, so the markers in the holes use it: they cannot end anybody's transaction.
-        let skipped = floor(time, PRODUCERS_PER_MS).max(ledger.header.next_producer_id);
-        ledger.header.next_producer_id = skipped.saturating_add(1);
-        ledger.header.forgotten_producer = Some(skipped);
-        let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, result: TransactionResult::Commit };
-        for id in Vec::from_iter(ledger.topics().flat_map(Topic::partition_ids)) {
-            ledger.tables.topics.update(&id.topic, |topic| topic.forgotten_producer = Some(skipped));
-            ledger.leave_hole(id, floor(time, OFFSETS_PER_MS), marker);
-        }
-        ledger.fence_all_transactional_ids();
-        ledger.release_groups(|_| true);
+impl Apply<Ledger> for JumpV2 {
+    fn apply(self, ledger: &mut Ledger) {
+        let reached = BTreeMap::from_iter(self.reached);
+        ledger.jump(self.lost_until, |ledger, id, marker, _| {
+            let start = ledger.partition(id).map_or(0, |partition| partition.high_watermark);
+            let end =
+                reached.get(&id).map_or(start, |reached| start.max(*reached)).saturating_add(self.gap).min(CEILING);
+            if end > start {
+                ledger.append_marker(id, marker, end.saturating_sub(start));
+                ledger.note_hole(id, start..end);
+            }
+        });
     }
 }
 
 impl Ledger {
+    /// `leave_hole` moves one partition's high watermark. A hole reads as one marker at its last offset, which every
+    /// client steps over.
+    ///
+    /// Unlike other commands, this one goes through all partitions, transactional ids and groups at once. No client
+    /// may be served between the loss and its end, so smaller steps would gain nothing.
+    fn jump(&mut self, lost_until: Timestamp, leave_hole: impl Fn(&mut Ledger, PartitionId, Marker, Timestamp)) {
+        if self.has_jumped_after(lost_until) {
+            return;
+        }
+        let time = self.time().max(lost_until + Duration::from_millis(1));
+        self.header.jumped = Some(time);
+
+        // Every producer id up to `skipped` may have been issued in the lost history, and may have written there.
+        // That id itself is never issued, so the markers in the holes use it: they cannot end anybody's transaction.
+        let skipped = floor(time, PRODUCERS_PER_MS).max(self.header.next_producer_id);
+        self.header.next_producer_id = skipped.saturating_add(1);
+        self.header.forgotten_producer = Some(skipped);
+        let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, result: TransactionResult::Commit };
+        for id in Vec::from_iter(self.topics().flat_map(Topic::partition_ids)) {
+            self.tables.topics.update(&id.topic, |topic| topic.forgotten_producer = Some(skipped));
+            leave_hole(self, id, marker, time);
+        }
+        self.fence_all_transactional_ids();
+        self.release_groups(|_| true);
+    }
+
     pub fn has_jumped_after(&self, time: Timestamp) -> bool {
         self.header.jumped > Some(time)
     }
@@ -68,17 +111,10 @@ impl Ledger {
     pub fn greatest_schema_id(&self) -> SchemaId {
         schema_floor(self.time())
     }
-
-    /// A hole reads as one marker at its last offset, which ends no transaction and which every client steps over.
-    fn leave_hole(&mut self, id: PartitionId, floor: Offset, marker: Marker) {
-        let base_offset = self.partition(id).map_or(0, |partition| partition.high_watermark);
-        self.append_marker(id, marker, floor.saturating_sub(base_offset).max(1));
-    }
 }
 
-/// Whatever the time, it leaves room to go on counting.
 fn floor(time: Timestamp, per_ms: i64) -> i64 {
-    time.0.saturating_sub(ORIGIN.0).max(0).saturating_mul(per_ms).min(i64::MAX / 2)
+    time.0.saturating_sub(ORIGIN.0).max(0).saturating_mul(per_ms).min(CEILING)
 }
 
 fn schema_floor(time: Timestamp) -> SchemaId {
@@ -129,6 +165,31 @@ mod tests {
         kept.now = kept.now + SECOND;
         kept.run(Jump { lost_until: lost.now });
         assert_eq!(end(&kept), before);
+    }
+
+    #[test]
+    fn holes_have_the_size_asked_for_and_are_not_counted() {
+        let mut harness = Harness::newest();
+        let first = harness.create_topic("t", 2);
+        let second = PartitionId { index: 1, ..first };
+        for (reached, gap) in [(vec![(first, 30)], 1000), (vec![], 0), (vec![(first, 1)], 100)] {
+            harness.commit(first, &[(5, None)]);
+            harness.run(JumpV2 { lost_until: harness.now, reached, gap });
+            harness.now = harness.now + SECOND;
+            harness.restart();
+        }
+        harness.commit(first, &[(2, None)]);
+        let ledger = &harness.ledger;
+        assert_eq!([first, second].map(|id| ledger.partition(id).unwrap().high_watermark), [1142, 1100]);
+        assert_eq!(
+            [0, 4, 5, 500, 1031, 1140, 1142].map(|from| ledger.count_records(first, from..1142)),
+            [17, 13, 12, 12, 11, 2, 0]
+        );
+        assert_eq!(
+            [0, 2, 3, 12, 13, 17].map(|back| ledger.offset_before(first, 1142, back)),
+            [1142, 1140, 1039, 1030, 4, 0]
+        );
+        assert_eq!(ledger.count_records(second, 0..1100), 0);
     }
 
     #[test]

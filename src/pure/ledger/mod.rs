@@ -11,6 +11,7 @@ mod documents;
 mod entry;
 mod extent;
 mod groups;
+mod holes;
 mod index;
 mod inline;
 mod jump;
@@ -58,6 +59,7 @@ pub use crate::pure::format::v1::rows::{
     TransactionMetadata,
 };
 pub use crate::pure::format::v2::header::Parameters;
+pub use crate::pure::format::v2::holes::JumpV2;
 pub use crate::pure::format::v2::limits::*;
 pub use crate::pure::format::v2::removals::*;
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};

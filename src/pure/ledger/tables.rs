@@ -3,6 +3,7 @@
 use super::table::{AnyTable, Table};
 use super::{DeletedTopic, Ledger, Partition, Topic};
 use crate::pure::format::v1::rows::*;
+use crate::pure::format::v2::holes::Holes;
 use crate::pure::format::{self, RowKind, Unreadable, Version};
 
 macro_rules! tables {
@@ -45,6 +46,7 @@ tables! {
     TransactionalId => transaction_metadata: TransactionMetadata,
     Transaction => transactions: Transaction,
     DeletedTopic => deleted_topics: DeletedTopic,
+    Holes => holes: Holes,
 }
 
 impl Ledger {

@@ -4,6 +4,7 @@ mod departures;
 pub mod generation;
 mod grace;
 mod identity;
+pub mod mark;
 pub mod placement;
 mod roster;
 mod time;

@@ -9,9 +9,10 @@ use super::Shared;
 use super::agreement::Agreement;
 use super::applying::Decoded;
 use super::backlog::{Backlog, Pressure};
+use super::loss::Loss;
 use crate::io::metastore::{JournalStore, Page, StoreError, StoredEntry};
 use crate::pure::format::Unreadable;
-use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
+use crate::pure::ids::{EntryNumber, Incarnation};
 use crate::pure::ledger::{Ledger, Outcome, Position};
 use crate::pure::object::Generation;
 use crate::runtime::clock;
@@ -43,8 +44,8 @@ pub(super) struct Follower {
     metrics: Arc<Metrics>,
     /// The writer and counter of the entry whose outcomes are wanted.
     pub awaited: Option<(Incarnation, u64)>,
-    /// The time of the last entry that the database has lost, until a jump has made up for it.
-    pub lost_until: Option<Timestamp>,
+    /// What the database has lost, until a jump has made up for it.
+    pub loss: Option<Loss>,
     /// The database's cluster and generation, as the first load found them.
     origin: OnceLock<Option<(Uuid, Generation)>>,
     pub agreement: Agreement,
@@ -62,7 +63,7 @@ impl Follower {
             store,
             metrics,
             awaited: None,
-            lost_until: None,
+            loss: None,
             origin: OnceLock::new(),
             agreement: Agreement::default(),
             backlog: Backlog::default(),
@@ -130,7 +131,7 @@ impl Follower {
                 head = page.head,
                 "the database went back in time and acknowledged writes may be lost; reloading. Fail over only to synchronous standbys"
             );
-            self.lost_until = self.lost_until.max(Some(self.shared.ledger.read().time()));
+            self.loss = Some(Loss::of(&self.shared.ledger.read(), self.loss.take()));
             // Until the jump, an answer of "out of range" would reset consumers.
             self.shared.progress.send_modify(|progress| progress.caught_up = None);
             return Ok(Followed { rewound: true, ..self.reload("rewound").await? });
@@ -150,8 +151,8 @@ impl Follower {
         self.note_checkpoint(page.checkpointed);
         self.metrics.journal_position.set(self.position().number);
         followed.caught_up = self.position().number >= page.head;
-        self.lost_until.take_if(|time| self.shared.ledger.read().has_jumped_after(*time));
-        if followed.caught_up && self.lost_until.is_none() {
+        self.loss.take_if(|loss| self.shared.ledger.read().has_jumped_after(loss.until));
+        if followed.caught_up && self.loss.is_none() {
             self.shared.progress.send_modify(|progress| progress.caught_up = Some(asked));
         }
         Ok(followed)

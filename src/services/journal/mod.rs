@@ -4,6 +4,7 @@ mod agreement;
 mod applying;
 mod backlog;
 mod follower;
+mod loss;
 mod proposals;
 mod removals;
 mod sequencer;

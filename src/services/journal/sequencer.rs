@@ -12,8 +12,8 @@ use super::Shared;
 use super::follower::{FollowError, Followed, Follower};
 use super::proposals::{self, InFlight, Proposal};
 use crate::io::metastore::{JournalStore, NewEntry, StoreError};
-use crate::pure::ids::{Incarnation, Timestamp};
-use crate::pure::ledger::{Dated, Entry, Jump, Reindex};
+use crate::pure::ids::Incarnation;
+use crate::pure::ledger::{Command, Dated, Entry, Jump, Reindex};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_RETRY, JOURNAL_POLL, MAX_CLOCK_SKEW, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
@@ -117,8 +117,9 @@ impl Sequencer {
     }
 
     async fn round(&mut self, began: Instant) -> Result<Followed, FollowError> {
-        if let Some(lost_until) = self.follower.lost_until.filter(|_| self.caught_up) {
-            return self.jump(lost_until, began).await;
+        if let Some(loss) = self.follower.loss.as_ref().filter(|_| self.caught_up) {
+            let jump = loss.jump(&self.shared.ledger.read(), clock::now());
+            return self.jump(jump, began).await;
         }
         let Some(in_flight) = self.in_flight.as_mut().filter(|entry| self.caught_up && entry.confirmed.is_none())
         else {
@@ -151,10 +152,10 @@ impl Sequencer {
     }
 
     /// Goes before all of this agent's commands, so it has a writer of its own.
-    async fn jump(&mut self, lost_until: Timestamp, began: Instant) -> Result<Followed, FollowError> {
+    async fn jump(&mut self, jump: Command, began: Instant) -> Result<Followed, FollowError> {
         let (now, digest) = (clock::now(), self.shared.ledger.read().digest());
         self.store.skip_node_ids(Jump::node_floor(now)).await?;
-        let entry = Entry::of(Incarnation(Uuid::new_v4()), Jump { lost_until }, now + COMMIT_DEADLINE, digest);
+        let entry = Entry::of(Incarnation(Uuid::new_v4()), jump, now + COMMIT_DEADLINE, digest);
         let body = &self.shared.ledger.read().format().encode(&entry);
         let entry = NewEntry { stamp: rand::random(), body, clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW };
         let (appended, page) = self.store.append(self.follower.position(), entry).await?;

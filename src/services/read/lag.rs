@@ -21,6 +21,8 @@ pub struct Lag {
     pub committed: Offset,
     /// From the first offset that it can still read to the partition's end.
     pub unread: Range<Offset>,
+    /// How many of those offsets are in no hole.
+    pub records: u64,
     /// Of the oldest unread batch, once [`Reader::find_ages`] has found it.
     pub age: Option<Duration>,
 }
@@ -32,18 +34,15 @@ impl Lag {
             let (partition, committed) = (ledger.partition(id)?, committed.value.offset);
             let unread =
                 committed.max(partition.log_start_offset).min(partition.high_watermark)..partition.high_watermark;
-            Some(Lag { partition: id, committed, age: unread.is_empty().then_some(Duration::ZERO), unread })
+            let records = ledger.count_records(id, unread.clone());
+            Some(Lag { partition: id, committed, unread, records, age: (records == 0).then_some(Duration::ZERO) })
         })
-    }
-
-    pub fn records(&self) -> u64 {
-        self.unread.end.abs_diff(self.unread.start)
     }
 
     /// The sum of the records, and the largest age in seconds if all are known.
     pub fn total(lags: &[Lag]) -> (u64, Option<f64>) {
         let age = lags.iter().try_fold(Duration::ZERO, |oldest, lag| Some(oldest.max(lag.age?)));
-        (lags.iter().map(Lag::records).fold(0, u64::saturating_add), age.map(|age| age.as_secs_f64()))
+        (lags.iter().map(|lag| lag.records).fold(0, u64::saturating_add), age.map(|age| age.as_secs_f64()))
     }
 }
 

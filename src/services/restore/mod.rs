@@ -3,18 +3,25 @@
 //! Every restore begins as a drill, so one that cannot work fences nobody. It then takes the bucket, reads the backup
 //! again with whatever the old cluster added meanwhile, and fills the database.
 
+mod gap;
 mod replay;
 mod report;
 
 use std::str::FromStr;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use crate::io::bucket::Bucket;
 use crate::io::metastore::{Identity, Postgres};
-use crate::pure::ids::{EntryNumber, Timestamp, millis};
+use crate::pure::format::Version;
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, millis};
+use crate::pure::ledger::{Jump, JumpV2, Topic};
+use crate::pure::object::Generation;
+use crate::runtime::clock;
 use crate::services::backup::{self, BackupKind, File};
+use crate::services::cluster::mark::MarkFile;
 use crate::services::cluster::{self, generation};
+use gap::BackupEnd;
 use replay::{Destination, Replay};
 
 pub use report::Report;
@@ -53,20 +60,57 @@ pub async fn drill(bucket: &Bucket, until: Option<Until>) -> anyhow::Result<Repo
     Report::after(&replay, bucket).await
 }
 
-pub async fn restore(bucket: &Bucket, database: &Postgres, until: Option<Until>) -> anyhow::Result<Report> {
+/// `gap` is the operator's choice of how many offsets to skip.
+pub async fn restore(
+    bucket: &Bucket,
+    database: &Postgres,
+    until: Option<Until>,
+    gap: Option<Offset>,
+) -> anyhow::Result<Report> {
     database.check_empty().await?;
     let owner = cluster::owner(bucket).await?;
     tracing::info!("checking the backup");
-    replay(bucket, until, None).await?;
+    let format = replay(bucket, until, None).await?.ledger.format();
+    ensure!(
+        gap.is_none() || format >= Version::V2,
+        "--offset-gap needs a backup of format version 2, and this one has {format}"
+    );
 
     let restoring = database.begin_restore().await?;
     let generation = generation::take_next(bucket).await?;
     tracing::info!(generation, "took the bucket; agents of the old cluster will stop");
     let replay = replay(bucket, until, Some(Destination { database: restoring, bucket, generation })).await?;
-    let report = Report::after(&replay, bucket).await?;
+    let mut report = Report::after(&replay, bucket).await?;
+    let lost_until = replay.ledger.time();
+    let jump = if replay.ledger.format() < Version::V2 {
+        Jump { lost_until }.into()
+    } else {
+        let (reached, gap) = match gap {
+            Some(gap) => (Vec::new(), gap),
+            None => measure_loss(bucket, &replay, until, generation).await?,
+        };
+        report.gap = Some(gap);
+        JumpV2 { lost_until, reached, gap }.into()
+    };
     generation::check(bucket, generation).await?;
-    replay.finish(&Identity { generation, ..owner }).await?;
+    replay.finish(jump, &Identity { generation, ..owner }).await?;
     Ok(report)
+}
+
+/// The high watermarks that the whole backup shows, and the gap for what came after its end.
+async fn measure_loss(
+    bucket: &Bucket,
+    restored: &Replay<'_>,
+    until: Option<Until>,
+    generation: Generation,
+) -> anyhow::Result<(Vec<(PartitionId, Offset)>, Offset)> {
+    // The rest of the backup may be damaged, which is one reason to stop early. It then counts as lost time instead.
+    let whole = if until.is_some() { replay(bucket, None, None).await.ok() } else { None };
+    let Replay { ledger, snapshot, .. } = whole.as_ref().unwrap_or(restored);
+    let partitions = whole.iter().flat_map(|_| ledger.topics().flat_map(Topic::partition_ids));
+    let reached = partitions.filter_map(|id| Some((id, ledger.partition(id)?.high_watermark))).collect();
+    let end = BackupEnd { generation: snapshot.generation, entry: ledger.position().number, time: ledger.time() };
+    Ok((reached, gap::choose(end, &MarkFile::read(bucket).await?, generation, clock::now())))
 }
 
 async fn replay<'a>(

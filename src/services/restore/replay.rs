@@ -11,7 +11,7 @@ use super::Until;
 use crate::io::bucket::Bucket;
 use crate::io::metastore::{Identity, Restoring, Rows, StoredEntry};
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
-use crate::pure::ledger::{Entry, Jump, Ledger, Position, SpillNames};
+use crate::pure::ledger::{Command, Entry, Jump, Ledger, Position, SpillNames};
 use crate::pure::object::{FIRST_GENERATION, Generation, ObjectId};
 use crate::runtime::clock;
 use crate::services::backup::{BackupFrame, File, FileReader, Name};
@@ -107,9 +107,8 @@ impl<'a> Replay<'a> {
     }
 
     /// Appends the jump, and commits.
-    pub async fn finish(mut self, identity: &Identity) -> anyhow::Result<()> {
+    pub async fn finish(mut self, jump: Command, identity: &Identity) -> anyhow::Result<()> {
         let time = clock::now().max(self.ledger.time());
-        let jump = Jump { lost_until: self.ledger.time() };
         let node_floor = Jump::node_floor(time);
         let entry = Entry::of(Incarnation(Uuid::new_v4()), jump, Timestamp(i64::MAX), self.ledger.digest());
         let stored = StoredEntry { stamp: rand::random(), time, body: self.ledger.format().encode(&entry) };

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::replay::Replay;
 use crate::io::bucket::Bucket;
-use crate::pure::ids::{EntryNumber, Timestamp};
+use crate::pure::ids::{EntryNumber, Offset, Timestamp};
 use crate::pure::object::{ObjectId, ObjectKind};
 
 /// More would bury the rest of the report.
@@ -26,6 +26,8 @@ pub struct Report {
     /// How many ingest objects were written after the last entry, and when the last one was.
     later: Option<(usize, Timestamp)>,
     stranded: Option<EntryNumber>,
+    /// The offsets that each partition skips, if a restore has chosen that.
+    pub(super) gap: Option<Offset>,
 }
 
 impl Report {
@@ -52,6 +54,7 @@ impl Report {
             missing,
             later,
             stranded: replay.stranded,
+            gap: None,
         })
     }
 
@@ -71,6 +74,9 @@ impl fmt::Display for Report {
         match self.later {
             Some((count, last)) => writeln!(f, "records went on arriving until {last} (ingest objects: {count})")?,
             None => writeln!(f, "the bucket shows no later records")?,
+        }
+        if let Some(gap) = self.gap {
+            writeln!(f, "Offsets        each partition skips {gap}")?;
         }
         if let Some(last) = self.stranded {
             writeln!(

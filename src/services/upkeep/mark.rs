@@ -6,8 +6,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use serde::{Deserialize, Serialize};
+use anyhow::bail;
 
 use super::scheduler::Scheduler;
 use crate::io::bucket::Bucket;
@@ -15,19 +14,11 @@ use crate::io::metastore::Store;
 use crate::pure::object::Generation;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::generation;
+use crate::services::cluster::mark::{MARK_FILE, MarkFile};
 use crate::services::journal::Journal;
-
-const MARK_FILE: &str = "mark.json";
 
 /// Losing less than this much history may go unnoticed. A mark is a PUT, so `--upkeep-interval` does not hasten it.
 const INTERVAL: Duration = Duration::from_secs(10);
-
-#[derive(Default, Serialize, Deserialize)]
-struct MarkFile {
-    /// An agent may leave one last mark after it has been superseded.
-    generation: Generation,
-    mark: i64,
-}
 
 pub struct Marks<'a> {
     pub scheduler: &'a Scheduler,
@@ -58,10 +49,7 @@ impl Marks<'_> {
         self.journal.check_agreement()?;
         let generation = self.generation;
         generation::check(self.bucket, generation).await?;
-        let seen: MarkFile = match self.bucket.read_file(MARK_FILE).await? {
-            Some(bytes) => serde_json::from_slice(&bytes).with_context(|| format!("{MARK_FILE} is damaged"))?,
-            None => MarkFile::default(),
-        };
+        let seen = MarkFile::read(self.bucket).await?;
         let raised = self.store.raise_mark(if seen.generation < generation { 0 } else { seen.mark }).await?;
         self.metrics.database_behind_bucket.set(raised.is_none().into());
         let Some(mark) = raised else {
@@ -69,6 +57,7 @@ impl Marks<'_> {
                 "the database is older than the bucket, so nothing is deleted; restore a newer one, or remove {MARK_FILE} from the bucket to give up what it lacks"
             );
         };
-        Ok(self.bucket.write_file(MARK_FILE, serde_json::to_vec(&MarkFile { generation, mark })?).await?)
+        let next = seen.next(generation, mark, self.journal.ledger().position().number);
+        Ok(self.bucket.write_file(MARK_FILE, serde_json::to_vec(&next)?).await?)
     }
 }

@@ -93,6 +93,7 @@ pub fn every_command() -> Vec<Vec<u8>> {
     it.run(CreateTopic { id, name: "purged".into(), partitions: 1, configs: Fields::new() }).unwrap();
     it.run(DeleteTopicV2 { id }).unwrap();
     it.run(PurgeDeletedTopics);
+    it.run(JumpV2 { lost_until: NOW + Duration::from_secs(1), reached: vec![(PARTITION, 3)], gap: 4 });
     it.journal
 }
 

@@ -1,6 +1,7 @@
 //! Backups, `virga restore`, and what running clients and agents make of a database that lost its end.
 
 mod fixtures;
+mod holes;
 mod keeping;
 mod restoring;
 mod running;

@@ -72,7 +72,7 @@ pub async fn describe(call: ApiCall) -> Answer {
             place: call.place(lag.partition, &ledger)?,
             committed: lag.committed,
             end: lag.unread.end,
-            lag_records: lag.records(),
+            lag_records: lag.records,
             lag_seconds: lag.age.map(|age| age.as_secs_f64()),
         })
     }));

@@ -9,8 +9,10 @@ use crate::pure::ledger::{Ledger, Partition, Topic};
 use crate::pure::limits::API_SMALL_BODY;
 
 fn measured<P>(ledger: &Ledger, topic: &Topic, partitions: P) -> TopicSize<P> {
-    let records =
-        ledger.partitions(topic).map(|it| it.high_watermark.abs_diff(it.log_start_offset)).fold(0, u64::saturating_add);
+    let all = topic.partition_ids().zip(ledger.partitions(topic));
+    let records = all
+        .map(|(id, it)| ledger.count_records(id, it.log_start_offset..it.high_watermark))
+        .fold(0, u64::saturating_add);
     TopicSize {
         name: topic.name.clone(),
         partitions,

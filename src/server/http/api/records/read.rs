@@ -11,8 +11,8 @@ use super::scan::Scan;
 use super::show;
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::ids::{Offset, Timestamp};
-use crate::pure::ledger::Partition;
+use crate::pure::ids::{Offset, PartitionId, Timestamp};
+use crate::pure::ledger::{Ledger, Partition};
 use crate::pure::limits::{API_CLIP_BYTES, API_FETCH_BYTES, API_WAIT, CURSOR_PARTITIONS, EXTENT_BYTES, KIB};
 use crate::server::http::api::listing::check_limit;
 use crate::server::http::api::types::RecordPage;
@@ -114,7 +114,8 @@ fn place(call: &ApiCall, asked: &Parameters, is_fresh: bool) -> Result<Cursor, A
             if indexes.len() > CURSOR_PARTITIONS {
                 return Err(ApiError::invalid(format!("with over {CURSOR_PARTITIONS} partitions, name one of them")));
             }
-            let positions = indexes.into_iter().map(|index| Ok((index, first_offset(asked, partition(index)?)?)));
+            let first = |index| first_offset(asked, &ledger, PartitionId { topic: topic.id, index });
+            let positions = indexes.into_iter().map(|index| Ok((index, first(index)?)));
             Cursor { topic: topic.id, positions: positions.collect::<Result<_, ApiError>>()? }
         }
     };
@@ -128,14 +129,15 @@ fn place(call: &ApiCall, asked: &Parameters, is_fresh: bool) -> Result<Cursor, A
     Ok(cursor)
 }
 
-fn first_offset(asked: &Parameters, partition: &Partition) -> Result<Offset, ApiError> {
+fn first_offset(asked: &Parameters, ledger: &Ledger, id: PartitionId) -> Result<Offset, ApiError> {
+    let partition = ledger.partition(id).ok_or_else(|| ApiError::missing("partition"))?;
     let end = if asked.read_committed { partition.last_stable_offset() } else { partition.high_watermark };
     match asked.from.as_deref() {
         None if asked.time.is_some() => Ok(partition.high_watermark),
         None | Some("earliest") => Ok(partition.log_start_offset),
         Some("latest") => Ok(end),
         Some(text) => match text.parse::<Offset>() {
-            Ok(back) if text.starts_with('-') => Ok(end.saturating_add(back)),
+            Ok(back) if text.starts_with('-') => Ok(ledger.offset_before(id, end, back.unsigned_abs())),
             Ok(offset) => Ok(offset),
             Err(_) => Err(ApiError::invalid("from is earliest, latest, an offset, or -N for N before the end")),
         },

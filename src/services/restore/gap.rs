@@ -1,0 +1,58 @@
+//! How many offsets a restore skips: enough to pass all that the lost entries can have issued, and not many more.
+
+use std::time::Duration;
+
+use crate::pure::ids::{EntryNumber, Offset, Timestamp};
+use crate::pure::ledger::JumpV2;
+use crate::pure::limits::LOSS_MARGIN;
+use crate::pure::object::Generation;
+use crate::services::cluster::mark::MarkFile;
+
+/// A cluster that is being written to leaves a mark at least this often.
+const BETWEEN_MARKS: Duration = Duration::from_secs(15);
+
+/// The last entry that the backup holds.
+#[derive(Clone, Copy)]
+pub struct BackupEnd {
+    pub generation: Generation,
+    pub entry: EntryNumber,
+    pub time: Timestamp,
+}
+
+/// The marks count only the time in which the cluster was written to, so neither a quiet week before the loss nor a
+/// day of outage after it makes the gap larger. Without them, all the time since the backup's end counts.
+///
+/// Each restore takes the next generation. Any between the backup's and this one's was a restore whose own hole is now
+/// lost too. It chose its gap from the same facts, so this one passes it by being a multiple.
+pub fn choose(end: BackupEnd, marks: &MarkFile, generation: Generation, now: Timestamp) -> Offset {
+    let marked = marks.marks_after(end.generation, end.entry).map(|count| BETWEEN_MARKS * count as u32);
+    let lost = now.since(end.time).min(marked.unwrap_or(Duration::MAX)) + LOSS_MARGIN;
+    JumpV2::gap_for(lost.saturating_mul(generation.saturating_sub(end.generation).max(1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds of writing that the gap allows for, a day after a backup that ends with entry 100 of generation 1.
+    fn seconds(marked: impl IntoIterator<Item = (Generation, EntryNumber)>, generation: Generation) -> i64 {
+        let marks =
+            marked.into_iter().fold(MarkFile::default(), |file, (generation, entry)| file.next(generation, 0, entry));
+        let end = BackupEnd { generation: 1, entry: 100, time: Timestamp(0) };
+        choose(end, &marks, generation, Timestamp(86_400_000)) / JumpV2::gap_for(Duration::from_secs(1))
+    }
+
+    #[test]
+    fn the_gap_follows_the_lost_writing_and_not_the_calendar() {
+        assert_eq!(seconds([], 2), 30);
+        assert_eq!(seconds([(0, 500), (1, 90), (1, 100)], 2), 30);
+        assert_eq!(seconds([(1, 90), (1, 101), (1, 101), (1, 900)], 2), 60);
+    }
+
+    #[test]
+    fn it_passes_what_the_marks_do_not_show() {
+        assert_eq!(seconds((101..200).map(|entry| (1, entry)), 2), 86_430, "backups had failed for long");
+        assert_eq!(seconds([(1, 101)], 3), 2 * 45, "an earlier restore was lost before its first mark");
+        assert_eq!(seconds([(2, 7)], 3), 2 * 86_430, "or after it");
+    }
+}
