@@ -89,7 +89,8 @@ impl Ledger {
 
     /// The size of all partitions' batches.
     pub fn stored_bytes(&self) -> u64 {
-        self.tables.partitions.iter().map(|(_, partition)| partition.bytes).fold(0, u64::saturating_add)
+        let existing = self.tables.partitions.iter().filter(|(id, _)| self.has_partition(**id));
+        existing.map(|(_, partition)| partition.bytes).fold(0, u64::saturating_add)
     }
 
     pub fn check_name_is_free(&self, name: &str) -> Result<(), TopicRefusal> {

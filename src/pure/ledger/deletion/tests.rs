@@ -34,6 +34,7 @@ fn a_large_topic_is_gone_at_once_and_purged_in_steps() {
     assert!(rows - harness.rows.len() < PURGE_STEPS / 10, "the deletion itself removes few rows");
     assert!(harness.ledger.partition(partitions[PURGE_STEPS - 1]).is_none());
     assert!(harness.ledger.group("b").unwrap().offsets().map(|(id, _)| id).eq([kept]));
+    assert_eq!(harness.ledger.stored_bytes(), 0);
     let again = harness.create_topic("large", 1);
     assert_eq!(harness.commit(again, &[(1, label(1))]).batches, [BatchOutcome::Appended { base_offset: 0 }]);
 
