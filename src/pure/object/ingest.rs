@@ -7,7 +7,7 @@
 use bytes::Bytes;
 
 use super::{BatchSummary, Manifest, ObjectId, Run, Scattered, footer};
-use crate::pure::ids::{PartitionId, Timestamp};
+use crate::pure::ids::PartitionId;
 use crate::pure::limits::EXTENT_BYTES;
 use crate::pure::record::ValidBatch;
 
@@ -92,7 +92,7 @@ mod tests {
 
     use super::*;
     use crate::pure::format;
-    use crate::pure::ids::TopicId;
+    use crate::pure::ids::{Timestamp, TopicId};
     use crate::pure::record::testing::valid_batch;
 
     fn object(batches: &[(i32, &ValidBatch)]) -> IngestObject {

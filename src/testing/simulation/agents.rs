@@ -177,7 +177,8 @@ impl World {
             if let Some(checkpoint) = checkpoint {
                 drop(link.call(|database| database.write_checkpoint(checkpoint)).await);
             }
-            _ = journal.abort_overdue_transactions(clock::now()).await;
+            let aborted = journal.abort_overdue_transactions(clock::now()).await;
+            aborted.iter().flatten().for_each(|_| self.dice.count("transactions timed out"));
         }
     }
 }
