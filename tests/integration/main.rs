@@ -16,6 +16,7 @@ mod doctor;
 mod faults;
 mod groups;
 mod install;
+mod interfaces;
 mod log;
 mod login;
 mod manual;

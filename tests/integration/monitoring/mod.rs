@@ -12,20 +12,20 @@ use regex::Regex;
 use crate::groups::{commit, commit_request, patiently};
 use crate::support::{Agent, Batch, Cluster, eventually, eventually_some};
 
-struct Family {
-    name: String,
-    kind: String,
+pub struct Family {
+    pub name: String,
+    pub kind: String,
     help: String,
-    series: Vec<Series>,
+    pub series: Vec<Series>,
 }
 
-struct Series {
-    name: String,
-    labels: BTreeMap<String, String>,
+pub struct Series {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
 }
 
 /// In the order of the page.
-fn scrape(agent: &Agent) -> Vec<Family> {
+pub fn scrape(agent: &Agent) -> Vec<Family> {
     let (label, mut families) = (Regex::new(r#"(\w+)="([^"]*)""#).unwrap(), Vec::<Family>::new());
     for line in agent.get("/metrics").1.lines() {
         match Vec::from_iter(line.splitn(4, ' '))[..] {
@@ -44,7 +44,7 @@ fn scrape(agent: &Agent) -> Vec<Family> {
 }
 
 /// Uses the agent until every family has a series, which shows its labels.
-fn scrape_after_use(agent: &Agent) -> Vec<Family> {
+pub fn scrape_after_use(agent: &Agent) -> Vec<Family> {
     let client = &mut agent.client();
     client.create_topic("t", 1);
     client.produce("t", 0, Batch::of(["read", "unread"])).unwrap();
