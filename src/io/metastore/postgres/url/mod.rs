@@ -1,7 +1,8 @@
 //! Reading libpq's form of URL, which may list several hosts.
 //!
-//! No message here quotes the URL: in a malformed one, any part may be a piece of the password.
+//! Messages name only parameters that are known. In a malformed URL, any other part may be a piece of the password.
 
+mod parameters;
 #[cfg(test)]
 mod tests;
 
@@ -10,13 +11,12 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use url::Url;
 
-const FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
-const OTHER_PARAMETERS: [&str; 8] =
-    ["sslmode", "user", "password", "dbname", "host", "port", "application_name", "options"];
+use parameters::Verdict;
 
 /// How to reach each of the hosts.
 pub fn parse(text: &str) -> anyhow::Result<Vec<PgConnectOptions>> {
     let text = text.trim();
+    ensure!(!text.starts_with("jdbc:"), "--metadata is a JDBC URL; take jdbc: off its front");
     let rest = text.strip_prefix("postgres://").or(text.strip_prefix("postgresql://")).ok_or_else(malformed)?;
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
@@ -29,11 +29,12 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<PgConnectOptions>> {
     let query = Query::parse(query)?;
     let hosts: Vec<_> =
         if hosts.is_empty() && query.get("host").is_some() { vec!["localhost"] } else { hosts.split(',').collect() };
-    let overrides = || [query.get("host"), query.get("port")].into_iter().flatten();
+    let overrides = || ["host", "hostaddr", "port"].into_iter().filter_map(|name| query.get(name));
     ensure!(
         overrides().all(|value| hosts.len() == 1 && !value.contains(',')),
         "--metadata takes several hosts only as postgres://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE"
     );
+    parameters::warn_of_variables(|name| query.get(name).is_some());
     let options = |host| {
         let url = Url::parse(&format!("postgres://{user}@{host}/{database}")).ok().filter(Url::has_host);
         query.apply(url.ok_or_else(malformed)?)
@@ -57,26 +58,20 @@ impl Query {
         let mut kept = Vec::new();
         // To libpq a plus sign is not a space.
         for (name, value) in url::form_urlencoded::parse(text.replace('+', "%2B").as_bytes()).into_owned() {
-            match (name.as_str(), value.as_str()) {
-                ("target_session_attrs", "any" | "read-write" | "primary") | ("connect_timeout", _) => continue,
-                ("target_session_attrs", _) => {
-                    bail!("Virga needs the primary; take target_session_attrs out of --metadata")
+            match parameters::judge(&name, &value) {
+                Verdict::Keep => kept.push((name, value)),
+                Verdict::File => {
+                    std::fs::File::open(&value).with_context(|| format!("cannot read {name} of --metadata"))?;
+                    kept.push((name, value));
                 }
-                ("sslmode", mode) if mode.parse::<PgSslMode>().is_err() => {
-                    bail!("sslmode in --metadata must be disable, prefer, require, verify-ca or verify-full")
+                // First, so that an `sslmode` overrides it wherever that stands.
+                Verdict::RequireTls => kept.insert(0, ("sslmode".into(), "require".into())),
+                Verdict::Ignore => {}
+                Verdict::Refuse(reason) => bail!("cannot use {name} of --metadata: {reason}"),
+                Verdict::Unknown => {
+                    bail!("--metadata has a parameter that neither Virga nor libpq knows; check the spelling")
                 }
-                ("sslrootcert", "system") => {}
-                (name, path) if FILES.contains(&name) => {
-                    std::fs::File::open(path).with_context(|| format!("cannot read {name} of --metadata"))?;
-                }
-                (name, _) if OTHER_PARAMETERS.contains(&name) => {}
-                _ => bail!(
-                    "--metadata has a parameter other than {}, {}; check the spelling",
-                    FILES.join(", "),
-                    OTHER_PARAMETERS.join(", ")
-                ),
             }
-            kept.push((name, value));
         }
         Ok(Query(kept))
     }

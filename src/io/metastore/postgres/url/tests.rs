@@ -53,10 +53,57 @@ fn an_odd_url_is_explained_and_never_quoted() {
         ("postgres://host/db?sslmode=hush", "verify-full"),
         ("postgres://host/db?sslrootcert=/no/hush", "cannot read sslrootcert"),
         ("postgres://host/db?target_session_attrs=standby", "needs the primary"),
+        ("jdbc:postgresql://host/db?user=me&password=hush&ssl=true", "take jdbc: off"),
+        ("postgresql://me:hush@ep-a.aws.neon.tech/db?sslmode=require&channel_binding=require", "sslmode=verify-full"),
+        ("postgres://host/db?channel_binding=hush", "no channel binding"),
+        ("postgres://host/db?gssencmode=require", "no GSSAPI"),
+        ("postgres://host/db?require_auth=scram-sha-256", "cannot use require_auth"),
+        ("postgres://host/db?sslcrl=/hush", "no revocation lists"),
+        ("postgres://host/db?sslpassword=hush", "decrypt the key"),
+        ("postgres://host/db?ssl_min_protocol_version=TLSv1.3", "set it on the server"),
+        ("postgres://host/db?passfile=/hush", "--metadata-password-file"),
+        ("postgres://host/db?schema=public", "--metadata-schema"),
+        ("postgres:///db?cloudSqlInstance=a:b:c", "Cloud SQL Auth Proxy"),
+        ("postgres://one,two/db?hostaddr=127.0.0.1", "several hosts"),
         ("postgres:///db?host=one,two", "several hosts"),
         ("postgres://one,two/db?port=1", "several hosts"),
     ] {
         let line = format!("{:#}", parse(url).expect_err(url));
         assert!(line.contains(explanation) && !line.contains("hush") && !line.contains('\n'), "{url}: {line}");
+    }
+}
+
+#[test]
+fn the_urls_that_providers_hand_out_are_read() {
+    for (url, user, mode) in [
+        ("postgresql://me:x@ep-a.aws.neon.tech/db?sslmode=require&options=endpoint%3Dep-a", "me", "Require"),
+        ("postgresql://me:x@ep-a.aws.neon.tech/db?sslmode=verify-full&channel_binding=prefer", "me", "VerifyFull"),
+        (
+            "postgres://postgres.ref:x@a.pooler.supabase.com:5432/db?sslmode=require&supa=base-pooler.x",
+            "postgres.ref",
+            "Require",
+        ),
+        (
+            "postgres://me:x@a.pooler.supabase.com:6543/db?pgbouncer=true&connection_limit=1&sslmode=require",
+            "me",
+            "Require",
+        ),
+        (
+            "postgres://me:x@a.b.eu-west-1.rds.amazonaws.com/db?sslmode=verify-full&sslrootcert=/dev/null",
+            "me",
+            "VerifyFull",
+        ),
+        ("postgres://me:x@/db?host=/cloudsql/project:region:instance&sslmode=disable", "me", "Disable"),
+        (
+            "postgres://me:x@name/db?hostaddr=127.0.0.1&sslmode=verify-ca&keepalives=1&keepalives_idle=30",
+            "me",
+            "VerifyCa",
+        ),
+        ("postgresql://a.postgres.database.azure.com:5432/db?user=me@a&password=x&ssl=true", "me@a", "Require"),
+        ("postgres://me%40a:x@a.postgres.database.azure.com/db?sslmode=verify-full&ssl=true", "me@a", "VerifyFull"),
+    ] {
+        let host = parse(url).expect(url).remove(0);
+        let found = (host.get_username(), host.get_database(), format!("{:?}", host.get_ssl_mode()));
+        assert_eq!(found, (user, Some("db"), mode.into()), "{url}");
     }
 }
