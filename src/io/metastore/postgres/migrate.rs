@@ -8,7 +8,10 @@ use super::connect::{Target, prepare_session, within};
 use crate::io::metastore::{Result, StoreError, migrator};
 use crate::pure::limits::{DATABASE_BULK_TIMEOUT, MIGRATION_PATIENCE, MIGRATION_RETRY};
 
-const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/postgres/0001_initial.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("initial", include_str!("../../../../migrations/postgres/0001_initial.sql")),
+    ("publishable state", include_str!("../../../../migrations/postgres/0002_publishable_state.sql")),
+];
 
 /// `lock_not_available` and `deadlock_detected`.
 const TABLES_IN_USE: &[&str] = &["55P03", "40P01"];
