@@ -296,6 +296,10 @@ pub const CONNECTION_PATIENCE: Duration = Duration::from_millis(500);
 pub const DATABASE_IDLE: Duration = Duration::from_secs(10);
 /// How long a call whose new connection was refused waits for one in use before it asks again.
 pub const REFUSED_CONNECTION_RETRY: Duration = Duration::from_millis(500);
+/// A snapshot in the database is old after this many transactions, or this long. Each agent looks this often.
+pub const OLD_SNAPSHOT_TRANSACTIONS: i64 = 100_000;
+pub const OLD_SNAPSHOT_TIME: Duration = Duration::from_secs(15 * 60);
+pub const OLD_SNAPSHOT_CHECK: Duration = Duration::from_secs(10);
 /// How much of the detail and of the hint of a database's error is shown.
 pub const DATABASE_DETAIL_CHARS: usize = 500;
 /// How long a migration goes on trying while another session holds its tables, and the pause between its tries.

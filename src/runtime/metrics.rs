@@ -213,6 +213,7 @@ metrics! {
     bucket_errors: Counters = counters("Bucket operations that failed for good", "operation", BUCKET_OPERATIONS);
     bucket_bytes: Counters = counters("Bytes moved to and from the bucket", "operation", BUCKET_OPERATIONS);
     metadata_store_up: Gauge = gauge("Whether the last attempt to follow the journal succeeded");
+    database_snapshot_age_transactions: Gauge = gauge("Transactions since the oldest snapshot that PostgreSQL holds open, such as a dump's. It cleans up after none of them");
     journal_position: Gauge = gauge("The last journal entry applied");
     journal_appends: Counter = counter("Entries that this agent appended");
     journal_append_seconds: Histogram = seconds("Time that an append took");

@@ -36,6 +36,10 @@ install_long_tools() {
   for application in streams debezium mirror-maker spring; do
     ensure "$VIRGA_TOOLS/$application" from_maven "$pins/$application/pom.xml"
   done
+  # Beside the usual server, where the user that it runs as can reach them.
+  local servers=${VIRGA_TEST_POSTGRES_BIN%/postgres/bin}
+  ensure "$servers/postgres-oldest" from_conda postgresql=14.23
+  ensure "$servers/postgres-debian" debian_postgres
 }
 
 # A KDC and librdkafka's plug-in for it; and what the feature `gssapi` is built with, which is then in the environment.
@@ -86,6 +90,19 @@ from_debian() {
   printf '#!/bin/bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
     "$folder/usr/lib/$(uname -m)-linux-gnu" "$folder"/usr/*bin/"$program" >"$folder/bin/$program"
   chmod +x "$folder/bin/$program"
+}
+
+# Unlike conda-forge's, Debian's build has JIT.
+debian_postgres() {
+  local folder=$1 program builds
+  unpack_debian "$folder" '?name(^postgresql-[0-9]+$)'
+  builds=("$folder"/usr/lib/postgresql/*/bin)
+  mkdir "$folder/bin"
+  for program in initdb postgres; do
+    printf '#!/bin/bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
+      "$folder/usr/lib/$(uname -m)-linux-gnu" "${builds[-1]}/$program" >"$folder/bin/$program"
+    chmod +x "$folder/bin/$program"
+  done
 }
 
 # Debian's own launcher and font settings name /usr, so an unpacked Chromium needs others.

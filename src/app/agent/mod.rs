@@ -10,6 +10,7 @@ mod groups;
 mod health;
 mod issuers;
 mod listeners;
+mod old_snapshots;
 mod peers;
 mod security;
 mod settings;
@@ -233,6 +234,8 @@ impl Agent {
         let with_logins = broker.clone();
         tasks.spawn(async move { match with_logins.logins.keep_fresh().await {} });
         if let Some(backup) = backup.clone() {
+            let watching = old_snapshots::watch(backup.database.clone(), broker.metrics.clone());
+            tasks.spawn(async { match watching.await {} });
             tasks.spawn(async move { backup.run().await });
         }
         let watching = health::watch(cluster.clone(), bucket, coordinator.clone(), broker.journal.clone());

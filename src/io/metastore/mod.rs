@@ -27,7 +27,7 @@ use crate::pure::object::Generation;
 pub use crate::pure::format::v1::backups::{Rows, StoredEntry};
 pub use error::{Refusal, StoreError};
 pub use inventory::{Compacted, FIRST_ROW, Inventory, Selection, Swapped, Use};
-pub use postgres::{BackupStatus, Examination, Password, Postgres, Restoring, Standby, TABLES};
+pub use postgres::{BackupStatus, Examination, OldestSnapshot, Password, Postgres, Restoring, Standby, TABLES};
 pub use sqlite::Sqlite;
 
 pub type Store = Arc<dyn Metastore>;

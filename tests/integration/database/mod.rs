@@ -1,8 +1,14 @@
-//! The ways of reaching PostgreSQL: shared, encrypted, replicated and pooled.
+//! PostgreSQL as people have it: shared, encrypted, replicated, pooled, published, and short of connections.
 
+mod connections;
 mod failover;
+mod long;
+pub mod main_job;
+mod passwords;
 mod pgbouncer;
+mod publications;
 mod sharing;
+mod snapshots;
 mod tls;
 
 use crate::support::{Agent, Batch, Database, Launch, eventually, unique};

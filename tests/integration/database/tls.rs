@@ -58,3 +58,17 @@ fn the_server_is_verified_as_sslmode_says() {
     }
     assert_refused(launch("localhost", "sslmode=disable"), &["no encryption", "sslmode"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_version_1_certificate_is_named_with_the_way_round() {
+    let mut server = PrivatePostgres::new(&[]);
+    let cluster = Cluster::on(server.database());
+    certify(server.folder(), "server", "-x509v1 -config /dev/null");
+    server.stop();
+    server.start(&["ssl=on", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key"]);
+    assert_refused(cluster.launch(), &["X.509 version 1", "version 3", "sslmode=disable"]);
+    let agent = cluster.launch().flag("--metadata", format!("{}?sslmode=disable", cluster.database.url()));
+    let agent = agent.env("PGCHANNELBINDING", "require").start();
+    assert!(agent.log().contains("PGCHANNELBINDING has no effect"), "{}", agent.log());
+}

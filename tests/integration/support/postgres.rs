@@ -3,7 +3,7 @@
 use std::fs::Permissions;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -13,7 +13,9 @@ use url::Url;
 use super::environment::provided;
 use super::{Exit, Process, Proxy, eventually, free_address, repository, run, unique};
 
-/// A fresh database, reached as a superuser. It lasts as long as its server.
+const HELD: &str = "FROM pg_stat_activity WHERE application_name = 'held' AND datname = current_database()";
+
+/// A fresh database, reached at first as a superuser. It lasts as long as its server.
 #[derive(Clone)]
 pub struct Database {
     url: Url,
@@ -41,6 +43,28 @@ impl Database {
         psql(&url, &format!("CREATE DATABASE {name} TEMPLATE {original}")).success();
         url.set_path(&name);
         Self { url }
+    }
+
+    /// The same database, given to a new user who is no superuser, and reached as that user.
+    pub fn as_owner(&self) -> Self {
+        let (user, mut url) = (unique("owner").replace('-', "_"), self.url());
+        let (password, name) = (url.password().unwrap(), &url.path()[1..]);
+        self.sql(&format!("CREATE USER {user} PASSWORD '{password}'; ALTER DATABASE {name} OWNER TO {user}"));
+        url.set_username(&user).unwrap();
+        Self { url }
+    }
+
+    /// Runs SQL in a session that stays open, as the application `held`, until [`Database::release`].
+    pub fn hold(&self, statement: &str) -> Process {
+        let mut psql = postgres_tool("psql");
+        psql.env("PGAPPNAME", "held").args(["--no-psqlrc", "--dbname", self.url.as_str(), "--command", statement]);
+        let process = Process::spawn(psql.args(["--command", "SELECT pg_sleep(600)"]));
+        eventually("the session is held", || self.sql(&format!("SELECT wait_event {HELD}")) == "PgSleep");
+        process
+    }
+
+    pub fn release(&self) {
+        self.sql(&format!("SELECT pg_terminate_backend(pid) {HELD}"));
     }
 
     pub fn url(&self) -> Url {
@@ -72,12 +96,22 @@ pub struct PrivatePostgres {
     url: Url,
     process: Option<Process>,
     folder: TempDir,
+    /// Where its programs are.
+    bin: PathBuf,
 }
 
 impl PrivatePostgres {
     /// Starts a server with settings such as `max_connections=5`.
     pub fn new(settings: &[&str]) -> Self {
         let mut server = Self::unstarted();
+        server.start(settings);
+        server
+    }
+
+    /// The same, of another build that `tests/run --long` installs, such as `postgres-oldest`.
+    pub fn of_build(build: &str, settings: &[&str]) -> Self {
+        let mut server = Self::unstarted();
+        server.bin = server.bin.join("../..").join(build).join("bin");
         server.start(settings);
         server
     }
@@ -103,7 +137,8 @@ impl PrivatePostgres {
     fn unstarted() -> Self {
         // Under root the server runs as another user, who has to get through this folder.
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o711)).tempdir().unwrap();
-        Self { url: with_port(shared_server(), free_address().port()), process: None, folder }
+        let bin = provided("VIRGA_TEST_POSTGRES_BIN").into();
+        Self { url: with_port(shared_server(), free_address().port()), process: None, folder, bin }
     }
 
     /// What is put here belongs to the server from its next start on.
@@ -120,6 +155,7 @@ impl PrivatePostgres {
     pub fn start(&mut self, settings: &[&str]) {
         assert!(self.process.is_none(), "PostgreSQL is already running");
         let mut command = Command::new(repository("localstack/services/postgres"));
+        command.env("VIRGA_TEST_POSTGRES_BIN", &self.bin);
         command.arg(self.folder.path()).arg(self.url.port().unwrap().to_string());
         command.args(["fsync=off"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
         let process = self.process.insert(Process::spawn(&mut command));

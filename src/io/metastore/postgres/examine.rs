@@ -1,4 +1,4 @@
-//! What `virga doctor` asks PostgreSQL. Its session is read-only.
+//! What `virga doctor` asks PostgreSQL. Its session is read-only, but for one transaction that is rolled back.
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::connect::{Target, prepare_session, within};
-use super::{LIVE_AGENTS, Password, Postgres};
-use crate::io::metastore::{Identity, generation};
+use super::trial::try_writes;
+use super::{LIVE_AGENTS, OldestSnapshot, Password, Postgres};
+use crate::io::metastore::{Identity, StoreError, generation};
 use crate::pure::ids::{Timestamp, millis};
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_TIMEOUT, DOCTOR_SAMPLES};
 use crate::runtime::clock::{self, Lead};
@@ -44,6 +45,9 @@ pub struct Examination {
     pub standbys: Vec<Standby>,
     /// `None` before the first agent, and without the privileges.
     pub identity: Option<Identity>,
+    /// How a checkpoint's writes went. `None` before the first agent, and without the privileges.
+    pub writes: Option<Result<(), StoreError>>,
+    pub oldest_snapshot: Option<OldestSnapshot>,
     /// Those of the live agents.
     pub registrations: Vec<String>,
 }
@@ -81,7 +85,8 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
     let (asked, now) = (clock::now(), query_scalar("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
     let clock = Lead::of(Timestamp(now.fetch_one(&mut *connection).await?), asked..=clock::now());
 
-    let (mut identity, mut registrations) = (None, Vec::new());
+    let oldest_snapshot = OldestSnapshot::find(connection).await?;
+    let (mut identity, mut writes, mut registrations) = (None, None, Vec::new());
     if has_privileges && query_scalar("SELECT to_regclass('cluster') IS NOT NULL").fetch_one(&mut *connection).await? {
         let row = query_as("SELECT id, peer_key, bucket, generation FROM cluster").fetch_optional(&mut *connection);
         identity = row.await?.map(|(cluster, peer_key, bucket, stored)| Identity {
@@ -90,6 +95,7 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
             bucket,
             generation: generation(stored),
         });
+        writes = Some(try_writes(connection).await.map_err(StoreError::from));
         let alive = query_as::<_, (Uuid, String)>(LIVE_AGENTS).bind(millis(AGENT_EXPIRY));
         registrations.extend(alive.fetch_all(connection).await?.into_iter().map(|(_, registration)| registration));
     }
@@ -105,6 +111,8 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
         synchronous_standby_names,
         standbys: standbys.into_iter().map(|(name, is_synchronous)| Standby { name, is_synchronous }).collect(),
         identity,
+        writes,
+        oldest_snapshot,
         registrations,
     })
 }

@@ -9,9 +9,11 @@ mod explain;
 mod hosts;
 mod journal;
 mod migrate;
+mod oldest_snapshot;
 mod password;
 mod pool;
 mod restore;
+mod trial;
 mod url;
 
 use std::ops::Range;
@@ -36,6 +38,7 @@ use pool::{Connections, Pool, Session};
 
 pub use backup::{BackupStatus, TABLES};
 pub use examine::{Examination, Standby};
+pub use oldest_snapshot::OldestSnapshot;
 pub use password::Password;
 pub use restore::Restoring;
 
@@ -259,7 +262,18 @@ impl Presence for Postgres {
 }
 
 async fn write_rows(connection: &mut PgConnection, checkpoint: &Checkpoint) -> sqlx::Result<()> {
-    for rows in checkpoint.written.chunks(ROWS_PER_INSERT) {
+    write_state(connection, &checkpoint.written, &checkpoint.removed).await?;
+    aborted::write(connection, checkpoint).await?;
+    bulk::add_rows(connection, &checkpoint.index).await?;
+    bulk::set_cutoffs(connection, &checkpoint.cutoffs).await
+}
+
+async fn write_state(
+    connection: &mut PgConnection,
+    written: &[(Vec<u8>, Vec<u8>)],
+    removed: &[Vec<u8>],
+) -> sqlx::Result<()> {
+    for rows in written.chunks(ROWS_PER_INSERT) {
         let (keys, values): (Vec<&[u8]>, Vec<&[u8]>) = rows.iter().map(|(key, value)| (&key[..], &value[..])).unzip();
         query(
             "INSERT INTO state (key, value) SELECT * FROM unnest($1::bytea[], $2::bytea[])
@@ -272,11 +286,8 @@ async fn write_rows(connection: &mut PgConnection, checkpoint: &Checkpoint) -> s
     }
 
     query("DELETE FROM state WHERE key_hash = ANY (ARRAY(SELECT sha256(unnest($1::bytea[]))))")
-        .bind(&checkpoint.removed)
+        .bind(removed)
         .execute(&mut *connection)
         .await?;
-
-    aborted::write(connection, checkpoint).await?;
-    bulk::add_rows(connection, &checkpoint.index).await?;
-    bulk::set_cutoffs(connection, &checkpoint.cutoffs).await
+    Ok(())
 }

@@ -1,11 +1,11 @@
 //! Filling an empty database from a backup. It is one transaction, so a restore that dies leaves the database empty.
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use sqlx::{PgConnection, query, query_scalar, raw_sql};
 
 use super::backup::{TABLES, quoted};
 use super::{Postgres, SKIP_NODE_IDS, write_rows};
-use crate::io::metastore::{Identity, Rows, StoredEntry};
+use crate::io::metastore::{Identity, Result, Rows, StoreError, StoredEntry};
 use crate::pure::ids::NodeId;
 use crate::pure::ledger::Checkpoint;
 
@@ -27,18 +27,20 @@ impl Postgres {
         let (_, mut connection) = self.target.connect().await?;
         let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'; SET LOCAL lock_timeout = '1min';
             LOCK cluster, head IN EXCLUSIVE MODE";
-        raw_sql(begin).execute(&mut connection).await?;
+        raw_sql(begin).execute(&mut connection).await.map_err(StoreError::from)?;
         check_empty(&mut connection).await?;
-        raw_sql("DELETE FROM cluster; DELETE FROM journal; DELETE FROM nodes").execute(&mut connection).await?;
+        raw_sql("DELETE FROM cluster; DELETE FROM journal; DELETE FROM nodes")
+            .execute(&mut connection)
+            .await
+            .map_err(StoreError::from)?;
         Ok(Restoring(connection))
     }
 }
 
 async fn check_empty(connection: &mut PgConnection) -> anyhow::Result<()> {
     let is_used = "SELECT number > 0 OR EXISTS (SELECT FROM cluster WHERE bucket IS NOT NULL) FROM head";
-    if query_scalar(is_used).fetch_one(connection).await? {
-        bail!("the database is not empty; restore into a new one, or a new --metadata-schema");
-    }
+    let is_used: bool = query_scalar(is_used).fetch_one(connection).await.map_err(StoreError::from)?;
+    ensure!(!is_used, "the database is not empty; restore into a new one, or a new --metadata-schema");
     Ok(())
 }
 
@@ -57,14 +59,17 @@ impl Restoring {
             }
         }
         data.extend(COPY_TRAILER.to_be_bytes());
-        let mut copy =
-            self.0.copy_in_raw(&format!("COPY {table} ({}) FROM STDIN (FORMAT binary)", quoted(columns))).await?;
+        Ok(self.copy(&format!("COPY {table} ({}) FROM STDIN (FORMAT binary)", quoted(columns)), data).await?)
+    }
+
+    async fn copy(&mut self, statement: &str, data: Vec<u8>) -> Result<()> {
+        let mut copy = self.0.copy_in_raw(statement).await?;
         copy.send(data).await?;
         copy.finish().await?;
         Ok(())
     }
 
-    pub async fn write_checkpoint(&mut self, checkpoint: &Checkpoint) -> anyhow::Result<()> {
+    pub async fn write_checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         query("UPDATE checkpoint SET through = $1").bind(checkpoint.through.number).execute(&mut self.0).await?;
         Ok(write_rows(&mut self.0, checkpoint).await?)
     }
@@ -88,9 +93,9 @@ impl Restoring {
             query("UPDATE partitions SET revision = greatest(revision + 1, now_ms())"),
         ];
         for statement in statements {
-            statement.execute(&mut self.0).await?;
+            statement.execute(&mut self.0).await.map_err(StoreError::from)?;
         }
-        raw_sql("COMMIT").execute(&mut self.0).await?;
+        raw_sql("COMMIT").execute(&mut self.0).await.map_err(StoreError::from)?;
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
-//! The database: access, latency and standbys.
+//! The database: access, writes, latency, snapshots and standbys.
 
 use std::time::Duration;
 
 use super::median;
-use crate::io::metastore::{Examination, Standby};
+use crate::io::metastore::{Examination, OldestSnapshot, Standby};
 use crate::pure::limits::SLOW_DATABASE;
 use crate::services::doctor::finding::{Check, Finding};
 
@@ -25,6 +25,28 @@ pub fn access(Examination { host, major_version, user, has_privileges, fsync, ..
         )
     } else {
         Check::Database.ok(format!("{server} takes writes from {user}"))
+    }
+}
+
+pub fn checkpoint(examined: &Examination) -> Finding {
+    match &examined.writes {
+        None if !examined.has_privileges => Check::Checkpoint.after(Check::Database),
+        None => Check::Checkpoint.unchecked("there are no tables yet", "run this again once an agent has started"),
+        Some(Ok(())) => Check::Checkpoint.ok("a checkpoint's writes work, and every table takes updates and deletions"),
+        Some(Err(error)) => Check::Checkpoint.failed(
+            format!("a write that agents make is refused: {error}"),
+            "take away the trigger, policy or lock, or the publication's column list or row filter, that this names. If the tables are of an older release, start an agent of this one, which upgrades them",
+        ),
+    }
+}
+
+pub fn old_snapshot(oldest: Option<&OldestSnapshot>) -> Finding {
+    match oldest.filter(|oldest| oldest.is_old()) {
+        None => Check::OldSnapshot.ok("no old snapshot keeps PostgreSQL from cleaning up"),
+        Some(old) => Check::OldSnapshot.warning(
+            format!("{old}, so Virga's tables grow and their queries slow down"),
+            "let it finish, or end it: a session with pg_terminate_backend. Dump from a standby without hot_standby_feedback",
+        ),
     }
 }
 

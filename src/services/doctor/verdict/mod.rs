@@ -27,10 +27,14 @@ pub(super) fn judge(facts: &Facts<'_>) -> Vec<Finding> {
             database::latency(&examined.round_trips),
             clocks::of_database(examined.clock, trial.map(|trial| trial.clock)),
             database::standby(&examined.synchronous_standby_names, &examined.standbys, examined.hosts),
+            database::checkpoint(examined),
+            database::old_snapshot(examined.oldest_snapshot.as_ref()),
         ]),
         Err(error) => {
             findings.push(Database.refused(error));
-            findings.extend([DatabaseLatency, DatabaseClock, Standby].map(|check| check.after(Database)));
+            findings.extend(
+                [DatabaseLatency, DatabaseClock, Standby, Checkpoint, OldSnapshot].map(|check| check.after(Database)),
+            );
         }
     }
     findings.push(bucket::access(&facts.bucket, facts.creates_bucket));

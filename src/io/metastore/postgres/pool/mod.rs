@@ -4,6 +4,8 @@
 //! it can report is a timeout, and counts the time in its queue against the caller.
 
 mod connections;
+#[cfg(test)]
+mod tests;
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -1,0 +1,81 @@
+//! The work that must go well on every kind of database.
+
+use crate::backup::await_backup;
+use crate::doctor::{Report, doctor};
+use crate::groups::member::Member;
+use crate::groups::{at, committed};
+use crate::storage::{delete_topic, verify};
+use crate::support::{Agent, Batch, Cluster, Database, Launch, eventually};
+
+pub const TOPIC: &str = "orders";
+
+/// Checkpoints, merges and backs up at once.
+pub fn brisk(cluster: &Cluster) -> Launch {
+    let waits = ["--upkeep-interval", "--merge-after", "--delete-after", "--backup-interval"];
+    waits.into_iter().fold(cluster.launch().flag("--put-budget", 0), |launch, flag| launch.flag(flag, "500ms"))
+}
+
+/// Too long for an index of PostgreSQL's, even when compressed.
+pub fn long_name() -> String {
+    String::from_iter((0..6000).map(|_| rand::random_range('a'..='z')))
+}
+
+#[track_caller]
+pub fn await_checkpoint(cluster: &Cluster) {
+    // By the journal, which every release has.
+    let head = cluster.number("SELECT max(number) FROM virga.journal");
+    eventually("the checkpoint has caught up", || cluster.number("SELECT through FROM virga.checkpoint") >= head);
+}
+
+/// Writes the record with this offset, commits past it for each group, and waits until a checkpoint holds it all.
+#[track_caller]
+pub fn advance(cluster: &Cluster, agent: &Agent, groups: &[&str], offset: i64) {
+    let mut client = agent.client();
+    client.produce(TOPIC, 0, Batch::of([offset.to_string()])).unwrap();
+    for group in groups {
+        let request = crate::groups::commit_request(group, TOPIC, offset + 1);
+        crate::groups::patiently(|| crate::groups::commit(&mut client, &request)).unwrap();
+    }
+    await_checkpoint(cluster);
+}
+
+/// The agent has all that `advance` wrote up to `end`.
+#[track_caller]
+pub fn assert_holds(agent: &Agent, groups: &[&str], end: i64) {
+    let mut client = agent.client();
+    assert_eq!(client.fetch_values(TOPIC, 0), Vec::from_iter((0..end).map(|offset| offset.to_string())));
+    for group in groups {
+        assert_eq!(committed(&mut client, group), Ok(vec![at(TOPIC, end)]));
+    }
+}
+
+/// Produces, fetches, runs a group, checkpoints, merges, deletes and backs up on one database, and restores into another.
+pub fn run_and_restore(mut new_database: impl FnMut() -> Database) {
+    let cluster = Cluster::on(new_database());
+    let agents = [brisk(&cluster).start(), brisk(&cluster).start()];
+    let (long, mut client) = (long_name(), agents[0].client());
+    let groups = ["short", &long];
+    client.create_topic(TOPIC, 1);
+    client.create_topic("doomed", 1);
+    client.produce("doomed", 0, Batch::of(["gone"])).unwrap();
+    Member::modern(&mut client, "members").commit(&mut client, 0).unwrap();
+    (0..2).for_each(|offset| advance(&cluster, &agents[0], &groups, offset));
+    assert!(cluster.number("SELECT count(*) FROM virga.long_state") > 0);
+
+    delete_topic(&mut client, "doomed");
+    eventually("the records are merged, and the deleted topic's are dropped", || {
+        cluster.sql("SELECT count(DISTINCT topic), bool_and(segment IS NOT NULL) FROM virga.extents") == "1|t"
+    });
+    assert_holds(&agents[1], &groups, 2);
+    Report::of(doctor(&cluster)).passes(&["checkpoint", "pairing"]);
+    await_backup(&cluster);
+    agents.into_iter().for_each(Agent::kill);
+
+    let restored = Cluster { database: new_database(), bucket: cluster.bucket };
+    restored.restore().run().success();
+    let agent = brisk(&restored).start();
+    assert_holds(&agent, &groups, 2);
+    assert_eq!(committed(&mut agent.client(), "members"), Ok(vec![at(TOPIC, 0)]));
+    advance(&restored, &agent, &groups, 2);
+    verify(&restored).success();
+}
