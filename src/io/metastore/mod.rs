@@ -35,13 +35,15 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[async_trait]
 pub trait Metastore: JournalStore + Presence + Inventory {
-    /// The cluster's identity, which is `proposed` if it had none.
+    /// The cluster's identity. If the database has none yet, `proposed` is stored and becomes it.
     async fn identity(&self, proposed: &Identity) -> Result<Identity>;
 
-    /// The bucket that the cluster is bound to, which is `proposed` if there was none.
+    /// The id of the cluster's bucket. If the database has none yet, `proposed` is stored and becomes it.
     async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid>;
 
-    /// Writes all of it if the stored checkpoint is its predecessor and the journal holds its last entry; else nothing.
+    /// Writes the checkpoint in one transaction. A checkpoint holds only what changed since the previous one, so this
+    /// writes nothing and gives `false` unless the stored one is that one and the journal holds the new one's last
+    /// entry.
     async fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<bool>;
 
     /// Deletes entries that are both before the checkpoint's last and older than `age`. Those that a backup
@@ -60,7 +62,7 @@ pub trait Metastore: JournalStore + Presence + Inventory {
     /// The packed extents of the index row with the largest timestamp, among those that end after `offset`.
     async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>>;
 
-    /// The first aborted transactions whose markers lie in a range, in the order of those.
+    /// The first aborted transactions whose abort markers lie in a range of offsets, ordered by the marker's offset.
     async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>>;
 
     /// The node id of an advertised address, given out on first use.
@@ -70,7 +72,7 @@ pub trait Metastore: JournalStore + Presence + Inventory {
     async fn has_nodes(&self) -> Result<bool>;
 }
 
-/// What following and appending to the journal takes.
+/// The operations for reading the journal and appending to it.
 #[async_trait]
 pub trait JournalStore: Send + Sync {
     /// The cluster's id and generation, if it has been founded. They change only when the database is replaced.
@@ -88,7 +90,7 @@ pub trait JournalStore: Send + Sync {
     /// All rows of the checkpoint, from one snapshot.
     async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
 
-    /// Gives out no more node ids up to `floor`.
+    /// Makes sure that every node id given out from now on is above `floor`.
     async fn skip_node_ids(&self, floor: NodeId) -> Result<()>;
 }
 
@@ -104,10 +106,11 @@ pub trait Presence: Send + Sync {
     /// The registrations of the agents that were alive within `expiry`.
     async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>>;
 
-    /// Removes `agent`, and so its leases. Agents that died long ago go with it.
+    /// Removes `agent`, which ends its leases. It also removes the rows of agents that died long ago.
     async fn leave(&self, agent: Incarnation) -> Result<()>;
 
-    /// Whether `agent` holds a lease now. It takes one whose holder was not alive within `expiry`.
+    /// Takes or keeps a lease, and says whether `agent` holds it now. It takes the lease from a holder that has sent no
+    /// heartbeat within `expiry`.
     async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool>;
 }
 
@@ -145,7 +148,8 @@ pub struct Appended {
 pub struct Page {
     pub head: EntryNumber,
     pub checkpointed: EntryNumber,
-    /// The stamp of the entry with the caller's number, if the journal has one. If not, there are no entries either.
+    /// The stamp of the entry that the caller named as its last, by which it can check that both have the same history.
+    /// `None`, with no entries, if the journal has no entry with that number.
     pub anchor: Option<i64>,
     /// Consecutive, from the one after the caller's.
     pub entries: Vec<StoredEntry>,

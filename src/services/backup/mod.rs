@@ -1,7 +1,8 @@
 //! Backs the database up into the bucket: now and then a snapshot of its tables, and in between the journal.
 //!
-//! Upkeep rewrites the index outside the journal, so a restore goes by the index as the snapshot has it. That works
-//! because a snapshot pins every object that became unused after it began.
+//! Upkeep's rewrites of the index are not in the journal, so a restore gets the index as it was at the snapshot. That
+//! index may name objects that upkeep has replaced since. So a snapshot pins them: while it is kept, no object that
+//! became unused after it began is deleted.
 
 mod file;
 mod name;
@@ -31,7 +32,7 @@ pub struct Backup {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
-    /// When off, the backups that exist are still honoured until they expire.
+    /// When off, no backups are written. Those that exist still pin their objects until they expire.
     pub is_on: bool,
     pub snapshot_interval: Duration,
     pub journal_interval: Duration,
@@ -39,9 +40,11 @@ pub struct Schedule {
 }
 
 impl Backup {
-    /// Those of the objects that no backup needs. They must have been found unused before the call.
+    /// Leaves out the objects that a backup still needs. The caller must have found them unused before this call, so
+    /// that a snapshot that begins during it cannot name them.
     pub async fn unpinned(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
-        // In this order, since a snapshot gives up its pin in the database only once it is in the bucket.
+        // A snapshot drops its pin in the database only after its file is in the bucket. Reading the database first and
+        // the bucket second thus finds it in at least one, even if it finishes in between.
         let copying = self.database.backup_status().await?.pinned;
         let kept = self.names(BackupKind::Snapshot).await?.into_iter().map(|name| name.time);
         match kept.chain(copying).min() {

@@ -26,9 +26,10 @@ impl BackupKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
     pub generation: Generation,
-    /// By the database's clock: when a snapshot pinned its objects, or when entries had been read.
+    /// By the database's clock. For a snapshot, when it pinned its objects. For a journal file, a time after its last
+    /// entry was appended.
     pub time: Timestamp,
-    /// It holds the entries after this one. A snapshot's tables hold all up to it.
+    /// The file holds the entries after this one. A snapshot's tables hold the effects of all entries up to it.
     pub after: EntryNumber,
     pub through: EntryNumber,
     pub kind: BackupKind,

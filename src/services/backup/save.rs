@@ -33,12 +33,13 @@ impl Backup {
             }
             return std::future::pending().await;
         }
-        // Apart, so that a long snapshot does not hold up the journal.
+        // The two loops run side by side, so that a long snapshot does not delay saving the journal.
         let journal = self.repeat("journal backup", || self.save_journal_if_due());
         join(journal, self.repeat("snapshot", || self.save_snapshot_if_due())).await.0
     }
 
-    /// For an agent that stops: it may be the last.
+    /// Saves what is not yet backed up. An agent calls this as it stops, since there may be no other agent left to do
+    /// so.
     pub async fn flush(&self) {
         let flush = async {
             let status = self.database.backup_status().await?;
@@ -92,7 +93,8 @@ impl Backup {
         if self.is_snapshot_due().await? { self.under_lease("snapshot", save).await } else { Ok(()) }
     }
 
-    /// An idle cluster needs one more only if the last one pins objects that could go.
+    /// A cluster with no new entries gets another snapshot only if the last one pins unused objects, since those cannot
+    /// be deleted until it is replaced.
     async fn is_snapshot_due(&self) -> anyhow::Result<bool> {
         let status = self.database.backup_status().await?;
         let age = status.now.since(status.snapshot_time);

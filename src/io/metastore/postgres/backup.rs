@@ -30,15 +30,17 @@ impl Rows {
 
 #[derive(Debug)]
 pub struct BackupStatus {
-    /// No earlier than the head was appended.
+    /// The database's time, read after `head`'s entry was appended.
     pub now: Timestamp,
     pub head: EntryNumber,
-    /// The last entry that the bucket holds. `None` if the journal does not go on from there.
+    /// The last entry that is backed up. `None` if there is none, or the journal no longer holds it, so that the backup
+    /// must start over.
     pub cursor: Option<Position>,
     /// When the cursor last advanced.
     pub saved: Timestamp,
     pub oldest_unsaved: Option<Timestamp>,
-    /// When the cursor last started over. Only a later snapshot leads up to it.
+    /// When the cursor last started over, which left a gap in the saved entries. Only a snapshot from after this time
+    /// can be joined to the entries saved since.
     restarted: Timestamp,
     /// When the snapshot that is being copied began.
     pub pinned: Option<Timestamp>,
@@ -77,14 +79,15 @@ impl Postgres {
             saved: time("saved")?,
             oldest_unsaved: optional_time("oldest")?,
             restarted: time("restarted")?,
-            // The pin of a snapshot that was given up lapses, with a margin for the last upload.
+            // An agent that died while taking a snapshot leaves its pin behind. The pin stops counting at twice the
+            // snapshot's deadline, by when its last upload has surely ended.
             pinned: optional_time("pinned")?.filter(|pinned| now.since(*pinned) < 2 * SNAPSHOT_DEADLINE),
             snapshot_time: time("snapshot_time")?,
             snapshot_head: row.try_get("snapshot_head")?,
         })
     }
 
-    /// Puts the cursor at the head, from where the journal is then kept for the backup.
+    /// Starts the backup over at the newest entry. Trimming then keeps the later entries until they are saved.
     pub async fn restart_backup_cursor(&self) -> Result<()> {
         self.update(query(
             "UPDATE backup SET (through, stamp) = (SELECT number, stamp FROM journal ORDER BY number DESC LIMIT 1),
@@ -106,8 +109,9 @@ impl Postgres {
         journal::page(&self.chores.run(BULK, async |mut db| journal::read(after).fetch_one(&mut *db).await).await?)
     }
 
-    /// Keeps every object that becomes unused from now on, and gives that time. Under the lock, so that a swap is
-    /// either seen by the snapshot that follows, or dated after the pin.
+    /// Keeps upkeep from deleting any object that becomes unused from now on, and gives that time. It takes the lock
+    /// that index rewrites take. So a rewrite either commits before the pin, and the snapshot that follows has its new
+    /// objects, or it is dated after the pin, and its old objects are kept.
     pub async fn pin_objects(&self) -> Result<Timestamp> {
         let pin = async |mut db: Session| {
             let mut transaction = db.begin().await?;
@@ -119,7 +123,8 @@ impl Postgres {
         self.upkeep.run(BULK, pin).await
     }
 
-    /// From here on the snapshot's name in the bucket is its pin.
+    /// Records a finished snapshot, and drops its pin from the database. The time in the snapshot's name in the bucket
+    /// protects the same objects from now on.
     pub async fn note_snapshot(&self, pinned: Timestamp, head: EntryNumber) -> Result<()> {
         let note = query("UPDATE backup SET pinned = nullif(pinned, $1), snapshot_time = $1, snapshot_head = $2");
         self.update(note.bind(pinned.0).bind(head)).await
@@ -139,7 +144,8 @@ impl Postgres {
 
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let (_, mut connection) = self.target.connect().await?;
-        // It holds no lock that anyone waits for, and idles while the bucket takes a part.
+        // This transaction is idle while each part is uploaded, so it gets a longer idle timeout. That is safe, since
+        // it only reads and holds up nothing but a migration.
         let begin =
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '1min'";
         within(QUICK, raw_sql(begin).execute(&mut connection)).await?;

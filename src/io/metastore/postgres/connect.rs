@@ -60,7 +60,7 @@ impl Target {
         let options = options.after_connect(move |connection, _| {
             let schema = schema.clone();
             Box::pin(async move {
-                // A standby would answer look-ups from the past.
+                // A standby lags behind, and gets no notifications.
                 if !is_writable(connection).await? {
                     return Err(sqlx::Error::Configuration(StoreError::Standby.into()));
                 }
@@ -75,7 +75,7 @@ impl Target {
         self.hosts.connect(2 * DATABASE_TIMEOUT).await.map_err(|failures| explain(&self.hosts, &failures.0))
     }
 
-    /// The same, once its session is known to be its own.
+    /// Like `first_connection`, but it also checks that no pooler shares the session with other clients.
     pub async fn first_session(&self) -> anyhow::Result<(Host, PgConnection)> {
         let (host, mut connection) = self.first_connection().await?;
         let checked = within(2 * DATABASE_TIMEOUT, self.check_sessions(host, &mut connection)).await;
@@ -111,7 +111,8 @@ impl Target {
     /// Refuses a pooler that lends out sessions by the transaction, before any state is left in one. It would mix up
     /// the schemas of clusters, lose notifications and keep the migration lock.
     ///
-    /// Such a pooler gives two clients the same session if it reuses the latest, or else one client two sessions.
+    /// The test asks two connections for their session ids, in turn. A pooler that reuses its latest session shows both
+    /// the same id. One that rotates its sessions shows one connection several ids.
     async fn check_sessions(&self, host: Host, first: &mut PgConnection) -> Result<()> {
         let mut second = self.hosts.connect_to(host).await?;
         let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
@@ -135,10 +136,13 @@ async fn session_id(connection: &mut PgConnection) -> sqlx::Result<i32> {
 }
 
 pub async fn prepare_session(connection: &mut PgConnection, schema: &str) -> sqlx::Result<()> {
-    // A statement timeout would interrupt the wait for a standby. The idle timeout frees a frozen agent's locks.
-    // The lock timeout ends calls that were given up on: behind a stuck commit they would use up all connections.
-    // The planner takes tables of one row for large ones, and JIT would then compile small queries at every call.
-    // Older servers lack the last two timeouts.
+    // - A statement or transaction timeout would interrupt a commit's wait for the standby. Older servers lack the
+    //   last two settings.
+    // - The timeout for idle transactions frees the locks of an agent that has frozen.
+    // - A call that the agent gave up on still waits in the server. Without the lock timeout, such calls would pile up
+    //   behind a stuck commit and use up all connections.
+    // - The planner takes a one-row table that was never analyzed for a large one. JIT would then compile tiny
+    //   queries at every call.
     let settings = "SELECT set_config('search_path', quote_ident($1), false),
         set_config('synchronous_commit', 'on', false), set_config('statement_timeout', '0', false),
         set_config('default_transaction_isolation', 'read committed', false),

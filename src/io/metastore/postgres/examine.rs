@@ -25,7 +25,8 @@ const MAY_WORK: &str = "SELECT coalesce(
 const SETTINGS: &str = "SELECT current_setting('server_version_num')::int / 10000, current_user::text,
     current_setting('fsync')::bool, current_setting('synchronous_standby_names')";
 
-/// Logical replication has a database, and is no standby. Nor is a base backup.
+/// `pg_stat_replication` also lists logical replication, which is connected to a database, and base backups. Neither is
+/// a standby.
 const STANDBYS: &str = "SELECT r.application_name, r.sync_state IN ('sync', 'quorum')
     FROM pg_stat_replication r JOIN pg_stat_activity a USING (pid)
     WHERE a.datid IS NULL AND r.state IS DISTINCT FROM 'backup' ORDER BY 1";
@@ -48,7 +49,7 @@ pub struct Examination {
     /// How a checkpoint's writes went. `None` before the first agent, and without the privileges.
     pub writes: Option<Result<(), StoreError>>,
     pub oldest_snapshot: Option<OldestSnapshot>,
-    /// Those of the live agents.
+    /// The registrations of the live agents.
     pub registrations: Vec<String>,
 }
 

@@ -21,7 +21,8 @@ pub type Host = usize;
 pub struct Hosts {
     all: Vec<PgConnectOptions>,
     password: Password,
-    /// Where the primary was last found. Whoever is connected elsewhere moves, so that all see one database.
+    /// Where the primary was last found. Connections to any other host are dropped before their next use, so that all
+    /// parts of the agent see the same database.
     primary: AtomicUsize,
 }
 
@@ -96,7 +97,8 @@ pub async fn is_writable(connection: &mut PgConnection) -> sqlx::Result<bool> {
     raw_sql("SELECT current_setting('transaction_read_only') = 'off'").fetch_one(connection).await?.try_get(0)
 }
 
-/// A deposed primary may still be running. Each promotion starts a higher timeline, with which WAL file names begin.
+/// After a failover the old primary may still take writes, so this picks the host that was promoted last. Each
+/// promotion raises the server's timeline, which is the first eight digits of its WAL file names.
 async fn last_promoted(mut writable: Vec<(Host, PgConnection)>) -> Option<(Host, PgConnection)> {
     if writable.len() < 2 {
         return writable.pop();

@@ -17,12 +17,13 @@ const COPY_TRAILER: i16 = -1;
 pub struct Restoring(PgConnection);
 
 impl Postgres {
-    /// An agent that was started on an empty database and refused by the bucket leaves it empty.
+    /// Fails if a cluster has used the database. An agent that created the tables and was then refused by the bucket
+    /// does not count.
     pub async fn check_empty(&self) -> anyhow::Result<()> {
         check_empty(&mut self.target.connect().await?.1).await
     }
 
-    /// Keeps everybody else out of the tables until it ends.
+    /// Begins the restore's transaction. Its locks keep agents and other restores from writing until it ends.
     pub async fn begin_restore(&self) -> anyhow::Result<Restoring> {
         let (_, mut connection) = self.target.connect().await?;
         let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'; SET LOCAL lock_timeout = '1min';
@@ -89,7 +90,8 @@ impl Restoring {
                 .bind(&last.body),
             query("UPDATE head SET (number, time) = (SELECT number, time FROM journal)"),
             query(SKIP_NODE_IDS).bind(node_floor),
-            // The entries announced swaps that the snapshot lacks. Announcing the tables' state again undoes that.
+            // The replayed entries may have told the ledger of index rewrites that came after the snapshot, and so are
+            // not in the restored tables. Raising every revision makes upkeep announce the tables' real state again.
             query("UPDATE partitions SET revision = greatest(revision + 1, now_ms())"),
         ];
         for statement in statements {

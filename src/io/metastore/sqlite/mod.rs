@@ -26,7 +26,7 @@ use crate::runtime::clock;
 
 const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql"))];
 
-/// One connection, so whoever holds it sees one snapshot.
+/// There is one connection, so nothing changes between the statements of a caller that holds it.
 pub struct Sqlite(Mutex<SqliteConnection>);
 
 impl Sqlite {
@@ -41,7 +41,8 @@ impl Sqlite {
             .connect()
             .await?;
         migrator(MIGRATIONS).run(&mut connection).await.map_err(sqlx::Error::from)?;
-        // Whoever is listed ran before this process, so there is no need to wait for them to expire.
+        // Only one process uses the folder at a time, so any agent that is listed has ended. Removing it frees its
+        // leases at once.
         query("DELETE FROM agents").execute(&mut connection).await?;
         Ok(Sqlite(Mutex::new(connection)))
     }
