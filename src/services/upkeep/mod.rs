@@ -99,21 +99,22 @@ impl Upkeep {
             TransactionExpiry { journal, cluster, metrics, id_expiration: self.transactional_id_expiration };
         let purge = || async { Ok(journal.purge_deleted_topics().await?) };
 
+        // Boxed, because a debug build copies a future several times, and all of them together would overflow the stack.
         tokio::select! {
-            never = checkpoints.keep_writing() => never,
-            never = marks.keep_marking() => never,
-            never = scheduler.shared(merge::INTERVAL, "merge", || merger.run()) => never,
-            never = scheduler.shared(scheduler.rhythm(compact::INTERVAL).0, "compaction", || compactor.run()) => never,
-            never = scheduler.in_turns(retention::INTERVAL, "retention", || retention.run()) => never,
-            never = scheduler.in_turns(expiry::INTERVAL, "expiry", || expiry.run()) => never,
-            never = scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused()) => never,
-            never = scheduler.in_turns(delete::INTERVAL, "backup", || deletion.delete_old_backups()) => never,
-            never = scheduler.in_turns(sweep::INTERVAL, "sweep", || sweep.run()) => never,
-            never = scheduler.leased(PURGE_INTERVAL, "deleted topics", purge) => never,
-            never = scheduler.leased(producers::INTERVAL, "producer expiry", || producers.run()) => never,
-            never = scheduler.leased(offsets::INTERVAL, "offset expiry", || offsets.run()) => never,
-            never = scheduler.leased(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || transactions.abort_overdue()) => never,
-            never = scheduler.leased(transactions::EXPIRY_INTERVAL, "transactional id expiry", || transactions.expire_ids()) => never,
+            never = Box::pin(checkpoints.keep_writing()) => never,
+            never = Box::pin(marks.keep_marking()) => never,
+            never = Box::pin(scheduler.shared(merge::INTERVAL, "merge", || merger.run())) => never,
+            never = Box::pin(scheduler.shared(scheduler.rhythm(compact::INTERVAL).0, "compaction", || compactor.run())) => never,
+            never = Box::pin(scheduler.in_turns(retention::INTERVAL, "retention", || retention.run())) => never,
+            never = Box::pin(scheduler.in_turns(expiry::INTERVAL, "expiry", || expiry.run())) => never,
+            never = Box::pin(scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused())) => never,
+            never = Box::pin(scheduler.in_turns(delete::INTERVAL, "backup", || deletion.delete_old_backups())) => never,
+            never = Box::pin(scheduler.in_turns(sweep::INTERVAL, "sweep", || sweep.run())) => never,
+            never = Box::pin(scheduler.leased(PURGE_INTERVAL, "deleted topics", purge)) => never,
+            never = Box::pin(scheduler.leased(producers::INTERVAL, "producer expiry", || producers.run())) => never,
+            never = Box::pin(scheduler.leased(offsets::INTERVAL, "offset expiry", || offsets.run())) => never,
+            never = Box::pin(scheduler.leased(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || transactions.abort_overdue())) => never,
+            never = Box::pin(scheduler.leased(transactions::EXPIRY_INTERVAL, "transactional id expiry", || transactions.expire_ids())) => never,
         }
     }
 }
