@@ -13,6 +13,8 @@ x-settings: &settings
   VIRGA_METADATA: postgres://postgres:postgres-secret@postgres:5432/postgres
   VIRGA_BUCKET: s3://virga
   VIRGA_CREATE_BUCKET: "true"
+  # PUTs cost nothing here, so writes need not wait to share one.
+  VIRGA_PUT_BUDGET: "0"
   AWS_ENDPOINT_URL: http://s3:9000
   AWS_ACCESS_KEY_ID: virga-test
   AWS_SECRET_ACCESS_KEY: minio-secret

@@ -23,8 +23,15 @@ pub struct DoctorSettings {
 pub async fn run(DoctorSettings { json, agent }: &DoctorSettings) -> anyhow::Result<()> {
     let (metadata, schema, location) = (&agent.metadata, &agent.metadata_schema, &agent.bucket);
     let password = agent.database_login.password();
-    let findings =
-        doctor::examine(Deployment { metadata, schema, password, location, opening: agent.opening()? }).await;
+    let findings = doctor::examine(Deployment {
+        metadata,
+        schema,
+        password,
+        location,
+        opening: agent.opening()?,
+        put_budget: agent.put_budget,
+    })
+    .await;
     let count = |status| findings.iter().filter(|finding| finding.status == status).count();
     let is_healthy = count(Status::Failed) == 0;
     let report = if *json {

@@ -26,6 +26,11 @@ pub struct Rule {
 }
 
 impl Policies {
+    /// The S3 server that the settings name in Amazon's place, if any.
+    pub async fn s3_endpoint(opening: &Opening) -> Option<url::Url> {
+        s3::load_config(opening).await.ok()?.1
+    }
+
     pub async fn of_s3(location: &Location, opening: &Opening) -> anyhow::Result<Policies> {
         let (config, endpoint) = s3::load_config(opening).await?;
         let client = s3::client(&config, endpoint.as_ref());

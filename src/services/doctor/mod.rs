@@ -20,6 +20,7 @@ pub struct Deployment<'a> {
     pub location: &'a Location,
     /// As an agent would open it. The doctor creates no bucket, whatever this says.
     pub opening: Opening,
+    pub put_budget: u32,
 }
 
 struct Facts<'a> {
@@ -28,6 +29,8 @@ struct Facts<'a> {
     bucket: BucketFacts,
     /// Whether an agent would create a missing bucket.
     creates_bucket: bool,
+    s3_endpoint: Option<url::Url>,
+    put_budget: u32,
     /// `None` unless both stores can be used.
     pairing: Option<anyhow::Result<Pairing>>,
     agents: Vec<AgentProbes>,
@@ -45,7 +48,8 @@ enum BucketFacts {
 }
 
 /// At least one finding for every check. Nothing is changed but one object, which is deleted again.
-pub async fn examine(Deployment { metadata, schema, password, location, opening }: Deployment<'_>) -> Vec<Finding> {
+pub async fn examine(deployment: Deployment<'_>) -> Vec<Finding> {
+    let Deployment { metadata, schema, password, location, opening, put_budget } = deployment;
     let (creates_bucket, opening) = (opening.create, Opening { create: false, ..opening });
     // One after the other, so that neither disturbs the other's timings.
     let database = Postgres::examine(metadata, schema, password).await;
@@ -58,7 +62,9 @@ pub async fn examine(Deployment { metadata, schema, password, location, opening 
     };
     let (bucket, pairing) =
         probe_bucket(location, &opening, usable).await.unwrap_or_else(|error| (BucketFacts::Unopened(error), None));
-    verdict::judge(&Facts { location, database, bucket, creates_bucket, pairing, agents })
+    let is_s3 = matches!(bucket, BucketFacts::Opened { policies: Some(_), .. });
+    let s3_endpoint = if is_s3 { Policies::s3_endpoint(&opening).await } else { None };
+    verdict::judge(&Facts { location, database, bucket, creates_bucket, s3_endpoint, put_budget, pairing, agents })
 }
 
 async fn probe_bucket(

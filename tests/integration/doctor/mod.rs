@@ -75,6 +75,14 @@ fn it_creates_nothing_before_the_first_agent_and_leaves_nothing_after() {
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn it_suggests_not_pacing_puts_that_are_free() {
+    let cluster = founded();
+    Report::of(doctor(&cluster)).says("bucket_latency", "warning", &["--put-budget 0"]);
+    assert!(!doctor(&cluster).flag("--put-budget", 0).run().success().contains("--put-budget"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn people_get_a_line_for_each_finding_and_fix() {
     let cluster = founded();
     let text = doctor(&cluster).run().success();

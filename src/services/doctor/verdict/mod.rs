@@ -5,6 +5,7 @@ mod bucket;
 mod clocks;
 mod database;
 mod policies;
+mod puts;
 #[cfg(test)]
 mod tests;
 
@@ -38,6 +39,7 @@ pub(super) fn judge(facts: &Facts<'_>) -> Vec<Finding> {
         }
     }
     findings.push(bucket::access(&facts.bucket, facts.creates_bucket));
+    findings.extend(trial.and_then(|_| puts::pacing(facts.s3_endpoint.as_ref(), facts.put_budget)));
     findings.extend(match trial {
         Some(trial) => [
             bucket::latency(&trial.puts, &trial.gets),
