@@ -88,12 +88,17 @@ def virga(binary: Path | None, flags: Sequence[str]) -> Iterator[Broker]:
         command = [str(binary.resolve()), "agent", "--metadata", database]
         command += ["--bucket", f"s3://{name}", "--create-bucket", "--cache-dir", f"{folder}/cache"]
         command += ["--listen", f"127.0.0.1:{port}", "--http", f"127.0.0.1:{http_port}", *flags]
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("VIRGA_")}
-        with server(command, environment, port, Path(folder)) as pid:
+        with server(command, agent_environment("normal"), port, Path(folder)) as pid:
             await_answer(http_port)
             postgres_pid, minio_pid = (int(os.environ[f"VIRGA_TEST_{store}_PID"]) for store in ("POSTGRES", "MINIO"))
             pids = {"broker": pid, "PostgreSQL": postgres_pid, "MinIO": minio_pid}
             yield Broker(f"127.0.0.1:{port}", pids, f"127.0.0.1:{http_port}", database)
+
+
+def agent_environment(initial_latency: str | None) -> dict[str, str]:
+    """Most scenarios measure the path through objects, so their clusters are founded with `normal`."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("VIRGA_")}
+    return environment | ({"VIRGA_INITIAL_LATENCY": initial_latency} if initial_latency else {})
 
 
 def sql(database: str, statement: str) -> list[list[str]]:

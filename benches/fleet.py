@@ -15,7 +15,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
-from brokers import Broker, build, free_ports, sql
+from brokers import Broker, agent_environment, build, free_ports, sql
 from link import Link
 
 PATIENCE_SECONDS = 150
@@ -48,8 +48,9 @@ class Agent(NamedTuple):
 
 
 class Fleet:
-    def __init__(self, binary: Path, flags: Sequence[str], stack: ExitStack) -> None:
+    def __init__(self, binary: Path, flags: Sequence[str], stack: ExitStack, initial_latency: str | None) -> None:
         self.binary, self.flags, self.stack = binary.resolve(), flags, stack
+        self.environment = agent_environment(initial_latency)
         self.name = f"bench{uuid.uuid4().hex}"
         postgres = os.environ["VIRGA_TEST_POSTGRES"]
         sql(postgres, f"CREATE DATABASE {self.name}")
@@ -70,8 +71,7 @@ class Fleet:
         command = [str(self.binary), "agent", "--metadata", database or self.database, "--listen", address]
         command += ["--bucket", f"s3://{self.name}", "--create-bucket", "--cache-dir", f"{self.folder}/{port}"]
         command += ["--http", http, *self.flags, *flags]
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("VIRGA_")}
-        environment["AWS_ENDPOINT_URL"] = s3 or self.s3
+        environment = self.environment | {"AWS_ENDPOINT_URL": s3 or self.s3}
         with (self.folder / f"{port}.log").open("wb") as log:
             process = self.stack.enter_context(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
         self.stack.callback(process.kill)
@@ -81,10 +81,10 @@ class Fleet:
 
 
 @contextmanager
-def fleet(binary: Path | None, flags: Sequence[str]) -> Iterator[Fleet]:
+def fleet(binary: Path | None, flags: Sequence[str], initial_latency: str | None = "normal") -> Iterator[Fleet]:
     """The agents' logs are shown if anything fails."""
     with ExitStack() as stack:
-        agents = Fleet(binary or build("virga"), flags, stack)
+        agents = Fleet(binary or build("virga"), flags, stack, initial_latency)
         try:
             yield agents
         except (Exception, SystemExit):

@@ -9,5 +9,6 @@ pub mod ids;
 pub mod ledger;
 pub mod limits;
 pub mod object;
+pub mod paths;
 pub mod record;
 pub mod schema;

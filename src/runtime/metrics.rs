@@ -190,6 +190,11 @@ metrics! {
     batches: Counters = counters("Valid batches, by what became of them", "outcome", &["appended", "duplicate", "refused", "failed"]);
     produce_seconds: Histogram = seconds("Time from the arrival of an object's first batch to its commit");
     path_bytes: Counters = counters("Bytes of batches committed, by how they reached the ledger", "path", &["object", "inline"]);
+    path_requests: Counters = counters("Produce requests, by why they took their path: the first three went inline, and the others into objects", "reason", &["light", "burst", "paced", "topic", "heavy", "no_budget", "database_slow", "backlog"]);
+    path_switches: Counters = counters("Times that a connection changed its path, by the path that it changed to", "path", &["object", "inline"]);
+    early_seals: Counter = counter("Objects that were sealed early, with a saved PUT, because none of their producers could send more");
+    inline_share_bytes: Gauge = gauge("What one connection may send inline each second to topics with virga.latency=auto");
+    inline_saved_bytes: Gauge = gauge("Inline budget that the cluster has saved up for bursts. It is negative after overspending");
     inline_seconds: Histogram = seconds("Time from the arrival of an entry's first inline batch to its commit");
     inline_overflows: Counter = counter("Requests for low-latency topics that went into an object for lack of budget");
     inline_held_bytes: Gauge = gauge("Memory held by the cluster's recent inline batches");

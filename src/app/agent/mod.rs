@@ -54,6 +54,7 @@ use crate::services::read::{Aborts, Index, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
 use crate::services::upkeep::Upkeep;
 use crate::services::write::{Spending, Writer};
+use founding::InitialLatency;
 use listeners::OpenListener;
 use peers::{PeerPort, Services};
 use security::{Security, warn_if_exposed};
@@ -129,7 +130,7 @@ impl Agent {
         stores: Stores,
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Agent> {
-        let Stores { store, bucket, backups, put_pace, cache_dir, lock } = stores;
+        let Stores { store, bucket, is_bucket_encrypted, backups, put_pace, cache_dir, lock } = stores;
         let (incarnation, started) = (Incarnation(Uuid::new_v4()), Instant::now());
         let identity = cluster::bind(&store, &bucket).await?;
         let generation = identity.generation;
@@ -140,7 +141,8 @@ impl Agent {
             let Err(error) = sequencer.run().await;
             error
         });
-        founding::found(&store, &journal, is_only_agent).await?;
+        let latency = settings.initial_latency.unwrap_or(InitialLatency::unless_chosen(is_bucket_encrypted));
+        founding::found(&store, &journal, is_only_agent, latency).await?;
 
         let (kafka, advertised) = (ports.kafka[0].socket.local_addr()?, ports.kafka[0].advertised.clone());
         let listeners = listeners::number(ports.kafka, &store).await?;
@@ -174,7 +176,7 @@ impl Agent {
         let reader = Arc::new(Reader::new(index, aborts.clone(), tiers, memory.responses.clone()));
         let spending = Spending { put_pace, inline_bytes_per_second: settings.low_latency_budget.as_u64().try_into()? };
         let (writer, writing) =
-            Writer::new(journal.clone(), bucket.clone(), generation, tail, spending, metrics.clone());
+            Writer::new(journal.clone(), bucket.clone(), cluster.clone(), tail, spending, metrics.clone());
         let backup = backups.map(|(database, schedule)| {
             let (bucket, journal, cluster) = (bucket.clone(), journal.clone(), cluster.clone());
             Arc::new(Backup { database, bucket, journal, cluster, schedule, metrics: metrics.clone() })

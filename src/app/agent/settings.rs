@@ -11,6 +11,7 @@ use super::address::Address;
 use super::authorization::AuthorizationSettings;
 use super::bucket::{CredentialSettings, EncryptionSettings};
 use super::database::DatabaseLoginSettings;
+use super::founding::InitialLatency;
 use super::groups::GroupSettings;
 use super::listeners::ListenerSetting;
 use super::security::SecuritySettings;
@@ -54,7 +55,7 @@ pub struct AgentSettings {
     #[command(flatten)]
     pub encryption: EncryptionSettings,
 
-    /// Objects a second that this agent may write before they are full. More costs more and answers sooner; 0 is no limit
+    /// Objects a second that this agent may write before they are full, on average. More costs more and answers sooner; 0 is no limit
     #[arg(long, env = "VIRGA_PUT_BUDGET", value_name = "PER_SECOND", default_value_t = 4)]
     pub put_budget: u32,
 
@@ -182,8 +183,13 @@ pub struct Settings {
     #[arg(long, env = "VIRGA_MEMORY", value_name = "SIZE", default_value = "512MiB", value_parser = memory)]
     pub memory: ByteSize,
 
-    /// How much the whole cluster may pass through the database each second, for topics with virga.latency=low. Every
-    /// agent holds up to 25 times as much, beside --memory
+    /// The virga.latency of a cluster that this agent founds. Later, change that broker default instead [default: auto,
+    /// or normal with --sse]
+    #[arg(long, env = "VIRGA_INITIAL_LATENCY", value_name = "VALUE")]
+    pub initial_latency: Option<InitialLatency>,
+
+    /// How much the whole cluster may pass through the database each second, for topics whose virga.latency is auto or
+    /// low. An agent holds up to 40 times as much, beside --memory
     #[arg(long, env = "VIRGA_LOW_LATENCY_BUDGET", value_name = "SIZE", default_value = "4MiB", value_parser = size)]
     pub low_latency_budget: ByteSize,
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail, ensure};
 
 use super::AgentSettings;
-use crate::io::bucket::Bucket;
+use crate::io::bucket::{Bucket, Encryption};
 use crate::io::metastore::{Postgres, Sqlite, Store};
 use crate::runtime::metrics::Metrics;
 use crate::services::backup::Schedule;
@@ -18,9 +18,11 @@ const BUCKET_FOLDER: &str = "bucket";
 pub struct Stores {
     pub store: Store,
     pub bucket: Arc<Bucket>,
+    /// Whether `--sse` is given.
+    pub is_bucket_encrypted: bool,
     /// `dev` keeps both stores in one folder, so a backup from one to the other would save nothing.
     pub backups: Option<(Arc<Postgres>, Schedule)>,
-    /// The least time between two objects that are not full.
+    /// The mean time between two objects that are not full.
     pub put_pace: Option<Duration>,
     /// Unless the settings name another.
     pub cache_dir: PathBuf,
@@ -39,6 +41,7 @@ impl Stores {
             store: store.clone(),
             backups: Some((store, settings.backup_schedule())),
             bucket: Arc::new(bucket),
+            is_bucket_encrypted: !matches!(opening.encryption, Encryption::AsTheBucketIsSet),
             put_pace: Duration::from_secs(1).checked_div(settings.put_budget),
             // Not /tmp, which is often memory.
             cache_dir: std::env::var_os("TMPDIR").map_or("/var/tmp".into(), PathBuf::from),
@@ -70,6 +73,7 @@ impl Stores {
         Ok(Stores {
             store: Arc::new(Sqlite::open(&folder.join("metadata.sqlite")).await.map_err(|error| unusable(&error))?),
             bucket: Arc::new(Bucket::folder(&objects, metrics.clone()).map_err(|error| unusable(&error))?),
+            is_bucket_encrypted: false,
             backups: None,
             put_pace: None,
             cache_dir: folder.join("cache"),

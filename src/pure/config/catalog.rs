@@ -3,6 +3,7 @@
 use self::Inherits::{From, Nothing, Through};
 use super::ConfigType;
 use super::values::Values::{self, AnyOf, Boolean, GzipLevel, Int, Long, OneOf, Ratio, Replicas};
+use crate::pure::format::Version;
 
 /// A topic config.
 pub(super) struct Entry {
@@ -12,6 +13,10 @@ pub(super) struct Entry {
     pub default: Option<&'static str>,
     pub inherits: Inherits,
     pub documentation: &'static str,
+    /// The first format that has this config.
+    pub since: Version,
+    /// The values that came later, each with the first format that has it.
+    pub newer_values: &'static [(&'static str, Version)],
 }
 
 /// The broker config that sets a topic config for the whole cluster.
@@ -129,8 +134,10 @@ pub(super) static TOPIC: &[Entry] = &[
     topic("segment.jitter.ms", Long(0), "0", Through("log.roll.jitter.ms", "log.roll.jitter.hours"), NO_DISKS),
     topic("segment.ms", Long(1), "604800000", Through("log.roll.ms", "log.roll.hours"), NO_DISKS),
     topic("unclean.leader.election.enable", Boolean, "false", From("unclean.leader.election.enable"), NO_REPLICAS),
-    Entry { default: None, ..topic("virga.latency", OneOf(&["normal", "low"]), "", From("virga.latency"),
-        "Whether small batches are acknowledged once the metadata store has them, before they reach the bucket.") },
+    Entry { default: None, newer_values: &[("auto", Version::V2)],
+        ..topic("virga.latency", OneOf(&["normal", "auto", "low"]), "", From("virga.latency"),
+        "With auto or low, light producers are answered once the metadata store has their batches, before the bucket \
+         does; low topics come first. With normal, every batch waits for the bucket.") },
     Entry { default: None, ..topic("virga.schema.validation.key", SCHEMA_CHECKS, "", Nothing,
         "Whether a key's schema id must belong to the subject TOPIC-key, and whether its payload must decode too.") },
     Entry { default: None, ..topic("virga.schema.validation.value", SCHEMA_CHECKS, "", Nothing,
@@ -194,7 +201,7 @@ const fn topic(
     inherits: Inherits,
     documentation: &'static str,
 ) -> Entry {
-    Entry { name, values, default: Some(default), inherits, documentation }
+    Entry { name, values, default: Some(default), inherits, documentation, since: Version::V1, newer_values: &[] }
 }
 
 const fn broker(

@@ -9,7 +9,9 @@ mod catalog;
 mod cleanup;
 mod described;
 mod invalid;
+mod latency;
 mod name;
+mod since;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -23,7 +25,9 @@ pub use broker::{BrokerConfig, altered_cluster, describe_cluster};
 pub use cleanup::{Cleanup, Compaction};
 pub use described::{ConfigType, Described, Source, Synonym};
 pub use invalid::InvalidConfig;
+pub use latency::Latency;
 pub use name::{InvalidName, validate_topic_name};
+pub use since::Stored;
 pub use topic::TopicConfig;
 pub use validation::{Check, Validation};
 

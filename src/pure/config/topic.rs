@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::catalog::{self, Entry};
 use super::{
-    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Source, Synonym, Validation, alter,
-    broker, invalid, values,
+    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Latency, Source, Synonym, Validation,
+    alter, broker, invalid, values,
 };
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{DocumentKey, Ledger};
@@ -54,8 +54,12 @@ impl<'a> TopicConfig<'a> {
         (keys != Check::None || values != Check::None).then_some(Validation { keys, values })
     }
 
-    pub fn is_low_latency(&self) -> bool {
-        self.text("virga.latency") == "low"
+    pub fn latency(&self) -> Latency {
+        match self.text(Latency::CONFIG) {
+            "low" => Latency::Low,
+            "auto" => Latency::Auto,
+            _ => Latency::Normal,
+        }
     }
 
     /// Whether compaction is the only way in which records may go.

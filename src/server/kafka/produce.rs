@@ -139,7 +139,8 @@ async fn screen(mut checked: Checked, call: &Call<'_>) -> Checked {
 fn write(call: &mut Call<'_>, batches: Vec<(PartitionId, ValidBatch)>) -> impl Future<Output = WriteResults> + use<> {
     let (cluster, write_order, count) =
         (call.broker.cluster.clone(), call.connection.write_order.clone(), batches.len());
-    let written = call.broker.writer.append(&write_order, batches, std::mem::take(&mut call.memory));
+    let (reason, written) = call.broker.writer.append(&write_order, batches, std::mem::take(&mut call.memory));
+    reason.into_iter().for_each(|reason| call.connection.profile.note_path(reason));
     async move {
         tokio::select! {
             biased;

@@ -10,11 +10,12 @@ use uuid::Uuid;
 use super::Broker;
 use super::dispatch::Call;
 use super::refusal::Refusal;
-use crate::pure::config::{self, Configs};
+use crate::pure::config::{self, Configs, Stored};
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal, fields_bytes};
 use crate::pure::limits::CONFIG_BYTES;
 use crate::services::access::audit;
+use crate::services::journal::Undecided;
 
 /// Tools ask for these expecting Kafka's own records. An empty topic of the same name would mislead them.
 const KAFKA_INTERNAL: [&str; 4] = ["__consumer_offsets", "__transaction_state", "__share_group_state", METADATA_LOG];
@@ -106,8 +107,10 @@ pub fn check_new_name(ledger: &Ledger, name: &str) -> Result<(), Refusal> {
     Ok(ledger.check_name_is_free(name)?)
 }
 
-/// Checks that the ledger can hold `configs` in place of `replaced`. Every agent keeps all configs in memory.
+/// Checks that the ledger can hold `configs` in place of `replaced`: that its format has them, and that there is room,
+/// since every agent keeps all configs in memory.
 pub fn check_config_room(ledger: &Ledger, replaced: &Configs, configs: &Configs) -> Result<(), Refusal> {
+    ledger.format().admits(&Stored(configs)).map_err(Undecided::from)?;
     let problem = if fields_bytes(configs) > CONFIG_BYTES.max(fields_bytes(replaced)) {
         format!("the configs would take more than {CONFIG_BYTES} bytes")
     } else if !ledger.has_room_for_configs(replaced, configs) {

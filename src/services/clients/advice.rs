@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::Activity;
+use crate::pure::paths::Reason;
 
 /// Fewer requests than this show no habit.
 const ENOUGH_REQUESTS: usize = 20;
@@ -27,8 +28,15 @@ pub struct Zones<'a> {
     pub served: &'a BTreeSet<&'a str>,
 }
 
-pub fn advise(activity: &Activity, zones: &Zones<'_>) -> Vec<Advice> {
-    let both = [on_batching(activity), on_zones(activity, zones)];
+pub fn advise(activity: &Activity, path: Option<Reason>, zones: &Zones<'_>) -> Vec<Advice> {
+    let batching = match path {
+        // It is answered as soon as the database has its batches, much as Kafka would.
+        Some(Reason::Light | Reason::Burst) => None,
+        Some(Reason::Topic) => on_batching(activity)
+            .map(|(code, message)| (code, format!("{message} Or set virga.latency=auto on its topics."))),
+        _ => on_batching(activity),
+    };
+    let both = [batching, on_zones(activity, zones)];
     both.into_iter().flatten().map(|(code, message)| Advice { code, message }).collect()
 }
 
@@ -103,7 +111,7 @@ mod tests {
 
     fn codes(activity: Activity, client: Option<&str>, agent: Option<&str>, served: &[&str]) -> Vec<&'static str> {
         let zones = Zones { client, agent, served: &served.iter().copied().collect() };
-        advise(&activity, &zones).iter().map(|advice| advice.code).collect()
+        advise(&activity, None, &zones).iter().map(|advice| advice.code).collect()
     }
 
     #[test]
@@ -119,6 +127,15 @@ mod tests {
         ] {
             assert_eq!(codes(activity, None, None, &[]), expected, "{activity:?}");
         }
+    }
+
+    #[test]
+    fn a_producer_that_is_answered_at_once_needs_no_advice() {
+        let (activity, served) = (producer(200, 3000, 16_000, 5, 0.95), BTreeSet::new());
+        let advice = |reason| advise(&activity, Some(reason), &Zones { client: None, agent: None, served: &served });
+        let reasons = [Reason::Light, Reason::Burst, Reason::Paced, Reason::Topic];
+        assert_eq!(reasons.map(|reason| advice(reason).len()), [0, 0, 1, 1]);
+        assert!(advice(Reason::Topic)[0].message.ends_with("virga.latency=auto on its topics."));
     }
 
     #[test]

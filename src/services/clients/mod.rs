@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use crate::pure::acl::Caller;
 use crate::pure::limits::CLIENT_LABEL_BYTES;
+use crate::pure::paths::Reason;
 use meter::Meter;
 
 pub use library::Library;
@@ -32,6 +33,8 @@ pub struct Facts {
     pub client_id: String,
     /// Its name and version.
     pub software: Option<(String, String)>,
+    /// Why its last write took the path that it did.
+    pub path: Option<Reason>,
     meter: Meter,
 }
 
@@ -47,8 +50,15 @@ pub struct InFlight(Shared);
 impl Clients {
     pub fn enter(&self, address: SocketAddr, caller: Arc<Caller>) -> Profile {
         let since = Instant::now();
-        let facts =
-            Facts { address, since, caller, client_id: String::new(), software: None, meter: Meter::new(since) };
+        let facts = Facts {
+            address,
+            since,
+            caller,
+            client_id: String::new(),
+            software: None,
+            path: None,
+            meter: Meter::new(since),
+        };
         let profile = Profile { facts: Arc::new(Mutex::new(facts)), list: Clients(self.0.clone()) };
         self.0.lock().insert(profile.key(), profile.facts.clone());
         profile
@@ -86,6 +96,10 @@ impl Profile {
 
     pub fn note_software(&self, name: &str, version: &str) {
         self.facts.lock().software = Some((label(name).into(), label(version).into()));
+    }
+
+    pub fn note_path(&self, reason: Reason) {
+        self.facts.lock().path = Some(reason);
     }
 
     pub fn note_fetch(&self, bytes: usize) {

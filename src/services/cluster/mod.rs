@@ -6,6 +6,7 @@ mod grace;
 mod identity;
 pub mod mark;
 pub mod placement;
+mod reports;
 mod roster;
 mod time;
 pub mod zones;
@@ -26,6 +27,7 @@ use crate::runtime::metrics::Metrics;
 use departures::Departures;
 use grace::Grace;
 pub use identity::{IDENTITY_FILE, Pairing, bind, inspect, owner, pair};
+pub use reports::InlineReports;
 pub use roster::{Endpoint, Registration, Roster};
 use time::Reading;
 pub use time::Skewed;
@@ -33,6 +35,7 @@ pub use time::Skewed;
 pub struct Cluster {
     pub identity: Identity,
     pub incarnation: Incarnation,
+    pub inline_reports: InlineReports,
     registration: Registration,
     store: Arc<dyn Presence>,
     standing: watch::Sender<Standing>,
@@ -96,6 +99,7 @@ impl Cluster {
         let cluster = Cluster {
             identity,
             incarnation,
+            inline_reports: InlineReports::default(),
             registration,
             store,
             standing,
@@ -211,10 +215,12 @@ impl Cluster {
         let (sent, condition) = (Instant::now(), self.condition());
         let is_member = !matches!(condition, Condition::Draining { .. });
         if is_member {
-            let registration = serde_json::to_string(&self.registration_when(condition)).expect("a card is plain data");
+            let registration = self.inline_reports.along_with(&self.registration_when(condition));
             self.store.heartbeat(self.incarnation, &registration).await?;
         }
-        let alive = self.store.agents(AGENT_EXPIRY).await?.into_iter();
+        let alive = self.store.agents(AGENT_EXPIRY).await?;
+        self.inline_reports.hear(&alive, self.incarnation);
+        let alive = alive.into_iter();
         let alive = alive.filter_map(|(agent, registration)| Some((agent, serde_json::from_str(&registration).ok()?)));
         let spares_the_missing = grace.holds_at_reading(Instant::now());
         self.update(|_, roster| {

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use tokio::sync::oneshot;
 
 use super::Undecided;
+use crate::pure::config::Stored;
 use crate::pure::format;
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
 use crate::pure::ledger::{Dated, Entry, Ledger, Outcome};
@@ -61,7 +62,8 @@ impl InFlight {
         while bytes < ENTRY_BYTES
             && let Some(Proposal { dated, reply }) = waiting.pop_front()
         {
-            if let Err(too_new) = ledger.format().admits(&dated.command) {
+            let configs = Stored::by(&dated.command).map_or(Ok(()), |configs| ledger.format().admits(&configs));
+            if let Err(too_new) = ledger.format().admits(&dated.command).and(configs) {
                 _ = reply.send(Err(too_new.into()));
                 continue;
             }

@@ -1,72 +1,60 @@
-//! Commits uploaded objects in the order of their sealing, and inline batches as they come, and answers their senders.
+//! Commits inline batches and uploaded objects, and answers their senders.
 //!
-//! One command is in flight at a time, holding all that is ready. So when it fails, nothing behind it has been sent
-//! yet, and its senders' later batches can still be held back.
+//! One round is in flight at a time, holding all that is ready. So when it fails, nothing behind it has been sent yet,
+//! and its senders' later batches can still be held back.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures::{StreamExt, stream};
-use tokio::sync::mpsc;
-use tokio::task::JoinError;
+use futures::future::{OptionFuture, join};
 
+use super::allowance::Allowance;
 use super::gaps::Gaps;
-use super::sealer::{Sealed, Upload};
+use super::ready::{Ready, Round};
+use super::sealer::Sealed;
 use super::{Submission, WriteError, WriteResults, Written};
 use crate::io::cache::MemoryTier;
-use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, InlineBatch};
-use crate::pure::limits::{COMMIT_DEADLINE, MAX_UPLOADS};
+use crate::pure::ids::{PartitionId, Timestamp};
+use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, InlineBatch, Operation};
+use crate::pure::limits::COMMIT_DEADLINE;
+use crate::pure::paths::Path;
 use crate::pure::record::ValidBatch;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
-use crate::services::journal::Journal;
+use crate::services::journal::{Journal, Undecided};
 
 pub struct Committer {
     journal: Journal,
     memory: Arc<MemoryTier>,
+    allowance: Arc<Allowance>,
+    ready: Ready,
     gaps: Gaps,
-    /// Inline submissions whose turn has come.
-    inline: Vec<Submission>,
     metrics: Arc<Metrics>,
 }
 
-/// An object in the command, and for each of its submissions whether its batches are.
-struct Included {
-    sealed: Sealed,
-    live: Vec<bool>,
-}
-
 impl Committer {
-    pub fn new(journal: Journal, memory: Arc<MemoryTier>, metrics: Arc<Metrics>) -> Committer {
-        Committer { journal, memory, gaps: Gaps::default(), inline: Vec::new(), metrics }
+    pub fn new(
+        journal: Journal,
+        memory: Arc<MemoryTier>,
+        allowance: Arc<Allowance>,
+        ready: Ready,
+        metrics: Arc<Metrics>,
+    ) -> Committer {
+        Committer { journal, memory, allowance, ready, gaps: Gaps::default(), metrics }
     }
 
-    pub async fn run(mut self, mut uploads: mpsc::Receiver<Upload>, mut inline: mpsc::UnboundedReceiver<Submission>) {
-        let finished = stream::poll_fn(|context| uploads.poll_recv(context)).then(|upload| upload);
-        let mut ready = pin!(finished.ready_chunks(MAX_UPLOADS));
-        loop {
-            let uploaded = tokio::select! {
-                biased;
-                Some(uploaded) = ready.next() => uploaded,
-                () = async {}, if !self.inline.is_empty() => Vec::new(),
-                Some(submission) = inline.recv() => {
-                    self.inline.push(submission);
-                    Vec::new()
-                }
-                else => return,
-            };
-            // Whatever a connection sent inline before it sent to these objects is in the queue by now.
-            self.inline.extend(std::iter::from_fn(|| inline.try_recv().ok()));
-            self.commit_inline().await;
-            self.commit_uploaded(uploaded).await;
+    pub async fn run(mut self) {
+        while let Some(Round { inline, uploaded, failed }) = self.ready.next().await {
+            self.fail(failed.into_iter().flat_map(|sealed| sealed.submissions), WriteError::Unavailable);
+            let inline = self.sift(inline);
+            self.commit(inline, uploaded).await;
         }
     }
 
-    async fn commit_inline(&mut self) {
+    /// Fails the inline submissions that can no longer be committed, and gives the rest.
+    fn sift(&mut self, submissions: Vec<Submission>) -> Vec<Submission> {
         let (now, mut live) = (clock::now(), Vec::new());
-        for submission in std::mem::take(&mut self.inline) {
+        for submission in submissions {
             if submission.order.is_behind_failure() {
                 self.fail([submission], WriteError::BehindFailure);
             } else if submission.arrived + COMMIT_DEADLINE < now {
@@ -75,40 +63,16 @@ impl Committer {
                 live.push(submission);
             }
         }
-        let Some(arrived) = live.iter().map(|submission| submission.arrived).min() else { return };
-        let batches = live.iter().flat_map(|it| &it.batches).map(|(to, batch)| InlineBatch::of(*to, batch)).collect();
-        let mut outcomes = match self.journal.submit(CommitInline { batches }, arrived + COMMIT_DEADLINE).await.await {
-            Ok(outcomes) => outcomes.into_iter(),
-            Err(undecided) => return self.fail(live, undecided.into()),
-        };
-        self.metrics.inline_seconds.observe(clock::now().since(arrived).as_secs_f64());
-        for submission in live {
-            let decided = submission.batches.iter().zip(&mut outcomes);
-            let results = decided.map(|((to, batch), outcome)| self.result("inline", *to, batch, outcome)).collect();
-            self.reply(submission, results);
-        }
+        live
     }
 
-    async fn commit_uploaded(&mut self, uploads: Vec<Result<(Sealed, bool), JoinError>>) {
-        let mut included = Vec::new();
-        for upload in uploads {
-            let (sealed, uploaded) = upload.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            if uploaded && clock::now() <= sealed.deadline() {
-                let live = sealed.submissions.iter().map(|it| !it.order.is_behind_failure()).collect();
-                included.push(Included { sealed, live });
-            } else {
-                // Senders hear of the failure only after the objects before it, so it must not count sooner.
-                self.commit(std::mem::take(&mut included)).await;
-                self.fail(sealed.submissions, WriteError::Unavailable);
-            }
-        }
-        self.commit(included).await;
-    }
-
-    async fn commit(&mut self, mut included: Vec<Included>) {
-        let Some(deadline) = included.iter().map(|object| object.sealed.deadline()).min() else { return };
+    async fn commit(&mut self, inline: Vec<Submission>, mut uploaded: Vec<Sealed>) {
+        let arrived = inline.iter().map(|submission| submission.arrived).min();
+        let batches = inline.iter().flat_map(|it| &it.batches).map(|(to, batch)| InlineBatch::of(*to, batch)).collect();
+        let deadline = uploaded.iter().map(Sealed::deadline).min();
         let (mut objects, mut staged) = (Vec::new(), Vec::new());
-        for Included { sealed, live } in &mut included {
+        for sealed in &mut uploaded {
+            let live = Vec::from_iter(sealed.submissions.iter().map(|it| !it.order.is_behind_failure()));
             let mut manifest = sealed.object.manifest.clone();
             let mut origins = sealed.origins.iter();
             manifest.retain(|| origins.next().is_some_and(|(submission, _)| live[*submission]));
@@ -118,50 +82,81 @@ impl Committer {
             self.metrics.write_stage_seconds.observe("upload", clock::now().since(manifest.object.created));
             objects.push(manifest);
         }
-        let began = Instant::now();
-        let committed = match self.journal.submit(Commit { objects }, deadline).await.await {
-            Ok(Some(committed)) => committed,
-            failure => {
-                let error = failure.err().map_or(WriteError::Unavailable, WriteError::from);
-                return self.fail(included.into_iter().flat_map(|object| object.sealed.submissions), error);
+
+        // Both commands are queued before either is waited for, so they go into one entry.
+        let (began, journal) = (Instant::now(), &self.journal);
+        let inlining = arrived.map(|arrived| decide(journal, CommitInline { batches }, arrived + COMMIT_DEADLINE));
+        let committing = deadline.map(|deadline| decide(journal, Commit { objects }, deadline));
+        let (inlined, committed) = join(OptionFuture::from(inlining), OptionFuture::from(committing)).await;
+
+        if let Some((outcomes, arrived)) = inlined.zip(arrived) {
+            self.answer_inline(inline, outcomes, arrived);
+        }
+        match committed {
+            None => {}
+            Some(Ok(Some(committed))) => {
+                self.metrics.write_stage_seconds.observe("commit", began.elapsed());
+                for ((sealed, staged), committed) in uploaded.into_iter().zip(staged).zip(committed) {
+                    staged.committed(&committed.extents);
+                    self.answer_object(sealed, &committed.batches);
+                }
             }
-        };
-        self.metrics.write_stage_seconds.observe("commit", began.elapsed());
-        for ((object, staged), committed) in included.into_iter().zip(staged).zip(committed) {
-            staged.committed(&committed.extents);
-            self.answer(object.sealed, &committed.batches);
+            Some(failure) => {
+                let error = failure.err().map_or(WriteError::Unavailable, WriteError::from);
+                self.fail(uploaded.into_iter().flat_map(|sealed| sealed.submissions), error);
+            }
         }
     }
 
-    fn answer(&mut self, sealed: Sealed, outcomes: &[BatchOutcome]) {
+    fn answer_inline(
+        &mut self,
+        inline: Vec<Submission>,
+        outcomes: Result<Vec<BatchOutcome>, Undecided>,
+        arrived: Timestamp,
+    ) {
+        let mut outcomes = match outcomes {
+            Ok(outcomes) => outcomes.into_iter(),
+            Err(undecided) => return self.fail(inline, undecided.into()),
+        };
+        self.metrics.inline_seconds.observe(clock::now().since(arrived).as_secs_f64());
+        for submission in inline {
+            let decided = submission.batches.iter().zip(&mut outcomes);
+            let results =
+                decided.map(|((to, batch), outcome)| self.result(Path::Inline, *to, batch, outcome)).collect();
+            self.reply(submission, results);
+        }
+    }
+
+    fn answer_object(&mut self, sealed: Sealed, outcomes: &[BatchOutcome]) {
         let mut results: Vec<_> =
             sealed.submissions.iter().map(|it| vec![Err(WriteError::BehindFailure); it.batches.len()]).collect();
         for (&(submission, place), outcome) in sealed.origins.iter().zip(outcomes) {
             let (partition, batch) = &sealed.submissions[submission].batches[place];
-            results[submission][place] = self.result("object", *partition, batch, *outcome);
+            results[submission][place] = self.result(Path::Object, *partition, batch, *outcome);
         }
         let held_back = results.iter().map(Vec::len).sum::<usize>() - sealed.origins.len();
         self.metrics.batches.add("failed", held_back);
-        self.metrics.produce_seconds.observe(clock::now().since(sealed.opened).as_secs_f64());
+        let time = clock::now().since(sealed.opened);
+        self.metrics.produce_seconds.observe(time.as_secs_f64());
+        self.allowance.note_object(time);
         for (submission, results) in sealed.submissions.into_iter().zip(results) {
             self.reply(submission, results);
         }
     }
 
     fn reply(&mut self, submission: Submission, results: WriteResults) {
-        // The ledger has no state for this producer, so it could not tell that a later batch had overtaken.
+        // The ledger has kept no sequence for this producer, so it might accept the next batch in place of the refused
+        // one. Closing the connection makes the client start again from the refused batch.
         if results.iter().any(|result| matches!(result, Err(WriteError::Crowded))) {
             submission.order.close();
         }
-        if submission.inline.is_none() {
-            self.inline.extend(submission.order.leave_object());
-        }
+        self.ready.note_answer(&submission);
         _ = submission.reply.send(results);
     }
 
     fn result(
         &self,
-        path: &'static str,
+        path: Path,
         partition: PartitionId,
         batch: &ValidBatch,
         outcome: BatchOutcome,
@@ -170,7 +165,7 @@ impl Committer {
             BatchOutcome::Appended { base_offset } => {
                 self.metrics.batches.inc("appended");
                 self.metrics.produced_bytes.inc_by(batch.len() as u64);
-                self.metrics.path_bytes.add(path, batch.len());
+                self.metrics.path_bytes.add(path.name(), batch.len());
                 self.metrics.produced_records.inc_by(batch.record_count().into());
                 return Ok(Written { base_offset, log_append_time: batch.log_append_time() });
             }
@@ -196,8 +191,8 @@ impl Committer {
 
     fn fail(&mut self, submissions: impl IntoIterator<Item = Submission>, error: WriteError) {
         for submission in submissions {
-            // Counting only first failures lets the connection recover: what arrives from now on is not behind this
-            // one.
+            // A submission that fails only because an earlier one did is not counted again. Otherwise the client's
+            // retries, which arrive meanwhile, would be behind a failure too, and the connection would never recover.
             if !submission.order.is_behind_failure() {
                 submission.order.abandon();
             }
@@ -206,4 +201,9 @@ impl Committer {
             self.reply(submission, results);
         }
     }
+}
+
+async fn decide<C: Operation>(journal: &Journal, command: C, deadline: Timestamp) -> Result<C::Outcome, Undecided> {
+    let outcome = journal.submit(command, deadline).await;
+    outcome.await
 }

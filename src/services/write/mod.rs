@@ -1,14 +1,17 @@
 //! The write path: gather batches into an object, upload it, commit it, and tell each sender what happened.
 //!
 //! ```text
-//! Writer::append ─┬▶ sealer ─▶ uploads, overlapping ─┬▶ committer, in the order of sealing ─▶ replies
-//!                 └▶ inline, for low-latency topics ─┘
+//! Writer::append ─▶ allowance ─┬▶ sealer ─▶ uploads, overlapping ─┬▶ ready ─▶ committer ─▶ replies
+//!                              └▶ inline, at once or paced ───────┘
 //! ```
+//!
+//! The rules that choose between the two paths are in `pure::paths`.
 
 mod allowance;
 mod committer;
 mod gaps;
 mod order;
+mod ready;
 mod sealer;
 
 use std::sync::Arc;
@@ -19,17 +22,18 @@ use tokio::sync::{mpsc, oneshot};
 use crate::io::bucket::Bucket;
 use crate::io::cache::MemoryTier;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
-use crate::pure::ledger::TransactionRefusal;
-use crate::pure::limits::MAX_UPLOADS;
-use crate::pure::object::Generation;
+use crate::pure::ledger::{InlineBatch, TransactionRefusal};
+use crate::pure::paths::Reason;
 use crate::pure::record::ValidBatch;
 use crate::runtime::budget::Reservation;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
 use crate::services::journal::{Journal, Undecided};
-use allowance::Allowance;
+use allowance::{Allowance, Place};
 use committer::Committer;
 use order::Paths;
+use ready::Ready;
 use sealer::Sealer;
 
 pub use order::WriteOrder;
@@ -79,25 +83,27 @@ pub type WriteResults = Vec<Result<Written, WriteError>>;
 /// The batches of one request.
 struct Submission {
     batches: Vec<(PartitionId, ValidBatch)>,
+    /// What they count as against the inline budget.
+    weight: usize,
     arrived: Timestamp,
     order: WriteOrder,
     reply: oneshot::Sender<WriteResults>,
     /// Its room in the queue for the journal, unless it goes into an object.
-    inline: Option<Reservation>,
+    inline: Option<Place>,
     _memory: Reservation,
 }
 
 /// How much an agent may spend on answering sooner.
 #[derive(Clone, Copy)]
 pub struct Spending {
-    /// The least time between two objects that are not full.
+    /// The mean time between two objects that are not full.
     pub put_pace: Option<Duration>,
     pub inline_bytes_per_second: usize,
 }
 
 pub struct Writer {
     paths: Paths,
-    allowance: Allowance,
+    allowance: Arc<Allowance>,
 }
 
 impl Writer {
@@ -105,39 +111,46 @@ impl Writer {
     pub fn new(
         journal: Journal,
         bucket: Arc<Bucket>,
-        generation: Generation,
+        cluster: Arc<Cluster>,
         memory: Arc<MemoryTier>,
         spending: Spending,
         metrics: Arc<Metrics>,
     ) -> (Writer, impl Future<Output = ()>) {
         let (objects, for_objects) = mpsc::unbounded_channel();
-        let (inline, for_journal) = mpsc::unbounded_channel();
-        let (sealed, uploads) = mpsc::channel(MAX_UPLOADS);
-        let allowance = Allowance::new(journal.clone(), spending.inline_bytes_per_second, metrics.clone());
-        let sealer = Sealer::new(bucket, generation, spending.put_pace).run(for_objects, sealed);
-        let committer = Committer::new(journal, memory, metrics).run(uploads, for_journal);
-        (Writer { paths: Paths { objects, inline }, allowance }, async {
-            tokio::join!(sealer, committer);
+        let (committer, events) = mpsc::unbounded_channel();
+        let allowance = Arc::new(Allowance::new(journal.clone(), spending, metrics.clone()));
+        let sealer = Sealer::new(bucket, cluster.identity.generation, spending.put_pace, metrics.clone());
+        let sealing = sealer.run(for_objects, committer.clone());
+        let committing = Committer::new(journal, memory, allowance.clone(), Ready::new(events), metrics).run();
+        (Writer { paths: Paths { objects, committer }, allowance: allowance.clone() }, async move {
+            tokio::select! {
+                biased;
+                _ = futures::future::join(sealing, committing) => {}
+                never = allowance.keep_reviewing(&cluster) => match never {},
+            }
         })
     }
 
-    /// Queues batches at once, behind all queued before. `memory` is held until they are no longer in memory.
-    /// The future gives a result for each; dropping it cancels nothing.
+    /// Queues batches at once, behind all queued before, and says why they take their path, if there are any. `memory`
+    /// is held until they are no longer in memory. The future gives a result for each; dropping it cancels nothing.
     pub fn append(
         &self,
         order: &WriteOrder,
         batches: Vec<(PartitionId, ValidBatch)>,
         memory: Reservation,
-    ) -> impl Future<Output = WriteResults> + use<> {
+    ) -> (Option<Reason>, impl Future<Output = WriteResults> + use<>) {
         let (reply, results) = oneshot::channel();
         let count = batches.len();
-        if count > 0 {
-            let (arrived, inline) = (clock::now(), self.allowance.admit(&batches));
+        let reason = (count > 0).then(|| {
+            let weight = batches.iter().map(|(_, batch)| InlineBatch::weight(batch.len())).sum();
+            let (choice, inline) = self.allowance.choose(order, &batches, weight);
+            let (arrived, _memory) = (clock::now(), memory);
             order.send(
-                Submission { batches, arrived, order: order.clone(), reply, inline, _memory: memory },
+                Submission { batches, weight, arrived, order: order.clone(), reply, inline, _memory },
                 &self.paths,
             );
-        }
-        async move { results.await.unwrap_or_else(|_| vec![Err(WriteError::Unknown); count]) }
+            choice.reason
+        });
+        (reason, async move { results.await.unwrap_or_else(|_| vec![Err(WriteError::Unknown); count]) })
     }
 }

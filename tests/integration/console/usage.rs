@@ -56,6 +56,7 @@ fn a_client_is_listed_and_advised_until_it_leaves() {
     assert_eq!((&listed["total"], listed["clients"].as_array().unwrap().len()), (&json!(2), 1));
     assert_eq!([&busiest["client_id"], &busiest["principal"]], ["test", "User:ANONYMOUS"]);
     assert_eq!(busiest["software"], json!({"name": "tool", "version": "1.2"}));
+    assert_eq!([&busiest["path"]["name"], &busiest["path"]["reason"]], ["object", "topic"]);
     assert_eq!(busiest["activity"]["most_in_flight"], 5);
 
     drop(client);

@@ -146,6 +146,14 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
+        what: "A new cluster has the cluster-wide default `virga.latency=auto`, which every topic shows.",
+        why: "It lets [light producers](low-latency.md) be answered without waiting for the bucket.",
+        seen: &[
+            ["CreateTopics", "*", "*[virga.latency]", "absent", "present"],
+            ["DescribeConfigs", "*", "*[virga.latency]", "absent", "present"],
+        ],
+    },
+    Difference {
         what: "A broker shows the defaults of topics, and the configs that tools look up. The latter are read-only, \
                and show the agent's own flags and limits.",
         why: "Kafka's other broker configs tune disks, replicas and threads that Virga does not have.",

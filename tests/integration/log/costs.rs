@@ -22,6 +22,7 @@ fn cost(cluster: &Cluster, s3: &S3Proxy, work: impl FnOnce()) -> (usize, usize) 
 fn a_thousand_partitions_cost_what_one_does() {
     let cluster = Cluster::new();
     let s3 = cluster.s3_proxy();
+    let started = Instant::now();
     let agent = through(&s3, without_upkeep(&cluster)).start();
     let mut client = with_topic(&agent, 1000);
     let small = Bytes::from(Batch::of([[7; 100]]));
@@ -40,13 +41,13 @@ fn a_thousand_partitions_cost_what_one_does() {
         assert_eq!(cost(&cluster, &s3, write_thrice), (3, 3));
     }
 
-    // librdkafka sends a request for each partition. However long they take, the budget is four objects a second.
-    let started = Instant::now();
+    // librdkafka sends a request for each partition. However long they take, the budget is four objects for each
+    // second of the agent's life, and the six above have had theirs.
     let (puts, rows) = cost(&cluster, &s3, || {
         let pending = Vec::from_iter((0..1000).map(|partition| client.start_produce(TOPIC, partition, small.clone())));
         pending.into_iter().for_each(|write| _ = client.finish_produce(write).unwrap());
     });
-    assert!(rows <= puts && puts as u128 <= 1 + started.elapsed().as_millis() / 250, "{puts} PUTs, {rows} rows");
+    assert!(rows <= puts && 6 + puts as u128 <= 1 + started.elapsed().as_millis() / 250, "{puts} PUTs, {rows} rows");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn ingest_objects(cluster: &Cluster) -> usize {
     cluster.objects().iter().filter(|object| object.location.as_ref().starts_with("ingest/")).count()
 }
 
-/// More than a budget of 90 KiB.
+/// More than a budget of 4 KiB can save up.
 fn large() -> String {
     "x".repeat(100_000)
 }
@@ -96,33 +96,11 @@ fn a_duplicate_counts_against_the_budget() {
 }
 
 #[test]
-fn a_connection_keeps_its_order_across_both_paths_and_gets_back_to_the_quick_one() {
-    let dev = Dev::new();
-    let agent = dev.launch().flag("--low-latency-budget", "90KiB").flag("--upkeep-interval", "100ms").start();
-    let mut client = with_topic(&agent);
-    let value = |it: usize| if [3, 4, 9].contains(&(it % 17)) { format!("{it}{}", large()) } else { it.to_string() };
-    let values = Vec::from_iter((0..100).map(value));
-    let pending = Vec::from_iter(values.iter().map(|value| client.start_produce(TOPIC, 0, Batch::of([value]))));
-    for (offset, write) in (0..).zip(pending) {
-        assert_eq!(client.finish_produce(write), Ok(offset));
-    }
-    assert!(client.fetch_values(TOPIC, 0) == values);
-    assert_eq!(agent.metric("virga_inline_overflows_total", &[]), 18.0);
-
-    let by_object = || agent.metric("virga_path_bytes_total", &[("path", "object")]);
-    let (before, large) = (by_object(), Batch::of([large()]).encode());
-    let expected = before + large.0.len() as f64;
-    let pending = [client.start_produce(TOPIC, 0, large), client.start_produce(TOPIC, 0, Batch::of(["behind"]))];
-    assert_eq!(pending.map(|write| client.finish_produce(write)), [Ok(100), Ok(101)]);
-    assert_eq!(by_object(), expected);
-}
-
-#[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn a_small_batch_fails_with_the_object_before_it() {
     let cluster = Cluster::new();
     let s3 = cluster.s3_proxy();
-    let agent = through(&s3, without_upkeep(&cluster)).flag("--low-latency-budget", "90KiB").start();
+    let agent = through(&s3, without_upkeep(&cluster)).flag("--low-latency-budget", "4KiB").start();
     let mut client = with_topic(&agent);
     s3.stall_next_object();
     let pending = [large(), "behind".into()].map(|value| client.start_produce(TOPIC, 0, Batch::of([value])));
@@ -130,6 +108,7 @@ fn a_small_batch_fails_with_the_object_before_it() {
     assert_eq!(pending.map(|write| client.finish_produce(write)), [Err(KafkaStorageError); 2]);
     assert_eq!(client.produce(TOPIC, 0, Batch::of(["again"])), Ok(1));
     assert_eq!(paths(&agent), [true, false]);
+    assert_eq!(agent.metric("virga_inline_overflows_total", &[]), 2.0);
 }
 
 #[test]

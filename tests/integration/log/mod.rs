@@ -1,5 +1,6 @@
 //! The log's promises: what is written and read, what it costs, and what holds when things break.
 
+mod auto_latency;
 mod bad_input;
 mod cache;
 mod costs;
@@ -8,6 +9,7 @@ mod durability;
 mod low_latency;
 mod outages;
 mod overload;
+mod paths;
 mod reading;
 mod writing;
 

@@ -9,6 +9,22 @@ use super::{TOPIC, with_topic};
 use crate::support::{Agent, Batch, Codec, Dev, Record, fetch_request, produce_request, topic_name};
 
 #[test]
+fn a_sequence_that_is_behind_is_out_of_order_at_once_and_one_that_is_ahead_may_be_retried() {
+    use kafka_protocol::ResponseError::{KafkaStorageError, OutOfOrderSequenceNumber};
+    for launch in [Dev::new().launch().with_normal_latency(), Dev::new().launch().with_default_latency()] {
+        let agent = launch.start();
+        let mut client = with_topic(&agent, 1);
+        let producer = client.init_producer();
+        assert_eq!(client.produce(TOPIC, 0, Batch::of(["a", "b", "c"]).producer(producer, 0, 0)), Ok(0));
+        let mut write =
+            |epoch, sequence| client.produce(TOPIC, 0, Batch::of(["d"]).producer(producer, epoch, sequence));
+        assert_eq!(write(0, 1), Err(OutOfOrderSequenceNumber));
+        assert_eq!(write(1, 1), Err(KafkaStorageError), "the new epoch's first batch may be inside another agent");
+        assert_eq!([write(1, 0), write(1, 1)], [Ok(3), Ok(4)]);
+    }
+}
+
+#[test]
 fn pipelined_requests_take_effect_and_are_answered_in_order() {
     let agent = Dev::new().start();
     let mut client = with_topic(&agent, 1);

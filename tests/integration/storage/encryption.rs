@@ -39,9 +39,11 @@ fn check(endpoint: &str, flags: &[(&str, &str)], headers: &[&str]) {
         Vec::from_iter(object.captures_iter(&listing).map(|found| (found[1].to_owned(), found[2].contains('-'))))
     };
 
-    let writer = encrypting(idle(cluster.launch())).start();
+    let writer = encrypting(idle(cluster.launch())).with_default_latency().start();
     let mut client = writer.client();
     write_for_parts(&mut client, "t");
+    let by_topic = writer.metric("virga_path_requests_total", &[("reason", "topic")]);
+    assert!(by_topic > 0.0, "a cluster that is founded with --sse keeps records out of the database");
     writer.kill();
     let keeping = hasty(cluster.launch()).without("VIRGA_BACKUP").without("VIRGA_BACKUP_KEEP");
     let keeper = encrypting(keeping).flag("--delete-after", "1h").flag("--upkeep-memory", "48MiB").start();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::net::SocketAddr;
+use std::panic::Location;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, LazyLock};
@@ -16,6 +17,12 @@ use super::{Client, Exit, Process, eventually, eventually_some, http, run, run_w
 /// A long run names a copy, so that building meanwhile does not change what it restarts.
 static BINARY: LazyLock<String> =
     LazyLock::new(|| std::env::var("VIRGA_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_virga").into()));
+
+/// The suites whose clusters are founded as a user's are, with `virga.latency=auto`. The others watch or break the
+/// bucket, or count on a write's object, so theirs are founded with `normal`. See [`Launch::with_default_latency`].
+const SUITES_WITH_DEFAULT_LATENCY: [&str; 6] =
+    ["applications", "clients", "differential", "groups", "install", "transactions"];
+const INITIAL_LATENCY: &str = "VIRGA_INITIAL_LATENCY";
 
 /// A data folder for `virga dev`. Start it again to restart on the same data.
 pub struct Dev {
@@ -31,10 +38,12 @@ impl Dev {
         self.folder.path()
     }
 
+    #[track_caller]
     pub fn launch(&self) -> Launch {
         Launch { data: Some(self.folder.clone()), ..Launch::server("dev").flag("--data-dir", self.path().display()) }
     }
 
+    #[track_caller]
     pub fn start(&self) -> Agent {
         self.launch().start()
     }
@@ -70,8 +79,23 @@ impl Launch {
         .env("AWS_EC2_METADATA_DISABLED", "true")
     }
 
+    #[track_caller]
     pub(super) fn server(command: &str) -> Self {
-        Self::new(&[command]).flag("--listen", "127.0.0.1:0").flag("--http", "127.0.0.1:0").flag("--log-format", "json")
+        let caller = Location::caller().file();
+        let is_default =
+            SUITES_WITH_DEFAULT_LATENCY.iter().any(|suite| caller.contains(&format!("integration/{suite}/")));
+        let launch = if is_default { Self::new(&[command]) } else { Self::new(&[command]).with_normal_latency() };
+        launch.flag("--listen", "127.0.0.1:0").flag("--http", "127.0.0.1:0").flag("--log-format", "json")
+    }
+
+    /// If this agent founds its cluster, it does so as a user's would, whatever the suite.
+    pub fn with_default_latency(self) -> Self {
+        self.without(INITIAL_LATENCY)
+    }
+
+    /// If this agent founds its cluster, a topic without configs writes objects.
+    pub fn with_normal_latency(self) -> Self {
+        self.env(INITIAL_LATENCY, "normal")
     }
 
     /// Sets a flag that takes a value, replacing any earlier value.

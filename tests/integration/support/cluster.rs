@@ -27,6 +27,7 @@ impl Cluster {
 
     /// An agent's command line, to adjust before starting it. It does not spread clients, or a slow test's raw client
     /// would be redirected some time after a second agent starts.
+    #[track_caller]
     pub fn launch(&self) -> Launch {
         self.point(Launch::server("agent")).arg("--create-bucket").flag("--spread-clients", false)
     }

@@ -86,7 +86,7 @@ fn a_write_that_is_held_up_stays_out_of_the_next_transaction() {
         let quiet = cluster.launch().flag("--backup", false).flag("--upkeep-interval", "1h");
         let (quick, slow) = (cluster.start(), quiet.env("AWS_ENDPOINT_URL", bucket.url()).start());
         let (client, stuck) = (&mut quick.client(), &mut slow.client());
-        client.create_topic(TOPIC, 1);
+        client.create_topic_with(TOPIC, 1, &[("virga.latency", "normal")]);
         let mut producer = Producer::init(client, "teller", transaction_version);
         producer.add(client, 0).unwrap();
 

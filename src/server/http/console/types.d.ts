@@ -86,6 +86,7 @@ type KafkaClient = {
     mean_batch_bytes: number | null;
     most_in_flight: number;
   };
+  path: { name: "inline" | "object"; reason: string; message: string } | null;
   advice: { code: string; message: string }[];
 };
 

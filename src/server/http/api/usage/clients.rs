@@ -28,7 +28,10 @@ pub fn list(broker: &Broker, limit: usize) -> Value {
             "zone": zone,
             "connected_seconds": now.duration_since(facts.since).as_secs(),
             "activity": activity,
-            "advice": advise(activity, &Zones { client: zone, agent: broker.cluster.zone(), served: &served }),
+            "path": facts.path.map(|reason| {
+                json!({"name": reason.path().name(), "reason": reason.name(), "message": reason.explanation()})
+            }),
+            "advice": advise(activity, facts.path, &Zones { client: zone, agent: broker.cluster.zone(), served: &served }),
         })
     });
     json!({"total": total, "clients": Vec::from_iter(clients)})

@@ -36,6 +36,11 @@ export function clients(left) {
     },
     { title: "Zone", value: (it) => it.zone },
     traffic("Writes", (it) => it.activity.produced_bytes_per_second),
+    {
+      title: "Path",
+      value: ({ path }) => path && `${path.name} ${path.reason}`,
+      cell: ({ path }) => (path ? [path.name, h("small", { title: path.message }, path.reason.replace("_", " "))] : UNKNOWN),
+    },
     traffic("Reads", (it) => it.activity.fetched_bytes_per_second),
     {
       title: "Batch",
