@@ -8,6 +8,7 @@ mod latecomers;
 mod load;
 mod long;
 pub mod machine;
+mod neighbour;
 mod node;
 mod plan;
 mod probes;
@@ -38,5 +39,6 @@ fn one_fault_of_each_kind_leaves_no_anomaly() {
         run.play(&plan.round());
     }
     run.demand_progress();
+    run.neighbour.assert_paths_were_switched();
     run.finish().assert_clean();
 }

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use super::checker::stalls;
 use super::history::{History, parse};
 use super::load::{CLIENTS, Load};
+use super::neighbour::{self, Neighbour};
 use super::plan::{Fault, Round};
 use super::probes::{GROUPS, PARTITIONS, Probe, TOPICS, partitions};
 use super::report::Report;
@@ -26,6 +27,7 @@ const ALARMS: [&str; 5] =
 
 pub struct Run {
     load: Option<Load>,
+    pub neighbour: Neighbour,
     pub world: World,
     pub history: Arc<History>,
     folder: Evidence,
@@ -67,6 +69,7 @@ impl Run {
         let load = Some(Load::start(&world.addresses(), &history));
         let mut run = Self {
             load,
+            neighbour: Neighbour::start(world.addresses()[1..].to_vec()),
             world,
             history,
             folder,
@@ -97,6 +100,7 @@ impl Run {
         sleep(round.hold);
         round.blows.iter().for_each(|blow| self.world.lift(blow, &self.history));
         self.world.revive(&self.history);
+        self.world.nodes.iter().for_each(|node| self.neighbour.watch(node.agent()));
         self.history.say("run", "note healed");
         sleep(round.rest);
     }
@@ -214,9 +218,11 @@ impl Run {
 fn create_topics(client: &mut Client) {
     let creation = request!(CreateTopicsRequest { topics: [
         { name: TOPICS[0], num_partitions: PARTITIONS, replication_factor: 1_i16,
-          configs: [{ name: "virga.latency", value: "low" }] },
+          configs: [{ name: "virga.latency", value: "auto" }] },
         { name: TOPICS[1], num_partitions: PARTITIONS, replication_factor: 1_i16,
-          configs: [{ name: "cleanup.policy", value: "compact" }] },
+          configs: [{ name: "cleanup.policy", value: "compact" }, { name: "virga.latency", value: "auto" }] },
+        { name: neighbour::TOPIC, num_partitions: 1, replication_factor: 1_i16,
+          configs: [{ name: "virga.latency", value: "low" }] },
     ] });
     let (created, existed) = (0, kafka_protocol::ResponseError::TopicAlreadyExists.code());
     eventually("the topics exist", || {

@@ -19,8 +19,8 @@ pub const AGENTS: usize = 3;
 /// How PostgreSQL's reply to a procedure's call ends. Agents call one only to append to the journal.
 const COMMIT_REPLY: &[u8] = b"C\0\0\0\x09CALL\0";
 
-/// So one topic's batches go always into objects, sometimes, and never.
-const INLINE_BUDGETS: [&str; 3] = ["0", "16KiB", "4MiB"];
+/// The first agent writes only objects. On the others, connections switch paths; see `neighbour`.
+const INLINE_BUDGETS: [&str; 3] = ["0", "256KiB", "256KiB"];
 
 pub struct World {
     pub nodes: [Node; AGENTS],

@@ -30,6 +30,7 @@ fn a_storm_leaves_no_anomaly() {
             break;
         }
     }
+    run.neighbour.assert_paths_were_switched();
     let report = run.finish();
     report.assert_clean();
     // A few minutes may pass without some of them.
