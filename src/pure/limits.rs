@@ -380,8 +380,12 @@ pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
 // Groups.
 
-/// Members of one group, counting ids that were handed out. A rebalance's work grows with the square of it.
+/// Members of one group, counting ids that were handed out. A classic rebalance's work grows with the square of it.
 pub const GROUP_MEMBERS: usize = 5_000;
+/// A KIP-848 group of up to this many members gets new targets at every change. A larger one gets them once in
+/// `ASSIGNMENT_INTERVAL`, which is Kafka's `group.consumer.assignment.interval.ms`.
+pub const SMALL_GROUP_MEMBERS: usize = 64;
+pub const ASSIGNMENT_INTERVAL: Duration = Duration::from_secs(1);
 /// Bounds all of a group's subscriptions, and separately all its assignments. The leader's SyncGroup must fit a frame.
 pub const GROUP_METADATA_BYTES: usize = 8 * MIB;
 /// Group ids, instance ids, racks and protocol names, which are kept for as long as the group or member.

@@ -46,7 +46,7 @@ impl Group {
     /// Once the last KIP-848 member has gone, the classic ones get their own assignors back.
     pub(super) fn downgrade_if_all_classic(&mut self, step: &mut Step) {
         let Membership::Consumer(group) = &self.0 else { return };
-        if group.members.is_empty() || group.members.values().any(|member| member.profile.classic.is_none()) {
+        if group.members.is_empty() || !group.is_all_classic() {
             return;
         }
         let members =

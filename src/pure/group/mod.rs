@@ -31,7 +31,7 @@ use self::consumer::ConsumerGroup;
 pub use self::catalog::Catalog;
 pub use self::description::Participant;
 pub use self::pattern::Pattern;
-pub use self::snapshot::{Snapshot, answer_idle_heartbeat};
+pub use self::snapshot::{Changes, Snapshot, answer_idle_heartbeat};
 pub use self::step::{Settings, Step, Ticket};
 pub use crate::pure::format::GroupKind;
 pub use crate::pure::format::v1::answers::{
@@ -115,11 +115,14 @@ impl Group {
     }
 
     /// Whether handling the request may match patterns or compute targets, which takes long with many partitions.
-    pub fn may_assign(&self, request: &Request, catalog: &Catalog) -> bool {
+    pub fn may_assign(&self, step: &Step, request: &Request) -> bool {
         match &self.0 {
-            _ if request.subscribes() => true,
-            Membership::Classic(_) => false,
-            Membership::Consumer(group) => matches!(request, Request::Join(_)) || !group.is_target_current(catalog),
+            _ if request.has_pattern() => true,
+            Membership::Classic(_) => request.subscribes(),
+            Membership::Consumer(group) if group.puts_off_assigning(step) => false,
+            Membership::Consumer(group) => {
+                request.subscribes() || matches!(request, Request::Join(_)) || !group.is_target_current(step.catalog)
+            }
         }
     }
 

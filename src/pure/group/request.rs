@@ -24,6 +24,11 @@ impl Request {
         beat.topics.is_some() || beat.pattern.is_some() || beat.assignor.is_some()
     }
 
+    /// Whether it carries a regular expression, which can take long to compile.
+    pub fn has_pattern(&self) -> bool {
+        matches!(self, Request::ConsumerHeartbeat(beat) if beat.pattern.as_ref().is_some_and(|it| !it.is_empty()))
+    }
+
     /// The answer if the group does not exist, or `None` if this request creates it.
     pub fn answer_without_group(&self) -> Option<Answer> {
         match self {

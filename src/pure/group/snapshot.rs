@@ -21,7 +21,34 @@ pub struct Snapshot {
     pub members: BTreeMap<MemberId, Bytes>,
 }
 
+/// What a save must write.
+pub enum Changes {
+    /// Any member may have changed, and those that the snapshot lacks are gone.
+    All(Snapshot),
+    /// Only these members may have changed. Those with `None` are gone.
+    Only { head: Bytes, members: BTreeMap<MemberId, Option<Bytes>> },
+}
+
 impl Group {
+    /// The changes since the last call. If they cannot be saved, this copy of the group must be dropped.
+    ///
+    /// A classic group is saved once in a rebalance, so all of it is encoded. A KIP-848 group is saved at each step of
+    /// each member, and encoding all of it every time would take time with the square of its size.
+    pub fn take_changes(&mut self) -> Changes {
+        let summary = self.summary();
+        if let Membership::Consumer(group) = &mut self.0
+            && let Some(ids) = group.take_unsaved()
+        {
+            let saved = |id: MemberId| {
+                let member = group.members.get(&id).map(|it| encode(&SavedConsumerMember::from(it)).into());
+                (id, member)
+            };
+            let head = encode(&(summary, ConsumerHead::from(&*group))).into();
+            return Changes::Only { head, members: ids.into_iter().map(saved).collect() };
+        }
+        Changes::All(self.snapshot())
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         match &self.0 {
             Membership::Classic(group) => {

@@ -61,7 +61,7 @@ impl Coordinator {
         if group.is_empty() {
             return Err(CoordinatorError::InvalidGroupId);
         }
-        compute(request.subscribes(), || request.validate(&self.settings))?;
+        compute(request.has_pattern(), || request.validate(&self.settings))?;
         let response = self.call(group, GroupCall::Member(request)).await?;
         if let GroupResponse::Member(reply) = response { Ok(reply) } else { Err(CoordinatorError::Unavailable) }
     }

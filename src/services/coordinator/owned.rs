@@ -199,8 +199,8 @@ impl Owned {
     }
 
     async fn save(&mut self) -> Result<(), CoordinatorError> {
-        let wanted = self.group.snapshot();
-        if let Some(save) = self.stored(|stored| SaveGroup::between(self.claim.clone(), stored, wanted))? {
+        let changes = self.group.take_changes();
+        if let Some(save) = self.stored(|stored| SaveGroup::of(self.claim.clone(), stored, changes))? {
             self.claim.revision = self.coordinator.submit(&self.term, save).await.await?;
             self.coordinator.metrics.group_saves.inc();
         }
@@ -289,9 +289,10 @@ impl Owned {
         let ticket = Ticket(self.last_ticket.0 + 1);
         self.last_ticket = ticket;
         self.waiting.insert(ticket, respond);
-        let may_assign = self.group.may_assign(&request, &self.coordinator.catalog());
         let unique = self.coordinator.unique();
-        compute(may_assign, || self.step(|group, step| group.handle(step, ticket, request, unique)));
+        self.step(|group, step| {
+            compute(group.may_assign(step, &request), || group.handle(step, ticket, request, unique))
+        });
     }
 
     async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {

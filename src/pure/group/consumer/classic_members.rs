@@ -76,7 +76,7 @@ impl ConsumerGroup {
         let member = self.members.get_mut(&caller.identity.member).ok_or(GroupError::UnknownMember)?;
         let mut missing = member.target.iter().filter(|partition| !member.assigned.contains_key(partition)).peekable();
         let can_complete = missing.peek().is_some() && missing.all(|partition| self.holders.is_free(*partition));
-        if member.epoch < self.epoch || !member.revoking.is_empty() || can_complete {
+        if member.epoch < self.target_epoch || !member.revoking.is_empty() || can_complete {
             return Err(member.summon(step));
         }
         Ok(())

@@ -69,6 +69,7 @@ impl ConsumerGroup {
         if let Some(member) = self.members.get_mut(&id).filter(|_| beat.epoch == ConsumerHeartbeat::AWAY) {
             member.epoch = ConsumerHeartbeat::AWAY;
             member.forget_revoked(&mut self.holders);
+            self.unsaved.note(&id);
             step.changed = true;
         } else {
             self.remove(step, std::slice::from_ref(&id));

@@ -1,5 +1,6 @@
 //! The consumer protocol of KIP-848: the broker sets a target, and each member moves towards it at its own pace.
 
+mod census;
 mod classic_members;
 mod heartbeat;
 mod reconcile;
@@ -8,10 +9,10 @@ mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::census::Census;
 use self::reconcile::Holders;
 use super::{Epoch, GroupError, Identity, MemberId, Step};
 use crate::pure::ids::{PartitionId, Timestamp, TopicId};
-use crate::pure::limits;
 
 pub use crate::pure::format::v1::snapshots::{ClassicProfile, Profile};
 
@@ -25,8 +26,24 @@ pub struct ConsumerGroup {
     topics: BTreeMap<TopicId, i32>,
     pub members: BTreeMap<MemberId, Member>,
     holders: Holders,
+    census: Census,
+    unsaved: Unsaved,
     /// The version of the catalog that `topics` was last compared with.
     catalog_seen: Option<u64>,
+    /// When this owner last brought the targets up to date.
+    target_checked_at: Option<Timestamp>,
+}
+
+/// The members that the next save must include. Whatever changes a member's saved fields notes it here.
+#[derive(Debug, Default)]
+struct Unsaved(Option<BTreeSet<MemberId>>);
+
+impl Unsaved {
+    fn note(&mut self, id: &str) {
+        if let Some(ids) = &mut self.0 {
+            ids.insert(id.to_owned());
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -62,14 +79,28 @@ impl ConsumerGroup {
             topics: BTreeMap::new(),
             members: BTreeMap::new(),
             holders: Holders::default(),
+            census: Census::default(),
+            unsaved: Unsaved::default(),
             catalog_seen: None,
+            target_checked_at: None,
         }
     }
 
     /// Adds a member along with whatever it holds.
     pub fn insert(&mut self, id: MemberId, member: Member) {
         member.held().for_each(|partition| self.holders.add(partition));
+        self.census.add(&id, &member.profile);
+        self.unsaved.note(&id);
         self.members.insert(id, member);
+    }
+
+    /// The reverse of [`ConsumerGroup::insert`].
+    fn take_out(&mut self, id: &str) -> Option<Member> {
+        let member = self.members.remove(id)?;
+        member.held().for_each(|partition| self.holders.remove(partition));
+        self.census.remove(id, &member.profile);
+        self.unsaved.note(id);
+        Some(member)
     }
 
     /// LeaveGroup, from a classic member or an operator.
@@ -111,8 +142,16 @@ impl ConsumerGroup {
     }
 
     fn holder_of(&self, instance: Option<&str>) -> Option<MemberId> {
-        let instance = instance?;
-        self.members.iter().find(|(_, m)| m.profile.instance.as_deref() == Some(instance)).map(|(id, _)| id.clone())
+        self.census.holder_of(instance?).cloned()
+    }
+
+    pub fn is_all_classic(&self) -> bool {
+        self.census.is_all_classic()
+    }
+
+    /// The members that may have changed, come or gone since the last call. `None` at the first call, when any may.
+    pub fn take_unsaved(&mut self) -> Option<BTreeSet<MemberId>> {
+        self.unsaved.0.replace(BTreeSet::new())
     }
 
     /// Makes `profile` that of the member `id`, which is created or takes over from `predecessor` if need be.
@@ -128,8 +167,7 @@ impl ConsumerGroup {
         if predecessor.is_none() && before == Some(&profile) {
             return Ok(());
         }
-        let others = self.members.iter().filter(|(other, _)| *other != place).map(|(_, member)| &member.profile);
-        check_room(&profile, others)?;
+        self.census.check_room(&profile, before)?;
         if place != id && self.members.contains_key(id) {
             return Err(GroupError::Invalid("The member id belongs to another member.".to_owned()));
         }
@@ -138,14 +176,15 @@ impl ConsumerGroup {
                 && before.subscriber == profile.subscriber
         });
 
-        let mut member = self.members.remove(place).unwrap_or_default();
+        let mut member = self.take_out(place).unwrap_or_default();
         if predecessor.is_some() {
             // The successor starts from epoch zero, and may commit for all that it inherits.
-            (member.epoch, member.previous_epoch) = (0, 0);
+            member.epoch = 0;
+            member.previous_epoch = 0;
             member.assigned.values_mut().for_each(|since| *since = 0);
         }
         member.profile = profile;
-        self.members.insert(id.to_owned(), member);
+        self.insert(id.to_owned(), member);
         step.changed = true;
         if !wants_the_same {
             self.raise_epoch(step);
@@ -154,8 +193,8 @@ impl ConsumerGroup {
     }
 
     fn remove(&mut self, step: &mut Step, ids: &[MemberId]) {
-        for member in ids.iter().filter_map(|id| self.members.remove(id)) {
-            member.held().for_each(|partition| self.holders.remove(partition));
+        for id in ids {
+            self.take_out(id);
         }
         if !ids.is_empty() {
             self.raise_epoch(step);
@@ -168,15 +207,6 @@ impl ConsumerGroup {
     }
 }
 
-fn check_room<'a>(newcomer: &'a Profile, others: impl Iterator<Item = &'a Profile>) -> Result<(), GroupError> {
-    let profiles: Vec<&Profile> = others.chain([newcomer]).collect();
-    let patterns: BTreeSet<&String> = profiles.iter().filter_map(|profile| profile.pattern.as_ref()).collect();
-    let fits = profiles.len() <= limits::GROUP_MEMBERS
-        && patterns.len() <= limits::GROUP_PATTERNS
-        && profiles.iter().map(|profile| profile.bytes()).sum::<usize>() <= limits::GROUP_METADATA_BYTES;
-    if fits { Ok(()) } else { Err(GroupError::Full) }
-}
-
 impl Member {
     /// Everything that it may be consuming.
     pub fn held(&self) -> impl Iterator<Item = PartitionId> {
@@ -186,15 +216,5 @@ impl Member {
     fn renew_session(&mut self, step: &mut Step) {
         let classic = self.profile.classic.as_ref().map(|classic| classic.session_timeout);
         self.presence.expires = step.after(classic.unwrap_or(step.settings.consumer_session_timeout));
-    }
-}
-
-impl Profile {
-    fn bytes(&self) -> usize {
-        let topics: usize = self.topics.iter().map(|topic| size_of::<String>() + topic.len()).sum();
-        let texts: usize = [&self.pattern, &self.rack].into_iter().flatten().map(String::len).sum();
-        let subscriber = self.subscriber.iter().flat_map(|caller| caller.groups.iter().chain([&caller.user]));
-        let subscriber: usize = subscriber.map(|name| size_of::<String>() + name.len()).sum();
-        topics + texts + subscriber + self.classic.as_ref().map_or(0, |classic| classic.protocols.bytes())
     }
 }

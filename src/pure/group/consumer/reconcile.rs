@@ -45,6 +45,7 @@ impl ConsumerGroup {
             return;
         }
 
+        self.unsaved.note(id);
         step.changed |= member.forget_revoked(&mut self.holders);
         member.revoking = member.assigned.extract_if(.., |partition, _| !member.target.contains(partition)).collect();
         if !member.revoking.is_empty() {

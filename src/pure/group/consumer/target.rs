@@ -8,17 +8,27 @@ use crate::pure::group::assign::{Assignor, Demand};
 use crate::pure::group::pattern::Pattern;
 use crate::pure::group::{Catalog, Step};
 use crate::pure::ids::TopicId;
+use crate::pure::limits;
 
 impl ConsumerGroup {
     pub fn is_target_current(&self, catalog: &Catalog) -> bool {
         self.catalog_seen == Some(catalog.version()) && self.target_epoch == self.epoch
     }
 
+    /// Computing targets looks at every member, so doing it at each join would take time with the square of their
+    /// number. A large group therefore does it once in an interval, as Kafka does, for all changes since the last time.
+    /// Meanwhile members keep to the old targets, in which a newcomer has nothing.
+    pub fn puts_off_assigning(&self, step: &Step) -> bool {
+        self.members.len() > limits::SMALL_GROUP_MEMBERS
+            && self.target_checked_at.is_some_and(|checked| step.now.since(checked) < limits::ASSIGNMENT_INTERVAL)
+    }
+
     /// Costs nothing unless the group or the catalog has changed.
     pub(super) fn update_target(&mut self, step: &mut Step) {
-        if self.is_target_current(step.catalog) {
+        if self.is_target_current(step.catalog) || self.puts_off_assigning(step) {
             return;
         }
+        self.target_checked_at = Some(step.now);
         self.catalog_seen = Some(step.catalog.version());
         let assignor = self.assignor();
         let mut members: Vec<(&String, &mut Member)> = self.members.iter_mut().collect();
@@ -42,7 +52,11 @@ impl ConsumerGroup {
         }
 
         let previous: Vec<_> = members.iter_mut().map(|(_, member)| mem::take(&mut member.target)).collect();
-        for ((_, member), target) in members.into_iter().zip(assignor.assign(&demands, &previous)) {
+        let targets = assignor.assign(&demands, &previous);
+        for (((id, member), target), previous) in members.into_iter().zip(targets).zip(previous) {
+            if target != previous {
+                self.unsaved.note(id);
+            }
             member.target = target;
         }
         self.topics = topics;

@@ -36,7 +36,7 @@ enum Next {
 
 struct World {
     owner: Owner,
-    consumers: [Option<Consumer>; 5],
+    consumers: Vec<Option<Consumer>>,
     partitions: i32,
     /// The partition count that a classic leader last assigned for.
     assigned_for: i32,
@@ -190,12 +190,20 @@ impl Consumer {
 }
 
 fn churn(seed: u64, styles: &[Style]) {
+    churn_beside(0, seed, styles);
+}
+
+/// `steady` members stay throughout, while five others come and go.
+fn churn_beside(steady: usize, seed: u64, styles: &[Style]) {
     println!("seed {seed}");
     let mut random = StdRng::seed_from_u64(seed);
-    let mut world =
-        World { owner: Owner::new(), consumers: <_>::default(), partitions: 4, assigned_for: 4, started: 0 };
+    let consumers = (0..5 + steady).map(|_| None).collect();
+    let partitions = 4 + steady as i32;
+    let mut world = World { owner: Owner::new(), consumers, partitions, assigned_for: partitions, started: 0 };
+    world.owner.set_topics(&[("orders", partitions)]);
+    (5..5 + steady).for_each(|slot| world.start(slot, Style::Kip848));
     for _ in 0..400 {
-        let slot = random.random_range(0..world.consumers.len());
+        let slot = random.random_range(0..5);
         match random.random_range(0..100) {
             0..8 => world.start(slot, styles[random.random_range(0..styles.len())]),
             8..11 => world.stop(slot),
@@ -237,4 +245,10 @@ fn consumer_groups_keep_single_owners_and_settle() {
 #[test]
 fn migrating_groups_keep_single_owners_and_settle() {
     (0..300).for_each(|seed| churn(seed, &[Style::Eager, Style::Cooperative, Style::Kip848]));
+}
+
+#[test]
+fn groups_that_put_off_assigning_keep_single_owners_and_settle() {
+    let steady = crate::pure::limits::SMALL_GROUP_MEMBERS;
+    (0..3).for_each(|seed| churn_beside(steady, seed, &[Style::Eager, Style::Cooperative, Style::Kip848]));
 }

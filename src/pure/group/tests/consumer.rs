@@ -33,7 +33,7 @@ fn a_partition_moves_only_after_it_was_given_up() {
     assert_eq!(owner.beat(idle("a", 3)), Ok((3, None)));
     assert_eq!(owner.beat(ConsumerHeartbeat { epoch: 3, ..hello("b") }), told(3, &[2, 3]));
     assert_eq!(owner.saves, saves);
-    assert!(!owner.group.may_assign(&Request::ConsumerHeartbeat(idle("a", 3)), &owner.catalog));
+    assert!(!owner.step(|group, step| group.may_assign(step, &Request::ConsumerHeartbeat(idle("a", 3)))));
 }
 
 #[test]

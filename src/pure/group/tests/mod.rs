@@ -3,6 +3,7 @@
 mod churn;
 mod classic;
 mod consumer;
+mod large;
 mod migration;
 mod untrusted;
 
@@ -25,6 +26,8 @@ struct Owner {
     deadline: Option<Timestamp>,
     saved: Snapshot,
     saves: usize,
+    members_encoded: usize,
+    checks_saves: bool,
     tickets: u64,
     waiting: BTreeSet<Ticket>,
     answers: BTreeMap<Ticket, Answer>,
@@ -40,6 +43,8 @@ impl Owner {
             deadline: None,
             saved: Snapshot::default(),
             saves: 0,
+            members_encoded: 0,
+            checks_saves: true,
             tickets: 0,
             waiting: BTreeSet::new(),
             answers: BTreeMap::new(),
@@ -59,7 +64,10 @@ impl Owner {
         let result = act(&mut self.group, &mut step);
         self.deadline = self.deadline.into_iter().chain(step.deadline).min();
         if step.changed {
-            self.saved = self.group.snapshot();
+            self.members_encoded += save(&mut self.saved, self.group.take_changes());
+            if self.checks_saves {
+                assert_eq!(self.saved, self.group.snapshot(), "a member changed, and was not noted as unsaved");
+            }
             self.saves += 1;
         }
         for (ticket, answer) in step.replies {
@@ -77,7 +85,8 @@ impl Owner {
             return ticket;
         }
         self.waiting.insert(ticket);
-        let (may_assign, before) = (self.group.may_assign(&request, &self.catalog), self.target_epoch());
+        let may_assign = self.step(|group, step| group.may_assign(step, &request));
+        let before = self.target_epoch();
         self.step(|group, step| group.handle(step, ticket, request, Uuid::from_u128(ticket.0.into())));
         assert!(may_assign || self.target_epoch() <= before, "targets were computed without warning");
         self.pass(Duration::ZERO);
@@ -157,6 +166,26 @@ impl Owner {
     fn commit(&mut self, member: &str, epoch: Epoch, partitions: &[i32]) -> Result<(), GroupError> {
         let committer = Committer { caller: caller(member, epoch), knows_epochs: true };
         self.step(|group, step| group.check_commit(step, &committer, orders(partitions).into_iter()))
+    }
+}
+
+/// Applies changes as the ledger does, and says how many members they held.
+fn save(saved: &mut Snapshot, changes: Changes) -> usize {
+    match changes {
+        Changes::All(snapshot) => {
+            *saved = snapshot;
+            saved.members.len()
+        }
+        Changes::Only { head, members } => {
+            saved.head = head;
+            for (id, member) in &members {
+                match member {
+                    Some(member) => saved.members.insert(id.clone(), member.clone()),
+                    None => saved.members.remove(id),
+                };
+            }
+            members.len()
+        }
     }
 }
 

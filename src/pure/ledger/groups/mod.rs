@@ -15,7 +15,7 @@ use super::{
 };
 use crate::pure::format::v1::rows::{GroupRow, MemberRow};
 use crate::pure::format::{Apply, Unreadable};
-use crate::pure::group::{MemberId, Snapshot};
+use crate::pure::group::{Changes, MemberId, Snapshot};
 use crate::pure::ids::{Incarnation, PartitionId};
 
 pub use view::StoredGroup;
@@ -136,6 +136,17 @@ impl SaveGroup {
         let changed = wanted.members.into_iter().filter(|(id, member)| saved_members.get(id) != Some(&member));
         members.extend(changed.map(|(id, member)| (id, Some(member))));
         (wanted.head != saved.head || !members.is_empty()).then_some(SaveGroup { claim, head: wanted.head, members })
+    }
+
+    /// Those of the changes that make a difference to the group as it is saved. `None` if none does.
+    pub fn of(claim: Claim, saved: StoredGroup<'_>, changes: Changes) -> Option<SaveGroup> {
+        match changes {
+            Changes::All(wanted) => SaveGroup::between(claim, saved, wanted),
+            Changes::Only { head, mut members } => {
+                members.retain(|id, member| saved.member(id) != member.as_ref());
+                (head != saved.head || !members.is_empty()).then_some(SaveGroup { claim, head, members })
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! ConsumerGroupHeartbeat, v0–1.
 //!
-//! Kafka resolves a regular expression in the background, and may put a new assignment off for a second. Here both are
-//! done before the reply, so a member can get its partitions a heartbeat sooner.
+//! Kafka resolves a regular expression in the background, and may put a new assignment off for a second. Here only a
+//! large group puts either off, so a member of a small one can get its partitions a heartbeat sooner.
 
 use kafka_protocol::ResponseError::InvalidRequest;
 use kafka_protocol::messages::consumer_group_heartbeat_request::TopicPartitions as Owned;
