@@ -9,6 +9,7 @@ mod denials;
 mod differences;
 mod logins;
 mod manual;
+mod patterns;
 mod reply;
 mod scripts;
 mod stage;

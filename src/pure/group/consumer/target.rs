@@ -96,6 +96,6 @@ fn demands<'a>(members: impl Iterator<Item = &'a Member>, catalog: &Catalog) -> 
 }
 
 fn matching<'a>(source: &str, catalog: &'a Catalog) -> Vec<(&'a str, (TopicId, i32))> {
-    let Ok(pattern) = Pattern::compile(source) else { return Vec::new() };
+    let Ok(pattern) = Pattern::admitted(source) else { return Vec::new() };
     catalog.iter().filter(|(name, _)| pattern.matches(name)).collect()
 }

@@ -16,13 +16,24 @@ fn patterns_match_whole_names() {
         (r"\pL+", "orders", true),
         (r"\Qa.b\E-\d", "a.b-1", true),
         (r"\Qa.b", "axb", false),
+        (r"orders\.[\w-.]+", "orders.eu-west.1", true),
+        ("[a&&b]", "a", true),
+        ("a{,2}", "a{,2}", true),
+        ("(?i)a(?-i:b)|c", "C", true),
+        ("(?i)a(?-i:b)|c", "AB", false),
+        (".", "é", true),
     ];
     for (pattern, name, expected) in cases {
         assert_eq!(Pattern::compile(pattern).unwrap().matches(name), expected, "{pattern} on {name}");
     }
-    for pattern in ["a)(b", "(?=a)", "\\", "((a{100}){100}){100}", &"a".repeat(100_000)] {
+    for pattern in ["a)(b", "a**", r"\p{Alpha}", "(?=a)", "\\", "((a{100}){100}){100}", &"a".repeat(100_000)] {
         assert!(Pattern::compile(pattern).is_err(), "{pattern}");
     }
+}
+
+#[test]
+fn a_pattern_that_an_earlier_release_admitted_still_matches() {
+    assert!(Pattern::admitted(r"\p{Alpha}++").unwrap().matches("orders"));
 }
 
 #[test]
@@ -42,6 +53,11 @@ fn a_false_count_reserves_nothing() {
 }
 
 proptest! {
+    #[test]
+    fn no_pattern_panics(pattern in r"([\\\[\](){}?*+|^$:<>,.-]|[PpxQEdi019é]){0,12}") {
+        _ = Pattern::compile(&pattern);
+    }
+
     #[test]
     fn a_damaged_subscription_yields_only_partitions_that_exist(damage: Vec<(prop::sample::Index, u8)>) {
         let mut bytes = subscription(&[0, 3]).to_vec();
