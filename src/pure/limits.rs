@@ -24,6 +24,9 @@ pub const CLIENT_LABEL_BYTES: usize = 512;
 pub const CLIENT_RATE_PERIOD: Duration = Duration::from_secs(10);
 /// Keeps the list of clients under a few MiB. The busiest come first.
 pub const MAX_LISTED_CLIENTS: usize = 1000;
+/// The bad records that the answer to one Produce request names, besides one for each batch. It is the most records
+/// that librdkafka puts into a batch by default.
+pub const NAMED_RECORDS: usize = 10_000;
 /// Kafka's `connections.max.idle.ms`.
 pub const IDLE_CONNECTION: Duration = Duration::from_secs(600);
 /// A request or response holds memory that other clients wait for, so its transfer must finish within this time.

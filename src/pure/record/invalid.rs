@@ -18,20 +18,20 @@ pub enum Invalid {
     #[error("record {index} of the batch is invalid: {reason}")]
     Record { index: u32, reason: &'static str },
 
-    /// INVALID_RECORD, with the record listed in the response's `record_errors`.
+    /// INVALID_RECORD, with the `culprits` listed in the response's `record_errors`.
     #[error("record {index} of the batch has no key, which a compacted topic requires")]
-    MissingKey { index: u32 },
+    MissingKey { index: u32, culprits: Vec<Culprit> },
 
-    /// INVALID_TIMESTAMP, with the record listed in the response's `record_errors`.
+    /// INVALID_TIMESTAMP, with the `culprits` listed in the response's `record_errors`.
     #[error(
         "record {index} of the batch has timestamp {}, but message.timestamp.before.max.ms and \
          message.timestamp.after.max.ms allow only {} to {}", .timestamp.0, .earliest.0, .latest.0
     )]
-    Timestamp { index: u32, timestamp: Timestamp, earliest: Timestamp, latest: Timestamp },
+    Timestamp { index: u32, timestamp: Timestamp, earliest: Timestamp, latest: Timestamp, culprits: Vec<Culprit> },
 
-    /// INVALID_TIMESTAMP, with the record listed in the response's `record_errors`.
+    /// INVALID_TIMESTAMP, with the `culprits` listed in the response's `record_errors`.
     #[error("record {index} of the batch is marked LogAppendTime, which only the broker may set")]
-    StampedByProducer { index: u32 },
+    StampedByProducer { index: u32, culprits: Vec<Culprit> },
 
     /// MESSAGE_TOO_LARGE.
     #[error("the record batch has {bytes} bytes, more than the topic's max.message.bytes of {limit}")]
@@ -50,14 +50,35 @@ pub enum Invalid {
     Undecodable,
 }
 
+/// A record for which its batch is refused. Clients fail the batch's other records with another error, since those
+/// can be sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Culprit {
+    pub index: u32,
+    /// `None` for the record that the batch's own error describes.
+    pub reason: Option<&'static str>,
+}
+
 impl Invalid {
-    /// The record to list in a Produce response's `record_errors`, for the faults that Kafka lists there.
-    pub fn culprit(&self) -> Option<u32> {
-        match *self {
-            Invalid::MissingKey { index } | Invalid::Timestamp { index, .. } | Invalid::StampedByProducer { index } => {
-                Some(index)
-            }
+    /// The records to list in a Produce response's `record_errors`, for the faults that Kafka lists there.
+    pub fn culprits(&self) -> Option<&[Culprit]> {
+        match self {
+            Invalid::MissingKey { culprits, .. }
+            | Invalid::Timestamp { culprits, .. }
+            | Invalid::StampedByProducer { culprits, .. } => Some(culprits),
             _ => None,
         }
+    }
+
+    /// Lists `all` as its culprits, if it is a fault that has any.
+    pub(super) fn blaming(mut self, all: Vec<Culprit>) -> Invalid {
+        if let Invalid::MissingKey { index, culprits }
+        | Invalid::Timestamp { index, culprits, .. }
+        | Invalid::StampedByProducer { index, culprits } = &mut self
+        {
+            *culprits = all;
+            culprits.iter_mut().filter(|it| it.index == *index).for_each(|it| it.reason = None);
+        }
+        self
     }
 }

@@ -29,7 +29,7 @@ mod validate;
 pub use build::{Draft, build_batches};
 pub use header::{Codec, TimestampType, is_compressed, transactional_producer};
 pub use inspect::{Inspect, Part};
-pub use invalid::Invalid;
+pub use invalid::{Culprit, Invalid};
 pub use marker::{MARKER_BYTES, marker_batch};
 pub use run::{BatchEnd, Damaged, Stamped, Stored, assign_offsets, batches, first_at_or_after, read_offsets, verify};
 pub use show::{Choice, Field, Shown};

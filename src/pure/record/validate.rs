@@ -7,8 +7,9 @@ use bytes::Bytes;
 
 use super::header::{self, CONTROL, Codec, Header, LOG_APPEND_TIME, MAGIC, NO_TIMESTAMP, PREFIX_BYTES, TimestampType};
 use super::scan::{self, Record};
-use super::{Inspect, Invalid, ValidBatch};
+use super::{Culprit, Inspect, Invalid, ValidBatch};
 use crate::pure::ids::Timestamp;
+use crate::pure::limits::NAMED_RECORDS;
 
 /// The length of the shortest message in the oldest format.
 const SHORTEST_LENGTH: usize = 14;
@@ -118,15 +119,23 @@ fn check_records(
     let timestamps = TimestampRule::new(header, rules, now);
     let mut latest = NO_TIMESTAMP;
     let (mut oversized, mut bad_timestamp, mut missing_key, mut misnumbered) = (None, None, None, None);
+    let mut culprits = Vec::new();
+    let mut blame = |index, reason| {
+        if culprits.len() < NAMED_RECORDS {
+            culprits.push(Culprit { index, reason: Some(reason) });
+        }
+    };
     scan::each_record(header, codec, body, allowance, inspect, |index, record| {
         if codec != Codec::None && record.bytes > rules.max_decompressed_record_bytes {
             let reason = "it is larger than the topic's max.decompressed.message.bytes";
             oversized.get_or_insert(Invalid::Record { index, reason });
         }
         if rules.requires_keys && !record.has_key {
-            missing_key.get_or_insert(Invalid::MissingKey { index });
-        } else if bad_timestamp.is_none() {
-            bad_timestamp = timestamps.fault(index, record);
+            missing_key.get_or_insert(Invalid::MissingKey { index, culprits: Vec::new() });
+            blame(index, "the record has no key, which a compacted topic requires");
+        } else if let Some(fault) = timestamps.fault(index, record) {
+            bad_timestamp.get_or_insert(fault);
+            blame(index, "the topic does not allow the record's timestamp");
         }
         // Kafka would renumber such records. Virga refuses them, because renumbering means recompressing the batch.
         if record.offset_delta != index.cast_signed() {
@@ -135,7 +144,7 @@ fn check_records(
         latest = latest.max(record.timestamp);
     })?;
     // As in Kafka, the kinds of fault have a fixed priority, whichever record comes first in the batch.
-    oversized.or(bad_timestamp).or(missing_key).or(misnumbered).map_or(Ok(latest), Err)
+    oversized.or(bad_timestamp).or(missing_key).or(misnumbered).map_or(Ok(latest), |fault| Err(fault.blaming(culprits)))
 }
 
 /// The timestamps that one batch's records may have.
@@ -158,9 +167,9 @@ impl TimestampRule {
         match self.bounds {
             Some((earliest, latest)) if timestamp != NO_TIMESTAMP => {
                 let is_within = (earliest..=latest).contains(&timestamp);
-                (!is_within).then_some(Invalid::Timestamp { index, timestamp, earliest, latest })
+                (!is_within).then(|| Invalid::Timestamp { index, timestamp, earliest, latest, culprits: Vec::new() })
             }
-            _ => self.stamped_by_producer.then_some(Invalid::StampedByProducer { index }),
+            _ => self.stamped_by_producer.then(|| Invalid::StampedByProducer { index, culprits: Vec::new() }),
         }
     }
 }

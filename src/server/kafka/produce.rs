@@ -5,13 +5,12 @@
 
 use futures::FutureExt;
 use kafka_protocol::ResponseError::{self, *};
-use kafka_protocol::messages::produce_response::{
-    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
-};
+use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
 use super::check::denied;
 use super::dispatch::{Call, Handle, Reply};
+use super::record_errors::{self, Naming};
 use super::redirect::Redirect;
 use super::refusal::Refusal;
 use super::topics::TopicRef;
@@ -24,7 +23,7 @@ use crate::pure::config::{TopicConfig, Validation};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, TransactionVersion};
 use crate::pure::ledger::{Ledger, TransactionRefusal};
 use crate::pure::limits::{MAX_COMPRESSION_RATIO, MIN_DECOMPRESSED_BYTES};
-use crate::pure::record::{self, Codec, Invalid, Rules, ValidBatch};
+use crate::pure::record::{self, Codec, Culprit, Invalid, Rules, ValidBatch};
 use crate::services::clients::{InFlight, Produced};
 use crate::services::registry::Sightings;
 use crate::services::write::{WriteError, WriteResults};
@@ -40,8 +39,8 @@ struct Target {
     validation: Option<Validation>,
 }
 
-/// A refusal, and the record that caused it if Kafka would name one.
-struct Rejection(Refusal, Option<u32>);
+/// A refusal, and the records that caused it if Kafka would name any.
+struct Rejection(Refusal, Option<Vec<Culprit>>);
 
 /// A response that lacks only the results of the batches that passed.
 struct Checked {
@@ -78,6 +77,7 @@ impl Handle for ProduceRequest {
             check(self, targets, version, transaction_version, now)
         };
         let Checked { mut response, batches, .. } = screen(checked, call).await;
+        record_errors::reserve(&mut response, call);
         let in_flight = count(call, &batches, acks);
         drop(validating);
         let written = write(call, batches);
@@ -128,7 +128,7 @@ async fn screen(mut checked: Checked, call: &Call<'_>) -> Checked {
     let passed = answers(&mut checked.response).filter(|answer| answer.error_code == 0);
     for (place, (answer, batch)) in passed.zip(std::mem::take(&mut checked.batches)).enumerate() {
         match failures.next_if(|(failed, ..)| *failed == place) {
-            Some((_, refusal, culprit)) => reject(answer, Rejection(refusal, culprit), call.version),
+            Some((_, refusal, culprits)) => reject(answer, Rejection(refusal, culprits), call.version),
             None => checked.batches.push(batch),
         }
     }
@@ -221,6 +221,7 @@ fn check(
         .map(|records| records.len())
         .sum();
     let mut allowance = MIN_DECOMPRESSED_BYTES.max(received * MAX_COMPRESSION_RATIO);
+    let mut naming = Naming::new();
     let mut validate = |target: Result<Target, ResponseError>, records| {
         let refuse = |error, message: &str| Rejection(Refusal::new(error, message), None);
         let target = target.map_err(|error| match error {
@@ -241,8 +242,9 @@ fn check(
             Some(sightings) => record::validate_with(records, &target.rules, now, &mut allowance, sightings),
             None => record::validate(records, &target.rules, now, &mut allowance),
         };
-        let batch =
-            batch.map_err(|invalid| Rejection(Refusal::new(invalid_error(&invalid), &invalid), invalid.culprit()))?;
+        let batch = batch.map_err(|invalid| {
+            Rejection(Refusal::new(invalid_error(&invalid), &invalid), invalid.culprits().map(|all| naming.take(all)))
+        })?;
         if batch.codec() == Codec::Zstd && version < 7 {
             return Err(refuse(UnsupportedCompressionType, "zstd needs Produce v7 or later"));
         }
@@ -279,19 +281,16 @@ fn answers(response: &mut ProduceResponse) -> impl Iterator<Item = &mut Partitio
     response.responses.iter_mut().flat_map(|topic| &mut topic.partition_responses)
 }
 
-fn reject(answer: &mut PartitionProduceResponse, Rejection(refusal, culprit): Rejection, version: i16) {
+fn reject(answer: &mut PartitionProduceResponse, Rejection(refusal, culprits): Rejection, version: i16) {
     // Clients of v3 predate the storage error, and would not retry it.
     answer.error_code =
         if refusal.error == KafkaStorageError && version == 3 { NotLeaderOrFollower.code() } else { refusal.code() };
     // Left at 0, it would read as a success at the start of the log.
     answer.base_offset = -1;
     answer.error_message = refusal.message();
-    let blame = |index: u32| {
-        BatchIndexAndErrorMessage::default()
-            .with_batch_index(index as i32)
-            .with_batch_index_error_message(refusal.message())
-    };
-    answer.record_errors.extend(culprit.map(blame));
+    answer
+        .record_errors
+        .extend(culprits.into_iter().flatten().map(|culprit| record_errors::on_wire(culprit, &refusal)));
 }
 
 fn invalid_error(invalid: &Invalid) -> ResponseError {

@@ -2,6 +2,7 @@
 //!
 //! A change is planned on one revision of the whole registry, and applies only if that is still the current one.
 
+mod culprits;
 mod delete;
 mod edit;
 mod error;

@@ -17,7 +17,7 @@ use crate::pure::schema::{Effort, Invalid, Schema};
 use crate::services::journal::Stale;
 
 /// Confluent's wire format: a key or value begins with a zero byte and a four-byte schema id.
-const FRAME_BYTES: usize = 5;
+pub(super) const FRAME_BYTES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
@@ -41,7 +41,7 @@ struct Sighting {
 
 /// The schema ids in one batch, up to its first record that lacks one.
 pub struct Sightings {
-    validation: Validation,
+    pub(super) validation: Validation,
     ids: Vec<Sighting>,
     fault: Option<Fault>,
 }
@@ -124,8 +124,7 @@ impl Registry {
         let steps = SCHEMA_STEPS + PAYLOAD_STEPS_PER_BYTE * batches.iter().map(|(batch, _)| batch.len()).sum::<usize>();
         let check = move |effort: &mut Effort| {
             Vec::from_iter(batches.iter().map(|(batch, validation)| {
-                let mut payloads =
-                    Payloads { parser: &parser, validation: *validation, effort, schemas: [None, None], fault: None };
+                let mut payloads = Payloads::new(&parser, *validation, effort);
                 batch.inspect(&mut payloads).map_err(|invalid| Fault::Batch(Invalid::new(invalid)))?;
                 payloads.fault.map_or(Ok(()), Err)
             }))
@@ -134,18 +133,22 @@ impl Registry {
     }
 }
 
-struct Payloads<'a> {
+pub(super) struct Payloads<'a> {
     parser: &'a Parser,
     validation: Validation,
-    effort: &'a mut Effort,
+    pub(super) effort: &'a mut Effort,
     /// The schema last used for a key, and that last used for a value. Holding on to more would keep schemas alive
     /// after the cache has evicted them, and so exceed its memory limit.
     schemas: [Option<(SchemaId, Arc<Schema>)>; 2],
     fault: Option<Fault>,
 }
 
-impl Payloads<'_> {
-    fn check(&mut self, part: Part, bytes: &[u8], length: usize) -> Result<(), Invalid> {
+impl<'a> Payloads<'a> {
+    pub(super) fn new(parser: &'a Parser, validation: Validation, effort: &'a mut Effort) -> Payloads<'a> {
+        Payloads { parser, validation, effort, schemas: [None, None], fault: None }
+    }
+
+    pub(super) fn check(&mut self, part: Part, bytes: &[u8], length: usize) -> Result<(), Invalid> {
         let too_large = || Invalid::new(format!("it is larger than the {PAYLOAD_BYTES} bytes that are decoded"));
         let (id, payload) = unframe(bytes).filter(|_| length <= PAYLOAD_BYTES).ok_or_else(too_large)?;
         let schema = match &mut self.schemas[part as usize] {

@@ -99,12 +99,9 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
-        what: "A refusal names only the first bad record, and always gives an existing partition's start.",
-        why: "Validation stops at the first fault. Kafka leaves out the start for faults that it finds early.",
-        seen: &[
-            ["Produce", "no keys", "*.record_errors[ again]", "present", "absent"],
-            ["Produce", "*", "*.log_start_offset", "-1", "0"],
-        ],
+        what: "A refusal always gives an existing partition's start.",
+        why: "Kafka leaves it out for faults that it finds early.",
+        seen: &[["Produce", "*", "*.log_start_offset", "-1", "0"]],
     },
     Difference {
         what: "A fetch session belongs to its connection. Elsewhere it is not found, and the client opens another.",

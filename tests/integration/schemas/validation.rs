@@ -10,13 +10,13 @@ use crate::support::{Batch, Client, Codec, Dev, Record, produce_request};
 pub const KEYS: &str = "virga.schema.validation.key";
 pub const VALUES: &str = "virga.schema.validation.value";
 
-/// The index of the record that is refused, and the reason.
+/// The index of the first record that is refused, and the reason.
 #[track_caller]
 fn refusal(client: &mut Client, topic: &str, batch: Batch) -> (i32, String) {
     let answer =
         client.call(12, &produce_request(topic, [(0, batch)])).responses.remove(0).partition_responses.remove(0);
     assert_eq!(answer.error_code, InvalidRecord.code());
-    let [blamed] = &answer.record_errors[..] else { panic!("{answer:?}") };
+    let blamed = &answer.record_errors[0];
     (blamed.batch_index, blamed.batch_index_error_message.as_ref().unwrap().to_string())
 }
 
@@ -138,5 +138,20 @@ fn no_payload_overflows_the_stack_or_takes_for_ever() {
     ] {
         let (_, message) = refusal(&mut client, "t", batch);
         assert!(message.contains(reason), "{message}");
+    }
+}
+
+#[test]
+fn every_bad_record_is_named_and_no_good_one() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    for (check, expected) in [("id", &[1, 3, 5][..]), ("payload", &[1, 3, 4, 5])] {
+        client.create_topic_with(check, 1, &[(VALUES, check)]);
+        let id = Rest::of(&agent).register(&format!("{check}-value"), &super::schema("JSON", "{}")).unwrap();
+        let good = framed(id, b"7");
+        let values: [&[u8]; 7] = [&good, b"plain", &good, &framed(99, b"7"), &framed(id, b"{"), b"plain", &good];
+        let response = client.call(12, &produce_request(check, [(0, Batch::of(values))]));
+        let named = response.responses[0].partition_responses[0].record_errors.iter().map(|it| it.batch_index);
+        assert_eq!(Vec::from_iter(named), expected, "{check}");
     }
 }

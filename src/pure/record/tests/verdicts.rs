@@ -130,7 +130,21 @@ fn a_producers_stamp_is_never_stored() {
     let stamped = with_field(&pair(), at::ATTRIBUTES, &LOG_APPEND_TIME.to_be_bytes());
     assert_eq!(stored(&judge(stamped.clone(), &STRICT).unwrap()), pair());
     let refusal = judge(stamped, &STAMPING).unwrap_err();
-    assert_eq!((refusal.culprit(), refusal), (Some(0), Invalid::StampedByProducer { index: 0 }));
+    assert!(matches!(refusal, Invalid::StampedByProducer { index: 0, .. }), "{refusal:?}");
+    assert_eq!(refusal.culprits().unwrap().len(), 2);
+}
+
+#[test]
+fn every_record_with_a_bad_key_or_time_is_named_up_to_a_limit() {
+    let keyed = |time| Record { key: Some(Vec::new()), timestamp: Timestamp(time), ..Record::new(b"") };
+    let batch = Batch::new([Record::new(b""), keyed(NOW.0), keyed(0), Record::new(b""), keyed(1)]);
+    let refusal = judge(batch.encode(), &COMPACTED).unwrap_err();
+    let named = refusal.culprits().unwrap().iter().map(|it| (it.index, it.reason.map(|why| why.contains("no key"))));
+    assert_eq!(Vec::from_iter(named), [(0, Some(true)), (2, None), (3, Some(true)), (4, Some(false))]);
+
+    let most = crate::pure::limits::NAMED_RECORDS;
+    let refusal = judge(Batch::at(&vec![NOW.0; most + 1]).encode(), &COMPACTED).unwrap_err();
+    assert_eq!(refusal.culprits().unwrap().len(), most);
 }
 
 #[test]

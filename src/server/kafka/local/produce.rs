@@ -31,7 +31,9 @@ impl Local {
                 Ok(()) => places.iter().zip(answer.base_offset..).for_each(|(at, it)| produced.offsets[*at] = Some(it)),
                 // Whatever else failed, the caller must hear that some may have been written.
                 Err(declined) if produced.failure.is_none() || declined.reason == Reason::Unconfirmed => {
-                    let named = answer.record_errors.first().map(|error| error.batch_index as usize);
+                    let errors = &answer.record_errors;
+                    let described = errors.iter().find(|error| error.batch_index_error_message == answer.error_message);
+                    let named = described.or(errors.first()).map(|error| error.batch_index as usize);
                     let culprit = named.or((declined.reason == Reason::TooLarge).then_some(0));
                     produced.failure = Some((declined, culprit.and_then(|index| places.get(index).copied())));
                 }

@@ -141,7 +141,24 @@ fn topic_rules(s: &mut Stage) {
     let (keyed, keyless) = (Record::new("v").key("k").at(time(1)), Record::new("v").at(time(1)));
     s.ask("too large", &write(&strict, 0, batch(&[1; 20])));
     s.ask("a time long ago", &write(&strict, 0, batch(&[1, -5 * HOUR])));
-    s.ask("no key", &write(&strict, 0, Batch::new([keyed, keyless.clone()])));
+    s.ask("no key", &write(&strict, 0, Batch::new([keyed.clone(), keyless.clone()])));
+    let old = keyed.clone().at(time(-5 * HOUR));
+    let faults = [
+        ("three of twenty without a key", [&keyless; 3]),
+        ("three too old", [&old; 3]),
+        ("both faults", [&keyless, &old, &keyless]),
+    ];
+    let roomy = s.topic_with("roomy", 1, &[rules[0], rules[2]]);
+    for (case, bad) in faults {
+        let mut records = vec![keyed.clone(); 20];
+        [2, 7, 19].into_iter().zip(bad).for_each(|(index, record)| records[index] = record.clone());
+        let answer = s.ask(case, &write(&roomy, 0, Batch::new(records)));
+        let named = answer.responses[0].partition_responses[0].record_errors.iter().map(|it| it.batch_index);
+        s.compare(
+            &format!("the records named for {case}"),
+            &format!("{:?}", Vec::from_iter(named)).replace(['[', ']'], ""),
+        );
+    }
     s.ask("no keys", &write(&strict, 0, Batch::new([keyless.clone(), keyless])));
 
     let rules = [("message.timestamp.type", "LogAppendTime"), ("min.insync.replicas", "2")];
