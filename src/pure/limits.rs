@@ -455,6 +455,11 @@ pub const RULE_REFRESH: Duration = Duration::from_millis(100);
 pub const DENIAL_PERIOD: Duration = Duration::from_secs(10);
 pub const DENIALS_PER_USER: usize = 50;
 pub const DENIALS_PER_PERIOD: usize = 1000;
+/// In each such period, one place in the code logs at most `WARNINGS_PER_PERIOD` warnings or errors. Refused logins are
+/// evidence for the audit log, so more of those are kept.
+pub const WARNING_PERIOD: Duration = Duration::from_secs(10);
+pub const WARNINGS_PER_PERIOD: usize = 10;
+pub const AUDIT_WARNINGS_PER_PERIOD: usize = 100;
 /// The audit log cuts a name off here. A whole rule fits.
 pub const AUDIT_TEXT_BYTES: usize = RULE_BYTES;
 /// A client may be this far ahead of its quota without pausing, which makes up for the time that its answers take.

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod clock;
+pub mod log_limit;
 pub mod metrics;
 pub mod pretend;
 pub mod text;

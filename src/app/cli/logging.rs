@@ -11,6 +11,7 @@ use tracing_subscriber::fmt;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::prelude::*;
 
+use crate::runtime::log_limit::LogLimit;
 use crate::runtime::text::printable;
 use crate::services::access::audit;
 
@@ -46,10 +47,11 @@ enum Format {
 }
 
 impl Logging {
-    pub fn start(&self) {
+    pub fn start(&self) -> LogLimit {
         // Libraries stay silent: their failures reach us as errors, and their own lines may quote URLs and keys.
         let targets = Targets::new().with_target("virga", self.log_level).with_target(audit::TARGET, LevelFilter::INFO);
-        let logs = tracing_subscriber::registry().with(targets);
+        let limit = LogLimit::default();
+        let logs = tracing_subscriber::registry().with(targets).with(limit.clone());
         let lines = fmt::layer().with_writer(stderr).with_target(false);
         match self.log_format {
             Format::Text => logs
@@ -57,6 +59,7 @@ impl Logging {
                 .init(),
             Format::Json => logs.with(lines.json().flatten_event(true)).init(),
         }
+        limit
     }
 
     /// Reports, in one line, why the program ends.

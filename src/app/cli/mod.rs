@@ -58,12 +58,14 @@ enum Command {
 /// Runs the `virga` command with this process's arguments.
 pub fn main() -> ExitCode {
     let Cli { command, logging } = settings_file::parse();
-    logging.start();
+    let log_limit = logging.start();
     let threads =
         std::thread::available_parallelism().map_or(1, usize::from) + crate::pure::limits::SPARE_BLOCKING_THREADS;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(threads).build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        runtime.spawn(log_limit.clone().run());
         let outcome = runtime.block_on(run(command));
+        log_limit.end_period();
         // A write to a hung cache disk must not keep the process alive.
         runtime.shutdown_background();
         outcome

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
@@ -62,13 +62,13 @@ pub async fn check(
     let (headers, roster) = (request.headers(), cluster.roster());
     let advertised =
         roster.agents.values().flat_map(|registration| registration.endpoints.values()).map(|it| it.host.as_str());
-    // Every browser sends one.
-    if headers.get(header::HOST).is_some_and(|host| !is_own(host, &allowed, advertised)) {
+    // A request without a Host header is let through, since it cannot come from a browser.
+    if let Some(host) = headers.get(header::HOST).filter(|host| !is_own(host, &allowed, advertised)) {
         let why = "this agent does not answer to the name in the Host header; if the name is its own, add it to \
                    --http-allowed-hosts (VIRGA_HTTP_ALLOWED_HOSTS)";
-        // Prometheus and some serializers show only the status.
-        static FIRST: Once = Once::new();
-        FIRST.call_once(|| tracing::warn!(host = ?headers.get(header::HOST), "{why}"));
+        // It is logged as well, since Prometheus and some serializers show their user only the status.
+        let host: String = String::from_utf8_lossy(host.as_bytes()).chars().take(100).collect();
+        tracing::warn!(host, "{why}");
         return Err(ApiError::new(StatusCode::FORBIDDEN, why));
     }
     if !request.method().is_safe() && is_cross_site(headers) {

@@ -9,8 +9,7 @@ use crate::pure::acl::{Caller, Edit, Operation, Resource, ResourceType, Rule};
 use crate::pure::limits::{AUDIT_TEXT_BYTES, DENIAL_PERIOD, DENIALS_PER_PERIOD, DENIALS_PER_USER};
 use crate::services::journal::Undecided;
 
-/// The `tracing` target of audit lines. The log filter lets this target through whatever the log level.
-pub const TARGET: &str = "audit";
+pub use crate::runtime::log_limit::AUDIT as TARGET;
 
 /// `action` is such as "created a topic", and `subject` is its name. Neither may hold a secret.
 pub fn changed(caller: &Caller, action: &'static str, subject: &str) {

@@ -5,3 +5,4 @@ mod lifecycle;
 mod settings;
 mod start_errors;
 mod test_broker;
+mod warnings;
