@@ -68,6 +68,13 @@ impl Ledger {
     }
 }
 
+impl Ledger {
+    /// Whether the document has these fields already, so that the command need not be proposed.
+    pub fn is_unchanged_by(&self, command: &SetDocument) -> bool {
+        *self.document(&command.key) == command.fields
+    }
+}
+
 impl Apply<Ledger> for SetDocument {
     fn apply(self, ledger: &mut Ledger) -> bool {
         let ownerless = matches!(self.key, DocumentKey::TopicConfig(topic) if ledger.topic(topic).is_none());

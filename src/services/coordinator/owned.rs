@@ -301,8 +301,12 @@ impl Owned {
 
     async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, CoordinatorError> {
         let in_use = self.group.topics_in_use(&self.coordinator.catalog())?;
-        let (spared, partitions): (Vec<_>, Vec<_>) =
+        let (spared, mut partitions): (Vec<_>, Vec<_>) =
             partitions.into_iter().partition(|each| in_use.contains(&each.topic));
+        // A commit that the ledger does not show yet has not been acknowledged, so it may count as coming later.
+        self.stored(|stored| {
+            partitions.retain(|each| stored.offset(*each).is_some() || stored.has_pending_offset(*each))
+        })?;
         self.remove_offsets(partitions, None).await.map(|()| spared.into_iter().collect())
     }
 

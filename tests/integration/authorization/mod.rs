@@ -4,6 +4,7 @@ mod acls;
 mod audit;
 mod quotas;
 mod roles;
+mod unchanged;
 
 use kafka_protocol::ResponseError;
 

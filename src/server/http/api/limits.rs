@@ -32,6 +32,9 @@ pub async fn set(mut call: ApiCall) -> Done {
         return Err(ApiError::invalid(format!("{name} must be from {} to {}", range.start(), range.end())));
     }
     call.catch_up().await?;
+    if call.broker.journal.ledger().limit(limit) == value {
+        return DONE;
+    }
     let outcome = call.broker.journal.propose(SetLimit { limit, value }).await;
     let outcome = audit::proposed(&call.caller, "set a limit", &format!("{name}={value}"), outcome, Result::is_ok)?;
     outcome.map_err(|refusal| ApiError::new(StatusCode::CONFLICT, refusal))?;

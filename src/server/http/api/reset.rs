@@ -52,12 +52,22 @@ pub async fn reset(mut call: ApiCall) -> Answer {
     let moves = Vec::from_iter(moves.into_iter().map(|(it, _)| it));
     // The answer is made first. It fails if there is no memory for it, and then nothing must have changed.
     let answer = call.answer(&Offsets { offsets: &moves })?;
-    if !reset.dry_run {
+    if !reset.dry_run && changes_anything(&call, &moves) {
         let offsets = Vec::from_iter(moves.iter().map(|it| (it.topic.as_str(), it.partition, it.offset)));
         local.set_offsets(&call.name, &offsets).await?;
         audit::changed(&call.caller, "reset a group's offsets", &call.name);
     }
     Ok(answer)
+}
+
+/// An offset that waits in an open transaction counts, since the reset overrides it.
+fn changes_anything(call: &ApiCall, moves: &[Move]) -> bool {
+    let ledger = call.broker.journal.ledger();
+    let is_pending = |it: &Move| {
+        let partition = ledger.topic_named(&it.topic).and_then(|topic| topic.partition_id(it.partition));
+        ledger.group(&call.name).zip(partition).is_some_and(|(group, partition)| group.has_pending_offset(partition))
+    };
+    moves.iter().any(|it| it.previous != Some(it.offset) || is_pending(it))
 }
 
 fn signed(number: u64) -> i64 {

@@ -42,8 +42,10 @@ pub async fn set_config(call: RegistryCall, request: Request) -> Answer {
             _ => return Err(Refusal::new(NOT_PERMITTED, format!("{name} cannot be set to {json}."))),
         }
     }
-    call.registry().configure(subject, Some(change)).await?;
-    call.audit("changed a schema config", subject);
+    let before = call.registry().configure(subject, Some(change)).await?;
+    if change.over(before) != before {
+        call.audit("changed a schema config", subject);
+    }
     Ok(echo.into())
 }
 
@@ -53,7 +55,9 @@ pub async fn unset_config(call: RegistryCall) -> Answer {
     if let Some(subject) = subject.filter(|_| !has_config(before)) {
         return Err(Error::NoSubject(subject.into()).into());
     }
-    call.audit("changed a schema config", subject);
+    if has_config(before) {
+        call.audit("changed a schema config", subject);
+    }
     Ok(describe(before).into())
 }
 
@@ -77,8 +81,9 @@ pub async fn set_mode(call: RegistryCall, request: Request) -> Answer {
     if mode == Mode::Import {
         call.require(AlterConfigs, None)?;
     }
-    call.registry().set_mode(subject, Some(mode), call.flag("force")).await?;
-    call.audit("changed a schema mode", subject);
+    if call.registry().set_mode(subject, Some(mode), call.flag("force")).await? != Some(mode) {
+        call.audit("changed a schema mode", subject);
+    }
     Ok(json!({"mode": mode}).into())
 }
 

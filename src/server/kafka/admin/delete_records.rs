@@ -30,27 +30,26 @@ impl Serve for DeleteRecordsRequest {
             }
         }
 
-        let delete = async |allowed: Result<(), ResponseError>, topic: &TopicRef, index, offset| {
+        let delete = async |allowed: Result<(), ResponseError>, topic: &TopicRef, name: &str, index, offset| {
             allowed?;
             fresh?;
             let command = check(&journal.ledger(), topic, index, offset)?;
+            // Kafka Streams asks for the same offsets again for as long as its input is quiet.
+            if let Some(start) = start_if_unmoved(&journal.ledger(), &command) {
+                return Ok(start);
+            }
             let outcome = journal.propose(command).await.map_err(|_| RequestTimedOut)?;
-            outcome.map_err(|refusal| Refusal::from(refusal).error)
+            let start = outcome.map_err(|refusal| Refusal::from(refusal).error)?;
+            audit::changed(&call.connection.caller, "deleted records", &format!("{name}-{index} before {start}"));
+            Ok::<_, ResponseError>(start)
         };
         let answer_topic = async |(name, partitions): (TopicName, BTreeMap<i32, Offset>)| {
             let topic = TopicRef::Name(name.clone());
             let allowed = call.may(Operation::Delete, Resource::Topic(&name));
             let answer = async |(index, offset)| {
                 let result = DeleteRecordsPartitionResult::default().with_partition_index(index);
-                match delete(allowed, &topic, index, offset).await {
-                    Ok(start) => {
-                        audit::changed(
-                            &call.connection.caller,
-                            "deleted records",
-                            &format!("{}-{index} before {start}", name.as_str()),
-                        );
-                        result.with_low_watermark(start)
-                    }
+                match delete(allowed, &topic, name.as_str(), index, offset).await {
+                    Ok(start) => result.with_low_watermark(start),
                     Err(error) => result.with_low_watermark(-1).with_error_code(error.code()),
                 }
             };
@@ -59,6 +58,13 @@ impl Serve for DeleteRecordsRequest {
         };
         DeleteRecordsResponse::default().with_topics(join_all(wanted.into_iter().map(answer_topic)).await)
     }
+}
+
+/// The partition's log start offset, if the command would leave it where it is.
+fn start_if_unmoved(ledger: &Ledger, command: &AdvanceLogStart) -> Option<Offset> {
+    let partition = ledger.partition(command.partition)?;
+    let wanted = command.offset.unwrap_or(partition.high_watermark);
+    (wanted <= partition.log_start_offset).then_some(partition.log_start_offset)
 }
 
 fn check(ledger: &Ledger, topic: &TopicRef, index: i32, offset: Offset) -> Result<AdvanceLogStart, ResponseError> {

@@ -36,9 +36,12 @@ async fn delete(
     let journal = &call.broker.journal;
     journal.try_catch_up_to(call.arrived).await?;
     let found: Vec<_> = request.topics.iter().map(|topic| find(call, &journal.ledger(), topic)).collect();
-    let existing = found.iter().flatten().flatten().copied().collect();
+    let existing = Vec::from_iter(found.iter().flatten().flatten().copied());
+    let with_offsets = with_offsets(&journal.ledger(), &request.group_id, &existing);
     let spared = call.broker.coordinator.delete_offsets(&request.group_id, existing).await?;
-    audit::changed(&call.connection.caller, "deleted a group's offsets", &request.group_id);
+    if with_offsets.iter().any(|partition| !spared.contains(partition)) {
+        audit::changed(&call.connection.caller, "deleted a group's offsets", &request.group_id);
+    }
 
     let answer = |(topic, found): (OffsetDeleteRequestTopic, Found)| {
         let partitions = topic.partitions.iter().zip(found).map(|(partition, id)| {
@@ -52,6 +55,11 @@ async fn delete(
         OffsetDeleteResponseTopic::default().with_partitions(partitions.collect()).with_name(topic.name)
     };
     Ok(request.topics.into_iter().zip(found).map(answer).collect())
+}
+
+fn with_offsets(ledger: &Ledger, group: &str, partitions: &[PartitionId]) -> Vec<PartitionId> {
+    let Some(group) = ledger.group(group) else { return Vec::new() };
+    partitions.iter().copied().filter(|it| group.offset(*it).is_some() || group.has_pending_offset(*it)).collect()
 }
 
 fn find(call: &Call<'_>, ledger: &Ledger, requested: &OffsetDeleteRequestTopic) -> Found {

@@ -47,7 +47,8 @@ impl Change<'_> {
         // Losing a race applies the winner's change, so the next round builds on that.
         while call.arrived.elapsed() < COMMIT_DEADLINE {
             let command = self.plan(&resource, &journal.ledger())?;
-            if validate_only {
+            // MirrorMaker and operators of Kubernetes set the same configs again and again.
+            if validate_only || journal.ledger().is_unchanged_by(&command) {
                 return Ok(());
             }
             let names = Vec::from_iter(self.alterations.iter().flatten().map(|alteration| alteration.name));

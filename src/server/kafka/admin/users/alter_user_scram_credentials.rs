@@ -75,6 +75,9 @@ async fn grant(call: &Call<'_>, user: &str, wishes: &[Wish<'_>], has_room: bool)
     let journal = &call.broker.journal;
     while call.arrived.elapsed() < COMMIT_DEADLINE {
         let command = plan(&journal.ledger())?;
+        if journal.ledger().is_unchanged_by(&command) {
+            return Ok(());
+        }
         let action = if credential.is_some() { "set a password" } else { "removed a password" };
         if audit::proposed(&call.connection.caller, action, user, journal.propose(command).await, |made| *made)? {
             return Ok(());
