@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
+use super::broker_configs::Named;
 use super::values::interval;
 use crate::services::login::{Kerberos, Keys, Tokens};
 
@@ -49,6 +50,23 @@ pub struct IssuerSettings {
 }
 
 impl IssuerSettings {
+    pub(super) fn broker_configs(&self) -> Named {
+        let mut configs = vec![
+            ("sasl.kerberos.principal.to.local.rules", self.kerberos_rules.clone()),
+            ("sasl.oauthbearer.sub.claim.name", self.oauth_user_claim.clone()),
+        ];
+        configs.extend(self.kerberos_service.clone().map(|service| ("sasl.kerberos.service.name", service)));
+        configs.extend(self.oauth_issuer.clone().map(|issuer| ("sasl.oauthbearer.expected.issuer", issuer)));
+        if let Some(keys) = &self.oauth_jwks {
+            configs.extend([
+                ("sasl.oauthbearer.expected.audience", self.oauth_audience.join(",")),
+                ("sasl.oauthbearer.jwks.endpoint.refresh.ms", self.oauth_jwks_interval.as_millis().to_string()),
+                ("sasl.oauthbearer.jwks.endpoint.url", without_secrets(keys)),
+            ]);
+        }
+        configs
+    }
+
     pub fn tokens(&self) -> anyhow::Result<Option<Tokens>> {
         let Some((keys, issuer)) = self.oauth_jwks.as_ref().zip(self.oauth_issuer.clone()) else { return Ok(None) };
         Ok(Some(Tokens {
@@ -65,5 +83,23 @@ impl IssuerSettings {
             .as_ref()
             .map(|service| Kerberos::new(service, &self.kerberos_rules).map(Arc::new))
             .transpose()
+    }
+}
+
+/// A URL without its user, password and query. Anything else is the path of a file.
+fn without_secrets(keys: &str) -> String {
+    match url::Url::parse(keys) {
+        Ok(url) if url.has_host() => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        Ok(url) => format!("file:{}", url.path()),
+        Err(_) => format!("file:{keys}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_described_url_of_the_keys_holds_no_secret() {
+        let described = super::without_secrets("https://user:secret@issuer.example:8443/keys?token=secret");
+        assert_eq!(described, "https://issuer.example:8443/keys");
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod authorization;
+mod broker_configs;
 mod bucket;
 mod database;
 mod format;
@@ -149,6 +150,8 @@ impl Agent {
         let endpoints =
             listeners.iter().map(|(_, listener)| (listener.name.clone(), listener.endpoint.clone())).collect();
         let peer = ports.peer.as_ref().map(|port| port.announced.to_string());
+        let all_listeners = Vec::from_iter(listeners.iter().map(|(_, listener)| listener));
+        let configs = broker_configs::of(settings, &groups, &ports.security.policy, &all_listeners);
         let logins = Logins::new(ports.security.policy, journal.clone(), &identity.peer_key, metrics.clone());
         let peer_tls = ports.peer.as_ref().and_then(|port| port.wants_tls).unwrap_or(ports.security.tls.is_some());
         let peer_key = PeerKey::new(&identity.peer_key).wanting_tls(peer_tls);
@@ -209,6 +212,7 @@ impl Agent {
             coordinator: coordinator.clone(),
             memory,
             max_transaction_timeout: settings.transactions.transaction_max_timeout,
+            configs,
             topic_policy: TopicPolicy {
                 auto_create: settings.auto_create_topics,
                 default_partitions: settings.default_partitions,

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail, ensure};
 use clap::Args;
 
+use super::broker_configs::Named;
 use super::issuers::IssuerSettings;
 use super::tls::TlsSettings;
 use super::values::interval;
@@ -96,6 +97,10 @@ impl SecuritySettings {
         };
         let first_user = self.first_user.as_deref().map(|name| self.first_user(name)).transpose()?;
         Ok(Security { policy, tls: self.tls.load().await?, first_user })
+    }
+
+    pub(super) fn broker_configs(&self) -> Named {
+        [self.tls.broker_configs(), self.issuers.broker_configs()].concat()
     }
 
     pub fn http_protocol(&self) -> Protocol {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::broker_configs::Named;
 use crate::io::tls::{Files, Tls};
 use crate::services::login::SubjectRules;
 
@@ -29,6 +30,22 @@ pub struct TlsSettings {
 }
 
 impl TlsSettings {
+    pub(super) fn broker_configs(&self) -> Named {
+        let mut configs = vec![("ssl.principal.mapping.rules", self.tls_principal_rules.text().to_owned())];
+        if let Some(file) = &self.tls_cert {
+            configs
+                .extend([("ssl.keystore.type", "PEM".into()), ("ssl.keystore.location", file.display().to_string())]);
+        }
+        if let Some(file) = &self.tls_client_ca {
+            configs.extend([
+                ("ssl.truststore.type", "PEM".into()),
+                ("ssl.truststore.location", file.display().to_string()),
+            ]);
+            configs.push(("ssl.client.auth", "required".into()));
+        }
+        configs
+    }
+
     pub async fn load(&self) -> anyhow::Result<Option<Arc<Tls>>> {
         let Some((chain, key)) = self.tls_cert.clone().zip(self.tls_key.clone()) else { return Ok(None) };
         Ok(Some(Tls::load(Files { chain, key, client_authority: self.tls_client_ca.clone() }).await?.into()))

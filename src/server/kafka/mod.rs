@@ -39,6 +39,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::pure::config::Configs;
 use crate::runtime::budget::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::Access;
@@ -74,6 +75,8 @@ pub struct Broker {
     pub memory: Memory,
     pub max_transaction_timeout: Duration,
     pub topic_policy: TopicPolicy,
+    /// The agent's settings, under the names of Kafka's broker configs.
+    pub configs: Configs,
     pub metrics: Arc<Metrics>,
     /// When the metrics began to count.
     pub started: Instant,

@@ -7,7 +7,7 @@ use super::rewrite::{Case, Pattern, Substitution, split_rules};
 const RULE: &str = r"DEFAULT|RULE:(?<pattern>(?:\\.|[^\\/])*)/(?<replacement>(?:\\.|[^\\/])*)/(?<case>[LU]?)";
 
 #[derive(Clone)]
-pub struct SubjectRules(Vec<Rule>);
+pub struct SubjectRules(Vec<Rule>, String);
 
 #[derive(Clone)]
 enum Rule {
@@ -27,11 +27,16 @@ impl FromStr for SubjectRules {
             let substitution = Substitution::new(pattern, &rule["replacement"], true)?;
             Ok(Rule::Rewrite(Pattern::new(pattern)?, substitution, Case::of(&rule["case"])))
         });
-        rules.collect::<Result<_, _>>().map(SubjectRules)
+        rules.collect::<Result<_, _>>().map(|rules| SubjectRules(rules, text.to_owned()))
     }
 }
 
 impl SubjectRules {
+    /// As they were written.
+    pub fn text(&self) -> &str {
+        &self.1
+    }
+
     /// By the first rule that matches.
     pub fn user(&self, subject: &str) -> Option<String> {
         let user = self.0.iter().find_map(|rule| match rule {

@@ -157,6 +157,8 @@ pub const DIFFERENCES: &[Difference] = &[
         seen: &[
             ["DescribeConfigs", "the broker", "results[1].configs[*]", "present", "absent"],
             ["DescribeConfigs", "the broker", "*[listeners].read_only", "false", "true"],
+            ["DescribeConfigs", "the broker", "*[listener.*].read_only|*[ssl.*].read_only|*[sasl.*].read_only", "false", "true"],
+            ["DescribeConfigs", "the broker", "*[max.connections*].*|*[group.consumer.max.size].*", "*", "*"],
             ["DescribeConfigs", "the broker", "*[producer.id.expiration.ms].read_only", "false", "true"],
             ["DescribeConfigs", "the broker", "*listeners].value|*[log.dirs].value", "*", "PLAINTEXT://*|/bucket"],
             ["DescribeConfigs", "the broker", "*[group.max.size].*|*[offsets.topic.num.partitions].*", "*", "*"],

@@ -7,6 +7,7 @@
 mod compare;
 mod denials;
 mod differences;
+mod flags;
 mod logins;
 mod manual;
 mod patterns;
