@@ -8,16 +8,17 @@ mod http;
 mod older_and_newer;
 mod snapshot;
 
-use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
+use kafka_protocol::messages::ApiKey;
 
 use crate::monitoring::{scrape, scrape_after_use};
-use crate::support::Dev;
+use crate::support::{Dev, request};
 use snapshot::Snapshot;
 
 #[test]
 fn the_released_request_versions_are_advertised() {
     let agent = Dev::new().start();
-    let advertised = agent.client().call(3, &ApiVersionsRequest::default());
+    let hello = request!(ApiVersionsRequest { client_software_name: "test", client_software_version: "1" });
+    let advertised = agent.client().call(3, &hello);
     let mut snapshot = Snapshot::default();
     for api in advertised.api_keys {
         snapshot.add(&format!("{:?}", ApiKey::try_from(api.api_key).unwrap()), api.min_version..=api.max_version);
