@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::database::main_job::long_name;
-use crate::groups::{commit, commit_request, patiently};
 use crate::support::Batch;
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
@@ -16,8 +16,7 @@ fn every_table_comes_back_as_it_was_or_is_known_not_to() {
     let agent = merging(&cluster).flag("--backup-interval", "200ms").start();
     agent.client().create_topic(TOPIC, 1);
     agent.client().produce(TOPIC, 0, Batch::of(["a"])).unwrap();
-    let long_key = commit_request(&long_name(), TOPIC, 1);
-    patiently(|| commit(&mut agent.client(), &long_key)).unwrap();
+    Producer::init(&mut agent.client(), &long_name(), TransactionVersion::V1);
     eventually("a checkpoint holds the long key", || cluster.number("SELECT count(*) FROM virga.long_state") > 0);
     let is_copied = "SELECT count(*) FROM virga.backup, virga.objects WHERE used = 0 AND since < snapshot_time";
     eventually("a snapshot follows a merge", || cluster.number(is_copied) > 0);

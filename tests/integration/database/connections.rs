@@ -43,12 +43,12 @@ fn the_limit_is_named_at_start_and_later_and_is_outlived() {
     allow(-1);
     let agent = launch().start();
     agent.client().create_topic(TOPIC, 1);
-    advance(&cluster, &agent, &["group"], 0);
+    advance(&cluster, &agent, &[], 0);
     eventually("the agent has its connections", || cluster.number(&format!("SELECT count(*) {SESSIONS}")) >= 4);
     // Open connections stay. Only a snapshot needs a new one.
     allow(0);
-    advance(&cluster, &agent, &["group"], 1);
-    assert_holds(&agent, &["group"], 2);
+    advance(&cluster, &agent, &[], 1);
+    assert_holds(&agent, &[], 2);
     eventually("the agent names the cause", || agent.log().contains("too many connections for role"));
     allow(-1);
     eventually("the agent connects again", || agent.log().contains("new connections again"));

@@ -50,10 +50,10 @@ fn a_cluster_moves_to_the_newest_version_by_logical_replication() {
     let old = Cluster::on(from.database());
     let new = Cluster { database: to.database(), bucket: old.bucket.clone() };
     let (agent, long) = (brisk(&old).start(), long_name());
-    let groups = ["short", &long];
+    let ids = ["short", &long];
     agent.client().create_topic(TOPIC, 1);
     agent.client().create_topic("doomed", 1);
-    advance(&old, &agent, &groups, 0);
+    advance(&old, &agent, &ids, 0);
 
     let (source, target) = (old.database.url(), new.database.url());
     let schema = run(postgres_tool("pg_dump").args(["--schema-only", "--schema=virga", source.as_str()])).success();
@@ -66,7 +66,7 @@ fn a_cluster_moves_to_the_newest_version_by_logical_replication() {
     });
 
     crate::storage::delete_topic(&mut agent.client(), "doomed");
-    (1..3).for_each(|offset| advance(&old, &agent, &groups, offset));
+    (1..3).for_each(|offset| advance(&old, &agent, &ids, offset));
     agent.terminate();
     let end = old.sql("SELECT pg_current_wal_lsn()");
     let has_arrived = format!("SELECT confirmed_flush_lsn >= '{end}' FROM pg_replication_slots");
@@ -76,6 +76,6 @@ fn a_cluster_moves_to_the_newest_version_by_logical_replication() {
     new.sql("DROP SUBSCRIPTION moving");
 
     let agent = brisk(&new).start();
-    advance(&new, &agent, &groups, 3);
-    assert_holds(&agent, &groups, 4);
+    advance(&new, &agent, &ids, 3);
+    assert_holds(&agent, &ids, 4);
 }

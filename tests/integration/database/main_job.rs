@@ -1,13 +1,17 @@
 //! The work that must go well on every kind of database.
 
+use kafka_protocol::messages::{DescribeTransactionsRequest, TransactionalId};
+
 use crate::backup::await_backup;
 use crate::doctor::{Report, doctor};
 use crate::groups::member::Member;
-use crate::groups::{at, committed};
+use crate::groups::{at, commit, commit_request, committed, patiently};
 use crate::storage::{delete_topic, verify};
-use crate::support::{Agent, Batch, Cluster, Database, Launch, eventually};
+use crate::support::{Agent, Batch, Cluster, Database, Launch, eventually, text};
+use crate::transactions::producer::{Producer, TransactionVersion};
 
 pub const TOPIC: &str = "orders";
+const GROUP: &str = "readers";
 
 /// Checkpoints, merges and backs up at once.
 pub fn brisk(cluster: &Cluster) -> Launch {
@@ -15,7 +19,7 @@ pub fn brisk(cluster: &Cluster) -> Launch {
     waits.into_iter().fold(cluster.launch().flag("--put-budget", 0), |launch, flag| launch.flag(flag, "500ms"))
 }
 
-/// Too long for an index of PostgreSQL's, even when compressed.
+/// A transactional id that is too long for an index of PostgreSQL's, even when compressed.
 pub fn long_name() -> String {
     String::from_iter((0..6000).map(|_| rand::random_range('a'..='z')))
 }
@@ -27,25 +31,29 @@ pub fn await_checkpoint(cluster: &Cluster) {
     eventually("the checkpoint has caught up", || cluster.number("SELECT through FROM virga.checkpoint") >= head);
 }
 
-/// Writes the record with this offset, commits past it for each group, and waits until a checkpoint holds it all.
+/// Writes the record with this offset, commits past it, raises the epoch of each transactional id, and waits until a
+/// checkpoint holds it all.
 #[track_caller]
-pub fn advance(cluster: &Cluster, agent: &Agent, groups: &[&str], offset: i64) {
+pub fn advance(cluster: &Cluster, agent: &Agent, ids: &[&str], offset: i64) {
     let mut client = agent.client();
     client.produce(TOPIC, 0, Batch::of([offset.to_string()])).unwrap();
-    for group in groups {
-        let request = crate::groups::commit_request(group, TOPIC, offset + 1);
-        crate::groups::patiently(|| crate::groups::commit(&mut client, &request)).unwrap();
+    patiently(|| commit(&mut client, &commit_request(GROUP, TOPIC, offset + 1))).unwrap();
+    for id in ids {
+        Producer::init(&mut client, id, TransactionVersion::V1);
     }
     await_checkpoint(cluster);
 }
 
-/// The agent has all that `advance` wrote up to `end`.
+/// The agent has all that `advance` wrote before the offset `end`.
 #[track_caller]
-pub fn assert_holds(agent: &Agent, groups: &[&str], end: i64) {
+pub fn assert_holds(agent: &Agent, ids: &[&str], end: i64) {
     let mut client = agent.client();
     assert_eq!(client.fetch_values(TOPIC, 0), Vec::from_iter((0..end).map(|offset| offset.to_string())));
-    for group in groups {
-        assert_eq!(committed(&mut client, group), Ok(vec![at(TOPIC, end)]));
+    assert_eq!(committed(&mut client, GROUP), Ok(vec![at(TOPIC, end)]));
+    for id in ids {
+        let request = DescribeTransactionsRequest::default().with_transactional_ids(vec![TransactionalId(text(id))]);
+        let state = client.call(0, &request).transaction_states.remove(0);
+        assert!(state.error_code == 0 && i64::from(state.producer_epoch) >= end - 1, "{state:?}");
     }
 }
 
@@ -54,19 +62,19 @@ pub fn run_and_restore(mut new_database: impl FnMut() -> Database) {
     let cluster = Cluster::on(new_database());
     let agents = [brisk(&cluster).start(), brisk(&cluster).start()];
     let (long, mut client) = (long_name(), agents[0].client());
-    let groups = ["short", &long];
+    let ids = ["short", &long];
     client.create_topic(TOPIC, 1);
     client.create_topic("doomed", 1);
     client.produce("doomed", 0, Batch::of(["gone"])).unwrap();
     Member::modern(&mut client, "members").commit(&mut client, 0).unwrap();
-    (0..2).for_each(|offset| advance(&cluster, &agents[0], &groups, offset));
+    (0..2).for_each(|offset| advance(&cluster, &agents[0], &ids, offset));
     assert!(cluster.number("SELECT count(*) FROM virga.long_state") > 0);
 
     delete_topic(&mut client, "doomed");
     eventually("the records are merged, and the deleted topic's are dropped", || {
         cluster.sql("SELECT count(DISTINCT topic), bool_and(segment IS NOT NULL) FROM virga.extents") == "1|t"
     });
-    assert_holds(&agents[1], &groups, 2);
+    assert_holds(&agents[1], &ids, 2);
     Report::of(doctor(&cluster)).passes(&["checkpoint", "pairing"]);
     await_backup(&cluster);
     agents.into_iter().for_each(Agent::kill);
@@ -74,8 +82,8 @@ pub fn run_and_restore(mut new_database: impl FnMut() -> Database) {
     let restored = Cluster { database: new_database(), bucket: cluster.bucket };
     restored.restore().run().success();
     let agent = brisk(&restored).start();
-    assert_holds(&agent, &groups, 2);
+    assert_holds(&agent, &ids, 2);
     assert_eq!(committed(&mut agent.client(), "members"), Ok(vec![at(TOPIC, 0)]));
-    advance(&restored, &agent, &groups, 2);
+    advance(&restored, &agent, &ids, 2);
     verify(&restored).success();
 }

@@ -24,7 +24,7 @@ fn the_file_is_read_at_each_connect_and_by_every_command() {
     fs::write(&file, "first secret\n").unwrap();
     let agent = with_file(brisk(&cluster)).start();
     agent.client().create_topic(TOPIC, 1);
-    advance(&cluster, &agent, &["group"], 0);
+    advance(&cluster, &agent, &[], 0);
 
     rotate("second/secret#%");
     cluster
@@ -34,8 +34,8 @@ fn the_file_is_read_at_each_connect_and_by_every_command() {
     eventually("the agent is ready", || {
         agent.log().contains("new connections again") && agent.status("/readyz") == 200
     });
-    advance(&cluster, &agent, &["group"], 1);
-    assert_holds(&agent, &["group"], 2);
+    advance(&cluster, &agent, &[], 1);
+    assert_holds(&agent, &[], 2);
     await_backup(&cluster);
     await_listeners(&cluster.database, 1);
     assert!(!agent.log().contains("secret"), "{}", agent.log());
