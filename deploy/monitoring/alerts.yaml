@@ -15,7 +15,26 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} takes no clients"
-          description: "It lacks the bucket, the database or the right time. Run `virga doctor` on its machine."
+          description: "`virga status` and its log say what has stalled, and why. Or run `virga doctor` on its machine."
+      - alert: VirgaDutyStalled
+        expr: virga_stalled_seconds > 60
+        labels: { severity: critical }
+        annotations:
+          summary: "The duty {{ $labels.duty }} has stalled on {{ $labels.instance }}"
+          description: "`virga status` and its log give the cause. It recovers by itself once that is gone. See docs/operating.md."
+      - alert: VirgaLimitNear
+        expr: max by (job, limit) (virga_limit_used / virga_limit_allowed) >= 0.8 < 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The cluster is near its limit of {{ $labels.limit }}"
+          description: "Make room, or raise it with `virga limit`. See docs/limits.md."
+      - alert: VirgaLimitReached
+        expr: max by (job, limit) (virga_limit_used / virga_limit_allowed) >= 1
+        labels: { severity: critical }
+        annotations:
+          summary: "The cluster has reached its limit of {{ $labels.limit }}"
+          description: "It refuses what would add to it. Make room, or raise it with `virga limit`. See docs/limits.md."
       - alert: VirgaDatabaseUnreachable
         expr: virga_metadata_store_up == 0
         for: 1m
@@ -78,13 +97,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} reached another ledger than its peers"
           description: "This is a bug. See docs/upgrading.md."
+      - alert: VirgaLedgerDiverged
+        expr: virga_ledger_diverged == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The ledger of {{ $labels.instance }} still differs from its peers'"
+          description: "It takes no clients, and stores and deletes nothing. See docs/upgrading.md."
+      - alert: VirgaBacklogSlowsWrites
+        expr: virga_checkpoint_backlog_bytes >= on (job, instance) virga_limit_allowed{limit="backlog-bytes"} / 2
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} slows writes down, because checkpoints are far behind"
+          description: "At twice this backlog, writes stop. `virga status` says why checkpoints fail."
       - alert: VirgaCheckpointsStopped
         expr: max by (job) (virga_checkpoint_position) < max by (job) (virga_journal_position offset 5m)
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "No checkpoint has been written for ten minutes"
-          description: "Agents' memory and the journal grow meanwhile. Look for failed upkeep in the logs."
+          description: "Agents' memory and the journal grow meanwhile. `virga status` says why."
       - alert: VirgaBackupLags
         expr: max by (job) (virga_backup_lag_seconds) > 15
         for: 5m

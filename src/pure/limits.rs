@@ -378,6 +378,17 @@ pub const REBALANCE_WINDOW: Duration = Duration::from_secs(2);
 /// An agent that the bucket has not answered for this long sends its clients elsewhere.
 pub const UNHEALTHY_AFTER: Duration = Duration::from_secs(3);
 pub const HEALTH_CHECK: Duration = Duration::from_millis(200);
+/// How often an agent tries work that has been failing, to learn whether it is well again.
+pub const HEALTH_PROBE: Duration = Duration::from_millis(500);
+/// A duty that has not been tried again for this long after a failure counts as having no work. It is longer than two
+/// intervals of the rarest job.
+pub const FAILURE_MEMORY: Duration = Duration::from_secs(2 * 3600);
+/// The cause of a stall is cut off here. It leaves room for PostgreSQL's detail and hint.
+pub const CAUSE_CHARS: usize = 600;
+/// How often an agent measures the use of the cluster's limits. Counting the users takes a pass over them.
+pub const LIMIT_CHECK: Duration = Duration::from_secs(2);
+/// How often it repeats that a limit is near or reached.
+pub const LIMIT_REMINDER: Duration = Duration::from_secs(3600);
 /// How long a stopping agent waits for requests in progress: writes end by their deadline.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 

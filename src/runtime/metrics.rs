@@ -9,6 +9,9 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
+use super::duties::{Duties, Duty};
+use crate::pure::ledger::Limit;
+
 /// Counters told apart by one label. Its values come from the code, never from clients, so they are few.
 #[derive(Clone)]
 pub struct Counters {
@@ -26,19 +29,21 @@ impl Counters {
     }
 }
 
-/// Gauges told apart by one label, whose values clients choose. They are replaced as a whole, so that none outlives
-/// its subject.
+/// Gauges told apart by one label.
 pub struct Gauges {
     label: &'static str,
     family: Family<[(&'static str, String); 1], Gauge>,
 }
 
 impl Gauges {
+    pub fn set(&self, name: impl Into<String>, value: u64) {
+        self.family.get_or_create(&[(self.label, name.into())]).set(value.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// For names that clients choose. Dropping the old ones keeps deleted things from being reported for ever.
     pub fn replace(&self, values: impl Iterator<Item = (String, u64)>) {
         self.family.clear();
-        for (name, value) in values {
-            self.family.get_or_create(&[(self.label, name)]).set(value.try_into().unwrap_or(i64::MAX));
-        }
+        values.for_each(|(name, value)| self.set(name, value));
     }
 }
 
@@ -116,6 +121,13 @@ impl Catalog {
         Gauges { label, family }
     }
 
+    /// `values` are reported from the start.
+    fn gauges_of(&mut self, name: &str, help: &str, label: &'static str, values: Vec<&'static str>) -> Gauges {
+        let gauges = self.gauges(name, help, label);
+        values.into_iter().for_each(|value| gauges.set(value, 0));
+        gauges
+    }
+
     fn seconds(&mut self, name: &str, help: &str) -> Histogram {
         let histogram = for_requests();
         self.0.register(name, help, histogram.clone());
@@ -141,13 +153,15 @@ macro_rules! metrics {
     ($($name:ident: $kind:ty = $register:ident($($argument:expr),*);)*) => {
         pub struct Metrics {
             $(pub $name: $kind,)*
+            /// It is kept here because all code that has a duty already has the metrics.
+            pub duties: Duties,
             registry: Registry,
         }
 
         impl Default for Metrics {
             fn default() -> Metrics {
                 let mut catalog = Catalog(Registry::with_prefix("virga"));
-                Metrics { $($name: catalog.$register(stringify!($name), $($argument),*),)* registry: catalog.0 }
+                Metrics { $($name: catalog.$register(stringify!($name), $($argument),*),)* duties: Duties::default(), registry: catalog.0 }
             }
         }
     };
@@ -173,6 +187,17 @@ const JOBS: &[&str] = &[
     "transaction timeouts",
     "transactional id expiry",
 ];
+
+/// The cluster-wide limits that no operator can change.
+pub const FIXED_LIMITS: [&str; 4] = ["users", "access-rules", "schemas", "schema-bytes"];
+
+fn limits() -> Vec<&'static str> {
+    Limit::ALL.map(Limit::name).into_iter().chain(FIXED_LIMITS).collect()
+}
+
+fn duties() -> Vec<&'static str> {
+    Duty::ALL.into_iter().chain(JOBS.iter().map(|job| Duty::job(job))).map(|duty| duty.name).collect()
+}
 
 metrics! {
     connections: Gauge = gauge("Open Kafka connections");
@@ -233,6 +258,10 @@ metrics! {
     checkpoint_position: Gauge = gauge("The last journal entry that the checkpoint covers");
     checkpoints: Counter = counter("Checkpoints that this agent wrote");
     fit: Gauge = gauge("Whether this agent takes clients: it is not draining, reaches the bucket and the database, and has the right time");
+    stalled_seconds: Gauges = gauges_of("How long a stalled duty has gone without a success, and 0 while it has not stalled", "duty", duties());
+    clock_lead_seconds: Gauge = gauge("How far the journal's time is ahead of the clock, after that was set back");
+    limit_used: Gauges = gauges_of("How much of a cluster-wide limit is in use", "limit", limits());
+    limit_allowed: Gauges = gauges_of("The use at which that limit first refuses new things", "limit", limits());
     produce_bytes: Counters = counters("Bytes of Produce requests, by the client's zone", "zone", &["same", "other", "unknown"]);
     fetch_bytes: Counters = counters("Record bytes fetched, by the client's zone", "zone", &["same", "other", "unknown"]);
     zone_fallbacks: Counter = counter("Metadata requests from clients whose zone has no agent");

@@ -1,7 +1,8 @@
-//! What a running process has, whatever it does: a clock, a memory budget, metrics, and text for people.
+//! What a running process has, whatever it does: a clock, a memory budget, duties, metrics, and text for people.
 
 pub mod budget;
 pub mod clock;
+pub mod duties;
 pub mod log_limit;
 pub mod metrics;
 pub mod pretend;

@@ -8,6 +8,8 @@ pub enum Pretence {
     Crash,
     /// To have a bug that leaves that topic out, unless the entry is replayed.
     Divergence,
+    /// To have a bug that keeps its stalls to itself.
+    Silence,
 }
 
 pub const MARKED_TOPIC: &str = "marked";

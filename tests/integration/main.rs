@@ -15,6 +15,7 @@ mod differential;
 mod doctor;
 mod faults;
 mod groups;
+mod health;
 mod install;
 mod interfaces;
 mod log;

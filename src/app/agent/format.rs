@@ -87,6 +87,8 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
             FORMAT_ROLL_CALL.as_secs()
         );
     }
+    // If the clock was set back, the raise would miss its deadline like any other command.
+    super::health::clock::settle(&store, true).await?;
     let raised = tokio::select! {
         raised = journal.propose(RaiseFormat { to: newest }) => raised?,
         Err(error) = sequencer.run() => return Err(error),

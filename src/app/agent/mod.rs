@@ -53,7 +53,7 @@ use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
 use crate::services::read::{Aborts, Index, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
-use crate::services::upkeep::Upkeep;
+use crate::services::upkeep::{CHECKPOINT_INTERVAL, Upkeep};
 use crate::services::write::{Spending, Writer};
 use founding::InitialLatency;
 use listeners::OpenListener;
@@ -142,6 +142,7 @@ impl Agent {
             let Err(error) = sequencer.run().await;
             error
         });
+        health::clock::settle(&store, is_only_agent || health::clock::may_slew(&journal)).await?;
         let latency = settings.initial_latency.unwrap_or(InitialLatency::unless_chosen(is_bucket_encrypted));
         founding::found(&store, &journal, is_only_agent, latency).await?;
 
@@ -186,7 +187,7 @@ impl Agent {
         });
         let upkeep = Upkeep {
             journal: journal.clone(),
-            store,
+            store: store.clone(),
             cluster: cluster.clone(),
             coordinator: coordinator.clone(),
             transactional_id_expiration: settings.transactions.transactional_id_expiration,
@@ -244,7 +245,8 @@ impl Agent {
             tasks.spawn(async { match watching.await {} });
             tasks.spawn(async move { backup.run().await });
         }
-        let watching = health::watch(cluster.clone(), bucket, coordinator.clone(), broker.journal.clone());
+        let checkpoint_interval = upkeep.tuning.interval.unwrap_or(CHECKPOINT_INTERVAL);
+        let watching = health::Health { broker: broker.clone(), store, bucket, checkpoint_interval }.watch();
         tasks.spawn(async { match watching.await {} });
         tasks.spawn(async move { match cluster.keep_alive().await {} });
         if let Some(port) = ports.peer {

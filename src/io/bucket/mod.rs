@@ -15,7 +15,6 @@ mod upload;
 
 use std::error::Error;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
@@ -23,11 +22,11 @@ use futures::{Stream, TryStreamExt, future};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
-use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use crate::pure::limits::BUCKET_TIMEOUT;
 use crate::pure::object::{ByteRange, IngestObject, ObjectId, ObjectKind, Scattered};
+use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
 use hedge::Hedge;
 
@@ -97,13 +96,12 @@ pub struct Bucket {
     service: Option<Service>,
     puts: Operation,
     gets: Operation,
-    /// Since when requests have gone without an answer.
-    waiting_since: Mutex<Option<Instant>>,
     metrics: Arc<Metrics>,
 }
 
 struct Operation {
     name: &'static str,
+    duty: Duty,
     hedge: Option<Hedge>,
 }
 
@@ -114,14 +112,13 @@ impl Bucket {
     }
 
     fn new(store: Arc<dyn ObjectStore>, name: String, service: Option<Service>, metrics: Arc<Metrics>) -> Bucket {
-        let operation = |name| Operation { name, hedge: service.map(|_| Hedge::default()) };
+        let operation = |name, duty| Operation { name, duty, hedge: service.map(|_| Hedge::default()) };
         Bucket {
             store,
             name,
             service,
-            puts: operation("put"),
-            gets: operation("get"),
-            waiting_since: Mutex::default(),
+            puts: operation("put", Duty::UPLOAD),
+            gets: operation("get", Duty::DOWNLOAD),
             metrics,
         }
     }
@@ -135,6 +132,12 @@ impl Bucket {
         let key = Path::from(id.key());
         let payload: PutPayload = bytes.pieces().cloned().collect();
         self.request(&self.puts, payload.content_length(), || self.store.put(&key, payload.clone())).await.map(drop)
+    }
+
+    /// Uploads as `put` does, to learn whether that works. The key is no object's, so listings pass over it.
+    pub async fn put_probe(&self) -> Result<(), BucketError> {
+        let key = Path::from_iter([ObjectKind::Ingest.folder(), "probe"]);
+        self.request(&self.puts, 0, || self.store.put(&key, "probe".into())).await.map(drop)
     }
 
     pub async fn put_all(&self, objects: &[IngestObject]) -> Result<(), BucketError> {
@@ -155,7 +158,7 @@ impl Bucket {
                 result => result.map(Some),
             }
         };
-        let file = self.measured("get_marker", 0, read).await?;
+        let file = self.measured("get_marker", 0, self.watched(Duty::DOWNLOAD, read)).await?;
         self.metrics.bucket_bytes.add("get_marker", file.as_ref().map_or(0, Bytes::len));
         Ok(file)
     }
@@ -185,7 +188,7 @@ impl Bucket {
         listing.try_filter_map(|found| future::ok(ObjectId::parse(found.location.as_ref())))
     }
 
-    /// A request that nobody waits for, so it is not hedged, and does not count towards `silence`.
+    /// A request that nobody waits for, so it is not hedged, and cannot make this agent send its clients away.
     async fn once<T>(
         &self,
         operation: &'static str,
@@ -211,7 +214,7 @@ impl Bucket {
                 None => attempt().await,
             }
         };
-        self.measured(operation.name, bytes, self.within_time(hedged)).await
+        self.measured(operation.name, bytes, self.watched(operation.duty, self.within_time(hedged))).await
     }
 
     async fn measured<T>(
@@ -229,19 +232,20 @@ impl Bucket {
         result
     }
 
-    /// How long the bucket has been asked without doing anything right. Zero for one that nobody asks.
-    pub fn silence(&self) -> Duration {
-        self.waiting_since.lock().map_or(Duration::ZERO, |since| since.elapsed())
+    /// A missing object is no failure of this agent's: any other would get the same answer.
+    async fn watched<T>(
+        &self,
+        duty: Duty,
+        request: impl Future<Output = Result<T, BucketError>>,
+    ) -> Result<T, BucketError> {
+        let attempt = self.metrics.duties.begin(duty);
+        let result = request.await;
+        attempt.end(&result.as_ref().err().filter(|error| !matches!(error, BucketError::NoObject)).map_or(Ok(()), Err));
+        result
     }
 
     async fn within_time<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T, BucketError> {
-        self.waiting_since.lock().get_or_insert_with(Instant::now);
-        let result =
-            timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)?.map_err(BucketError::from);
-        if matches!(result, Ok(_) | Err(BucketError::NoObject | BucketError::Exists)) {
-            *self.waiting_since.lock() = None;
-        }
-        result
+        Ok(timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)??)
     }
 }
 

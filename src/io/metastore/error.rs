@@ -66,8 +66,8 @@ fn describe(error: &sqlx::Error) -> String {
     };
     let mut line = error.message().to_owned();
     for (label, text) in [("detail", error.detail()), ("hint", error.hint())] {
-        if let Some(text) = text {
-            // A detail may quote a whole row.
+        // A row may hold a user's credential, and this text reaches logs and `/status`.
+        if let Some(text) = text.filter(|text| !text.starts_with("Failing row contains")) {
             line += &format!(" ({label}: {})", String::from_iter(text.chars().take(DATABASE_DETAIL_CHARS)));
         }
     }

@@ -8,6 +8,7 @@ mod postgres;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use uuid::Uuid;
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, ProducerId, Timestamp};
 use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::pure::object::Generation;
+use crate::runtime::clock::Slew;
 
 pub use crate::pure::format::v1::backups::{Rows, StoredEntry};
 pub use error::{Refusal, StoreError};
@@ -70,6 +72,12 @@ pub trait Metastore: JournalStore + Presence + Inventory {
 
     /// Whether any agent has ever got far enough to have a node id, and so to serve clients.
     async fn has_nodes(&self) -> Result<bool>;
+
+    /// Makes up for a clock that was set back, and gives the slew if it began one. Otherwise it changes nothing.
+    async fn mend_time(&self, may_slew: bool) -> Result<Option<Slew>>;
+
+    /// Opens a new connection, and closes it again.
+    async fn try_login(&self) -> Result<()>;
 }
 
 /// The operations for reading the journal and appending to it.
@@ -97,8 +105,8 @@ pub trait JournalStore: Send + Sync {
 /// Which agents are alive, and their leases.
 #[async_trait]
 pub trait Presence: Send + Sync {
-    /// The time by the database's clock.
-    async fn clock(&self) -> Result<Timestamp>;
+    /// The database's clock, and the journal's time by it. They differ only during a [`Slew`].
+    async fn clock(&self) -> Result<(Timestamp, Timestamp)>;
 
     /// Records that `agent` is alive.
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()>;

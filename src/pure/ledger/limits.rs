@@ -58,6 +58,14 @@ impl Ledger {
         *limit.field(&mut self.parameters().clone())
     }
 
+    /// The use from which new things may be refused. Three limits keep their second half for things that exist.
+    pub fn first_refusal(&self, limit: Limit) -> usize {
+        match limit {
+            Limit::ProducerStates | Limit::GroupBytes | Limit::TransactionBytes => self.limit(limit) / 2,
+            Limit::Partitions | Limit::ConfigBytes | Limit::BacklogBytes => self.limit(limit),
+        }
+    }
+
     /// How much of a limit is in use. It is `None` for the backlog, which depends on when checkpoints were stored, and
     /// the ledger does not know that.
     pub fn usage(&self, limit: Limit) -> Option<usize> {

@@ -57,7 +57,7 @@ impl Backup {
     pub async fn expired(&self) -> anyhow::Result<Vec<String>> {
         let (snapshots, journals) = (self.names(BackupKind::Snapshot).await?, self.names(BackupKind::Journal).await?);
         let expired =
-            name::expired(&snapshots, &journals, self.cluster.now()?, self.schedule.keep, self.schedule.is_on);
+            name::expired(&snapshots, &journals, self.cluster.journal_time()?, self.schedule.keep, self.schedule.is_on);
         Ok(expired.into_iter().map(Name::key).collect())
     }
 

@@ -15,7 +15,8 @@ use crate::pure::ledger::Position;
 use crate::pure::limits::{
     AGENT_EXPIRY, BACKUP_CHECK, BACKUP_RETRY, DATABASE_RETRY, DATABASE_TIMEOUT, SNAPSHOT_DEADLINE,
 };
-use crate::services::cluster::{Condition, generation};
+use crate::runtime::duties::Duty;
+use crate::services::cluster::generation;
 
 impl Backup {
     /// Runs until a restore has superseded this cluster.
@@ -34,8 +35,8 @@ impl Backup {
             return std::future::pending().await;
         }
         // The two loops run side by side, so that a long snapshot does not delay saving the journal.
-        let journal = self.repeat("journal backup", || self.save_journal_if_due());
-        join(journal, self.repeat("snapshot", || self.save_snapshot_if_due())).await.0
+        let journal = self.repeat(Duty::BACKUP, || self.save_journal_if_due());
+        join(journal, self.repeat(Duty::SNAPSHOT, || self.save_snapshot_if_due())).await.0
     }
 
     /// Saves what is not yet backed up. An agent calls this as it stops, since there may be no other agent left to do
@@ -55,10 +56,10 @@ impl Backup {
     }
 
     fn is_able(&self) -> bool {
-        self.journal.is_connected() && self.cluster.condition() != Condition::Unhealthy
+        self.journal.is_connected() && !self.cluster.is_fenced()
     }
 
-    async fn repeat<F>(&self, job: &'static str, step: impl Fn() -> F) -> Infallible
+    async fn repeat<F>(&self, duty: Duty, step: impl Fn() -> F) -> Infallible
     where
         F: Future<Output = anyhow::Result<()>>,
     {
@@ -68,7 +69,8 @@ impl Backup {
                 && let Err(error) = step().await
             {
                 self.metrics.upkeep_errors.inc("backup");
-                tracing::warn!(job, %error, "a backup failed; it will be tried again");
+                self.metrics.duties.failed(duty, &error);
+                tracing::warn!(job = duty.name, %error, "a backup failed; it will be tried again");
                 sleep(BACKUP_RETRY).await;
             }
         }
@@ -85,12 +87,12 @@ impl Backup {
             let status = self.database.backup_status().await?;
             if is_due(&status) { self.save_journal(&status).await } else { Ok(()) }
         };
-        if is_due(&status) { self.under_lease("journal backup", save).await } else { Ok(()) }
+        self.under_lease(Duty::BACKUP, is_due(&status), save).await
     }
 
     async fn save_snapshot_if_due(&self) -> anyhow::Result<()> {
         let save = async { if self.is_snapshot_due().await? { self.save_snapshot().await } else { Ok(()) } };
-        if self.is_snapshot_due().await? { self.under_lease("snapshot", save).await } else { Ok(()) }
+        self.under_lease(Duty::SNAPSHOT, self.is_snapshot_due().await?, save).await
     }
 
     /// A cluster with no new entries gets another snapshot only if the last one pins unused objects, since those cannot
@@ -105,12 +107,21 @@ impl Backup {
         Ok(status.snapshot_head != status.head || self.database.has_unused_since(status.snapshot_time).await?)
     }
 
-    async fn under_lease(&self, name: &str, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-        let (agent, is_able) = (self.cluster.incarnation, self.is_able() && self.cluster.is_alive());
+    async fn under_lease(
+        &self,
+        duty: Duty,
+        is_due: bool,
+        work: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        if !is_due {
+            self.metrics.duties.succeeded(duty);
+            return Ok(());
+        }
+        let (name, agent, is_able) = (duty.name, self.cluster.incarnation, self.is_able() && self.cluster.is_alive());
         if !is_able || !self.database.begin_turn(name, agent, AGENT_EXPIRY, Duration::ZERO).await? {
             return Ok(());
         }
-        let outcome = work.await;
+        let outcome = self.metrics.duties.watch(duty, work).await;
         while self.database.end_turn(name, agent).await.is_err() {
             sleep(DATABASE_RETRY).await;
         }

@@ -11,6 +11,7 @@ mod roster;
 mod time;
 pub mod zones;
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -22,15 +23,15 @@ use crate::io::metastore::{self, Identity, Presence, StoreError};
 use crate::pure::ids::{Incarnation, Timestamp};
 use crate::pure::limits::{AGENT_EXPIRY, AGENT_LEASE, HEARTBEAT_INTERVAL};
 use crate::runtime::clock;
+use crate::runtime::duties::{Duty, Stall};
 use crate::runtime::metrics::Metrics;
 
 use departures::Departures;
 use grace::Grace;
 pub use identity::{IDENTITY_FILE, Pairing, bind, inspect, owner, pair};
 pub use reports::InlineReports;
-pub use roster::{Endpoint, Registration, Roster};
-use time::Reading;
-pub use time::Skewed;
+pub use roster::{Endpoint, Heartbeat, Registration, Roster};
+pub use time::{Reading, Skewed};
 
 pub struct Cluster {
     pub identity: Identity,
@@ -44,6 +45,9 @@ pub struct Cluster {
     /// Held during a heartbeat, so that none lands after `leave`.
     beating: tokio::sync::Mutex<Grace>,
     database_clock: Mutex<Reading>,
+    own_stalls: Mutex<Vec<Stall>>,
+    /// As of each agent's last heartbeat.
+    heard_stalls: Mutex<BTreeMap<Incarnation, Vec<Stall>>>,
     metrics: Arc<Metrics>,
 }
 
@@ -59,7 +63,7 @@ pub enum HeartbeatError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     Healthy,
-    /// Its clock is wrong, it cannot reach the bucket, or it cannot reach the database while another agent can.
+    /// It cannot do what clients need, and another agent might. `app/agent/health` decides that.
     Unhealthy,
     /// It has left the cluster, and serves on while its clients move.
     Draining {
@@ -106,6 +110,8 @@ impl Cluster {
             lease_ends,
             beating,
             database_clock,
+            own_stalls: Mutex::default(),
+            heard_stalls: Mutex::default(),
             metrics,
         };
         cluster.refresh(Instant::now()).await?;
@@ -173,10 +179,35 @@ impl Cluster {
         Instant::now() < *self.lease_ends.lock()
     }
 
-    /// The time, for whatever would do harm by a wrong one.
+    /// The wall clock, if it agrees with the database's. Whatever refuses or destroys records by their age uses this.
     pub fn now(&self) -> Result<Timestamp, Skewed> {
-        let reading = *self.database_clock.lock();
-        reading.vet(clock::now(), Instant::now())
+        self.database_clock().vet(clock::wall(), Instant::now())
+    }
+
+    /// The journal's time, under the same condition. Whatever expires what the ledger or the database dated uses this.
+    pub fn journal_time(&self) -> Result<Timestamp, Skewed> {
+        let time = clock::now();
+        self.now().map(|_| time)
+    }
+
+    pub fn database_clock(&self) -> Reading {
+        *self.database_clock.lock()
+    }
+
+    /// The other agents learn of them from the next heartbeat.
+    pub fn report_stalls(&self, stalls: Vec<Stall>) {
+        *self.own_stalls.lock() = stalls;
+    }
+
+    pub fn own_stalls(&self) -> Vec<Stall> {
+        self.own_stalls.lock().clone()
+    }
+
+    pub fn stalls_of(&self, agent: Incarnation) -> Vec<Stall> {
+        if agent == self.incarnation {
+            return self.own_stalls();
+        }
+        self.heard_stalls.lock().get(&agent).cloned().unwrap_or_default()
     }
 
     /// Whether this agent is the one to do the job `name`. It stays so until it leaves or dies.
@@ -187,7 +218,7 @@ impl Cluster {
     pub async fn keep_alive(&self) -> Infallible {
         loop {
             sleep(HEARTBEAT_INTERVAL).await;
-            if let Err(error) = self.refresh(Instant::now()).await {
+            if let Err(error) = self.metrics.duties.watch(Duty::HEARTBEAT, self.refresh(Instant::now())).await {
                 tracing::debug!(%error, "a heartbeat failed");
             }
         }
@@ -215,13 +246,19 @@ impl Cluster {
         let (sent, condition) = (Instant::now(), self.condition());
         let is_member = !matches!(condition, Condition::Draining { .. });
         if is_member {
-            let registration = self.inline_reports.along_with(&self.registration_when(condition));
-            self.store.heartbeat(self.incarnation, &registration).await?;
+            let own = Heartbeat { registration: self.registration_when(condition), stalls: Some(self.own_stalls()) };
+            self.store.heartbeat(self.incarnation, &self.inline_reports.along_with(&own)).await?;
         }
-        let alive = self.store.agents(AGENT_EXPIRY).await?;
-        self.inline_reports.hear(&alive, self.incarnation);
-        let alive = alive.into_iter();
-        let alive = alive.filter_map(|(agent, registration)| Some((agent, serde_json::from_str(&registration).ok()?)));
+        let heard = self.store.agents(AGENT_EXPIRY).await?;
+        self.inline_reports.hear(&heard, self.incarnation);
+        let (mut alive, mut heard_stalls) = (Vec::new(), BTreeMap::new());
+        for (agent, json) in heard {
+            if let Ok(Heartbeat { registration, stalls }) = serde_json::from_str(&json) {
+                alive.push((agent, registration));
+                heard_stalls.insert(agent, stalls.unwrap_or_default());
+            }
+        }
+        *self.heard_stalls.lock() = heard_stalls;
         let spares_the_missing = grace.holds_at_reading(Instant::now());
         self.update(|_, roster| {
             if !spares_the_missing {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::Registration;
+use super::Heartbeat;
 use crate::pure::ids::Incarnation;
 use crate::pure::paths::Report;
 
@@ -20,7 +20,7 @@ pub struct InlineReports {
 #[derive(Serialize)]
 struct Sent<'a> {
     #[serde(flatten)]
-    registration: &'a Registration,
+    heartbeat: &'a Heartbeat,
     #[serde(skip_serializing_if = "Option::is_none")]
     inline: Option<Report>,
 }
@@ -42,8 +42,8 @@ impl InlineReports {
     }
 
     /// The JSON of a heartbeat.
-    pub(super) fn along_with(&self, registration: &Registration) -> String {
-        serde_json::to_string(&Sent { registration, inline: self.own.lock().clone() }).expect("it is plain data")
+    pub(super) fn along_with(&self, heartbeat: &Heartbeat) -> String {
+        serde_json::to_string(&Sent { heartbeat, inline: self.own.lock().clone() }).expect("it is plain data")
     }
 
     pub(super) fn hear(&self, alive: &[(Incarnation, String)], this: Incarnation) {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::pure::format::Version;
 use crate::pure::ids::{Incarnation, NodeId};
+use crate::runtime::duties::Stall;
 
 /// What an agent tells the others about itself. It is stored as JSON, so releases may add optional fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,15 @@ pub struct Registration {
     /// The newest that it knows.
     #[serde(default)]
     pub format: Version,
+}
+
+/// The JSON that a heartbeat stores. Stalls are kept out of the roster, because a change of the roster moves clients.
+#[derive(Serialize, Deserialize)]
+pub struct Heartbeat {
+    #[serde(flatten)]
+    pub registration: Registration,
+    /// `None` from a release that does not report them.
+    pub stalls: Option<Vec<Stall>>,
 }
 
 /// An advertised address.
@@ -86,6 +96,17 @@ mod tests {
             )
         };
         Roster { agents: agents.iter().map(registration).collect() }.brokers("in", Some(zone)).into_keys().collect()
+    }
+
+    #[test]
+    fn releases_with_and_without_stalls_read_each_others_heartbeats() {
+        let old =
+            r#"{"endpoints":{"main":{"node":1,"host":"h","port":2}},"zone":null,"peer":null,"is_fit":true,"format":1}"#;
+        let Heartbeat { registration, stalls } = serde_json::from_str(old).unwrap();
+        assert_eq!(stalls, None);
+        let stalls = Some(vec![Stall { duty: "upload".into(), seconds: 3, cause: "denied".into() }]);
+        let new = serde_json::to_string(&Heartbeat { registration: registration.clone(), stalls }).unwrap();
+        assert_eq!(serde_json::from_str::<Registration>(&new).unwrap(), registration);
     }
 
     #[test]

@@ -312,7 +312,7 @@ impl Owned {
 
     async fn expire_offsets(&self) -> Result<(), CoordinatorError> {
         let Ok(in_use) = self.group.topics_in_use(&self.coordinator.catalog()) else { return Ok(()) };
-        let Ok(now) = self.coordinator.cluster.now() else { return Ok(()) };
+        let Ok(now) = self.coordinator.cluster.journal_time() else { return Ok(()) };
         let retention = self.coordinator.settings.offsets_retention;
         let (partitions, times): (Vec<_>, Vec<_>) =
             self.stored(|stored| expiry::expired(stored, &in_use, retention, now))?.into_iter().unzip();

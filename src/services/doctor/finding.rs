@@ -18,6 +18,7 @@ pub enum Check {
     Versioning,
     Pairing,
     Addresses,
+    Duties,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +58,7 @@ impl Check {
             Check::Versioning => "versioning",
             Check::Pairing => "pairing",
             Check::Addresses => "addresses",
+            Check::Duties => "duties",
         }
     }
 

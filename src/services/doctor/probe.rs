@@ -10,7 +10,8 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::pure::limits::{DOCTOR_PARALLEL_PROBES, DOCTOR_PROBE_TIMEOUT};
-use crate::services::cluster::Registration;
+use crate::runtime::duties::Stall;
+use crate::services::cluster::Heartbeat;
 
 /// The first that has the cluster's id.
 const METADATA_VERSION: i16 = 2;
@@ -18,6 +19,8 @@ const METADATA_VERSION: i16 = 2;
 /// What came of probing one agent's addresses.
 pub struct AgentProbes {
     pub is_healthy: bool,
+    /// `None` if its heartbeat does not say.
+    pub stalls: Option<Vec<Stall>>,
     pub probes: Vec<Probe>,
 }
 
@@ -41,15 +44,15 @@ pub enum Answer {
 /// A registration that cannot be read gives no probes.
 pub async fn probe_all(registrations: &[String], cluster: &str) -> Vec<AgentProbes> {
     let probe_agent = async |registration: &String| {
-        let Ok(registration) = serde_json::from_str::<Registration>(registration) else {
-            return AgentProbes { is_healthy: true, probes: Vec::new() };
+        let Ok(Heartbeat { registration, stalls }) = serde_json::from_str(registration) else {
+            return AgentProbes { is_healthy: true, stalls: None, probes: Vec::new() };
         };
         let listeners = registration.endpoints.into_iter().map(|(name, endpoint)| (Some(name), endpoint.to_string()));
         let probes = listeners.chain(registration.peer.map(|peer| (None, peer))).map(async |(listener, address)| {
             let answer = probe(&address, listener.is_some().then_some(cluster)).await;
             Probe { listener, address, answer }
         });
-        AgentProbes { is_healthy: registration.is_healthy, probes: join_all(probes).await }
+        AgentProbes { is_healthy: registration.is_healthy, stalls, probes: join_all(probes).await }
     };
     stream::iter(registrations).map(probe_agent).buffered(DOCTOR_PARALLEL_PROBES).collect().await
 }

@@ -16,7 +16,10 @@ use crate::pure::ids::Incarnation;
 use crate::pure::ledger::{Command, Dated, Entry, Jump, Reindex};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_RETRY, JOURNAL_POLL, MAX_CLOCK_SKEW, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
+use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
+
+const REFUSED: &str = "the database refuses the entry; compare its clock with this machine's";
 
 pub struct Sequencer {
     shared: Arc<Shared>,
@@ -72,8 +75,8 @@ impl Sequencer {
         loop {
             self.wait_for_work().await;
             self.take_proposals();
-            let began = Instant::now();
-            match self.round(began).await {
+            let (began, metrics) = (Instant::now(), self.metrics.clone());
+            match metrics.duties.watch(Duty::FOLLOW, self.round(began)).await {
                 Ok(followed) => self.succeeded(followed),
                 Err(FollowError::Store(error)) => self.failed(began, &error).await,
                 Err(fatal) => return fatal,
@@ -134,7 +137,11 @@ impl Sequencer {
             clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW,
         };
         let allowed = entry.clock.clone();
+        let attempt = self.metrics.duties.begin(Duty::APPEND);
         let result = self.store.append(self.follower.position(), entry).await;
+        attempt.end(
+            &result.as_ref().map_err(ToString::to_string).and_then(|(it, _)| it.number.ok_or_else(|| REFUSED.into())),
+        );
         let (appended, page) = result.inspect_err(|_| in_flight.in_doubt = true)?;
         in_flight.confirmed = appended.number;
         if appended.number.is_some() {

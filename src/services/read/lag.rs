@@ -65,7 +65,7 @@ impl Reader {
             if lag.age.is_none()
                 && let Ok(oldest) = self.oldest(lag.partition, lag.unread.clone()).await
             {
-                lag.age = Some(oldest.map_or(Duration::ZERO, |oldest| clock::now().since(oldest)));
+                lag.age = Some(oldest.map_or(Duration::ZERO, |oldest| clock::wall().since(oldest)));
             }
         });
         tokio::select! {

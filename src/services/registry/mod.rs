@@ -23,7 +23,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::pure::ledger::RegistryRefusal;
+use crate::pure::ledger::{RegistryKey, RegistryRefusal};
 use crate::pure::limits::COMMIT_DEADLINE;
 use crate::services::journal::{Journal, Undecided};
 use edit::Edit;
@@ -49,6 +49,11 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// How many `schemas` it holds, or how many `bytes`.
+    pub fn usage(&self, counter: &str) -> usize {
+        view::parsed(View::of(&self.journal.ledger()).fields(RegistryKey::Head), counter).unwrap_or(0)
+    }
+
     pub fn new(journal: Journal, cores: usize) -> io::Result<Registry> {
         Ok(Registry {
             parser: Arc::new(Parser::new(journal.clone())),

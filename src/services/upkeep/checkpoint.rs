@@ -15,7 +15,7 @@ use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
 
 /// Bounds both the replay at start and the part of the index that agents hold in memory.
-const INTERVAL: Duration = Duration::from_secs(10);
+pub const INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Checkpoints<'a> {
     pub scheduler: &'a Scheduler,

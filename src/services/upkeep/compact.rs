@@ -104,7 +104,7 @@ impl Compactor<'_> {
         let unstored = |partition: &Partition| partition.recent_extents(end).map(Extent::len).sum::<usize>();
         let stored = self.journal.ledger().partition(id).map_or(0, |it| it.bytes.saturating_sub(unstored(it) as u64));
         let clean_bytes = stored.saturating_sub(dirty.iter().map(|extent| extent.len() as u64).sum());
-        if !compaction::is_due(&rules, &dirty, clean_bytes, clock::now()) && !is_revisit_due(compacted) {
+        if !compaction::is_due(&rules, &dirty, clean_bytes, clock::wall()) && !is_revisit_due(compacted) {
             return Ok(());
         }
         drop(dirty);
@@ -212,7 +212,7 @@ impl Compactor<'_> {
 }
 
 fn is_revisit_due(compacted: Compacted) -> bool {
-    compacted.revisit.is_some_and(|time| time <= clock::now())
+    compacted.revisit.is_some_and(|time| time <= clock::wall())
 }
 
 /// Those of `rows` that end after `offset`.

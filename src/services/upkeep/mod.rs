@@ -51,6 +51,7 @@ use scheduler::Scheduler;
 use sweep::Sweep;
 use transactions::TransactionExpiry;
 
+pub use checkpoint::INTERVAL as CHECKPOINT_INTERVAL;
 pub use tuning::Tuning;
 pub use verify::{Tally, Verifier};
 

@@ -20,7 +20,7 @@ pub struct ProducerExpiry<'a> {
 impl ProducerExpiry<'_> {
     pub async fn run(&self) -> anyhow::Result<()> {
         let is_crowded = self.journal.ledger().is_crowded_with_producers();
-        let horizon = self.cluster.now()? - if is_crowded { CROWDED_EXPIRY } else { EXPIRY };
+        let horizon = self.cluster.journal_time()? - if is_crowded { CROWDED_EXPIRY } else { EXPIRY };
         let expired = self.journal.expire_producers(horizon).await?;
         tracing::debug!(expired, "expired idle producers");
         Ok(())

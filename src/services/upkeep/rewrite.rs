@@ -20,6 +20,7 @@ use crate::pure::ledger::{Extent, IndexChange, IndexRow};
 use crate::pure::limits::{SEGMENT_DEADLINE, SEGMENT_WRITING, UPKEEP_ROWS_PER_QUERY};
 use crate::pure::object::{Contents, Generation, ObjectId, SegmentLayout};
 use crate::runtime::clock;
+use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
 use crate::services::journal::Journal;
 
@@ -85,6 +86,7 @@ impl<'a> Rewriter<'a> {
             match self.store.swap(&change, history.checked_position()?, deadline).await? {
                 Swapped::Done => {
                     self.metrics.upkeep_swaps.inc(job);
+                    self.metrics.duties.succeeded(Duty::job(job));
                     self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
                     break;
                 }

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::io::metastore::Store;
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_SHARDS};
+use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
 
@@ -21,13 +22,13 @@ pub struct Scheduler {
     metrics: Arc<Metrics>,
     /// Replaces every job's own interval.
     interval: Option<Duration>,
-    /// How often each job has failed, in whole or in part.
-    failures: Mutex<BTreeMap<&'static str, u64>>,
+    /// How often each duty has failed in whole or in part, or has had to leave a part to another turn.
+    shortfalls: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 impl Scheduler {
     pub fn new(store: Store, cluster: Arc<Cluster>, metrics: Arc<Metrics>, interval: Option<Duration>) -> Scheduler {
-        Scheduler { store, cluster, metrics, interval, failures: Mutex::default() }
+        Scheduler { store, cluster, metrics, interval, shortfalls: Mutex::default() }
     }
 
     /// Repeats a light job, which stays with the agent that first took its lease.
@@ -37,10 +38,10 @@ impl Scheduler {
     {
         loop {
             sleep(self.interval(usual)).await;
-            match self.cluster.lease(job).await {
+            match self.metrics.duties.watch(Duty::LEASES, self.cluster.lease(job)).await {
                 Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work())).await,
-                Ok(false) => {}
-                Err(error) => self.failed(job, error.into()),
+                Ok(false) => self.metrics.duties.succeeded(Duty::job(job)),
+                Err(error) => self.report(job, &error.into()),
             }
         }
     }
@@ -79,13 +80,16 @@ impl Scheduler {
         work: impl Future<Output = anyhow::Result<()>>,
     ) {
         if !self.cluster.is_alive() {
-            return;
+            return self.fall_short(job);
         }
         let (name, agent) = (format!("{job} {shard}"), self.cluster.incarnation);
-        match self.store.begin_turn(&name, agent, AGENT_EXPIRY, rest).await {
+        // One agent may get all the turns for hours. Another whose last turn failed needs one to learn if it is well.
+        let is_owed = self.metrics.duties.since_failure(Duty::job(job)).is_some_and(|time| time > 2 * rest);
+        let turn = self.store.begin_turn(&name, agent, AGENT_EXPIRY, if is_owed { Duration::ZERO } else { rest });
+        match self.metrics.duties.watch(Duty::LEASES, turn).await {
             Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work)).await,
-            Ok(false) => return,
-            Err(error) => return self.failed(job, error.into()),
+            Ok(false) => return self.fall_short(job),
+            Err(error) => return self.report(job, &error.into()),
         }
         // Until it has ended, no other agent takes the shard for as long as this one lives.
         while self.store.end_turn(&name, agent).await.is_err() {
@@ -105,27 +109,34 @@ impl Scheduler {
         (asking, interval - asking / 2)
     }
 
-    /// All work of every job runs through here. It has succeeded only if no piece of it failed.
+    /// All work of every job runs through here. It has succeeded only if every piece of it has.
     async fn attempt(&self, job: &'static str, work: impl Future<Output = anyhow::Result<()>>) {
-        let failures = || self.failures.lock().get(job).copied();
-        let before = failures();
-        match work.await {
-            Ok(()) if failures() == before => self.succeeded(job),
-            Ok(()) => {}
-            Err(error) => self.failed(job, error),
+        let duty = Duty::job(job);
+        let shortfalls = || self.shortfalls.lock().get(duty.name).copied();
+        let (before, attempt) = (shortfalls(), self.metrics.duties.begin(duty));
+        let outcome = work.await;
+        if outcome.is_err() || shortfalls() == before {
+            attempt.end(&outcome);
+        }
+        if let Err(error) = outcome {
+            self.report(job, &error);
         }
     }
 
-    /// Every success ends up here. A turn that went to another agent is none.
-    fn succeeded(&self, job: &'static str) {
-        tracing::trace!(job, "upkeep succeeded");
+    /// A job calls this for a piece that failed, when it goes on with the others.
+    pub fn failed(&self, job: &'static str, error: anyhow::Error) {
+        self.metrics.duties.failed(Duty::job(job), &error);
+        self.report(job, &error);
     }
 
-    /// Every failure ends up here. A job calls it by itself for a piece that failed, when it goes on with the others.
-    pub fn failed(&self, job: &'static str, error: anyhow::Error) {
-        *self.failures.lock().entry(job).or_default() += 1;
+    fn report(&self, job: &'static str, error: &anyhow::Error) {
+        self.fall_short(job);
         self.metrics.upkeep_errors.inc(job);
         tracing::warn!(job, error = format!("{error:#}"), "upkeep failed; it will be tried again");
+    }
+
+    fn fall_short(&self, job: &'static str) {
+        *self.shortfalls.lock().entry(Duty::job(job).name).or_default() += 1;
     }
 }
 

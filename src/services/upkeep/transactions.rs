@@ -28,7 +28,7 @@ impl TransactionExpiry<'_> {
     }
 
     pub async fn expire_ids(&self) -> anyhow::Result<()> {
-        let horizon = self.cluster.now()? - self.id_expiration;
+        let horizon = self.cluster.journal_time()? - self.id_expiration;
         let expired = self.journal.expire_transactional_ids(horizon).await?;
         tracing::debug!(expired, "expired idle transactional ids");
         Ok(())

@@ -223,8 +223,8 @@ impl JournalStore for Link {
 
 #[async_trait]
 impl Presence for Link {
-    async fn clock(&self) -> Result<Timestamp> {
-        self.call(|_| clock::now()).await
+    async fn clock(&self) -> Result<(Timestamp, Timestamp)> {
+        self.call(|_| (clock::wall(), clock::now())).await
     }
 
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {

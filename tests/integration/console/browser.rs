@@ -14,7 +14,7 @@ use crate::transactions::TOPIC;
 use crate::transactions::producer::{Producer, TransactionVersion};
 
 #[track_caller]
-fn play(scenario: &str, agent: &Agent, given: &[(&str, &str)]) {
+pub fn play(scenario: &str, agent: &Agent, given: &[(&str, &str)]) {
     let (mut node, home) = (Command::new("node"), TempDir::new().unwrap());
     node.arg(repository("tests/console").join(scenario)).env("NODE_PATH", tool("browser/node_modules"));
     node.env("CHROMIUM", tool("chromium/bin/chromium")).env("AGENT", format!("http://{}", agent.http));

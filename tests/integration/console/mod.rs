@@ -1,5 +1,5 @@
 //! The web console, the routes that only it needs, and the guards of the HTTP port.
 
-mod browser;
+pub mod browser;
 mod guards;
 mod usage;

@@ -1,12 +1,13 @@
 //! An agent's clock and cache disk, which can be made to fail while it runs.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Launch, run, tool};
+use crate::support::{Launch, PrivatePostgres, run, tool};
 
 /// Runs its arguments with a full and a read-only file system in the folder `$0`.
 const MOUNT_DISKS: &str = r#"mount -t tmpfs -o size=4k tmpfs "$0/full" && head -c 4096 /dev/zero >"$0/full/filler" &&
@@ -19,7 +20,8 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Self {
-        let folder = TempDir::new().unwrap();
+        // PostgreSQL may run as another user.
+        let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
         ["sound", "full", "read-only"].iter().for_each(|disk| fs::create_dir(folder.path().join(disk)).unwrap());
         let mounting = ["unshare", "-rm", "sh", "-c", MOUNT_DISKS, folder.path().to_str().unwrap()].map(String::from);
         let can_mount = run(Command::new(&mounting[0]).args(&mounting[1..]).arg("true")).status.success();
@@ -36,21 +38,32 @@ impl Machine {
     }
 
     pub fn host(&self, launch: Launch) -> Launch {
-        let library = format!("faketime/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-        assert!(tool(&library).exists(), "{library} is not installed");
-        let preload = format!("LD_PRELOAD={}", tool(&library).display());
+        let preload = format!("LD_PRELOAD={}", faketime("libfaketimeMT.so.1").display());
+        let launch = self.clock_settings().into_iter().fold(launch, |launch, (name, value)| launch.env(name, value));
         launch
             .wrap(&Vec::from_iter(self.wrapper.iter().map(String::as_str).chain(["env", &preload])))
-            .env("FAKETIME_TIMESTAMP_FILE", self.folder.path().join("clock").display())
-            .env("FAKETIME_CACHE_DURATION", 0)
-            .env("FAKETIME_DONT_FAKE_MONOTONIC", 1)
-            .env("NO_FAKE_STAT", 1)
             .flag("--cache-dir", self.folder.path().join("cache").display())
             // Its files are then so small that a change of disk is soon felt.
             .flag("--cache-size", "256KiB")
     }
 
-    /// The agent's wall clock steps within a second.
+    /// A server that goes by this machine's clock.
+    pub fn host_postgres(&self) -> PrivatePostgres {
+        // PostgreSQL reads the clock in signal handlers, where the lock of the library for threads could hang it.
+        let preload = ("VIRGA_TEST_POSTGRES_PRELOAD", faketime("libfaketime.so.1").display().to_string());
+        PrivatePostgres::with_environment(self.clock_settings().into_iter().chain([preload]).collect(), &[])
+    }
+
+    fn clock_settings(&self) -> [(&'static str, String); 4] {
+        [
+            ("FAKETIME_TIMESTAMP_FILE", self.folder.path().join("clock").display().to_string()),
+            ("FAKETIME_CACHE_DURATION", "0".into()),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+            ("NO_FAKE_STAT", "1".into()),
+        ]
+    }
+
+    /// The wall clock steps within a second.
     pub fn skew_clock(&self, seconds: i64) {
         fs::write(self.folder.path().join("next"), format!("{seconds:+}\n")).unwrap();
         self.replace("clock");
@@ -65,4 +78,10 @@ impl Machine {
     fn replace(&self, name: &str) {
         fs::rename(self.folder.path().join("next"), self.folder.path().join(name)).unwrap();
     }
+}
+
+fn faketime(name: &str) -> PathBuf {
+    let library = tool(&format!("faketime/usr/lib/{}-linux-gnu/faketime/{name}", std::env::consts::ARCH));
+    assert!(library.exists(), "{library:?} is not installed");
+    library
 }

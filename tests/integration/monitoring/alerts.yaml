@@ -23,6 +23,20 @@ tests:
       - { series: 'virga_checkpoint_position{job="stuck", instance="ill"}', values: 7x40 }
       - { series: 'virga_certificate_expiry_timestamp_seconds{job="v", instance="well"}', values: 0x40 }
       - { series: 'virga_certificate_expiry_timestamp_seconds{job="v", instance="ill"}', values: 86400x40 }
+      - { series: 'virga_stalled_seconds{job="v", instance="well", duty="upload"}', values: 0x39 5 }
+      - { series: 'virga_stalled_seconds{job="v", instance="ill", duty="upload"}', values: 0+60x40 }
+      - { series: 'virga_ledger_diverged{job="v", instance="well"}', values: 0x39 1 }
+      - { series: 'virga_ledger_diverged{job="v", instance="ill"}', values: 1x40 }
+      - { series: 'virga_checkpoint_backlog_bytes{job="v", instance="well"}', values: 49x40 }
+      - { series: 'virga_checkpoint_backlog_bytes{job="v", instance="ill"}', values: 50x40 }
+      - { series: 'virga_limit_allowed{job="v", instance="well", limit="backlog-bytes"}', values: 100x40 }
+      - { series: 'virga_limit_allowed{job="v", instance="ill", limit="backlog-bytes"}', values: 100x40 }
+      - { series: 'virga_limit_used{job="roomy", instance="a", limit="users"}', values: 79x40 }
+      - { series: 'virga_limit_allowed{job="roomy", instance="a", limit="users"}', values: 100x40 }
+      - { series: 'virga_limit_used{job="tight", instance="a", limit="users"}', values: 80x40 }
+      - { series: 'virga_limit_allowed{job="tight", instance="a", limit="users"}', values: 100x40 }
+      - { series: 'virga_limit_used{job="full", instance="a", limit="users"}', values: 100x40 }
+      - { series: 'virga_limit_allowed{job="full", instance="a", limit="users"}', values: 100x40 }
     promql_expr_test:
       - expr: count by (alertname, job, instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -33,3 +47,8 @@ tests:
           - { labels: '{alertname="VirgaUpkeepFails", job="v"}', value: 1 }
           - { labels: '{alertname="VirgaCheckpointsStopped", job="stuck"}', value: 1 }
           - { labels: '{alertname="VirgaCertificateExpires", job="v", instance="ill"}', value: 1 }
+          - { labels: '{alertname="VirgaDutyStalled", job="v", instance="ill"}', value: 1 }
+          - { labels: '{alertname="VirgaLedgerDiverged", job="v", instance="ill"}', value: 1 }
+          - { labels: '{alertname="VirgaBacklogSlowsWrites", job="v", instance="ill"}', value: 1 }
+          - { labels: '{alertname="VirgaLimitNear", job="tight"}', value: 1 }
+          - { labels: '{alertname="VirgaLimitReached", job="full"}', value: 1 }

@@ -84,6 +84,25 @@ impl Database {
         self.url.socket_addrs(|| None).unwrap()[0]
     }
 
+    /// The same database for a new user with a password, who owns it and is no superuser. Such users share what they create.
+    pub fn url_of_new_user(&self, user: &str, password: &str) -> Url {
+        let name = &self.url.path()[1..];
+        self.sql(&format!(
+            "DO $$ BEGIN CREATE ROLE {name}; EXCEPTION WHEN duplicate_object THEN END $$;
+            ALTER DATABASE {name} OWNER TO {name};
+            CREATE ROLE {user} LOGIN PASSWORD '{password}' IN ROLE {name}; ALTER ROLE {user} SET role = {name}"
+        ));
+        let mut url = self.url();
+        url.set_username(user).and_then(|()| url.set_password(Some(password))).unwrap();
+        url
+    }
+
+    /// Changes something about a user's logins, such as `PASSWORD 'new'`, and ends its sessions so that it is felt.
+    pub fn alter_user(&self, user: &str, change: &str) {
+        self.sql(&format!("ALTER ROLE {user} {change}"));
+        self.sql(&format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{user}'"));
+    }
+
     /// Runs SQL that must succeed. Gives a line for each row, with `|` between columns.
     #[track_caller]
     pub fn sql(&self, statement: &str) -> String {
@@ -98,19 +117,25 @@ pub struct PrivatePostgres {
     folder: TempDir,
     /// Where its programs are.
     bin: PathBuf,
+    environment: Vec<(&'static str, String)>,
 }
 
 impl PrivatePostgres {
     /// Starts a server with settings such as `max_connections=5`.
     pub fn new(settings: &[&str]) -> Self {
-        let mut server = Self::unstarted();
+        Self::with_environment(Vec::new(), settings)
+    }
+
+    /// Its standbys get the same environment.
+    pub fn with_environment(environment: Vec<(&'static str, String)>, settings: &[&str]) -> Self {
+        let mut server = Self::unstarted(environment);
         server.start(settings);
         server
     }
 
     /// The same, of another build that `tests/run --long` installs, such as `postgres-oldest`.
     pub fn of_build(build: &str, settings: &[&str]) -> Self {
-        let mut server = Self::unstarted();
+        let mut server = Self::unstarted(Vec::new());
         server.bin = server.bin.join("../..").join(build).join("bin");
         server.start(settings);
         server
@@ -118,7 +143,7 @@ impl PrivatePostgres {
 
     /// Starts a copy of this server that follows it by streaming replication.
     pub fn standby(&self) -> Self {
-        let mut standby = Self::unstarted();
+        let mut standby = Self::unstarted(self.environment.clone());
         standby.follow(self);
         standby
     }
@@ -134,11 +159,11 @@ impl PrivatePostgres {
         self.start(&[]);
     }
 
-    fn unstarted() -> Self {
+    fn unstarted(environment: Vec<(&'static str, String)>) -> Self {
         // Under root the server runs as another user, who has to get through this folder.
         let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o711)).tempdir().unwrap();
         let bin = provided("VIRGA_TEST_POSTGRES_BIN").into();
-        Self { url: with_port(shared_server(), free_address().port()), process: None, folder, bin }
+        Self { url: with_port(shared_server(), free_address().port()), process: None, folder, bin, environment }
     }
 
     /// What is put here belongs to the server from its next start on.
@@ -158,6 +183,7 @@ impl PrivatePostgres {
         command.env("VIRGA_TEST_POSTGRES_BIN", &self.bin);
         command.arg(self.folder.path()).arg(self.url.port().unwrap().to_string());
         command.args(["fsync=off"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
+        command.envs(self.environment.clone());
         let process = self.process.insert(Process::spawn(&mut command));
         eventually("PostgreSQL is ready", || {
             process.assert_running();

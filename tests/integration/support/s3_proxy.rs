@@ -21,6 +21,7 @@ struct Seen {
     stalls_next_object: bool,
     stalled_put: Option<String>,
     refused: Option<[&'static str; 2]>,
+    denied: Option<&'static str>,
     ignores_conditions: bool,
 }
 
@@ -68,6 +69,11 @@ impl S3Proxy {
         self.seen.lock().unwrap().refused = texts;
     }
 
+    /// Answers 403 to every request with this method.
+    pub fn deny(&self, method: Option<&'static str>) {
+        self.seen.lock().unwrap().denied = method;
+    }
+
     /// Answers that every conditional PUT has succeeded, as a server does that knows no conditions.
     pub fn ignore_conditions(&self) {
         self.seen.lock().unwrap().ignores_conditions = true;
@@ -109,6 +115,8 @@ fn forward(client: &mut BufReader<&TcpStream>, server: &mut dyn Write, seen: &Mu
         let is_refused = seen.lock().unwrap().refused.is_some_and(|texts| texts.iter().all(|text| line.contains(text)));
         let is_waved_through = seen.lock().unwrap().ignores_conditions && head.contains("if-none-match: *");
         let answer = is_refused.then_some("503 Slow Down").or(is_waved_through.then_some("200 OK\r\netag: \"0\""));
+        let is_denied = seen.lock().unwrap().denied.is_some_and(|method| line.starts_with(method));
+        let answer = is_denied.then_some("403 Forbidden").or(answer);
         let server: &mut dyn Write = if answer.is_some() { &mut io::sink() } else { &mut *server };
         server.write_all(head.as_bytes())?;
 

@@ -29,7 +29,7 @@ fn metadata(client: &mut Client) -> MetadataResponse {
 
 /// Waits until the brokers that `client` is shown are exactly those at these addresses.
 #[track_caller]
-fn await_brokers(client: &mut Client, expected: &[SocketAddr]) {
+pub fn await_brokers(client: &mut Client, expected: &[SocketAddr]) {
     let expected: BTreeSet<_> = expected.iter().map(SocketAddr::to_string).collect();
     eventually(&format!("{} is shown {expected:?}", client.client_id), || {
         metadata(client)

@@ -8,7 +8,7 @@ use crate::server::http::api_types::Status;
 
 pub async fn run(api: &Api, output: Output) -> anyhow::Result<()> {
     let answer: Answer<Status> = api.get(&["status"], &[]).await?;
-    output.show(&answer, |status| vec![summary(&status), agents(&status)])?;
+    output.show(&answer, |status| vec![summary(&status), agents(&status), stalls(&status)])?;
     if !answer.read()?.metadata_store_up {
         let message = "the agent is cut off from the metadata store, so this is what it last knew".into();
         return Err(Refusal { exit: Exit::Unavailable, message, body: None }.into());
@@ -38,6 +38,18 @@ fn agents(status: &Status) -> String {
             ("agent", Cell::text(agent.id.0)),
             ("fit", Cell::yes_or_no(agent.fit)),
             ("listeners", Cell::text(listeners.join(", "))),
+        ]
+    })
+}
+
+fn stalls(status: &Status) -> String {
+    let agents = status.zones.iter().flat_map(|zone| &zone.agents);
+    table(agents.flat_map(|agent| agent.stalls.iter().map(move |stall| (agent, stall))), |(agent, stall)| {
+        [
+            ("agent", Cell::text(agent.id.0)),
+            ("stalled", Cell::text(&stall.duty)),
+            ("for", Cell::seconds(Some(stall.seconds as f64))),
+            ("cause", Cell::text(&stall.cause)),
         ]
     })
 }

@@ -13,6 +13,7 @@ mod oldest_snapshot;
 mod password;
 mod pool;
 mod restore;
+mod time;
 mod trial;
 mod url;
 
@@ -32,6 +33,7 @@ use crate::pure::limits::{
     DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT, UPKEEP_CONNECTIONS,
 };
 use crate::pure::object::Generation;
+use crate::runtime::clock::Slew;
 use connect::Target;
 use journal::{JournalLink, Listener};
 use pool::{Connections, Pool, Session};
@@ -170,6 +172,14 @@ impl Metastore for Postgres {
             .collect())
     }
 
+    async fn mend_time(&self, may_slew: bool) -> Result<Option<Slew>> {
+        self.chores.run(QUICK, async |mut db| time::mend(&mut db, may_slew).await).await
+    }
+
+    async fn try_login(&self) -> Result<()> {
+        connect::within(QUICK, self.target.connect().await?.1.close()).await
+    }
+
     async fn has_nodes(&self) -> Result<bool> {
         self.chores.run(QUICK, async |mut db| query_scalar(sql::HAS_NODES).fetch_one(&mut *db).await).await
     }
@@ -218,9 +228,8 @@ impl JournalStore for Postgres {
 
 #[async_trait]
 impl Presence for Postgres {
-    async fn clock(&self) -> Result<Timestamp> {
-        let now = query_scalar("SELECT now_ms()");
-        self.heartbeats.run(QUICK, async |mut db| now.fetch_one(&mut *db).await).await.map(Timestamp)
+    async fn clock(&self) -> Result<(Timestamp, Timestamp)> {
+        self.heartbeats.run(QUICK, async |mut db| time::read(&mut db).await).await
     }
 
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The metadata store in one SQLite file, for a single process that has locked its folder.
 
 mod bulk;
+mod time;
 
 use std::ops::Range;
 use std::path::Path;
@@ -22,7 +23,7 @@ use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Ti
 use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::pure::limits::{PAGE_BYTES, PAGE_ENTRIES};
 use crate::pure::object::Generation;
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Slew};
 
 const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql"))];
 
@@ -118,6 +119,14 @@ impl Metastore for Sqlite {
         Ok(rows.fetch_all(&mut *self.0.lock().await).await?.into_iter().map(super::aborted).collect())
     }
 
+    async fn mend_time(&self, may_slew: bool) -> Result<Option<Slew>> {
+        Ok(time::mend(&mut *self.0.lock().await, may_slew).await?)
+    }
+
+    async fn try_login(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn has_nodes(&self) -> Result<bool> {
         Ok(query_scalar(sql::HAS_NODES).fetch_one(&mut *self.0.lock().await).await?)
     }
@@ -174,8 +183,8 @@ impl JournalStore for Sqlite {
 
 #[async_trait]
 impl Presence for Sqlite {
-    async fn clock(&self) -> Result<Timestamp> {
-        Ok(clock::now())
+    async fn clock(&self) -> Result<(Timestamp, Timestamp)> {
+        Ok(time::read(&mut *self.0.lock().await).await?)
     }
 
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {

@@ -24,6 +24,7 @@ pub async fn show(call: ApiCall) -> Answer {
             fit: registration.is_healthy,
             answering: *agent == broker.cluster.incarnation,
             listeners: listeners.collect(),
+            stalls: broker.cluster.stalls_of(*agent),
         });
     }
     let ledger = broker.journal.ledger();

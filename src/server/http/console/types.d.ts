@@ -3,11 +3,13 @@
 type Place = { topic: string; partition: number };
 type Lag = { lag_records: number | null; lag_seconds: number | null };
 
+type Stall = { duty: string; seconds: number; cause: string };
 type Agent = {
   id: string;
   fit: boolean;
   answering: boolean;
   listeners: { name: string; node: number; host: string; port: number }[];
+  stalls: Stall[];
 };
 type Status = {
   cluster_id: string;

@@ -20,7 +20,7 @@ pub fn judge(agents: &[AgentProbes]) -> Vec<Finding> {
             None => findings.push(Addresses.unchecked("an agent's addresses cannot be read", "ask the newest release")),
             Some(Probe { address, .. }) if !agent.is_healthy => findings.push(Addresses.warning(
                 format!("the agent at {address} takes no clients"),
-                "unless it is stopping, read in its log whether it lacks the bucket, the database or the right time",
+                "unless it is stopping, see what has stalled under `duties`, or in its log",
             )),
             Some(_) => {}
         }

@@ -4,6 +4,7 @@ mod addresses;
 mod bucket;
 mod clocks;
 mod database;
+mod duties;
 mod policies;
 mod puts;
 #[cfg(test)]
@@ -53,6 +54,7 @@ pub(super) fn judge(facts: &Facts<'_>) -> Vec<Finding> {
     let is_readable = examined.is_some_and(|examined| examined.has_privileges);
     findings.push(pairing(facts.pairing.as_ref(), if is_readable { Bucket } else { Database }));
     findings.extend(if is_readable { addresses::judge(&facts.agents) } else { vec![Addresses.after(Database)] });
+    findings.extend(if is_readable { duties::judge(&facts.agents) } else { vec![Duties.after(Database)] });
     findings
 }
 

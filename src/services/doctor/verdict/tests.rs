@@ -94,14 +94,18 @@ fn the_clock_that_stands_alone_is_blamed() {
 fn agents_may_share_a_listener_but_not_a_peer_port_nor_be_alone_on_loopback() {
     let agent = |listener: &str, peer: &str| {
         let probe = |listener, address: &str| Probe { listener, address: address.into(), answer: Answer::Open };
-        AgentProbes { is_healthy: true, probes: vec![probe(Some("main".into()), listener), probe(None, peer)] }
+        AgentProbes {
+            is_healthy: true,
+            stalls: None,
+            probes: vec![probe(Some("main".into()), listener), probe(None, peer)],
+        }
     };
     for (second, status) in [
         (agent("balancer:1", "b:2"), FINE),
         (agent("b:1", "a:2"), Failed),
         (agent("[::1]:1", "b:2"), Warning),
         (AgentProbes { is_healthy: false, ..agent("b:1", "b:2") }, Warning),
-        (AgentProbes { is_healthy: true, probes: Vec::new() }, Unchecked),
+        (AgentProbes { is_healthy: true, stalls: None, probes: Vec::new() }, Unchecked),
     ] {
         let findings = addresses::judge(&[agent("balancer:1", "a:2"), second]);
         assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.status)), [status], "{findings:?}");

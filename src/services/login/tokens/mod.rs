@@ -51,7 +51,7 @@ impl Tokens {
 
     fn read(&self, claims: &Value) -> Result<Proven, LoginError> {
         // The leeway is for a token that is just issued. A session cannot begin after its end.
-        let seconds_left = claims["exp"].as_f64().unwrap_or(0.0) - clock::now().0 as f64 / 1000.0;
+        let seconds_left = claims["exp"].as_f64().unwrap_or(0.0) - clock::wall().0 as f64 / 1000.0;
         let lifetime = Duration::try_from_secs_f64(seconds_left.min(u32::MAX.into()))
             .map_err(|_| LoginError::because(explain(&ErrorKind::ExpiredSignature)))?;
         let user = claim(claims, &self.user_claim).as_str().filter(|user| (1..=USER_NAME_BYTES).contains(&user.len()));

@@ -46,7 +46,7 @@ fn drafts(body: &[u8], count: i32) -> Result<Vec<(i32, Draft)>, ApiError> {
     if records.len() > API_ITEMS {
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a request has up to {API_ITEMS} records")));
     }
-    let now = clock::now();
+    let now = clock::wall();
     let keyless = rand::random_range(0..count.max(1));
     let draft = |json: &RawValue| {
         let record: NewRecord<&RawValue> = parse(json.get().as_bytes())?;

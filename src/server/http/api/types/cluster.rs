@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::pure::ids::{Incarnation, NodeId};
+use crate::runtime::duties::Stall;
 
 #[derive(Serialize, Deserialize)]
 pub struct Status {
@@ -32,6 +33,9 @@ pub struct Agent {
     /// Whether it is the agent that was asked.
     pub answering: bool,
     pub listeners: Vec<Listener>,
+    /// An earlier release leaves it out.
+    #[serde(default)]
+    pub stalls: Vec<Stall>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { several } from "../format.js";
-import { badge, card, heading, scope } from "../parts.js";
+import { duration, several } from "../format.js";
+import { badge, card, heading, notice, scope } from "../parts.js";
 import { live } from "../view.js";
 
 /** @type {import("../view.js").Page} */
@@ -12,7 +12,7 @@ export function agents(left) {
     const cards = status.zones.map(({ zone, agents }) =>
       card(
         [zone === null ? "No zone" : `Zone ${zone}`, h("small", { class: "push" }, several(agents.length, "agent"))],
-        ...agents.map(agent),
+        ...agents.flatMap((it) => [agent(it), ...it.stalls.map(stall)]),
       ),
     );
     return [h("div", { class: "columns" }, cards), h("small", {}, `Cluster ${status.cluster_id}`)];
@@ -21,7 +21,7 @@ export function agents(left) {
 }
 
 /** @param {Agent} agent */
-function agent({ id, fit, answering, listeners }) {
+function agent({ id, fit, answering, listeners, stalls }) {
   const addresses = listeners.map(({ name, node, host, port }) =>
     h(
       "p",
@@ -30,7 +30,7 @@ function agent({ id, fit, answering, listeners }) {
       h("small", {}, `broker ${node} on listener ${name}`),
     ),
   );
-  const state = fit ? badge("Serving", "good") : badge("Draining or cut off", "warn");
+  const state = fit ? badge("Serving", stalls.length ? "warn" : "good") : badge("Takes no clients", "warn");
   return h(
     "div",
     { class: "row entry" },
@@ -38,3 +38,7 @@ function agent({ id, fit, answering, listeners }) {
     h("div", { class: "row push" }, answering && scope("agent"), state),
   );
 }
+
+/** @param {Stall} stall */
+const stall = ({ duty, seconds, cause }) =>
+  h("div", { class: "entry" }, notice("bad", `“${duty}” has stalled for ${duration(seconds)}`, cause));

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, duration, rough, throughput } from "../format.js";
-import { heading, notice, scope, tiles } from "../parts.js";
+import { bytes, count, duration, rough, several, throughput } from "../format.js";
+import { heading, link, notice, scope, tiles } from "../parts.js";
 import { plot } from "../plot.js";
 import { percentile, rate } from "../rates.js";
 import { live } from "../view.js";
@@ -35,11 +35,20 @@ export const overview = (left) => [
 
 /** @param {Status} status */
 function summary(status) {
+  const agents = status.zones.flatMap((zone) => zone.agents);
+  const stalled = agents.filter((agent) => agent.stalls.length > 0);
+  const duties = new Set(stalled.flatMap((agent) => agent.stalls.map((stall) => stall.duty)));
   return [
+    stalled.length > 0 &&
+      notice(
+        "bad",
+        `Work has stalled on ${several(stalled.length, "agent")}: ${[...duties].join(", ")}`,
+        link("#/agents", "See why"),
+      ),
     !status.metadata_store_up &&
       notice("bad", "This agent is cut off from the database", "It serves what it knows, and takes no writes."),
     tiles({
-      Agents: count(status.zones.flatMap((zone) => zone.agents).length),
+      Agents: count(agents.length),
       Topics: count(status.topics),
       Partitions: count(status.partitions),
       Groups: count(status.groups),
