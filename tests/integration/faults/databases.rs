@@ -1,29 +1,54 @@
 //! A primary and its synchronous standby, which swap roles at each failover.
 
-use crate::support::{Database, PrivatePostgres, eventually};
+use super::machine::Machine;
+use crate::support::{Database, PrivatePostgres, Process, eventually, postgres_tool};
 
 pub struct Databases {
     servers: [PrivatePostgres; 2],
     /// The cluster's database, on each server.
     pub copies: [Database; 2],
     primary: usize,
+    /// Both servers have its clock.
+    pub machine: Machine,
+    old_snapshot: Option<Process>,
 }
 
 impl Databases {
     pub fn new() -> Self {
-        let first = PrivatePostgres::new(&[]);
+        let machine = Machine::new();
+        let first = machine.host_postgres();
         let database = first.database();
         database.sql("ALTER SYSTEM SET wal_keep_size = '256MB'");
         require_standby(&database, true);
         let second = first.standby();
-        let databases =
-            Self { copies: [database.on(&first), database.on(&second)], servers: [first, second], primary: 0 };
+        let databases = Self {
+            copies: [database.on(&first), database.on(&second)],
+            servers: [first, second],
+            primary: 0,
+            machine,
+            old_snapshot: None,
+        };
         databases.await_standby();
         databases
     }
 
     pub fn primary(&self) -> &Database {
         &self.copies[self.primary]
+    }
+
+    /// Keeps a snapshot open, as `pg_dump` does, so that no dead row is removed.
+    pub fn hold_snapshot(&mut self) {
+        let hold = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM virga.journal; SELECT pg_sleep(86400)";
+        let mut psql = postgres_tool("psql");
+        psql.env("PGOPTIONS", "-c client_connection_check_interval=100").env("PGAPPNAME", "dump");
+        psql.args(["--no-psqlrc", "--dbname", self.primary().url().as_str(), "--command", hold]);
+        self.old_snapshot = Some(Process::spawn(&mut psql));
+        let held = "SELECT count(backend_xmin) FROM pg_stat_activity WHERE application_name = 'dump'";
+        eventually("the snapshot is open", || self.primary().sql(held) != "0");
+    }
+
+    pub fn release_snapshot(&mut self) {
+        self.old_snapshot = None;
     }
 
     pub fn crash(&mut self) {

@@ -84,6 +84,13 @@ pub enum Deed<'a> {
         partition: Partition<'a>,
     },
     Storm,
+    /// A watcher tried some work on its agent, at this second of its watch.
+    Sees {
+        work: &'a str,
+        /// The work was not done, and the agent called itself ready with nothing stalled.
+        is_silently_stuck: bool,
+        second: i64,
+    },
     /// Something that no fault excuses, such as an agent's panic.
     Failed(&'a str),
     Note(&'a str),
@@ -127,6 +134,9 @@ fn parse_line(line: &str) -> Option<Event<'_>> {
         ("calm", []) => Deed::Calm,
         ("awaits", &[who, partition]) => Deed::Awaits { who, partition },
         ("storm", []) => Deed::Storm,
+        ("sees", &[work, state @ ("done" | "loud" | "silent"), second]) => {
+            Deed::Sees { work, is_silently_stuck: state == "silent", second: number(second)? }
+        }
         ("failed", _) => Deed::Failed(rest),
         ("note", _) => Deed::Note(rest),
         _ => return None,

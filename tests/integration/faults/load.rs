@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::history::History;
 use super::probes::Probe;
+use super::watcher::Watcher;
 use crate::clients::driver::Driver;
 use crate::support::Process;
 
@@ -46,6 +47,17 @@ impl Load {
             });
         }
         load
+    }
+
+    /// Watches one agent, at its own Kafka and HTTP ports.
+    pub fn watch(&mut self, index: usize, ports: [SocketAddr; 2]) {
+        let (stopping, history, mut watcher) = (self.stopping.clone(), self.history.clone(), Watcher::new(ports));
+        self.probes.push(thread::spawn(move || {
+            while !stopping.load(Relaxed) {
+                watcher.look().iter().for_each(|seen| history.say(&format!("watcher-{index}"), seen));
+                sleep(Duration::from_secs(1));
+            }
+        }));
     }
 
     fn probe(&mut self, role: String, agent: SocketAddr, patience: Duration, step: Step) {

@@ -14,6 +14,7 @@ mod plan;
 mod probes;
 mod report;
 mod run;
+mod watcher;
 mod world;
 
 use std::time::Duration;

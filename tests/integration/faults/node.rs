@@ -10,13 +10,18 @@ use rustix::process::Signal;
 use super::databases::Databases;
 use super::machine::Machine;
 use super::plan::Link;
-use crate::support::{Agent, Cluster, Launch, Proxy, S3Proxy, eventually_some, free_address};
+use crate::support::{Agent, Cluster, Database, Launch, Proxy, S3Proxy, eventually_some, free_address, unique};
 
 pub struct Node {
     agent: Option<Agent>,
     launch: Launch,
     /// The log of every life but the present one.
     log: PathBuf,
+    /// Its Kafka and HTTP ports, with no proxy before them.
+    pub ports: [SocketAddr; 2],
+    /// In the database.
+    pub user: String,
+    password: String,
     pub machine: Machine,
     pub bucket: S3Proxy,
     databases: [Proxy; 2],
@@ -25,15 +30,27 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(cluster: &Cluster, databases: &Databases, grace: &str, inline_budget: &str, log: PathBuf) -> Self {
+    pub fn new(
+        index: usize,
+        cluster: &Cluster,
+        databases: &Databases,
+        grace: &str,
+        inline_budget: &str,
+        log: PathBuf,
+    ) -> Self {
         let (kafka, peer, machine) = (free_address(), free_address(), Machine::new());
         let (clients, peers, bucket) = (Proxy::to(kafka), Proxy::to(peer), cluster.s3_proxy());
         let hosts = databases.copies.each_ref().map(|copy| Proxy::to(copy.address()));
         let both = format!("{},{}", hosts[0].address, hosts[1].address);
+        let (http, user, password) = (free_address(), format!("agent_{index}"), unique("password"));
+        let mut url = cluster.database.url_of_new_user(&user, &password);
+        url.set_password(None).unwrap();
         let launch = machine
             .host(cluster.launch())
             .env("AWS_ENDPOINT_URL", bucket.url())
-            .flag("--metadata", cluster.database.url().as_str().replace(&cluster.database.address().to_string(), &both))
+            .flag("--metadata", url.as_str().replace(&cluster.database.address().to_string(), &both))
+            .flag("--metadata-password-file", log.with_extension("password").display())
+            .flag("--http", http)
             .flag("--listen", kafka)
             .flag("--advertise", clients.address)
             .flag("--peer-listen", peer)
@@ -52,7 +69,28 @@ impl Node {
             .flag("--group-consumer-session-timeout", "10s")
             .flag("--group-consumer-heartbeat-interval", "2s");
         File::create(&log).unwrap();
-        Self { agent: None, launch, log, machine, bucket, databases: hosts, peers, clients }
+        let ports = [kafka, http];
+        let node =
+            Self { agent: None, launch, log, ports, user, password, machine, bucket, databases: hosts, peers, clients };
+        node.write_password();
+        node
+    }
+
+    pub fn rotate_password(&mut self, database: &Database) {
+        self.password = unique("password");
+        database.alter_user(&self.user, &format!("PASSWORD '{}'", self.password));
+    }
+
+    /// Tells the agent its password.
+    pub fn write_password(&self) {
+        fs::write(self.log.with_extension("password"), &self.password).unwrap();
+    }
+
+    /// Starts it again with a planted bug.
+    pub fn pretend(&mut self, pretence: &str) {
+        self.kill();
+        self.launch = self.launch.clone().env("VIRGA_PRETEND", pretence);
+        self.start();
     }
 
     /// Where clients find it.

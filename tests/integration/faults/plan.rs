@@ -26,6 +26,14 @@ pub enum Fault {
     BucketRefusals,
     SlowBucket,
     TruncatedBucket,
+    RefusedPuts,
+    RefusedGets,
+    /// The agent's file gets the new password only when the fault ends.
+    RotatedPassword,
+    ConnectionLimit,
+    OldSnapshot,
+    /// Of the database and all agents together.
+    ClockStep,
     ClockAhead,
     ClockBehind,
     FullDisk,
@@ -46,14 +54,20 @@ impl Fault {
     pub fn all() -> Vec<Fault> {
         use Fault::*;
         let of_links = LINKS.into_iter().flat_map(|link| [Cut(link), BlackHole(link)]);
-        let of_replies = [LostCommitReply, BucketRefusals, SlowBucket, TruncatedBucket];
-        let of_machines = [Isolation, ClockAhead, ClockBehind, FullDisk, ReadOnlyDisk];
+        let of_replies = [LostCommitReply, BucketRefusals, SlowBucket, TruncatedBucket, RefusedPuts, RefusedGets];
+        let of_sessions = [RotatedPassword, ConnectionLimit, OldSnapshot];
+        let of_machines = [Isolation, ClockStep, ClockAhead, ClockBehind, FullDisk, ReadOnlyDisk];
         let of_processes = [Freeze, DatabaseRestart, Failover, Terminate, Kill];
-        of_links.chain(of_replies).chain(of_machines).chain(of_processes).collect()
+        of_links.chain(of_replies).chain(of_sessions).chain(of_machines).chain(of_processes).collect()
     }
 
     pub fn is_of_database(self) -> bool {
         matches!(self, Fault::DatabaseRestart | Fault::Failover)
+    }
+
+    /// A round has at most one of these. Ending a connection limit takes a database that is up.
+    fn is_exclusive(self) -> bool {
+        self.is_of_database() || self == Fault::ConnectionLimit
     }
 }
 
@@ -98,10 +112,12 @@ impl Plan {
         agents.shuffle(&mut self.random);
         let mut blows: Vec<Blow> = Vec::new();
         for agent in agents {
-            let has_database_fault = blows.iter().any(|blow| blow.fault.is_of_database());
-            let Some(fault) = self.deck.pop_if(|next| !(next.is_of_database() && has_database_fault)) else { break };
+            let has_exclusive = blows.iter().any(|blow| blow.fault.is_exclusive());
+            let Some(fault) = self.deck.pop_if(|next| !(next.is_exclusive() && has_exclusive)) else { break };
             let victims = match fault {
                 _ if fault.is_of_database() => Vec::new(),
+                Fault::OldSnapshot => Vec::new(),
+                Fault::ClockStep => (0..AGENTS).collect(),
                 Fault::Freeze | Fault::Terminate => vec![agent],
                 _ if self.random.random_ratio(1, 5) => (0..AGENTS).collect(),
                 _ => vec![agent],

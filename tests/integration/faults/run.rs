@@ -18,6 +18,7 @@ use super::neighbour::{self, Neighbour};
 use super::plan::{Fault, Round};
 use super::probes::{GROUPS, PARTITIONS, Probe, TOPICS, partitions};
 use super::report::Report;
+use super::watcher;
 use super::world::{AGENTS, World};
 use crate::support::{Client, Launch, PATIENCE, eventually, request, unique};
 
@@ -66,9 +67,10 @@ impl Run {
         fs::create_dir_all(&folder.0).unwrap();
         let (history, world) = (Arc::new(History::create(&folder.0)), World::start(&folder.0, grace));
         create_topics(&mut world.nodes[0].agent().client());
-        let load = Some(Load::start(&world.addresses(), &history));
+        let mut load = Load::start(&world.addresses(), &history);
+        world.nodes.iter().enumerate().for_each(|(index, node)| load.watch(index, node.ports));
         let mut run = Self {
-            load,
+            load: Some(load),
             neighbour: Neighbour::start(world.addresses()[1..].to_vec()),
             world,
             history,
@@ -163,6 +165,10 @@ impl Run {
             ("uploads failed", logs.matches("an upload failed").count()),
             ("cache writes failed", logs.matches("cannot write to the cache disk").count()),
             ("complaints about a clock", logs.matches("clock and the database's disagree").count()),
+            ("logins refused", logs.matches("password authentication failed").count()),
+            ("connections refused", logs.matches("takes no more connections").count()),
+            ("slews of the journal's time", logs.matches("the clock is behind the journal's time").count()),
+            ("stalls reported", logs.matches("a duty has stalled").count()),
             ("losses of the database", logs.matches("lost the metadata store").count()),
         ];
         Report::new(&self.history.since(0), elapsed, self.faults, felt, self.folder)
@@ -221,6 +227,8 @@ fn create_topics(client: &mut Client) {
           configs: [{ name: "virga.latency", value: "auto" }] },
         { name: TOPICS[1], num_partitions: PARTITIONS, replication_factor: 1_i16,
           configs: [{ name: "cleanup.policy", value: "compact" }, { name: "virga.latency", value: "auto" }] },
+        { name: watcher::TOPIC, num_partitions: 1, replication_factor: 1_i16,
+          configs: [{ name: "virga.latency", value: "normal" }] },
         { name: neighbour::TOPIC, num_partitions: 1, replication_factor: 1_i16,
           configs: [{ name: "virga.latency", value: "low" }] },
     ] });

@@ -22,6 +22,9 @@ const COMMIT_REPLY: &[u8] = b"C\0\0\0\x09CALL\0";
 /// The first agent writes only objects. On the others, connections switch paths; see `neighbour`.
 const INLINE_BUDGETS: [&str; 3] = ["0", "256KiB", "256KiB"];
 
+/// In seconds. It is past every deadline, but the bucket still takes signatures, so objects get dates from the future.
+const CLOCK_STEP: i64 = 600;
+
 pub struct World {
     pub nodes: [Node; AGENTS],
     pub databases: Databases,
@@ -36,7 +39,7 @@ impl World {
         let databases = Databases::new();
         let cluster = Cluster::on(databases.primary().clone());
         let mut nodes = std::array::from_fn(|it| {
-            Node::new(&cluster, &databases, grace, INLINE_BUDGETS[it], folder.join(format!("agent-{it}.log")))
+            Node::new(it, &cluster, &databases, grace, INLINE_BUDGETS[it], folder.join(format!("agent-{it}.log")))
         });
         nodes.iter_mut().for_each(Node::start);
         let (lost_commit_replies, truncated_replies) = Default::default();
@@ -53,8 +56,11 @@ impl World {
     }
 
     pub fn strike(&mut self, blow: &Blow) {
-        if blow.fault.is_of_database() {
-            self.databases.crash();
+        match blow.fault {
+            Fault::DatabaseRestart | Fault::Failover => self.databases.crash(),
+            Fault::OldSnapshot => self.databases.hold_snapshot(),
+            Fault::ClockStep => self.databases.machine.skew_clock(CLOCK_STEP),
+            _ => {}
         }
         for &victim in &blow.victims {
             let node = &mut self.nodes[victim];
@@ -74,6 +80,12 @@ impl World {
                 Fault::TruncatedBucket => {
                     node.bucket.censor(often(&self.truncated_replies, |_| true, |length| rand::random_range(..length)));
                 }
+                Fault::RefusedPuts => node.bucket.deny(Some("PUT")),
+                Fault::RefusedGets => node.bucket.deny(Some("GET")),
+                Fault::RotatedPassword => node.rotate_password(self.databases.primary()),
+                // Enough for some of its work, and too few for all of it.
+                Fault::ConnectionLimit => self.databases.primary().alter_user(&node.user, "CONNECTION LIMIT 2"),
+                Fault::ClockStep => node.machine.skew_clock(CLOCK_STEP),
                 Fault::ClockAhead => node.machine.skew_clock(blow.skew as i64),
                 Fault::ClockBehind => node.machine.skew_clock(-(blow.skew as i64)),
                 Fault::FullDisk => node.machine.use_disk("full"),
@@ -81,7 +93,7 @@ impl World {
                 Fault::Freeze => node.signal(Signal::STOP),
                 Fault::Terminate => node.signal(Signal::TERM),
                 Fault::Kill => node.kill(),
-                Fault::DatabaseRestart | Fault::Failover => {}
+                Fault::DatabaseRestart | Fault::Failover | Fault::OldSnapshot => {}
             }
         }
     }
@@ -90,12 +102,19 @@ impl World {
         match blow.fault {
             Fault::DatabaseRestart => self.databases.recover(),
             Fault::Failover => self.databases.fail_over(),
+            Fault::OldSnapshot => self.databases.release_snapshot(),
+            Fault::ClockStep => self.databases.machine.skew_clock(0),
             _ => {}
         }
         for &victim in &blow.victims {
             let node = &mut self.nodes[victim];
             match blow.fault {
-                Fault::ClockAhead | Fault::ClockBehind => node.machine.skew_clock(0),
+                Fault::RefusedPuts | Fault::RefusedGets => node.bucket.deny(None),
+                Fault::RotatedPassword => node.write_password(),
+                Fault::ConnectionLimit => {
+                    self.databases.primary().sql(&format!("ALTER ROLE {} CONNECTION LIMIT -1", node.user));
+                }
+                Fault::ClockStep | Fault::ClockAhead | Fault::ClockBehind => node.machine.skew_clock(0),
                 Fault::FullDisk | Fault::ReadOnlyDisk => node.machine.use_disk("sound"),
                 Fault::Freeze => node.signal(Signal::CONT),
                 Fault::Terminate | Fault::Kill => {

@@ -4,6 +4,7 @@ mod answers;
 mod facts;
 mod readers;
 mod records;
+mod silence;
 mod stalls;
 mod tests;
 mod transactions;
@@ -13,6 +14,7 @@ use std::fmt;
 use super::history::{Deed, Event};
 use facts::Facts;
 
+pub use silence::silences;
 pub use stalls::stalls;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +38,8 @@ pub enum Kind {
     /// An agent named an end before a record that had been acknowledged or read.
     StaleEnd,
     Stall,
+    /// An agent was stuck, and its probe said that all was well.
+    Silent,
     /// A client gave up, or an agent crashed or raised an alarm.
     Failure,
 }
@@ -76,7 +80,8 @@ pub fn check(events: &[Event]) -> Vec<Anomaly> {
         transactions::apart_from_offsets,
         answers::stale,
     ];
-    let mut anomalies: Vec<_> = checks.iter().flat_map(|check| check(&facts)).chain(stalls(events)).collect();
+    let mut anomalies: Vec<_> =
+        checks.iter().flat_map(|check| check(&facts)).chain(stalls(events)).chain(silences(events)).collect();
     for (index, event) in events.iter().enumerate() {
         if let Deed::Failed(reason) = event.deed {
             anomalies.push(Kind::Failure.at(index, format!("{}: {reason}", event.actor)));

@@ -141,3 +141,13 @@ fn a_stall_is_found() {
 fn a_failure_is_passed_on() {
     assert_finds(&[("run storm", "w.0 failed out of order; run storm")], &[Failure]);
 }
+
+#[test]
+fn an_agent_that_is_stuck_and_silent_is_found() {
+    let seeing = |looks: &str, expected| assert_finds(&[("run storm", &format!("run storm; {looks}"))], expected);
+    seeing("x sees write silent 1; x sees read done 9; y sees write done 9; x sees write silent 22", &[Silent]);
+    seeing("x sees checkpoint silent 1; x sees checkpoint silent 62", &[Silent]);
+    seeing("x sees write silent 1; x sees write silent 21; x sees write loud 99", &[]);
+    seeing("x sees write silent 1; x sees write done 9; x sees write silent 99", &[]);
+    seeing("x sees write silent 1; y sees write silent 99; x sees read silent 99", &[]);
+}

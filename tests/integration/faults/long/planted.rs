@@ -1,6 +1,8 @@
 //! Faults that no broker could hide, planted in its stores. They show that a run sees what it looks for.
 
 use crate::faults::checker::Kind::{self, *};
+use crate::faults::checker::silences;
+use crate::faults::history::parse;
 use crate::faults::node::Node;
 use crate::faults::probes::Probe;
 use crate::faults::run::Run;
@@ -63,4 +65,21 @@ fn commits_that_vanish_with_all_their_witnesses_are_caught() {
         writer.and_then(|mut writer| writer.write()).ok();
     }
     assert_finds(run, &[Lost, TwoValues, OffsetMovedBack]);
+}
+
+/// Two agents cannot upload, and one of them has a bug that hides it.
+#[test]
+#[ignore = "needs the clients, PostgreSQL, MinIO and libfaketime; run tests/run --long"]
+fn an_agent_that_is_stuck_and_silent_is_caught() {
+    let mut run = Run::start();
+    run.world.nodes[0].pretend("Silence");
+    run.world.nodes[..2].iter().for_each(|node| node.bucket.deny(Some("PUT")));
+    eventually("the silence is too long", || {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        !silences(&parse(&run.history.since(0))).is_empty()
+    });
+    run.world.nodes[..2].iter().for_each(|node| node.bucket.deny(None));
+    let report = run.finish();
+    assert_eq!(report.kinds(), [Silent].into());
+    assert!(report.anomalies.iter().all(|it| it.detail.contains("watcher-0 could not write")), "{report}");
 }
