@@ -1,6 +1,7 @@
 //! The memory budget, and how it is shared out.
 //!
-//! Each use has a share of its own, so that a stalled bucket cannot stop reads, nor stalled consumers writes.
+//! Each use has a share of its own. So writes that wait for the bucket cannot stop reads, and consumers that do not
+//! read cannot stop writes.
 
 use std::sync::Arc;
 
@@ -12,11 +13,13 @@ use crate::pure::limits::LOGIN_MEMORY;
 pub struct Memory {
     /// Produce requests, from the socket until their commit.
     pub writes: Intake,
-    /// Turns to decompress a request. Each may fill a large window, and more turns than cores would be no faster.
+    /// Counts requests that are being decompressed, not bytes. Each may need a large buffer, and running more of them
+    /// than there are cores would be no faster.
     pub decompressions: Budget,
     /// Other large requests, until they are answered.
     pub requests: Intake,
-    /// Large answers without records, until they are sent. It is taken between a request's frame and what that decodes to.
+    /// Large answers without records, until they are sent. In the order of taking, it comes after `requests.frames` and
+    /// before `requests.decoded`.
     pub answers: Budget,
     /// The requests that are served before a login.
     pub logins: Intake,
@@ -39,8 +42,8 @@ pub struct Intake {
     pub frames: Budget,
     /// What the frames decode to.
     pub decoded: Budget,
-    /// Large frames reserve as they arrive, so half-read ones could fill `frames` and wait for each other for ever.
-    /// This lets one at a time finish beyond it.
+    /// A large frame reserves memory as its bytes arrive. Several half-read frames could therefore fill `frames`, and
+    /// each would wait for the others for ever. So one frame at a time may finish beyond the budget.
     pub overdraft: Budget,
 }
 

@@ -1,4 +1,5 @@
-//! What tests may have a debug build pretend, through `VIRGA_PRETEND`. A release build pretends nothing.
+//! Switches by which a test makes a debug build act as if it were older or had a bug. It names one in `VIRGA_PRETEND`.
+//! A release build ignores them.
 
 #[derive(Clone, Copy, Debug)]
 pub enum Pretence {

@@ -1,4 +1,5 @@
-//! Text from people and for them. A file is read as its editor saved it: UTF-8, or whatever a byte-order mark says.
+//! Reads text that people wrote, and makes text safe to show them. A file is read as UTF-8, unless a byte-order mark
+//! names another encoding.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -11,7 +12,8 @@ use encoding_rs::UTF_8;
 
 use crate::pure::limits::TEXT_FILE_BYTES;
 
-/// Errors call the file `name`. They never show its path, where somebody may have put the secret itself.
+/// Errors refer to the file as `name` and never show its path, because somebody may have passed the secret itself in
+/// place of a path.
 pub fn read(file: &Path, name: &str) -> anyhow::Result<String> {
     read_from(File::open(file).map_err(|error| anyhow!("cannot read {name}: {error}"))?, name)
 }
@@ -40,7 +42,7 @@ pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode(bytes).0
 }
 
-/// Escapes what could break a line, steer a terminal, or turn the text around.
+/// Escapes line breaks, a terminal's control characters, and the marks that reverse the direction of text.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for char in text.chars() {

@@ -1,7 +1,9 @@
-//! Agents that have only just left. Metadata names them to librdkafka a little longer, though they lead nothing.
+//! Agents that have just left the cluster. For a moment, Metadata still lists them for librdkafka, as brokers that lead
+//! no partition.
 //!
-//! When one answer both moves a partition and drops its old leader, librdkafka forgets the new leader too, and takes up
-//! to a second to ask again. Other clients are not told of them: franz-go would go on dialling them, and lose its group.
+//! If one answer both moves a partition and drops its old leader, librdkafka forgets the new leader too, and takes up
+//! to a second to ask again. Other clients get the true list, because franz-go would keep connecting to the agent that
+//! left, and lose its group.
 
 use tokio::time::Instant;
 
@@ -11,7 +13,7 @@ use crate::pure::limits::DEPARTURE_NOTICE;
 
 #[derive(Default)]
 pub struct Departures {
-    /// Each with the end of its notice.
+    /// Each agent, with the time until which it is still listed.
     recent: Vec<(Instant, Incarnation, Registration)>,
     last: Option<Instant>,
 }

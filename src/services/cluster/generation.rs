@@ -1,4 +1,5 @@
-//! One owner for a bucket. A restore takes the next generation, and agents of an earlier one stop.
+//! Makes sure that only one database uses a bucket. Each restore writes the next generation's number into the bucket,
+//! and agents of an earlier generation stop when they see it.
 
 use anyhow::bail;
 use uuid::Uuid;
@@ -19,12 +20,13 @@ fn key(generation: Generation) -> String {
     format!("{FOLDER}/{generation}")
 }
 
-/// Fails with [`Superseded`], or if the bucket does not say. Generations are taken in order and never deleted.
+/// Fails with [`Superseded`] if a later generation exists, and with the bucket's error if it cannot be asked. Looking
+/// for the next number is enough, because generations are taken in order and never deleted.
 pub async fn check(bucket: &Bucket, own: Generation) -> anyhow::Result<()> {
     if bucket.has(&key(own + 1)).await? { Err(Superseded(bucket.name().into()).into()) } else { Ok(()) }
 }
 
-/// Waits until that has happened.
+/// Waits until a restore has taken a later generation, and gives the error with which the agent stops.
 pub async fn superseded(bucket: &Bucket, own: Generation) -> anyhow::Error {
     loop {
         tokio::time::sleep(GENERATION_CHECK).await;

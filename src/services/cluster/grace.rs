@@ -1,7 +1,7 @@
-//! When an agent that is missing from the heartbeats is not yet taken for dead.
+//! After an outage of the database, gives the other agents time to send a heartbeat before they count as dead.
 //!
-//! The first agent back from an outage of the database finds every other heartbeat expired. Believing that, it would
-//! call the clients of all zones to itself and take over their groups.
+//! The first agent to reach the database again finds that every other heartbeat has expired. If it believed that, it
+//! would send the clients of all zones to itself and take over all groups.
 
 use tokio::time::Instant;
 
@@ -17,7 +17,7 @@ impl Grace {
         Grace { last_reading: now, until: now }
     }
 
-    /// Notes a reading of the heartbeats, and says whether those missing from it are to be spared.
+    /// Notes that the heartbeats were read, and says whether agents without a recent one should stay on the roster.
     pub fn holds_at_reading(&mut self, now: Instant) -> bool {
         if self.last_reading + AGENT_LEASE < now {
             self.until = now + RETURN_GRACE;

@@ -1,4 +1,4 @@
-//! Binds a database and a bucket to each other, so that neither is ever used with a stranger.
+//! Binds a database and a bucket to each other, so that a wrong flag cannot pair either with another cluster's.
 
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
@@ -14,11 +14,13 @@ pub const IDENTITY_FILE: &str = "cluster.json";
 #[derive(Serialize, Deserialize)]
 struct IdentityFile {
     cluster: Uuid,
-    /// Tells two buckets apart if first agents of one database marked both.
+    /// Two first agents may share a database and name different buckets. Both buckets then hold the same cluster id,
+    /// and this tells which one the database is bound to.
     bucket: Uuid,
 }
 
-/// Founds the cluster if both are new. Each step can be repeated, so first agents may race or die halfway.
+/// Founds the cluster if the database and the bucket are both new, and otherwise checks that they belong together. Each
+/// step is safe to repeat, so several agents may do this at once, or die halfway.
 pub async fn bind(store: &Store, bucket: &Bucket) -> anyhow::Result<Identity> {
     let identity = store.identity(&with_new_key(Uuid::new_v4(), None)).await?;
     let name = bucket.name();

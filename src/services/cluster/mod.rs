@@ -40,9 +40,10 @@ pub struct Cluster {
     registration: Registration,
     store: Arc<dyn Presence>,
     standing: watch::Sender<Standing>,
-    /// Until then, no other agent takes this one for dead.
+    /// Until this moment, the last heartbeat keeps every other agent from treating this one as dead.
     lease_ends: Mutex<Instant>,
-    /// Held during a heartbeat, so that none lands after `leave`.
+    /// Locked during a heartbeat. Otherwise a slow one could arrive after `leave`, and put this agent back on the
+    /// roster.
     beating: tokio::sync::Mutex<Grace>,
     database_clock: Mutex<Reading>,
     own_stalls: Mutex<Vec<Stall>>,
@@ -55,7 +56,7 @@ pub struct Cluster {
 pub enum HeartbeatError {
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// None is sent, so that the other agents take over this one's groups, jobs and clients.
+    /// An agent with a wrong clock sends no heartbeat, so the others take over its groups, jobs and clients.
     #[error(transparent)]
     Skewed(#[from] Skewed),
 }
@@ -160,7 +161,7 @@ impl Cluster {
         drop(self.standing.subscribe().wait_for(Standing::is_fenced).await);
     }
 
-    /// Says whether this was news.
+    /// Says whether the condition changed. An agent that is draining stays so.
     pub fn set_unhealthy(&self, is_unhealthy: bool) -> bool {
         let (from, to) = if is_unhealthy {
             (Condition::Healthy, Condition::Unhealthy)
@@ -210,7 +211,8 @@ impl Cluster {
         self.heard_stalls.lock().get(&agent).cloned().unwrap_or_default()
     }
 
-    /// Whether this agent is the one to do the job `name`. It stays so until it leaves or dies.
+    /// Whether this agent holds the lease for the job `name`. It takes a free one, and keeps it until it leaves or
+    /// dies.
     pub async fn lease(&self, name: &str) -> metastore::Result<bool> {
         Ok(self.is_alive() && self.store.lease(name, self.incarnation, AGENT_EXPIRY).await?)
     }
@@ -234,7 +236,8 @@ impl Cluster {
         }
     }
 
-    /// Sends a heartbeat and reads the roster, unless that was done after `moment`. Callers that wait together share one.
+    /// Sends a heartbeat and reads the roster, unless a heartbeat has been sent since `moment`. So callers that wait at
+    /// the same time cause only one.
     pub async fn refresh(&self, moment: Instant) -> Result<(), HeartbeatError> {
         let mut grace = self.beating.lock().await;
         if *self.lease_ends.lock() > moment + AGENT_LEASE {
@@ -276,8 +279,8 @@ impl Cluster {
         Registration { is_healthy: condition == Condition::Healthy, ..self.registration.clone() }
     }
 
-    /// Changes the condition or the roster, keeping this agent's own registration on that true. Says whether anything
-    /// changed.
+    /// Changes the condition or the roster, and then makes this agent's own entry in the roster match its condition.
+    /// Says whether anything changed.
     fn update(&self, change: impl FnOnce(&mut Condition, &mut Roster)) -> bool {
         self.standing.send_if_modified(|standing| {
             let (mut condition, mut roster) = (standing.condition, Roster { agents: standing.roster.agents.clone() });

@@ -4,20 +4,22 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::pure::ids::{Incarnation, NodeId, TopicId};
 
-/// How far above an even share of a topic an agent may go. Any slack lets most partitions stay where they are.
+/// How many more of a topic's partitions than an even share an agent may lead. Without some slack, one agent coming or
+/// going would move most partitions.
 const SLACK_PERCENT: usize = 10;
 
-/// Rendezvous hashing: the node that `key` likes best. Adding or removing a node moves only that node's keys.
+/// Rendezvous hashing: the node with the highest hash for `key`. Adding or removing a node moves only that node's keys.
 pub fn favourite(key: &[u8], nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
     nodes.max_by_key(|node| xxh3_64_with_seed(key, node.unsigned_abs().into()))
 }
 
-/// The same among agents.
+/// Rendezvous hashing among agents, of which several may share a node id.
 pub fn owner(key: &[u8], agents: impl Iterator<Item = Incarnation>) -> Option<Incarnation> {
     agents.max_by_key(|agent| xxh3_64_with_seed(key, agent.0.as_u64_pair().1))
 }
 
-/// A node for each of a topic's partitions: its favourite among those that are not yet full.
+/// The leader of each of a topic's partitions, chosen by rendezvous hashing among the nodes that do not have their
+/// share yet.
 pub fn leaders(topic: TopicId, partitions: usize, nodes: &[NodeId]) -> Vec<NodeId> {
     let share = (partitions * (100 + SLACK_PERCENT) / 100).div_ceil(nodes.len().max(1));
     let mut room: Vec<_> = nodes.iter().map(|node| (*node, share)).collect();

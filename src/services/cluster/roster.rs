@@ -16,10 +16,10 @@ pub struct Registration {
     pub zone: Option<String>,
     /// The `HOST:PORT` of its peer port, if it has one.
     pub peer: Option<String>,
-    /// Whether it wants clients. It does not while it drains, or cannot reach the bucket or the database.
+    /// Whether clients should be sent to it. They should not while it drains, or is unable to serve them.
     #[serde(rename = "is_fit")]
     pub is_healthy: bool,
-    /// The newest that it knows.
+    /// The newest format version that its release can read.
     #[serde(default)]
     pub format: Version,
 }
@@ -59,15 +59,15 @@ impl Roster {
         self.agents.values().filter_map(|registration| registration.zone.as_deref())
     }
 
-    /// The healthy agents of a zone. Agents without a zone count as one.
+    /// The healthy agents of a zone. All agents that have no zone count as one zone.
     pub fn healthy_in<'a>(&'a self, zone: Option<&'a str>) -> impl Iterator<Item = (Incarnation, &'a Registration)> {
         let agents = self.agents.iter().map(|(agent, registration)| (*agent, registration));
         agents.filter(move |(_, registration)| registration.is_healthy && registration.zone.as_deref() == zone)
     }
 
-    /// The agents for a client of `listener` in `zone`, by node id: the healthy ones of its zone, else the healthy ones
-    /// of other zones. If none is healthy, nothing is gained by moving, so it is the same again without regard to
-    /// health.
+    /// The agents to which a client of `listener` in `zone` is sent, by node id. These are the healthy agents of its
+    /// zone or, if there are none, those of other zones. If no agent is healthy, moving gains nothing, so the client
+    /// stays in its zone.
     pub fn brokers(&self, listener: &str, zone: Option<&str>) -> BTreeMap<NodeId, (&Endpoint, &Registration)> {
         let rank = |registration: &Registration| (registration.is_healthy, registration.zone.as_deref() == zone);
         let listening =

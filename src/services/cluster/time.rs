@@ -1,7 +1,8 @@
 //! Whether this agent's clock can be believed.
 //!
-//! Retention and expiry destroy what a clock calls old, and Produce refuses what it calls new. So they take the time
-//! only while it agrees with the database's, which is carried forward between readings by the monotonic clock.
+//! By a wrong clock, retention would delete young records and Produce would refuse good timestamps. So they get the
+//! time only while this machine's clock agrees with the database's. Between two readings of the database's clock, the
+//! monotonic clock tells what it must show.
 
 use tokio::time::Instant;
 
@@ -39,7 +40,8 @@ impl Reading {
         Some(Lead::of(self.time, expected)).filter(|step| step.size() > MAX_CLOCK_SKEW)
     }
 
-    /// Gives back `own`, which this agent's clock showed just before `moment`, unless it is surely wrong.
+    /// Checks `own`, which is what this agent's clock showed just before `moment`. It fails only if the skew is too
+    /// large however long the database's answer took.
     pub fn vet(&self, own: Timestamp, moment: Instant) -> Result<Timestamp, Skewed> {
         let (earliest, latest) = (self.time + (moment - self.answered), self.time + (moment - self.asked));
         if (earliest - MAX_CLOCK_SKEW..=latest + MAX_CLOCK_SKEW).contains(&own) {

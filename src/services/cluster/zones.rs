@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 
-/// Virga's own, and those of other diskless brokers, so that clients configured for them need no change.
+/// The keys by which a `client.id` may name its zone. The first is Virga's. The others are those of other diskless
+/// brokers, so that clients configured for them need no change.
 const TAGS: [&str; 8] =
     ["virga_az", "ws_az", "warpstream_az", "diskless_az", "diskless_rack_id", "automq_az", "zone", "zone_id"];
 
