@@ -11,6 +11,9 @@ use crate::services::cluster::mark::MarkFile;
 /// A cluster that is being written to leaves a mark at least this often.
 const BETWEEN_MARKS: Duration = Duration::from_secs(15);
 
+/// What is assumed when neither the marks nor the clock tell how much the backup lacks.
+const UNKNOWN_TIME: Duration = Duration::from_secs(24 * 3600);
+
 /// The last entry that the backup holds.
 #[derive(Clone, Copy)]
 pub struct BackupEnd {
@@ -26,7 +29,9 @@ pub struct BackupEnd {
 /// lost too. It chose its gap from the same facts, so this one passes it by being a multiple.
 pub fn choose(end: BackupEnd, marks: &MarkFile, generation: Generation, now: Timestamp) -> Offset {
     let marked = marks.marks_after(end.generation, end.entry).map(|count| BETWEEN_MARKS * count as u32);
-    let lost = now.since(end.time).min(marked.unwrap_or(Duration::MAX)) + LOSS_MARGIN;
+    // After a clock was set back, the journal's time is ahead of it, and the two do not show how much time has passed.
+    let passed = if end.time > now { UNKNOWN_TIME } else { now.since(end.time) };
+    let lost = passed.min(marked.unwrap_or(Duration::MAX)) + LOSS_MARGIN;
     JumpV2::gap_for(lost.saturating_mul(generation.saturating_sub(end.generation).max(1)))
 }
 
@@ -47,6 +52,13 @@ mod tests {
         assert_eq!(seconds([], 2), 30);
         assert_eq!(seconds([(0, 500), (1, 90), (1, 100)], 2), 30);
         assert_eq!(seconds([(1, 90), (1, 101), (1, 101), (1, 900)], 2), 60);
+    }
+
+    #[test]
+    fn a_backup_that_is_ahead_of_the_clock_goes_by_the_marks() {
+        let end = BackupEnd { generation: 1, entry: 100, time: Timestamp(5000) };
+        let marks = MarkFile::default().next(1, 0, 90).next(1, 0, 101);
+        assert_eq!(choose(end, &marks, 2, Timestamp(0)), JumpV2::gap_for(BETWEEN_MARKS + LOSS_MARGIN));
     }
 
     #[test]
