@@ -8,6 +8,8 @@ use std::str::FromStr;
 use anyhow::anyhow;
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
+use super::own_address;
+
 /// When an agent goes, all its clients knock at the others at once.
 const BACKLOG: u32 = 4096;
 const AUTO: &str = "auto";
@@ -69,16 +71,9 @@ impl Address {
         if self.host != AUTO {
             return Ok(self);
         }
-        let host = own_host().await.ok_or_else(|| {
-            anyhow!("this machine's name has no address beyond loopback; give {flag} a host instead of auto")
+        let own = own_address::of_name().await.or_else(own_address::of_interface).ok_or_else(|| {
+            anyhow!("neither this machine's name nor its routes tell its address; give {flag} a host instead of auto")
         })?;
-        Ok(Address { host, ..self })
+        Ok(Address { host: own.to_string(), ..self })
     }
-}
-
-/// The address of this machine's name. Docker, Kubernetes and ECS all make that the container's own.
-pub async fn own_host() -> Option<String> {
-    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?;
-    let addresses = lookup_host((name.trim(), 0)).await.ok()?.map(|address| address.ip());
-    addresses.filter(|ip| !ip.is_loopback()).min_by_key(IpAddr::is_ipv6).map(|ip| ip.to_string())
 }

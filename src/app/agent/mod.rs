@@ -12,6 +12,7 @@ mod health;
 mod issuers;
 mod listeners;
 mod old_snapshots;
+mod own_address;
 mod peers;
 mod security;
 mod settings;

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::net::TcpListener;
 
-use super::AgentSettings;
-use super::address::{Address, own_host};
+use super::address::Address;
+use super::{AgentSettings, own_address};
 use crate::io::peer::{Handler, PeerCallKind};
 use crate::services::coordinator::Coordinator;
 use crate::services::read::ZoneCache;
@@ -30,7 +30,8 @@ impl PeerPort {
             Some(given) => given.clone().with_own_host("--peer-advertise").await?,
             // The address for clients may be a balancer's, so it is the last resort.
             None if bound.ip().is_unspecified() => {
-                Address { host: own_host().await.unwrap_or_else(|| advertised.host.clone()), port: 0 }
+                let own = own_address::of_name().await;
+                Address { host: own.map_or_else(|| advertised.host.clone(), |own| own.to_string()), port: 0 }
             }
             None => Address { host: bound.ip().to_string(), port: 0 },
         };
