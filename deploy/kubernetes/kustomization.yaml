@@ -3,6 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: virga
 resources: [cluster.yaml, zones/a, zones/b, zones/c]
+# For TLS, take the # off the next line. Setting VIRGA_SECURITY_PROTOCOL without it would make the probes fail.
+# components: [tls]
 
 images:
   - { name: virga, newName: registry.example.com/virga, newTag: 0.1.0 }

@@ -13,7 +13,7 @@ use crate::support::{Launch, repository, run_with_input, tool};
 
 /// Runs an installed tool in the repository, with none of the user's settings or credentials.
 #[track_caller]
-fn offline(program: &str, arguments: &str, input: &str) -> String {
+pub fn offline(program: &str, arguments: &str, input: &str) -> String {
     let home = TempDir::new().unwrap();
     let mut command = Command::new(tool(program));
     command.args(arguments.split(' ')).current_dir(repository("")).env_clear().env("HOME", home.path());

@@ -3,3 +3,4 @@
 mod files;
 pub mod policy;
 mod stack;
+mod tls;

@@ -6,7 +6,7 @@ mod issuer;
 mod kerberos;
 mod passwords;
 mod strangers;
-mod tls;
+pub mod tls;
 mod tokens;
 
 use std::net::SocketAddr;

@@ -23,7 +23,13 @@ fn checking_clients(authority: &Authority) -> Launch {
     launch(authority, "SSL").flag("--tls-client-ca", authority.file().display())
 }
 
-fn https(agent: &Agent, authority: &Authority, identity: Option<&Identity>, path: &str, headers: &str) -> Option<u16> {
+pub fn https(
+    agent: &Agent,
+    authority: &Authority,
+    identity: Option<&Identity>,
+    path: &str,
+    headers: &str,
+) -> Option<u16> {
     let socket = TcpStream::connect(agent.http).unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     let (mut stream, mut response) =
