@@ -28,6 +28,11 @@ pub struct IssuerSettings {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     oauth_audience: Vec<String>,
 
+    /// The claim that must hold an --oauth-audience. Amazon Cognito's access tokens have no `aud`, and need `client_id`
+    #[arg(long, env = "VIRGA_OAUTH_AUDIENCE_CLAIM", value_name = "CLAIM", default_value = "aud")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    oauth_audience_claim: String,
+
     /// The claim that names the user
     #[arg(long, env = "VIRGA_OAUTH_USER_CLAIM", value_name = "CLAIM", default_value = "sub")]
     oauth_user_claim: String,
@@ -73,6 +78,7 @@ impl IssuerSettings {
             keys: Keys::new(keys, self.oauth_jwks_interval)?,
             issuer,
             audiences: self.oauth_audience.clone(),
+            audience_claim: self.oauth_audience_claim.clone(),
             user_claim: self.oauth_user_claim.clone(),
             groups_claim: self.oauth_groups_claim.clone(),
         }))

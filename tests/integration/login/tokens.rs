@@ -88,7 +88,7 @@ fn bad_tokens_are_refused_and_never_logged() {
         ("has expired", key.sign(&with("exp", json!(now() - 1)))),
         ("lacks its expiry", key.sign(&with("exp", Value::Null))),
         ("lacks its expiry", key.sign(&with("iss", Value::Null))),
-        ("lacks its expiry", key.sign(&with("aud", Value::Null))),
+        ("names no audience", key.sign(&with("aud", Value::Null))),
         ("not valid yet", key.sign(&with("nbf", json!(now() + 3000)))),
         ("another issuer", key.sign(&with("iss", json!("another")))),
         ("another audience", key.sign(&with("aud", json!("others")))),
@@ -115,6 +115,33 @@ fn bad_tokens_are_refused_and_never_logged() {
         let message = format!("n,a={acting_as},\x01auth=Bearer {}\x01\x01", key.sign(&claims("ann")));
         assert_eq!(client.authenticate(message).error_code, outcome);
     }
+}
+
+/// The claims are those of Amazon's guide to Cognito's access and ID tokens.
+#[test]
+fn a_token_without_aud_is_taken_only_where_another_claim_is_named_for_it() {
+    let key = Key::new();
+    let issuer = Issuer::start(&[key.public()]);
+    let (cognito, usual) =
+        (launch(&issuer).flag("--oauth-audience-claim", "client_id").start(), launch(&issuer).start());
+    let cases = [
+        (&cognito, Value::Null, json!("virga"), true),
+        (&cognito, json!("virga"), json!("virga"), true),
+        (&cognito, Value::Null, json!("another app"), false),
+        (&cognito, Value::Null, Value::Null, false),
+        (&cognito, json!("virga"), Value::Null, false),
+        (&cognito, json!("another service"), json!("virga"), false),
+        (&usual, Value::Null, json!("virga"), false),
+        (&usual, json!(7), json!("virga"), false),
+    ];
+    thread::scope(|scope| {
+        for (agent, audience, client_id, is_taken) in cases {
+            let mut claims = with("aud", audience);
+            claims["client_id"] = client_id;
+            let (mut client, token) = (agent.client(), key.sign(&claims));
+            scope.spawn(move || assert_eq!(log_in(&mut client, &token).is_ok(), is_taken, "{claims}"));
+        }
+    });
 }
 
 #[test]

@@ -19,6 +19,8 @@ pub struct Tokens {
     pub issuer: String,
     /// A token must name one of them.
     pub audiences: Vec<String>,
+    /// Where it must name one. If this is not `aud` and a token has an `aud` too, both must.
+    pub audience_claim: String,
     pub user_claim: String,
     pub groups_claim: String,
 }
@@ -33,7 +35,7 @@ impl Tokens {
         let mut why = "none of the issuer's keys has the token's id and algorithm";
         for key in self.keys.find(header.kid.as_deref(), header.alg).await {
             match jsonwebtoken::decode::<Value>(token, &key, &self.validation(header.alg)) {
-                Ok(token) => return self.read(&token.claims),
+                Ok(token) => return self.check_audience(&token.claims).and_then(|()| self.read(&token.claims)),
                 Err(error) => why = explain(error.kind()),
             }
         }
@@ -44,9 +46,20 @@ impl Tokens {
         let mut validation = Validation::new(algorithm);
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&self.audiences);
-        validation.set_required_spec_claims(&["exp", "iss", "aud"]);
+        validation.set_required_spec_claims(&["exp", "iss"]);
         (validation.validate_nbf, validation.leeway) = (true, TOKEN_CLOCK_SKEW.as_secs());
         validation
+    }
+
+    /// The library checks an `aud` that is there. This refuses a token that leaves its audience out.
+    fn check_audience(&self, claims: &Value) -> Result<(), LoginError> {
+        let is_ours = |name: &Value| self.audiences.iter().any(|audience| name == audience);
+        match claim(claims, &self.audience_claim) {
+            Value::Null => Err(LoginError::because("the token names no audience in --oauth-audience-claim")),
+            Value::Array(names) if names.iter().any(is_ours) => Ok(()),
+            name if is_ours(name) => Ok(()),
+            _ => Err(LoginError::because(explain(&ErrorKind::InvalidAudience))),
+        }
     }
 
     fn read(&self, claims: &Value) -> Result<Proven, LoginError> {
@@ -81,7 +94,7 @@ fn explain(error: &ErrorKind) -> &'static str {
         ErrorKind::ImmatureSignature => "the token is not valid yet",
         ErrorKind::InvalidIssuer => "the token is of another issuer",
         ErrorKind::InvalidAudience => "the token is for another audience",
-        ErrorKind::MissingRequiredClaim(_) => "the token lacks its expiry, issuer or audience",
+        ErrorKind::MissingRequiredClaim(_) => "the token lacks its expiry or issuer",
         ErrorKind::InvalidSignature => "the token's signature is wrong",
         _ => "the token is malformed",
     }
@@ -111,6 +124,7 @@ mod tests {
                 keys: Keys::new("keys.json", Duration::MAX).unwrap(),
                 issuer: String::new(),
                 audiences: Vec::new(),
+                audience_claim: "aud".into(),
                 user_claim: "sub".into(),
                 groups_claim: name.into(),
             };
