@@ -342,6 +342,9 @@ pub const DATABASE_HOST_GRACE: Duration = Duration::from_millis(500);
 pub const LISTENER_SILENCE: Duration = Duration::from_secs(5);
 /// For one bucket operation, retries included. It leaves time to commit within the deadline.
 pub const BUCKET_TIMEOUT: Duration = Duration::from_secs(10);
+/// The same for each request of a multipart upload, which no client waits for. Three of them may follow
+/// `SEGMENT_WRITING`, and still end before `SEGMENT_DEADLINE`.
+pub const MULTIPART_TIMEOUT: Duration = Duration::from_secs(40);
 
 // Agents.
 

@@ -3,7 +3,7 @@
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Args, ValueEnum};
 
-use crate::io::bucket::{Encryption, Opening};
+use crate::io::bucket::{Addressing, Encryption, Opening};
 
 #[derive(Args)]
 pub struct CredentialSettings {
@@ -11,12 +11,28 @@ pub struct CredentialSettings {
     /// Azure's managed identity or Google's attached service account
     #[arg(long, env = "VIRGA_INSTANCE_CREDENTIALS", value_parser = BoolishValueParser::new())]
     instance_credentials: bool,
+
+    /// Whether requests to S3 name the bucket in the `path`, or in the host (`virtual`) [default: the host for Amazon,
+    /// Alibaba and Tencent, otherwise the path]
+    #[arg(long, env = "VIRGA_S3_ADDRESSING", value_name = "STYLE")]
+    s3_addressing: Option<Style>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Style {
+    Path,
+    Virtual,
 }
 
 impl CredentialSettings {
     /// For a bucket that is there already.
     pub fn opening(&self, encryption: Encryption) -> Opening {
-        Opening { create: false, encryption, instance_credentials: self.instance_credentials }
+        let addressing = match self.s3_addressing {
+            None => Addressing::Auto,
+            Some(Style::Path) => Addressing::Path,
+            Some(Style::Virtual) => Addressing::Virtual,
+        };
+        Opening { create: false, encryption, addressing, instance_credentials: self.instance_credentials }
     }
 }
 

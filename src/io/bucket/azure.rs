@@ -3,13 +3,13 @@
 use anyhow::{Context, anyhow, bail};
 use object_store::azure::AzureConfigKey::{self, *};
 use object_store::azure::{AzureAuthorizer, AzureCredential, MicrosoftAzureBuilder};
-use object_store::client::{HttpConnector, HttpRequest, HttpRequestBody, ReqwestConnector};
+use object_store::client::{HttpConnector, HttpRequest, HttpRequestBody};
 use reqwest::header::CONTENT_LENGTH;
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use super::connect::{Opened, Opening, client_options, describe, first_credential, parse_endpoint, retries};
-use super::{Location, root_cause};
+use super::connect::{Opened, Opening, client_options, describe, library_credentials, parse_endpoint};
+use super::{Location, retry, root_cause};
 
 /// The library's kinds of credential, in its own order, and the settings that each takes.
 const CREDENTIALS: [(&str, &[AzureConfigKey]); 5] = [
@@ -40,21 +40,29 @@ pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Open
             "found no Azure credentials for {name}; set AZURE_STORAGE_ACCOUNT_KEY, AZURE_STORAGE_SAS_TOKEN or those of a service principal, or pass --instance-credentials for a managed identity"
         ),
     };
-    let store = builder
+    let builder = builder
         .with_container_name(&location.name)
         .with_endpoint(endpoint.into())
         .with_use_emulator(false)
         .with_credential_type(kind)
         .with_client_options(client_options())
-        .with_retry(retries())
-        .build()
-        .map_err(|error| anyhow!("cannot use {name}: {}; check the AZURE_* settings", root_cause(&error)))?;
-    let credential = first_credential(&**store.credentials(), &name, "AZURE_*").await?;
+        .with_http_connector(retry::Connector)
+        .with_retry(retry::library_retries());
+    let build = |builder: MicrosoftAzureBuilder| {
+        builder
+            .build()
+            .map_err(|error| anyhow!("cannot use {name}: {}; check the AZURE_* settings", root_cause(&error)))
+    };
+    // The library makes its credential provider only as part of a store, so the first store is built just for that.
+    let credentials = library_credentials(build(builder.clone())?.credentials(), &name, "AZURE_*").await?;
+    let store = build(builder.with_credentials(credentials.clone()))?;
     if opening.create {
-        create_container(&format!("{endpoint}/{}", location.name), &account, &credential).await.map_err(|error| {
-            let cause = root_cause(&*error);
-            anyhow!("cannot create {name}: {cause}; check AZURE_STORAGE_ENDPOINT and the Azure credentials")
-        })?;
+        create_container(&format!("{endpoint}/{}", location.name), &account, &credentials.current()).await.map_err(
+            |error| {
+                let cause = root_cause(&*error);
+                anyhow!("cannot create {name}: {cause}; check AZURE_STORAGE_ENDPOINT and the Azure credentials")
+            },
+        )?;
     }
     Ok((Box::new(store), name))
 }
@@ -66,7 +74,7 @@ async fn create_container(url: &str, account: &str, credential: &AzureCredential
     *request.uri_mut() = format!("{url}?restype=container").parse()?;
     request.headers_mut().insert(CONTENT_LENGTH, 0.into());
     AzureAuthorizer::new(credential, account).try_authorize(&mut request)?;
-    let response = ReqwestConnector::default().connect(&client_options())?.execute(request).await?;
+    let response = retry::Connector.connect(&client_options())?.execute(request).await?;
     match response.headers().get("x-ms-error-code").and_then(|code| code.to_str().ok()) {
         None if response.status() == StatusCode::CREATED => Ok(()),
         Some("ContainerAlreadyExists") => Ok(()),

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use object_store::prefix::PrefixStore;
-use object_store::{BackoffConfig, ClientOptions, CredentialProvider, ObjectStore, RetryConfig};
-use tokio::time::timeout;
+use object_store::{ClientOptions, CredentialProvider, ObjectStore};
 use url::Url;
 
-use super::{Bucket, BucketError, Encryption, Location, Service, azure, google, s3};
+use super::credentials::Credentials;
+use super::{Addressing, Bucket, BucketError, Encryption, Location, Service, azure, google, s3};
 use crate::pure::limits::BUCKET_TIMEOUT;
 use crate::runtime::metrics::Metrics;
 
@@ -17,6 +17,7 @@ pub struct Opening {
     /// Create the bucket if it does not exist.
     pub create: bool,
     pub encryption: Encryption,
+    pub addressing: Addressing,
     /// Whether the machine's metadata service may be asked. The libraries would do so whenever they find nothing else.
     pub instance_credentials: bool,
 }
@@ -43,14 +44,23 @@ impl Bucket {
     /// What to do about an error in one of the first requests.
     pub fn advice(&self, error: &BucketError) -> String {
         let (credentials, address) = match self.service {
-            Some(Service::S3) => ("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL and AWS_REGION"),
+            Some(Service::S3) => {
+                ("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL, AWS_REGION and --s3-addressing")
+            }
             Some(Service::Azure) => {
                 ("the AZURE_* credentials", "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ENDPOINT")
             }
             Some(Service::Google) => ("the GOOGLE_* credentials", "GOOGLE_BASE_URL if that is set"),
             None => return "check the folder's permissions and free space".into(),
         };
+        if let Some(advice) = s3::checksum_advice(error) {
+            return advice.into();
+        }
         match error {
+            BucketError::Other(cause) if cause.contains("UnknownIssuer") => {
+                let variable = if self.service == Some(Service::S3) { "AWS_CA_BUNDLE" } else { "SSL_CERT_FILE" };
+                format!("name the authority of the server's certificate in {variable}")
+            }
             BucketError::NoBucket | BucketError::NoObject if self.service == Some(Service::Google) => {
                 "create it".into()
             }
@@ -63,12 +73,6 @@ impl Bucket {
 
 pub(super) fn client_options() -> ClientOptions {
     ClientOptions::new().with_allow_http(true).with_connect_timeout(Duration::from_secs(2)).with_timeout(BUCKET_TIMEOUT)
-}
-
-pub(super) fn retries() -> RetryConfig {
-    let backoff =
-        BackoffConfig { init_backoff: Duration::from_millis(25), max_backoff: Duration::from_secs(1), base: 2.0 };
-    RetryConfig { backoff, max_retries: 6, retry_timeout: BUCKET_TIMEOUT }
 }
 
 /// The server that `variable` names in place of the service's own.
@@ -91,13 +95,12 @@ pub(super) fn describe(location: &Location, endpoint: Option<&Url>) -> String {
     }
 }
 
-/// Asks for credentials now, so that a failure is not taken for the bucket's.
-pub(super) async fn first_credential<T>(
-    provider: &dyn CredentialProvider<Credential = T>,
+/// The credentials of one of object_store's providers, kept fresh. `variables` are the settings to name in an error.
+pub(super) async fn library_credentials<T: Send + Sync + 'static>(
+    provider: &Arc<dyn CredentialProvider<Credential = T>>,
     name: &str,
     variables: &str,
-) -> anyhow::Result<Arc<T>> {
-    let found = timeout(BUCKET_TIMEOUT, provider.get_credential()).await;
-    let found = found.map_or(Err("no answer came in time".into()), |it| it.map_err(|error| super::root_cause(&error)));
+) -> anyhow::Result<Arc<Credentials<T>>> {
+    let found = Credentials::of_library(provider.clone()).await.map(Arc::new);
     found.map_err(|cause| anyhow!("cannot get credentials for {name}: {cause}; check the {variables} settings"))
 }

@@ -6,8 +6,8 @@ use object_store::gcp::GoogleConfigKey::{
     ApplicationCredentials, BaseUrl, BearerToken, ServiceAccount, ServiceAccountKey,
 };
 
-use super::connect::{Opened, Opening, client_options, describe, first_credential, parse_endpoint, retries};
-use super::{Location, root_cause};
+use super::connect::{Opened, Opening, client_options, describe, library_credentials, parse_endpoint};
+use super::{Location, retry, root_cause};
 
 /// Where `gcloud auth application-default login` leaves its file, in the home folder.
 const GCLOUD_LOGIN: &str = ".config/gcloud/application_default_credentials.json";
@@ -30,19 +30,21 @@ pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Open
         })?;
         builder = builder.with_application_credentials(login.to_string_lossy());
     }
-    let store = builder
+    let builder = builder
         .with_bucket_name(&location.name)
         .with_client_options(client_options())
-        .with_retry(retries())
-        .build()
-        .map_err(|error| {
+        .with_http_connector(retry::Connector)
+        .with_retry(retry::library_retries());
+    let build = |builder: GoogleCloudStorageBuilder| {
+        builder.build().map_err(|error| {
             // What the JSON parser quotes may be the key itself.
-            let cause = root_cause(&error).to_string();
-            anyhow!(
-                "cannot use {name}: {}; check the GOOGLE_* credentials",
-                cause.split('"').next().unwrap_or_default()
-            )
-        })?;
-    first_credential(&**store.credentials(), &name, "GOOGLE_*").await?;
+            let cause = root_cause(&error);
+            let cause = cause.split('"').next().unwrap_or_default();
+            anyhow!("cannot use {name}: {cause}; check the GOOGLE_* credentials")
+        })
+    };
+    // The library makes its credential provider only as part of a store, so the first store is built just for that.
+    let credentials = library_credentials(build(builder.clone())?.credentials(), &name, "GOOGLE_*").await?;
+    let store = build(builder.with_credentials(credentials))?;
     Ok((Box::new(store), name))
 }

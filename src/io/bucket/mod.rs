@@ -2,6 +2,7 @@
 
 mod azure;
 mod connect;
+mod credentials;
 mod delete;
 mod encryption;
 mod google;
@@ -9,6 +10,7 @@ mod hedge;
 mod location;
 mod named;
 mod policies;
+mod retry;
 mod s3;
 mod trial;
 mod upload;
@@ -35,6 +37,7 @@ pub use delete::Deleter;
 pub use encryption::Encryption;
 pub use location::{Location, Service};
 pub use policies::{Policies, Rule};
+pub use s3::Addressing;
 pub use trial::{FailedTrial, Trial};
 pub use upload::Upload;
 

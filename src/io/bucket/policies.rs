@@ -28,12 +28,11 @@ pub struct Rule {
 impl Policies {
     /// The S3 server that the settings name in Amazon's place, if any.
     pub async fn s3_endpoint(opening: &Opening) -> Option<url::Url> {
-        s3::load_config(opening).await.ok()?.1
+        s3::Settings::load(opening).await.ok()?.endpoint().cloned()
     }
 
     pub async fn of_s3(location: &Location, opening: &Opening) -> anyhow::Result<Policies> {
-        let (config, endpoint) = s3::load_config(opening).await?;
-        let client = s3::client(&config, endpoint.as_ref());
+        let client = s3::Settings::load(opening).await?.client();
         let rules = match client.get_bucket_lifecycle_configuration().bucket(&location.name).send().await {
             Ok(found) => Ok(found.rules().iter().filter_map(Rule::read).collect()),
             Err(error) if error.code() == Some("NoSuchLifecycleConfiguration") => Ok(Vec::new()),

@@ -2,8 +2,10 @@
 
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
+use tokio::time::timeout;
 
-use super::{Bucket, BucketError};
+use super::{Bucket, BucketError, retry, s3};
+use crate::pure::limits::MULTIPART_TIMEOUT;
 use crate::pure::object::ObjectId;
 
 /// The object appears only when this is finished. One that fits in a part takes a single request.
@@ -25,6 +27,24 @@ impl Bucket {
 
     pub fn upload_as(&self, operation: &'static str, key: &str, part_bytes: usize) -> Upload<'_> {
         Upload { bucket: self, operation, key: key.into(), part_bytes, part: Vec::new(), multipart: None }
+    }
+
+    /// One request of a multipart upload. Giving up on it would waste all the parts before it, so it gets more time.
+    async fn patiently<T>(
+        &self,
+        operation: &'static str,
+        bytes: usize,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, BucketError> {
+        let limited = async {
+            let outcome = timeout(MULTIPART_TIMEOUT, retry::allowing(MULTIPART_TIMEOUT, request)).await;
+            let outcome = outcome.map_err(|_| BucketError::TimedOut)?.map_err(BucketError::from);
+            outcome.map_err(|error| match s3::checksum_advice(&error) {
+                Some(advice) => BucketError::Other(format!("{error}; {advice}")),
+                None => error,
+            })
+        };
+        self.measured(operation, bytes, limited).await
     }
 }
 
@@ -51,7 +71,7 @@ impl Upload<'_> {
             return bucket.once(operation, whole.len(), bucket.store.put(&self.key, whole.into())).await.map(drop);
         }
         let multipart = self.send_part().await?;
-        bucket.once(operation, 0, multipart.complete()).await?;
+        bucket.patiently(operation, 0, multipart.complete()).await?;
         self.multipart = None;
         Ok(())
     }
@@ -59,11 +79,11 @@ impl Upload<'_> {
     async fn send_part(&mut self) -> Result<&mut Box<dyn MultipartUpload>, BucketError> {
         let multipart = match self.multipart.take() {
             Some(begun) => begun,
-            None => self.bucket.once(self.operation, 0, self.bucket.store.put_multipart(&self.key)).await?,
+            None => self.bucket.patiently(self.operation, 0, self.bucket.store.put_multipart(&self.key)).await?,
         };
         let operation = self.operation;
         let (multipart, part) = (self.multipart.insert(multipart), std::mem::take(&mut self.part));
-        self.bucket.once(operation, part.len(), multipart.put_part(part.into())).await?;
+        self.bucket.patiently(operation, part.len(), multipart.put_part(part.into())).await?;
         Ok(multipart)
     }
 }

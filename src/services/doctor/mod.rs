@@ -47,7 +47,7 @@ enum BucketFacts {
     },
 }
 
-/// At least one finding for every check. Nothing is changed but one object, which is deleted again.
+/// At least one finding for every check. It writes only a few objects, and deletes them again.
 pub async fn examine(deployment: Deployment<'_>) -> Vec<Finding> {
     let Deployment { metadata, schema, password, location, opening, put_budget } = deployment;
     let (creates_bucket, opening) = (opening.create, Opening { create: false, ..opening });

@@ -17,7 +17,7 @@ fn a_cluster_lives_in_a_container() {
     a_backup_is_restored(&azurite);
     of_clusters_that_race_for_a_prefix_one_gets_it(&azurite);
     Report::of(azurite.point(doctor(&Cluster::new()), "examined"))
-        .passes(&["bucket", "bucket_clock", "conditional_put", "pairing"])
+        .passes(&["bucket", "bucket_clock", "conditional_put", "multipart_upload", "pairing"])
         .says("lifecycle", "unchecked", &["az storage"])
         .says("versioning", "unchecked", &["az storage"]);
     assert_eq!(azurite.keys("examined"), [""; 0]);

@@ -10,7 +10,7 @@ use crate::support::{Launch, Mock};
 const TOKEN: &str = r#"{"access_token": "from-the-instance", "expires_in": 3600, "expires_on": "4000000000"}"#;
 
 /// The one command that opens a bucket without a database.
-fn drill(bucket: &str) -> Launch {
+pub fn drill(bucket: &str) -> Launch {
     Launch::new(&["restore", "--drill", "--bucket", bucket])
 }
 

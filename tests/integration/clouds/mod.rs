@@ -1,4 +1,7 @@
-//! Buckets other than S3's, and where each service's credentials come from.
+//! Buckets as people have them: other services and servers, their limits, addresses and credentials.
 
+mod addresses;
 mod azure;
 mod credentials;
+mod limits;
+mod renewal;

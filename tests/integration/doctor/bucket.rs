@@ -71,7 +71,9 @@ fn the_shipped_policy_allows_every_check_and_a_lesser_one_is_not_passed() {
         Report::of(with_policy(launch.flag("--metadata-schema", "new"), &policy))
     };
     let without = |action: &str| shipped_policy(&cluster).replace(action, "s3:GetBucketLocation");
-    under(shipped_policy(&cluster)).passes(&["bucket", "conditional_put", "lifecycle", "versioning", "pairing"]);
+    let checks = ["bucket", "conditional_put", "multipart_upload", "lifecycle", "versioning", "pairing"];
+    under(shipped_policy(&cluster)).passes(&checks);
+    under(without("s3:AbortMultipartUpload")).says("multipart_upload", "warning", &["s3:AbortMultipartUpload"]);
     for (check, action) in [("lifecycle", "s3:GetLifecycleConfiguration"), ("versioning", "s3:GetBucketVersioning")] {
         under(without(action)).says(check, "unchecked", &[action]);
     }

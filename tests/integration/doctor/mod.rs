@@ -26,7 +26,7 @@ impl Report {
         assert!(findings.iter().all(|it| (it["status"] == "ok") == it["fix"].is_null()), "{report:#}");
         let mut checks = Vec::from_iter(findings.iter().map(|finding| &finding["check"]));
         checks.dedup();
-        assert_eq!(checks.len(), 15, "{report:#}");
+        assert_eq!(checks.len(), 16, "{report:#}");
         assert!(!exit.stdout.contains("secret") && !exit.stderr.contains("secret"), "{exit:?}");
         Self(findings)
     }

@@ -14,8 +14,12 @@ pub struct S3Proxy {
     seen: Arc<Mutex<Seen>>,
 }
 
+/// Given the head of a request, it may give the status, code and message of a refusal.
+type Rule = Box<dyn FnMut(&str) -> Option<(u16, &'static str, &'static str)> + Send>;
+
 #[derive(Default)]
 struct Seen {
+    rule: Option<Rule>,
     requests: Vec<String>,
     next_put_delay: Option<Duration>,
     stalls_next_object: bool,
@@ -79,6 +83,11 @@ impl S3Proxy {
         self.seen.lock().unwrap().ignores_conditions = true;
     }
 
+    /// Refuses the requests that `rule` picks, to play a server with other limits than MinIO's.
+    pub fn refuse_by(&self, rule: impl FnMut(&str) -> Option<(u16, &'static str, &'static str)> + Send + 'static) {
+        self.seen.lock().unwrap().rule = Some(Box::new(rule));
+    }
+
     fn count(&self, method: &str) -> usize {
         self.requests().iter().filter(|request| request.starts_with(method)).count()
     }
@@ -111,6 +120,16 @@ fn forward(client: &mut BufReader<&TcpStream>, server: &mut dyn Write, seen: &Mu
         let head = read_through(client, "\r\n\r\n")?;
         let delay = seen.lock().unwrap().note(head.split(" HTTP/").next().unwrap_or_default());
         sleep(delay);
+        let refusal = seen.lock().unwrap().rule.as_mut().and_then(|rule| rule(&head));
+        if let Some((status, code, message)) = refusal {
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            io::copy(&mut client.take(length.unwrap_or(0)), &mut io::sink())?;
+            let document = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
+            let body = if head.starts_with("HEAD ") { "" } else { &document };
+            let answer = format!("HTTP/1.1 {status} Refused\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+            client.get_mut().write_all(answer.as_bytes())?;
+            continue;
+        }
         let line = head.lines().next().unwrap_or_default();
         let is_refused = seen.lock().unwrap().refused.is_some_and(|texts| texts.iter().all(|text| line.contains(text)));
         let is_waved_through = seen.lock().unwrap().ignores_conditions && head.contains("if-none-match: *");

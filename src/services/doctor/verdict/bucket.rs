@@ -1,4 +1,4 @@
-//! The bucket: access, latency and conditional writes.
+//! The bucket: access, latency, conditional writes and multipart uploads.
 
 use std::time::Duration;
 
@@ -47,5 +47,25 @@ pub fn conditional_put(second_creation: &Result<(), BucketError>) -> Finding {
             FIX,
         ),
         Err(error) => Check::ConditionalPut.failed(format!("a conditional PUT failed: {error}"), FIX),
+    }
+}
+
+pub fn multipart_upload(upload: &Result<(), BucketError>, abort: &Result<(), BucketError>) -> Finding {
+    match (upload, abort) {
+        (Ok(()), Ok(())) => Check::MultipartUpload.ok("an object can be uploaded in parts, and such an upload aborted"),
+        (Ok(()), Err(error)) => Check::MultipartUpload.warning(
+            format!("an upload cannot be aborted, so the parts of a failed one stay and are billed: {error}"),
+            "allow s3:AbortMultipartUpload, or add a lifecycle rule that aborts incomplete uploads",
+        ),
+        (Err(error), _) => {
+            // A refusal of the checksum ends with its own fix.
+            let error = error.to_string();
+            let (cause, fix) = error.rsplit_once("; ").unwrap_or((
+                &error,
+                "allow multipart uploads on the server and any proxy, and with KMS also allow kms:Decrypt",
+            ));
+            let message = format!("an upload in parts failed, as large merges, compactions and backups would: {cause}");
+            Check::MultipartUpload.failed(message, fix)
+        }
     }
 }

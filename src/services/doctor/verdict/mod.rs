@@ -46,8 +46,9 @@ pub(super) fn judge(facts: &Facts<'_>) -> Vec<Finding> {
             bucket::latency(&trial.puts, &trial.gets),
             clocks::of_bucket(trial.clock, examined.map(|examined| examined.clock)),
             bucket::conditional_put(&trial.second_creation),
+            bucket::multipart_upload(&trial.multipart_upload, &trial.abort),
         ],
-        None => [BucketLatency, BucketClock, ConditionalPut].map(|check| check.after(Bucket)),
+        None => [BucketLatency, BucketClock, ConditionalPut, MultipartUpload].map(|check| check.after(Bucket)),
     });
     findings.extend(policies::judge(facts.location, policies));
 
