@@ -32,6 +32,7 @@ install_tools() {
 
 # These are big, and only the slow suites use them.
 install_long_tools() {
+  ensure "$VIRGA_TOOLS/seaweedfs" from_conda seaweedfs=4.18
   local application
   for application in streams debezium mirror-maker spring; do
     ensure "$VIRGA_TOOLS/$application" from_maven "$pins/$application/pom.xml"

@@ -4,4 +4,5 @@ mod addresses;
 mod azure;
 mod credentials;
 mod limits;
+mod long;
 mod renewal;
