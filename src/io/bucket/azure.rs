@@ -32,7 +32,7 @@ pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Open
     let endpoint = endpoint.map_or_else(|| format!("https://{account}.blob.core.windows.net"), Url::into);
     let endpoint = endpoint.trim_end_matches('/');
 
-    // The kind is always named, since the library's own choice ends with the instance metadata address.
+    // We always choose the kind. Left to itself, the library would fall back to asking the instance metadata address.
     let kind = match CREDENTIALS.iter().find(|(_, keys)| keys.iter().all(|key| setting(*key).is_some())) {
         Some((kind, _)) => *kind,
         None if opening.instance_credentials => "managed_identity",
@@ -67,7 +67,7 @@ pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Open
     Ok((Box::new(store), name))
 }
 
-/// The library has no call for this, but signs the request.
+/// object_store cannot create a container, so this makes the request itself and has the library sign it.
 async fn create_container(url: &str, account: &str, credential: &AzureCredential) -> anyhow::Result<()> {
     let mut request = HttpRequest::new(HttpRequestBody::empty());
     *request.method_mut() = Method::PUT;

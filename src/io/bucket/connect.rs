@@ -22,7 +22,7 @@ pub struct Opening {
     pub instance_credentials: bool,
 }
 
-/// A whole bucket, and a name for the location in messages.
+/// The store for the whole bucket, without the cluster's prefix, and what messages call the location.
 pub(super) type Opened = (Box<dyn ObjectStore>, String);
 
 impl Bucket {

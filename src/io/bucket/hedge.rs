@@ -16,9 +16,10 @@ const MIN_SAMPLES: usize = 16;
 const UNINFORMED_DELAY: Duration = Duration::from_secs(1);
 /// Waits shorter than this are scheduling noise.
 const MIN_DELAY: Duration = Duration::from_millis(50);
-/// On S3, this many bytes take as long as the request itself.
+/// On S3, transferring this many bytes takes about as long as an empty request does.
 const BYTES_PER_ROUND_TRIP: f64 = 3.0 * MIB as f64;
-/// A request earns one credit and a hedge costs this many, so a bucket that is slow for all gets 10% more at most.
+/// Each request earns one credit, and a hedge costs this many. So if all requests are slow, hedging adds at most 10%
+/// more.
 const HEDGE_COST: u32 = 10;
 const MAX_CREDIT: u32 = 5 * HEDGE_COST;
 

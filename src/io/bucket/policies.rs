@@ -7,7 +7,7 @@ use aws_sdk_s3::types::{BucketVersioningStatus, ExpirationStatus, LifecycleRule}
 use super::{BucketError, Location, Opening, root_cause, s3};
 
 pub struct Policies {
-    /// Those that are enabled, and that do not ask for tags. Virga's objects have none.
+    /// The lifecycle rules that are enabled. Those that select by tag are left out, since Virga's objects have no tags.
     pub rules: Result<Vec<Rule>, BucketError>,
     pub is_versioned: Result<bool, BucketError>,
 }
@@ -16,7 +16,7 @@ pub struct Policies {
 pub struct Rule {
     pub id: String,
     pub prefix: String,
-    /// It passes over some objects for their size.
+    /// Whether it applies only to objects of certain sizes.
     pub is_by_size: bool,
     pub expires: bool,
     /// The storage classes that it moves objects to.

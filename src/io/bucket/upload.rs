@@ -8,7 +8,8 @@ use super::{Bucket, BucketError, retry, s3};
 use crate::pure::limits::MULTIPART_TIMEOUT;
 use crate::pure::object::ObjectId;
 
-/// The object appears only when this is finished. One that fits in a part takes a single request.
+/// An upload in progress. The object appears only once `finish` succeeds. If it fits in one part, it takes a single
+/// PUT.
 pub struct Upload<'a> {
     bucket: &'a Bucket,
     /// For metrics.
@@ -89,7 +90,7 @@ impl Upload<'_> {
 }
 
 impl Drop for Upload<'_> {
-    /// The parts of an unfinished upload are billed, though no listing shows them.
+    /// Aborts an unfinished upload. Its parts would otherwise stay and be billed, although no listing shows them.
     fn drop(&mut self) {
         if let Some(mut multipart) = self.multipart.take() {
             tokio::spawn(async move { multipart.abort().await });

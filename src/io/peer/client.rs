@@ -18,7 +18,7 @@ use crate::pure::limits;
 
 pub struct Peers {
     key: PeerKey,
-    /// Gives the cluster's format, which every agent is sure to know.
+    /// Gives the cluster's format. Only calls of that format are made, since the other agent may know no newer one.
     format: Box<dyn Fn() -> Version + Send + Sync>,
     links: Mutex<HashMap<String, mpsc::Sender<PeerCall>>>,
 }
@@ -37,7 +37,8 @@ impl Peers {
         Peers { key, format: Box::new(format), links: Mutex::default() }
     }
 
-    /// Waits for as long as the peer shows signs of life, since a join may rightly take minutes.
+    /// A call has no time limit of its own, since joining a group may take minutes. It fails if the peer stops
+    /// answering pings.
     pub async fn call(&self, address: &str, kind: PeerCallKind, payload: Bytes) -> Result<Bytes, PeerError> {
         (self.format)().admits(&kind)?;
         if !frame::fits(&payload) {
@@ -74,7 +75,7 @@ async fn call(link: &mpsc::Sender<PeerCall>, kind: PeerCallKind, payload: Bytes)
     if frame.tag == frame::ANSWERED { Ok(frame.payload) } else { Err(PeerError::Refused) }
 }
 
-/// One connection's life. When it ends, every call on it fails.
+/// Connects, and carries calls until the connection fails. All unanswered calls then fail with it.
 async fn run(
     key: &PeerKey,
     address: &str,
@@ -83,7 +84,8 @@ async fn run(
 ) -> Result<Infallible, PeerError> {
     let connect = async {
         let stream = TcpStream::connect(address).await?;
-        // What is unsent when we give up must never arrive: a late offset commit would undo those that followed it.
+        // Closing this socket discards what it has not yet sent. Otherwise the kernel could deliver an offset commit
+        // after we had given up on it, and it would overwrite the newer commits that the client has made since.
         stream.set_zero_linger()?;
         key.dial(stream).await
     };
@@ -120,7 +122,7 @@ async fn receive(reader: ReadHalf<Stream>, unanswered: &Unanswered) -> Result<In
     }
 }
 
-/// A frozen or cut-off peer closes no socket.
+/// Fails when the peer stops answering. One that is frozen or cut off never closes its socket, so only a ping can tell.
 async fn ping(own_end: mpsc::WeakSender<PeerCall>) -> Result<Infallible, PeerError> {
     loop {
         sleep(limits::PEER_PING).await;

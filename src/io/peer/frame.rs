@@ -12,7 +12,7 @@ pub const REFUSED: u8 = 1;
 
 #[derive(Debug)]
 pub struct PeerFrame {
-    /// A response repeats its request's.
+    /// The number of the call. A response has the same number as its request.
     pub call: u64,
     pub tag: u8,
     pub payload: Bytes,

@@ -1,7 +1,8 @@
 //! Each end sends a greeting with a fresh nonce, and then an HMAC of its role and both greetings.
 //!
-//! The nonces make a recorded proof worthless, and the role makes one's own proof worthless when echoed back. A greeting
-//! also says whether its sender wants TLS, so nobody in between can turn that off.
+//! Because the nonces are new each time, a proof that was recorded on one connection fails on the next. Because the role
+//! is signed, a stranger cannot pass by sending an agent's proof back to it. Each greeting says whether its sender wants
+//! TLS, and the proofs cover the greetings, so nobody in between can turn TLS off.
 
 use aws_lc_rs::hmac;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -58,7 +59,8 @@ impl PeerKey {
         Ok(either_wants_tls(&greetings))
     }
 
-    /// Proves nothing until the caller has.
+    /// Says whether TLS is to follow. It checks the caller's proof before sending its own, so a stranger who connects
+    /// gets no HMAC to test guesses of the key against.
     pub(super) async fn as_callee(&self, stream: &mut impl Duplex) -> Result<bool, PeerError> {
         let greetings = [be_greeted(stream).await?, greet(stream, self.wants_tls).await?];
         self.verify(stream, b"caller", &greetings).await?;

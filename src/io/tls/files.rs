@@ -30,7 +30,7 @@ pub struct Configs {
     none: Arc<ServerConfig>,
     optional: Arc<ServerConfig>,
     required: Arc<ServerConfig>,
-    /// Of the agent's certificate, in Unix seconds.
+    /// When the agent's certificate expires, in Unix seconds.
     pub expiry: i64,
 }
 
@@ -81,7 +81,8 @@ impl Contents {
             .with_client_cert_verifier(clients)
             .with_single_cert(chain.into(), key)
             .map_err(|error| anyhow!("cannot use --tls-key with --tls-cert: {error}"))?;
-        // A resumed session would skip the check of a certificate that has expired since.
+        // Sessions cannot be resumed, because resuming skips the check of the client's certificate, which may have
+        // expired.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
         Ok(config.into())
@@ -98,7 +99,7 @@ impl Configs {
     }
 }
 
-/// At least one.
+/// Fails unless the file holds at least one certificate.
 fn certificates(pem: &[u8], flag: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
     all.filter(|all| !all.is_empty()).with_context(|| format!("{flag} does not hold certificates in PEM"))

@@ -50,7 +50,7 @@ impl Tls {
         self.files.client_authority.is_some()
     }
 
-    /// Shakes hands. Also gives the subject of the client's certificate, if it showed one.
+    /// Runs the TLS handshake. Also gives the subject of the client's certificate, if it showed one.
     pub async fn accept(
         &self,
         socket: TcpStream,
@@ -71,7 +71,8 @@ impl Tls {
         Ok((stream, subject))
     }
 
-    /// Files that cannot be used change nothing: a renewal writes them one after the other.
+    /// Reloads the files when they change. If they cannot be used, the old certificates stay: a renewal replaces the
+    /// certificate and the key one after the other, so for a moment they do not match.
     pub async fn keep_fresh(&self, metrics: Arc<Metrics>) -> Infallible {
         let (mut in_use, mut complaint) = (self.first_read.clone(), None);
         loop {

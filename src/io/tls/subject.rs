@@ -34,7 +34,7 @@ fn attribute(attribute: &AttributeTypeAndValue<'_>) -> Option<String> {
     Some(format!("{}=#{hex}", keyword.unwrap_or(&number)))
 }
 
-/// Without this, one attribute's text could pass for another attribute.
+/// Escapes as RFC 2253 says. Otherwise a common name such as `ann,OU=Admins` would read as two attributes.
 fn escape(text: &str) -> String {
     const BLANKS: [char; 2] = [' ', '\r'];
     let inner = text.len() - text.trim_start_matches(BLANKS).len()..text.trim_end_matches(BLANKS).len();

@@ -38,7 +38,7 @@ pub struct Finding {
     pub check: Check,
     pub status: Status,
     pub message: String,
-    /// All but those that are `Ok` have one.
+    /// What to do about it. Only a finding that is `Ok` has none.
     pub fix: Option<String>,
 }
 
@@ -80,7 +80,7 @@ impl Check {
         Finding { status: Status::Unchecked, ..self.warning(message, fix) }
     }
 
-    /// From an error that would stop an agent from starting. Those end with their fix, after a semicolon.
+    /// A failure made from an error that would stop an agent from starting. Such errors end with a semicolon and a fix.
     pub fn refused(self, error: &dyn std::fmt::Display) -> Finding {
         let line = error.to_string();
         let (message, fix) = line.rsplit_once("; ").unwrap_or((&line, "correct the settings"));

@@ -13,7 +13,7 @@ use crate::pure::limits::{DOCTOR_PARALLEL_PROBES, DOCTOR_PROBE_TIMEOUT};
 use crate::runtime::duties::Stall;
 use crate::services::cluster::Heartbeat;
 
-/// The first that has the cluster's id.
+/// The oldest version of Metadata whose response has the cluster's id.
 const METADATA_VERSION: i16 = 2;
 
 /// What came of probing one agent's addresses.
@@ -32,9 +32,9 @@ pub struct Probe {
 }
 
 pub enum Answer {
-    /// As a member of this cluster.
+    /// It answered as a member of this cluster.
     Ours,
-    /// As a broker of another.
+    /// It answered as a broker of another cluster.
     Stranger,
     /// It takes connections, and does not say who it is: it may want TLS or a login first.
     Open,
@@ -83,7 +83,8 @@ async fn cluster_id(socket: &mut TcpStream) -> anyhow::Result<String> {
     MetadataRequest::default().with_topics(Some(Vec::new())).encode(&mut request, METADATA_VERSION)?;
     socket.write_all(&[&(request.len() as u32).to_be_bytes(), &request[..]].concat()).await?;
 
-    // Anything may be listening, and the library's decoder would allocate for whatever count it claims.
+    // The response is read by hand. Any server may be at this address, and the library's decoder would allocate memory
+    // for whatever count it claims.
     let (_size, echoed) = (socket.read_i32().await?, socket.read_i32().await?);
     ensure!(echoed == correlation_id, "not a Kafka broker");
     for _broker in 0..socket.read_i32().await? {

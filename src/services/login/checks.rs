@@ -1,4 +1,5 @@
-//! Runs the slow checks of logins off the threads that serve, and so few at a time that guessing cannot take every core.
+//! Runs the slow part of a login, such as hashing a password, on a blocking thread. Only a few run at a time, so that a
+//! flood of guesses cannot take every core.
 
 use super::LoginError;
 use crate::pure::limits::LOGIN_CHECKS;
@@ -16,7 +17,7 @@ impl Checks {
         &self,
         check: impl FnOnce() -> Result<T, LoginError> + Send + 'static,
     ) -> Result<T, LoginError> {
-        // The check keeps its turn even if its client hangs up.
+        // The thread holds the reservation, because it runs on even if the client hangs up and this future is dropped.
         let turn = self.0.reserve(1).await;
         let in_turn = move || {
             let _turn = turn;

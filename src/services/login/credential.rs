@@ -1,4 +1,4 @@
-//! What is stored of a password (RFC 5802): enough to check a login, and too little to make one.
+//! What is stored of a password (RFC 5802). It is enough to check a login, but not to log in with.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -7,7 +7,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// Kafka's bounds. The lower is also its tools' default.
+/// The iteration counts that Kafka allows. The lowest is the default of its tools.
 pub const ITERATIONS: RangeInclusive<u32> = 4096..=16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Hash {
         }
     }
 
-    /// Slow by design: milliseconds.
+    /// Hashes a password with PBKDF2, which takes milliseconds on purpose.
     pub fn salt(self, password: &[u8], salt: &[u8], iterations: u32) -> Vec<u8> {
         let algorithm = match self {
             Hash::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
@@ -76,7 +76,8 @@ impl Credential {
         verify_slices_are_equal(&offered.stored_key, &self.stored_key).is_ok()
     }
 
-    /// If `proof` of the conversation is right, gives the server's own.
+    /// Checks the client's SCRAM proof. If it is right, gives the signature with which the server proves itself in
+    /// turn.
     pub fn countersign(&self, conversation: &[u8], proof: &[u8]) -> Option<Vec<u8>> {
         let mask = self.hash.sign(&self.stored_key, conversation);
         let client_key: Vec<u8> = proof.iter().zip(&mask).map(|(proof, mask)| proof ^ mask).collect();

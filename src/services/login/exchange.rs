@@ -23,7 +23,7 @@ pub enum Step {
 }
 
 impl Exchange {
-    /// There is none for a mechanism that is not on offer.
+    /// Gives `None` if the mechanism is not on offer.
     pub fn begin(logins: &Logins, name: &str) -> Option<(Mechanism, Exchange)> {
         let mechanism = *logins.policy.mechanisms.iter().find(|mechanism| mechanism.name() == name)?;
         let exchange = match mechanism {
@@ -88,7 +88,8 @@ fn parse_plain(message: &[u8]) -> Option<(&str, &[u8])> {
     }
 }
 
-/// Whom the client wants to act as, and its token (RFC 7628). Nobody signs the other pairs, so they are ignored.
+/// Gives the user that the client wants to act as, and its token (RFC 7628). The message's other pairs are not signed
+/// by the issuer, so they are ignored.
 fn parse_bearer(message: &[u8]) -> Option<(Option<String>, &str)> {
     let mut parts = str::from_utf8(message).ok()?.strip_suffix("\x01\x01")?.split('\x01');
     let acting_as = match parts.next()?.strip_prefix(['n', 'y'])?.strip_prefix(',')?.strip_suffix(',')? {

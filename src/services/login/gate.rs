@@ -8,12 +8,12 @@ use crate::io::tls::Tls;
 #[derive(Clone)]
 pub struct Gate {
     pub protocol: Protocol,
-    /// There is one exactly if the protocol has TLS.
+    /// `Some` if the protocol has TLS, and only then.
     pub tls: Option<Arc<Tls>>,
 }
 
 impl Gate {
-    /// As in Kafka, a port with SASL does not ask for one.
+    /// Whether a client's certificate names its user. As in Kafka, a port with SASL asks for no certificate.
     pub fn goes_by_certificate(&self) -> bool {
         !self.protocol.has_sasl() && self.tls.as_ref().is_some_and(|tls| tls.checks_clients())
     }

@@ -57,13 +57,13 @@ pub struct Logins {
     pub policy: Policy,
     passwords: Passwords,
     checks: Checks,
-    /// The pairs of host and user name that were lately refused, hashed.
+    /// Hashes of the pairs of host and user name that were refused lately. See `judge_guess`.
     suspects: Cache<u64, ()>,
     hasher: RandomState,
     metrics: Arc<Metrics>,
 }
 
-/// One message of a login.
+/// Where, how and when one message of a login arrived.
 #[derive(Clone, Copy)]
 pub struct Attempt {
     pub host: IpAddr,
@@ -85,12 +85,13 @@ pub struct LoginError {
     why: String,
 }
 
-/// All that the client learns.
+/// The error that a client gets. It is the same for every cause, so that it tells a guesser nothing.
 #[derive(Debug, thiserror::Error)]
 #[error("Authentication failed: the credentials are not valid")]
 pub struct Refused;
 
-/// A password that waits for its check. A remembered one does not wait, so giving up on it counts as a wrong guess.
+/// Counts a login as a wrong guess if the client hangs up before its password has been checked. A right password that
+/// is remembered is accepted at once, so a guesser could otherwise take any delay for a "no" and leave unpunished.
 struct Unchecked<'a> {
     logins: &'a Logins,
     attempt: Attempt,
@@ -150,7 +151,7 @@ impl Logins {
         Ok(Caller::user(user, host))
     }
 
-    /// Follows the keys of the tokens' issuer.
+    /// Keeps reading the token issuer's keys, so that new and withdrawn ones take effect.
     pub async fn keep_fresh(&self) -> Infallible {
         match &self.policy.tokens {
             Some(tokens) => tokens.keys.keep_fresh().await,
@@ -158,7 +159,7 @@ impl Logins {
         }
     }
 
-    /// Logs the failure at once, and takes its time to return.
+    /// Logs the failure at once, but returns only `REFUSAL_DELAY` after the message arrived, to slow guessing down.
     pub async fn refuse(&self, attempt: Attempt, failure: LoginError) -> Refused {
         self.report(attempt, failure);
         sleep_until(attempt.arrived + REFUSAL_DELAY).await;
@@ -175,7 +176,8 @@ impl Logins {
         self.hasher.hash_one((attempt.host, user))
     }
 
-    /// A guesser need not wait for a refusal if success is quick. So after a wrong guess, success is as slow.
+    /// Delaying refusals is not enough: if success were always quick, a guesser could hang up as soon as an answer was
+    /// late. So for a while after a wrong guess, a right password for that user from that host is delayed as much.
     async fn judge_guess<T>(&self, attempt: Attempt, user: &str, outcome: Result<T, LoginError>) -> Result<T, Refused> {
         let suspect = self.suspect(attempt, user);
         match outcome {

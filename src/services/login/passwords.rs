@@ -1,4 +1,5 @@
-//! Checks passwords against the ledger's users. One who does not exist takes the same steps, against a decoy.
+//! Checks passwords against the ledger's users. An unknown user is checked in the same way against a made-up
+//! credential, the decoy, so that neither the answers nor their timing show which users exist.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use moka::sync::Cache;
@@ -11,12 +12,13 @@ use super::{Credential, Hash, LoginError, Proven, users};
 use crate::pure::limits::REMEMBERED_LOGINS;
 use crate::services::journal::Journal;
 
-/// How many users are looked at for one that a decoy can be modelled on.
+/// A decoy copies a real user's hash and iteration count. At most this many users are searched for one to copy.
 const DECOY_MODELS: usize = 16;
 
 pub struct Passwords {
     journal: Journal,
-    /// The same on every agent, so that a decoy is too.
+    /// Decoys' salts are derived from this. All agents have the same, or comparing two agents' answers would expose a
+    /// decoy.
     decoy_key: Vec<u8>,
     checks: Checks,
     /// Keyed digests of passwords that matched a credential. HTTP clients send theirs with every request.
@@ -81,7 +83,8 @@ impl Passwords {
     }
 
     async fn account(&self, user: &str, hashes: &[Hash]) -> Account {
-        // Without the database, the users that this agent knows can still log in.
+        // Catching up brings in a password that was just changed. If the database is away, the known users can still
+        // log in.
         _ = self.journal.try_catch_up_to(Instant::now()).await;
         self.known_account(user, hashes)
     }
@@ -90,7 +93,8 @@ impl Passwords {
     fn known_account(&self, user: &str, hashes: &[Hash]) -> Account {
         let ledger = self.journal.ledger();
         let credential_of = |user| hashes.iter().find_map(|&hash| users::credential(&ledger, user, hash));
-        // SCRAM shows anybody the salt and the iterations, so a decoy's must be steady and look like the others.
+        // SCRAM shows anybody the salt and the iteration count. So a decoy's must be the same at each attempt, and look
+        // real.
         let model = users::names(&ledger).take(DECOY_MODELS).find_map(credential_of);
         let (hash, iterations) = model.map_or((hashes[0], *ITERATIONS.start()), |model| (model.hash, model.iterations));
         let salt = usual_salt(&hash.sign(&self.decoy_key, user.as_bytes()));

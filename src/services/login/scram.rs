@@ -31,7 +31,7 @@ impl<'a> Opening<'a> {
         (acts_as_itself && !nonce.is_empty()).then_some(Opening { user: unescape(name)?, header, bare, nonce })
     }
 
-    /// Also gives the message to send.
+    /// Gives what the proof will be checked against, and the server's first message.
     pub fn challenge(&self, credential: &Credential, own_nonce: &str) -> (Challenge, String) {
         let nonce = format!("{}{own_nonce}", self.nonce);
         let message = format!("r={nonce},s={},i={}", BASE64_STANDARD.encode(&credential.salt), credential.iterations);

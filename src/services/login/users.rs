@@ -25,7 +25,7 @@ pub fn change(ledger: &Ledger, user: &str, hash: Hash, credential: Option<&Crede
     SetDocument { expected: ledger.document_version(&key), key, fields }
 }
 
-/// Says whether it did. It does not once the cluster has any user, so a restart resets no password.
+/// Creates the user if the cluster has none yet, and says whether it did. So a restart never resets a password.
 pub async fn create_first(journal: &Journal, user: &str, password: &[u8]) -> Result<bool, Undecided> {
     if names(&journal.ledger()).next().is_some() {
         return Ok(false);

@@ -1,4 +1,4 @@
-//! The three clocks. If two agree, the third is the one to fix.
+//! The clocks of this machine, the database and the bucket. If two agree, the third is the one to fix.
 
 use crate::pure::limits::{CLOCK_DRIFT, MAX_CLOCK_SKEW};
 use crate::runtime::clock::Lead;

@@ -70,7 +70,7 @@ fn pairing(found: Option<&anyhow::Result<cluster::Pairing>>, obstacle: Check) ->
     }
 }
 
-/// One slow sample says more about the moment than about the store.
+/// The median, so that a single slow request does not cause a warning.
 fn median(samples: &[Duration]) -> Duration {
     let mut sorted = samples.to_vec();
     sorted.sort();

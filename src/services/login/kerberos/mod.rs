@@ -32,7 +32,7 @@ impl Kerberos {
     pub fn new(service: &str, rules: &str) -> anyhow::Result<Kerberos> {
         let rules = rules.parse().map_err(|error| anyhow!("--kerberos-rules is invalid: {error}"))?;
         let acquire = || {
-            // Without a host, it stands for every key of that service in the keytab.
+            // A service name without a host matches every key of that service in the keytab.
             let name = Name::new(service.as_bytes(), Some(GSS_NT_HOSTBASED_SERVICE))?;
             Cred::acquire(Some(&name), None, CredUsage::Accept, Some(&OidSet::singleton(GSS_MECH_KRB5)?))
         };
@@ -55,7 +55,8 @@ impl Kerberos {
         let context = negotiation.context.get_mut();
         if !context.is_complete() {
             let reply = context.step(message, None).map_err(LoginError::because)?;
-            // Kerberos takes one message. The library would go on to haggle over other mechanisms.
+            // A Kerberos context is complete after one message. If this one is not, the library is negotiating another
+            // mechanism, which we do not offer.
             if !context.is_complete() {
                 return Err(LoginError::malformed());
             }
@@ -66,7 +67,8 @@ impl Kerberos {
         if !std::mem::replace(&mut negotiation.has_offered_layers, true) {
             return Ok(ControlFlow::Continue(context.wrap(false, &NO_LAYER).map_err(LoginError::because)?.to_vec()));
         }
-        // The rest of the choice names whom to act as. Like Kafka, we go by the ticket alone.
+        // The client's answer names a security layer, and then a user to act as. Like Kafka, we ignore that user and
+        // take the one in the ticket.
         let choice = context.unwrap(message).map_err(LoginError::because)?;
         let info = context.info().map_err(LoginError::because)?;
         if choice.first() != NO_LAYER.first() || info.flags.contains(CtxFlags::GSS_C_ANON_FLAG) {

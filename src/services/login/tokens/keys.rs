@@ -19,14 +19,14 @@ pub struct Keys {
     source: Source,
     interval: Duration,
     known: RwLock<Vec<Key>>,
-    /// It is locked while they are read.
+    /// Locked while the keys are being read, so that only one read runs at a time.
     reads: Mutex<Reads>,
 }
 
 #[derive(Default)]
 struct Reads {
     last_begun: Option<Instant>,
-    /// When the last one began that was not abandoned by its client.
+    /// The start of the last read that ran to its end. A read is dropped halfway if the client that caused it hangs up.
     last_finished: Option<Instant>,
 }
 
@@ -47,7 +47,7 @@ impl Keys {
         Ok(Keys { source: Source::parse(source)?, interval, known: RwLock::default(), reads: Mutex::default() })
     }
 
-    /// Those that may have signed a token with this header.
+    /// The keys that may have signed a token with this header. If none is known, the keys are read again first.
     pub async fn find(&self, id: Option<&str>, algorithm: Algorithm) -> Vec<DecodingKey> {
         let fits = |key: &&Key| {
             id.is_none_or(|id| key.id.as_deref() == Some(id))
@@ -121,7 +121,8 @@ impl Source {
     }
 }
 
-/// Skips the keys that are of an unknown kind, or not for signing, or no secret once they are published.
+/// Skips keys of an unknown kind, keys that are not for signing, and HMAC keys. Anybody could sign with an HMAC key
+/// that has been published.
 fn parse(json: &[u8]) -> anyhow::Result<Vec<Key>> {
     #[derive(Deserialize)]
     struct Set {

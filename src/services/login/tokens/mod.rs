@@ -63,7 +63,8 @@ impl Tokens {
     }
 
     fn read(&self, claims: &Value) -> Result<Proven, LoginError> {
-        // The leeway is for a token that is just issued. A session cannot begin after its end.
+        // The library also applies its leeway for clocks to `exp`. We do not, since the session ends when the token
+        // expires.
         let seconds_left = claims["exp"].as_f64().unwrap_or(0.0) - clock::wall().0 as f64 / 1000.0;
         let lifetime = Duration::try_from_secs_f64(seconds_left.min(u32::MAX.into()))
             .map_err(|_| LoginError::because(explain(&ErrorKind::ExpiredSignature)))?;
@@ -87,7 +88,7 @@ fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
     claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |inner, step| &inner[step]))
 }
 
-/// The library's own words may quote the token.
+/// Why a token was refused. The library's own messages are not used, since they may quote the token.
 fn explain(error: &ErrorKind) -> &'static str {
     match error {
         ErrorKind::ExpiredSignature => "the token has expired",
