@@ -124,8 +124,9 @@ fn ended_transactions_stand_and_open_ones_are_aborted() {
 fn a_drill_and_a_refused_restore_change_nothing() {
     let cluster = Cluster::new();
     assert_fails(cluster.restore(), "holds no cluster");
-    let agent = prompt(&cluster).start();
+    assert!(reckless(&cluster).start().terminate().success());
     assert_fails(cluster.restore().arg("--drill"), "holds no backup");
+    let agent = prompt(&cluster).start();
     agent.client().create_topic(TOPIC, 1);
     eventually("there is a snapshot", || !keys(&cluster, "backups/snapshots").is_empty());
     agent.client().produce(TOPIC, 0, Batch::of(["a"])).unwrap();
