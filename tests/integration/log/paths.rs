@@ -28,7 +28,7 @@ fn requests(agent: &Agent, reason: &str) -> f64 {
 }
 
 fn with_budget(cluster: &Cluster, kibibytes: usize) -> Launch {
-    without_upkeep(cluster).with_default_latency().flag("--low-latency-budget", kibibytes * KIB)
+    without_upkeep(cluster).with_default_latency().flag("--low-latency-budget", format!("{kibibytes}KiB"))
 }
 
 /// An idempotent producer, so that the ledger itself would refuse a batch that came out of turn.
