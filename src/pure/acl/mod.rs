@@ -9,6 +9,7 @@ pub mod quota;
 mod resource;
 pub mod role;
 mod rule;
+mod since;
 #[cfg(test)]
 mod tests;
 

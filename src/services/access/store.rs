@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Access, audit};
 use crate::pure::acl::{Caller, Edit, Policy};
+use crate::pure::format::NeedsFormat;
 use crate::pure::ledger::{DocumentKey, DocumentVersion, Ledger, SetDocument};
 use crate::pure::limits::{COMMIT_DEADLINE, MAX_RULES};
 use crate::services::journal::{Stale, Undecided};
@@ -28,11 +29,16 @@ pub enum EditError {
     Full,
     #[error("the metadata store did not confirm the change in time; it may have been made, and is safe to repeat")]
     Unconfirmed,
+    #[error(transparent)]
+    NeedsFormat(#[from] NeedsFormat),
 }
 
 impl From<Undecided> for EditError {
-    fn from(_: Undecided) -> EditError {
-        EditError::Unconfirmed
+    fn from(undecided: Undecided) -> EditError {
+        match undecided {
+            Undecided::NeedsFormat(too_new) => too_new.into(),
+            Undecided::NotApplied | Undecided::Unknown => EditError::Unconfirmed,
+        }
     }
 }
 
@@ -120,6 +126,7 @@ fn plan(pending: &mut Edits, ledger: &Ledger) -> Result<Vec<SetDocument>, EditEr
     for (key, edits) in pending {
         let mut fields = ledger.document(key).clone();
         for (name, edit) in edits {
+            ledger.format().admits(&edit.rule)?;
             match &edit.value {
                 Some(value) => after += usize::from(fields.insert(name.clone(), value.clone()).is_none()),
                 None => after -= usize::from(fields.remove(name).is_some()),

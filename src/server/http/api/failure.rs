@@ -124,7 +124,7 @@ impl From<Objection> for ApiError {
 impl From<EditError> for ApiError {
     fn from(error: EditError) -> ApiError {
         match error {
-            EditError::Full => ApiError::new(StatusCode::CONFLICT, error),
+            EditError::Full | EditError::NeedsFormat(_) => ApiError::new(StatusCode::CONFLICT, error),
             EditError::Unconfirmed => ApiError::new(StatusCode::GATEWAY_TIMEOUT, error),
         }
     }

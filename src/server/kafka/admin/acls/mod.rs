@@ -67,7 +67,7 @@ fn unless_any<T>(code: i8, parse: fn(i8) -> Result<T, Refusal>) -> Result<Option
 impl From<EditError> for Refusal {
     fn from(error: EditError) -> Refusal {
         match error {
-            EditError::Full => Refusal::new(PolicyViolation, error),
+            EditError::Full | EditError::NeedsFormat(_) => Refusal::new(PolicyViolation, error),
             EditError::Unconfirmed => Refusal::new(RequestTimedOut, error),
         }
     }
