@@ -79,7 +79,7 @@ impl Ledger {
         let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
         let partitions = take(&mut self.tables.partitions, first..=last, steps);
         take(&mut self.tables.holes, first..=last, steps);
-        let newest = if *steps == 0 && self.deleted.contains(&topic) {
+        let newest = if *steps == 0 && self.tables.deleted_topics.get(&topic).is_none() {
             self.if_issued(self.header.next_producer_id.saturating_sub(1))
         } else {
             let remembered = producers.iter().map(|((_, producer), _)| self.if_issued(*producer));
