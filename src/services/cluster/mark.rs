@@ -41,9 +41,9 @@ impl MarkFile {
         MarkFile { generation, mark, entries }
     }
 
-    /// How many marks were left after an entry of a generation. `None` if the file does not reach back that far.
+    /// How many marks were left after an entry of a generation. `None` if the file does not show that.
     pub fn marks_after(&self, generation: Generation, entry: EntryNumber) -> Option<usize> {
-        let later = self.entries.iter().filter(|marked| self.generation == generation && **marked > entry).count();
-        (self.generation <= generation && later < ENTRIES_KEPT).then_some(later)
+        let later = self.entries.iter().filter(|marked| **marked > entry).count();
+        (self.generation == generation && !self.entries.is_empty() && later < ENTRIES_KEPT).then_some(later)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::pure::ids::{EntryNumber, Offset, Timestamp};
-use crate::pure::ledger::JumpV2;
+use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp};
+use crate::pure::ledger::{JumpV2, Ledger, Topic};
 use crate::pure::limits::LOSS_MARGIN;
 use crate::pure::object::Generation;
 use crate::services::cluster::mark::MarkFile;
@@ -35,9 +35,22 @@ pub fn choose(end: BackupEnd, marks: &MarkFile, generation: Generation, now: Tim
     JumpV2::gap_for(lost.saturating_mul(generation.saturating_sub(end.generation).max(1)))
 }
 
+/// How far the restored partitions got in a `later` ledger. If one was deleted meanwhile, nothing shows that any more,
+/// so all the time between the two ledgers counts.
+pub fn reached(restored: &Ledger, later: &Ledger) -> Vec<(PartitionId, Offset)> {
+    let unknown = JumpV2::gap_for(later.time().since(restored.time()));
+    let reached = |id| match later.partition(id) {
+        Some(partition) => Some((id, partition.high_watermark)),
+        None => Some((id, restored.partition(id)?.high_watermark.saturating_add(unknown))),
+    };
+    restored.topics().flat_map(Topic::partition_ids).filter_map(reached).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pure::ledger::DeleteTopic;
+    use crate::pure::ledger::testing::Harness;
 
     /// The seconds of writing that the gap allows for, a day after a backup that ends with entry 100 of generation 1.
     fn seconds(marked: impl IntoIterator<Item = (Generation, EntryNumber)>, generation: Generation) -> i64 {
@@ -49,7 +62,6 @@ mod tests {
 
     #[test]
     fn the_gap_follows_the_lost_writing_and_not_the_calendar() {
-        assert_eq!(seconds([], 2), 30);
         assert_eq!(seconds([(0, 500), (1, 90), (1, 100)], 2), 30);
         assert_eq!(seconds([(1, 90), (1, 101), (1, 101), (1, 900)], 2), 60);
     }
@@ -62,7 +74,19 @@ mod tests {
     }
 
     #[test]
+    fn an_earlier_state_passes_the_later_records_even_of_a_deleted_topic() {
+        let [mut restored, mut later] = [Harness::default(), Harness::default()];
+        let [[kept, deleted], _] =
+            [&mut restored, &mut later].map(|it| ["a", "b"].map(|name| it.create_topic(name, 1)));
+        later.now = Timestamp(1000);
+        later.commit(kept, &[(7, None)]);
+        later.run(DeleteTopic { id: deleted.topic }).unwrap();
+        assert_eq!(reached(&restored.ledger, &later.ledger), [(kept, 7), (deleted, 2_000_000)]);
+    }
+
+    #[test]
     fn it_passes_what_the_marks_do_not_show() {
+        assert_eq!([seconds([], 2), seconds([(0, 500)], 2)], [86_430; 2], "this generation has left no mark");
         assert_eq!(seconds((101..200).map(|entry| (1, entry)), 2), 86_430, "backups had failed for long");
         assert_eq!(seconds([(1, 101)], 3), 2 * 45, "an earlier restore was lost before its first mark");
         assert_eq!(seconds([(2, 7)], 3), 2 * 86_430, "or after it");

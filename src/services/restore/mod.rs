@@ -15,7 +15,7 @@ use crate::io::bucket::Bucket;
 use crate::io::metastore::{Identity, Postgres};
 use crate::pure::format::Version;
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, millis};
-use crate::pure::ledger::{Jump, JumpV2, Topic};
+use crate::pure::ledger::{Jump, JumpV2};
 use crate::pure::object::Generation;
 use crate::runtime::clock;
 use crate::services::backup::{self, BackupKind, File};
@@ -107,8 +107,7 @@ async fn measure_loss(
     // The rest of the backup may be damaged, which is one reason to stop early. It then counts as lost time instead.
     let whole = if until.is_some() { replay(bucket, None, None).await.ok() } else { None };
     let Replay { ledger, snapshot, .. } = whole.as_ref().unwrap_or(restored);
-    let partitions = whole.iter().flat_map(|_| ledger.topics().flat_map(Topic::partition_ids));
-    let reached = partitions.filter_map(|id| Some((id, ledger.partition(id)?.high_watermark))).collect();
+    let reached = whole.as_ref().map(|whole| gap::reached(&restored.ledger, &whole.ledger)).unwrap_or_default();
     let end = BackupEnd { generation: snapshot.generation, entry: ledger.position().number, time: ledger.time() };
     Ok((reached, gap::choose(end, &MarkFile::read(bucket).await?, generation, clock::now())))
 }
