@@ -19,8 +19,10 @@ fn merger(cluster: &Cluster, s3: &S3Proxy) -> Launch {
     hasty(through(s3, cluster.launch())).flag("--upkeep-memory", "48MiB")
 }
 
+/// An agent whose uploads are slow writes `ingest/probe`, which holds no records and stays.
 fn is_merged(cluster: &Cluster) -> bool {
-    cluster.objects().iter().all(|object| !object.location.as_ref().starts_with("ingest/"))
+    let keys = cluster.objects().into_iter().map(|object| String::from(object.location));
+    keys.filter(|key| key.starts_with("ingest/")).all(|key| key == "ingest/probe")
 }
 
 /// The deletion that follows a completion shows that the segment has taken the place of its inputs.
@@ -65,7 +67,8 @@ fn every_kind_of_request_waits_out_a_slow_down_and_no_segment_is_abandoned() {
 
     let merger = merger(&cluster, &s3).start();
     await_segment_in_parts(&s3);
-    eventually("all is merged", || is_merged(&cluster) && first_seen.lock().unwrap().len() == KINDS.len());
+    eventually("all is merged", || is_merged(&cluster));
+    eventually("every kind has been refused", || first_seen.lock().unwrap().len() == KINDS.len());
     assert!(merger.client().fetch_all("t", 0) == written);
     assert_eq!(errors(&merger), 0.0, "{}", merger.log());
     assert!(!s3.requests().iter().any(|request| request.starts_with("DELETE ") && request.contains("uploadId")));

@@ -12,6 +12,8 @@ use crate::support::{Batch, Cluster, Launch, Seaweed, eventually};
 #[ignore = "needs PostgreSQL and SeaweedFS; run tests/run --long"]
 fn a_cluster_lives_on_seaweedfs() {
     let seaweed = Seaweed::start();
+    idle(seaweed.point(Cluster::new().launch(), "first")).start().kill();
+    seaweed.await_volumes();
     records_are_shared_merged_in_parts_and_deleted(&seaweed);
     a_backup_is_restored(&seaweed);
     of_clusters_that_race_for_a_prefix_one_gets_it(&seaweed);

@@ -20,7 +20,7 @@ pub struct Seaweed {
     address: SocketAddr,
     /// No flag moves these out of `/tmp`.
     sockets: [String; 4],
-    _process: Process,
+    process: Process,
     _folder: TempDir,
 }
 
@@ -52,7 +52,7 @@ impl Seaweed {
             process.assert_running();
             TcpStream::connect(address).is_ok()
         });
-        Self { address, sockets, _process: process, _folder: folder }
+        Self { address, sockets, process, _folder: folder }
     }
 
     /// Replaces a command's bucket with a prefix in this server's.
@@ -64,9 +64,17 @@ impl Seaweed {
             .env("AWS_SECRET_ACCESS_KEY", KEY)
     }
 
+    /// A new server makes one volume for the first object, and then holds back all writes for some 13 s until it has
+    /// made six more.
+    pub fn await_volumes(&self) {
+        eventually("SeaweedFS has its volumes", || self.process.stderr().contains("Registered Volume 7"));
+    }
+
+    /// It leaves out the object with which an agent probes a slow bucket.
     pub fn keys(&self, folder: &str) -> Vec<String> {
         let listing = self.store().list(Some(&folder.into())).map_ok(|object| String::from(object.location));
-        block_on(listing.try_collect()).unwrap()
+        let keys: Vec<String> = block_on(listing.try_collect()).unwrap();
+        keys.into_iter().filter(|key| !key.ends_with("/probe")).collect()
     }
 
     /// Such an object's ETag ends with the number of its parts.
