@@ -222,7 +222,7 @@ metrics! {
     inline_saved_bytes: Gauge = gauge("Inline budget that the cluster has saved up for bursts. It is negative after overspending");
     inline_seconds: Histogram = seconds("Time from the arrival of an entry's first inline batch to its commit");
     inline_overflows: Counter = counter("Requests for low-latency topics that went into an object for lack of budget");
-    inline_held_bytes: Gauge = gauge("Memory held by the cluster's recent inline batches");
+    inline_held_bytes: Gauge = gauge("Size of the cluster's recent inline batches. From format 2 on, an agent has at most 32 MiB of the larger ones in memory");
     write_memory_bytes: Gauge = gauge("Memory held by produce requests that are not yet committed");
     write_memory_limit_bytes: Gauge = gauge("The share of --memory for those. At it, producers are slowed down");
     write_stage_seconds: Timings = timings("Time in each stage of writing", "stage", &["validate", "gather", "upload", "commit"], for_requests);
@@ -231,6 +231,7 @@ metrics! {
     response_memory_bytes: Gauge = gauge("Memory held by records on their way to consumers");
     response_memory_limit_bytes: Gauge = gauge("The share of --memory for those. At it, fetches wait");
     sent_bytes: Counters = counters("Bytes sent to clients", "by", &["write", "sendfile"]);
+    inline_read_bytes: Counters = counters("Bytes of inline batches that lie beside their entries, by where this agent got them for a reader or a peer", "source", &["memory", "peer", "database"]);
     extent_reads: Counters = counters("Extents read, by where they were found. The last tier includes what was read ahead or came from a peer", "tier", &["memory", "disk", "bucket"]);
     tail_cache_bytes: Gauge = gauge("Size of the memory tier, which holds the newest extents");
     replay_cache_bytes: Gauge = gauge("Memory held by replayed extents and those read ahead");

@@ -52,7 +52,7 @@ use crate::services::cluster::{self, Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
-use crate::services::read::{Aborts, Index, Reader, Tiers, ZoneCache};
+use crate::services::read::{Aborts, Index, InlineReader, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
 use crate::services::upkeep::{CHECKPOINT_INTERVAL, Upkeep};
 use crate::services::write::{Spending, Writer};
@@ -172,10 +172,11 @@ impl Agent {
         let tail = Arc::new(MemoryTier::new(memory.tail_cache));
         let cache_dir = settings.cache_dir.clone().unwrap_or(cache_dir);
         let disk = Arc::new(DiskTier::new(cache_dir, settings.cache_size.as_u64(), memory.disk_index, metrics.clone()));
+        let inline = Arc::new(InlineReader::new(journal.clone(), cluster.clone(), peers.clone(), metrics.clone()));
         let zone =
             Arc::new(ZoneCache::new(disk.clone(), bucket.clone(), cluster.clone(), peers, &memory, metrics.clone()));
         let tiers =
-            Tiers::new(journal.clone(), tail.clone(), disk, zone.clone(), bucket.clone(), &memory, metrics.clone());
+            Tiers::new(inline.clone(), tail.clone(), disk, zone.clone(), bucket.clone(), &memory, metrics.clone());
         let index = Index::new(journal.clone(), store.clone(), memory.index_cache);
         let aborts = Aborts::new(journal.clone(), store.clone());
         let reader = Arc::new(Reader::new(index, aborts.clone(), tiers, memory.responses.clone()));
@@ -251,7 +252,7 @@ impl Agent {
         tasks.spawn(async { match watching.await {} });
         tasks.spawn(async move { match cluster.keep_alive().await {} });
         if let Some(port) = ports.peer {
-            let services = Arc::new(Services { coordinator: coordinator.clone(), zone });
+            let services = Arc::new(Services { coordinator: coordinator.clone(), zone, inline });
             tasks.spawn(async { match peer::serve(port.listener, peer_key, services).await {} });
         }
         tasks.spawn(async move { match coordinator.watch_lease().await {} });

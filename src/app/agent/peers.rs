@@ -11,7 +11,7 @@ use super::address::Address;
 use super::{AgentSettings, own_address};
 use crate::io::peer::{Handler, PeerCallKind};
 use crate::services::coordinator::Coordinator;
-use crate::services::read::ZoneCache;
+use crate::services::read::{InlineReader, ZoneCache};
 
 pub struct PeerPort {
     pub listener: TcpListener,
@@ -49,6 +49,7 @@ impl PeerPort {
 pub struct Services {
     pub coordinator: Arc<Coordinator>,
     pub zone: Arc<ZoneCache>,
+    pub inline: Arc<InlineReader>,
 }
 
 #[async_trait]
@@ -58,6 +59,7 @@ impl Handler for Services {
             PeerCallKind::Ping => None,
             PeerCallKind::Group => self.coordinator.serve_peer(&request).await,
             PeerCallKind::Chunk => self.zone.serve_peer(&request).await,
+            PeerCallKind::Attached => self.inline.serve_peer(&request).await,
             PeerCallKind::Reach => Some(self.coordinator.serve_reach().await),
         }
     }

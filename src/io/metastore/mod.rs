@@ -17,12 +17,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::Bytes;
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use uuid::Uuid;
 
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, ProducerId, Timestamp};
-use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
 use crate::pure::object::Generation;
 use crate::runtime::clock::Slew;
 
@@ -89,6 +90,15 @@ pub trait JournalStore: Send + Sync {
     /// A page of the entries after `known`. Only one caller at a time reads or appends.
     async fn read(&self, known: Position) -> Result<Page>;
 
+    /// The same, while an append is under way.
+    async fn read_aside(&self, known: Position) -> Result<Page>;
+
+    /// Whether entries may have attachments. They save nothing where a single agent reads the journal.
+    fn takes_attachments(&self) -> bool;
+
+    /// The bytes of each batch, if the journal still holds its entry.
+    async fn attached(&self, batches: &[Attached]) -> Result<Vec<Option<Bytes>>>;
+
     /// Appends an entry durably, then reads as `read` does.
     async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)>;
 
@@ -141,6 +151,8 @@ impl Identity {
 pub struct NewEntry<'a> {
     pub stamp: i64,
     pub body: &'a [u8],
+    /// Stored beside the entry, and left out of the pages that agents read. It may be empty.
+    pub attachment: &'a [u8],
     /// The append is refused unless the database's clock is in this range.
     pub clock: RangeInclusive<Timestamp>,
 }

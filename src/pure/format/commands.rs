@@ -6,6 +6,7 @@ use super::v1::coordination::*;
 use super::v1::entries::*;
 use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, TransactionalId};
 use super::v1::outcomes::*;
+use super::v2::attachments::CommitAttached;
 use super::v2::holes::JumpV2;
 use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::removals::*;
@@ -107,6 +108,7 @@ commands! {
     AbortOverdueV2 -> Vec<TransactionalId>, since V2;
     ExpireTransactionalIdsV2 -> usize, since V2;
     JumpV2 -> (), since V2;
+    CommitAttached -> Vec<BatchOutcome>, since V2;
 }
 
 impl Since for Command {

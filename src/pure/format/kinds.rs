@@ -92,5 +92,7 @@ growing! {
         Reach since V1,
         /// Part of a recent object, from the agent that caches that part for the zone.
         Chunk since V1,
+        /// Inline batches, from their writer or from the agent that gets them for the zone.
+        Attached since V2,
     }
 }

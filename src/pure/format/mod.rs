@@ -42,12 +42,23 @@ use layouts;
 impl Layout for v1::entries::Entry {
     const SINCE: Version = Version::V1;
 
+    fn decode_as(version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
+        match Self::decode_front_as(version, bytes)? {
+            (entry, []) => Ok(entry),
+            _ => Err(Unreadable::Malformed),
+        }
+    }
+}
+
+impl v1::entries::Entry {
+    /// The entry that `bytes` begin with, and the bytes after it.
+    ///
     /// Refuses an entry that holds a command newer than the entry's own version. An older release would find such an
     /// entry malformed, so this release must too, or the two would reach different ledgers.
-    fn decode_as(version: Version, bytes: &[u8]) -> Result<Self, Unreadable> {
-        let entry: Self = decode(bytes)?;
+    pub fn decode_front_as(version: Version, bytes: &[u8]) -> Result<(Self, &[u8]), Unreadable> {
+        let (entry, rest): (Self, _) = decode_front(bytes)?;
         entry.commands.iter().try_for_each(|dated| version.admits(&dated.command)).or(Err(Unreadable::Malformed))?;
-        Ok(entry)
+        Ok((entry, rest))
     }
 }
 

@@ -1,10 +1,9 @@
 //! What a checkpoint must write, and what may leave memory once it has.
 
-use super::{Aborted, IndexChange, IndexRow, Ledger, Partition, Position, SpillNames, Stage};
+use super::{Aborted, IndexChange, IndexRow, Ledger, Partition, Position, Spill, SpillNames, Stage};
 use crate::pure::format;
 use crate::pure::format::{NeedsFormat, RowKind};
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, TopicId};
-use crate::pure::object::IngestObject;
 
 /// The changes that take the stored checkpoint from entry `previous` to entry `through`.
 #[derive(Debug, Default)]
@@ -16,7 +15,7 @@ pub struct Checkpoint {
     /// A row for each partition that grew.
     pub index: IndexChange,
     /// The objects that now hold the inline batches. They must be in the bucket before the rest is written.
-    pub spilled: Vec<IngestObject>,
+    pub spilled: Vec<Spill>,
     /// The new log start offset of each partition whose start moved, and `Offset::MAX` for each deleted partition.
     pub cutoffs: Vec<(PartitionId, Offset)>,
     pub aborted: Vec<(PartitionId, Aborted)>,

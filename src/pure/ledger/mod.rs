@@ -44,8 +44,9 @@ pub use self::documents::fields_bytes;
 pub use self::entry::Applied;
 pub use self::groups::StoredGroup;
 pub use self::index::{IndexChange, IndexRow, Stage};
+pub use self::inline::InlineBytes;
 pub use self::partition::Partition;
-pub use self::spill::SpillNames;
+pub use self::spill::{Spill, SpillNames};
 pub use self::table::Found;
 pub use self::topics::Topic;
 pub use self::transactions::Aborted;
@@ -58,6 +59,7 @@ pub use crate::pure::format::v1::rows::{
     CommittedOffset, DocumentVersion, Fields, OffsetAndMetadata, RegistryKey, Revision, Transaction,
     TransactionMetadata,
 };
+pub use crate::pure::format::v2::attachments::*;
 pub use crate::pure::format::v2::header::Parameters;
 pub use crate::pure::format::v2::holes::JumpV2;
 pub use crate::pure::format::v2::limits::*;

@@ -22,6 +22,10 @@ pub struct Harness {
 }
 
 impl Ledger {
+    pub fn decode_entry(&self, body: &[u8], time: Timestamp) -> Result<Entry, crate::pure::format::Unreadable> {
+        self.decode_with_attachment(body, time).map(|(entry, _)| entry)
+    }
+
     /// All the state that outcomes can depend on, derived values included, as text for comparing two ledgers.
     pub fn into_image(mut self) -> String {
         self.release_through(EntryNumber::MAX);

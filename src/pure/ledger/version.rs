@@ -1,7 +1,7 @@
 //! The cluster's format version. Agents write nothing newer, so any release that knows it can take over.
 
 use super::{Command, Entry, Ledger, RaiseFormat};
-use crate::pure::format::{self, Apply, Unreadable, Version};
+use crate::pure::format::{Apply, Unreadable, Version};
 use crate::pure::ids::Timestamp;
 
 impl Apply<Ledger> for RaiseFormat {
@@ -18,20 +18,27 @@ impl Ledger {
 
     /// Decodes the next entry. An entry that would raise the format beyond what this release knows counts as
     /// unreadable. Otherwise this agent would go on applying entries without knowing the new format's rules.
-    pub fn decode_entry(&self, body: &[u8], time: Timestamp) -> Result<Entry, Unreadable> {
-        let entry: Entry = format::decode_versioned(body)?;
+    ///
+    /// Also gives the entry's attachment, which follows it in `body` either whole or not at all.
+    pub fn decode_with_attachment<'a>(&self, body: &'a [u8], time: Timestamp) -> Result<(Entry, &'a [u8]), Unreadable> {
+        let (entry, attachment) = Entry::decode_front_as(Version::of(body)?, &body[size_of::<Version>()..])?;
+        let whole = entry.attached_ranges().last().map_or(0, |last| last.end() as usize);
+        if ![0, whole].contains(&attachment.len()) {
+            return Err(Unreadable::Malformed);
+        }
         for dated in entry.commands.iter().filter(|dated| self.time().max(time) <= dated.deadline) {
             if let Command::RaiseFormat(RaiseFormat { to }) = dated.command {
                 to.max(self.format()).check_known()?;
             }
         }
-        Ok(entry)
+        Ok((entry, attachment))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pure::format;
     use crate::pure::ids::TopicId;
     use crate::pure::ledger::testing::Harness;
     use crate::pure::ledger::{DeletedTopic, Limit, LimitRefusal, SetLimit};

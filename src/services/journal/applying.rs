@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use bytes::Bytes;
+
 use super::follower::FollowError;
 use crate::io::metastore::StoredEntry;
 use crate::pure::ids::Timestamp;
@@ -14,6 +16,8 @@ pub struct Decoded {
     time: Timestamp,
     /// `None` if an operator has emptied it, which every agent skips alike.
     pub entry: Option<Entry>,
+    /// Empty unless it came with the entry, as it does from a backup.
+    attachment: Bytes,
 }
 
 impl Decoded {
@@ -22,13 +26,14 @@ impl Decoded {
         tracing::trace!(entry = position.number, "reading a journal entry");
         if stored.body.is_empty() {
             tracing::warn!(entry = position.number, "skipping an emptied journal entry");
-            return Ok(Decoded { position, time: stored.time, entry: None });
+            return Ok(Decoded { position, time: stored.time, entry: None, attachment: Bytes::new() });
         }
         // Skipping an unreadable entry would lose the records in it. Their offsets would be given out again, and their
         // objects would look like orphans and be deleted.
-        let entry = ledger.decode_entry(&stored.body, stored.time);
-        let entry = entry.map_err(|why| FollowError::Unreadable(format!("journal entry {}", position.number), why))?;
-        Ok(Decoded { position, time: stored.time, entry: Some(entry) })
+        let decoded = ledger.decode_with_attachment(&stored.body, stored.time);
+        let (entry, attachment) =
+            decoded.map_err(|why| FollowError::Unreadable(format!("journal entry {}", position.number), why))?;
+        Ok(Decoded { position, time: stored.time, entry: Some(entry), attachment: Bytes::copy_from_slice(attachment) })
     }
 
     /// A panic ends the process on the spot. Unwinding would release the ledger's lock, and other tasks would serve
@@ -37,7 +42,12 @@ impl Decoded {
         let number = self.position.number;
         let apply = || {
             assert!(!(self.is_marked() && Pretence::Crash.is_on()), "a pretended bug");
-            ledger.apply(self.position, self.time, self.entry)
+            let writer = self.entry.as_ref().map(|entry| entry.writer);
+            let applied = ledger.apply(self.position, self.time, self.entry);
+            if let Some(writer) = writer {
+                ledger.locate_attachment(writer, &self.attachment);
+            }
+            applied
         };
         catch_unwind(AssertUnwindSafe(apply)).unwrap_or_else(|_| {
             tracing::error!(

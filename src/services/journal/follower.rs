@@ -1,5 +1,6 @@
 //! Applies pages of the journal to the ledger, and reloads it when the journal does not continue it.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
@@ -39,8 +40,8 @@ pub struct Followed {
 }
 
 pub(super) struct Follower {
-    shared: Arc<Shared>,
-    store: Arc<dyn JournalStore>,
+    pub shared: Arc<Shared>,
+    pub store: Arc<dyn JournalStore>,
     metrics: Arc<Metrics>,
     /// The writer and counter of the entry whose outcomes are wanted.
     pub awaited: Option<(Incarnation, u64)>,
@@ -118,6 +119,11 @@ impl Follower {
         self.follow(page, asked).await
     }
 
+    /// Whether a page is of the history that the ledger has followed so far.
+    pub fn is_continued_by(&self, page: &Page) -> bool {
+        page.anchor == Some(self.position().stamp) && page.checkpointed >= self.released
+    }
+
     /// Takes in a page that was asked for at the given moment, from the ledger's present position.
     pub async fn follow(&mut self, page: Page, asked: Instant) -> Result<Followed, FollowError> {
         let known = self.position();
@@ -125,7 +131,7 @@ impl Follower {
             tracing::warn!(entry = known.number, "fell behind the trimmed journal; reloading from the checkpoint");
             return self.reload("trimmed").await;
         }
-        if page.anchor != Some(known.stamp) || page.checkpointed < self.released {
+        if !self.is_continued_by(&page) {
             tracing::error!(
                 applied = known.number,
                 head = page.head,
@@ -153,7 +159,7 @@ impl Follower {
         followed.caught_up = self.position().number >= page.head;
         self.loss.take_if(|loss| self.shared.ledger.read().has_jumped_after(loss.until));
         if followed.caught_up && self.loss.is_none() {
-            self.shared.progress.send_modify(|progress| progress.caught_up = Some(asked));
+            self.shared.progress.send_modify(|progress| progress.caught_up = progress.caught_up.max(Some(asked)));
         }
         Ok(followed)
     }
@@ -209,13 +215,18 @@ impl Follower {
         if checkpointed != previous {
             self.shared.progress.send_modify(|progress| progress.checkpointed = checkpointed);
         }
-        let (applied, reindexed) = {
+        let trimmed = self.shared.trimmed.load(Ordering::Relaxed).min(checkpointed);
+        let (applied, reindexed, refers_to_trimmed) = {
             let ledger = self.shared.ledger.read();
-            (ledger.position().number, ledger.reindexed())
+            (ledger.position().number, ledger.reindexed(), ledger.inlined().has_any_through(trimmed))
         };
         let older = previous.min(checkpointed);
         let release = if std::mem::replace(&mut self.reindexed, reindexed) != reindexed {
             // Once rows have been rewritten, what memory holds of them names objects that will be deleted.
+            Some(checkpointed)
+        } else if refers_to_trimmed {
+            // On a quiet cluster the journal is trimmed before another checkpoint comes. Readers must then find the
+            // attached batches where they were spilled.
             Some(checkpointed)
         } else if checkpointed != previous {
             Some(older)

@@ -1,7 +1,9 @@
 //! Keeps this agent's copy of the ledger: follows the journal, and appends commands to it.
 
 mod agreement;
+mod appending;
 mod applying;
+mod attachments;
 mod backlog;
 mod follower;
 mod loss;
@@ -15,6 +17,7 @@ mod tests;
 mod watches;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
@@ -28,12 +31,14 @@ use crate::pure::ledger::{Dated, Ledger, Limit, Operation};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_TIMEOUT, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
+use attachments::AttachedCache;
 use backlog::Pressure;
 use follower::Follower;
 use proposals::Proposal;
 use watches::Watches;
 
 pub use applying::Decoded;
+pub use attachments::attached_sets;
 pub use sequencer::Sequencer;
 pub use watches::Watch;
 
@@ -61,6 +66,7 @@ pub struct Stale;
 #[derive(Clone)]
 pub struct Journal {
     shared: Arc<Shared>,
+    store: Arc<dyn JournalStore>,
     proposals: mpsc::Sender<Proposal>,
 }
 
@@ -70,7 +76,12 @@ struct Shared {
     progress: watch::Sender<Progress>,
     /// The latest moment as of which somebody needs the ledger.
     wanted: Mutex<Instant>,
+    /// The same for barriers alone, which somebody waits for. A notification only asks.
+    awaited: Mutex<Instant>,
     wake_sequencer: Notify,
+    attached: AttachedCache,
+    /// The newest entry whose attachment was asked for in vain.
+    trimmed: AtomicI64,
     pressure: watch::Sender<Pressure>,
 }
 
@@ -80,6 +91,21 @@ impl Shared {
         let mut wanted = self.wanted.lock();
         *wanted = moment.max(*wanted);
         self.wake_sequencer.notify_one();
+    }
+
+    fn request_barrier(&self, moment: Instant) {
+        {
+            let mut awaited = self.awaited.lock();
+            *awaited = moment.max(*awaited);
+        }
+        self.request(moment);
+    }
+
+    /// Returns once a barrier is waiting. Only the sequencer may call this.
+    async fn barrier_waits(&self) {
+        while self.progress.borrow().caught_up >= Some(*self.awaited.lock()) {
+            self.wake_sequencer.notified().await;
+        }
     }
 }
 
@@ -106,7 +132,10 @@ impl Journal {
             watches: Arc::default(),
             progress: watch::Sender::default(),
             wanted: Mutex::new(Instant::now()),
+            awaited: Mutex::new(Instant::now()),
             wake_sequencer: Notify::new(),
+            attached: AttachedCache::default(),
+            trimmed: AtomicI64::new(0),
             pressure: watch::Sender::default(),
         });
         let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
@@ -114,7 +143,7 @@ impl Journal {
         while !follower.read().await?.caught_up {}
         let (proposals, inbox) = mpsc::channel(MAX_WAITING_COMMANDS);
         Ok((
-            Journal { shared: shared.clone(), proposals },
+            Journal { shared: shared.clone(), store: store.clone(), proposals },
             Sequencer::new(shared, follower, store, writer, inbox, metrics),
         ))
     }
@@ -176,7 +205,7 @@ impl Journal {
             return Ok(());
         }
         let mut progress = self.shared.progress.subscribe();
-        self.shared.request(moment);
+        self.shared.request_barrier(moment);
         let decided = progress.wait_for(|progress| progress.caught_up.max(progress.failed) >= Some(moment));
         drop(timeout(DATABASE_TIMEOUT, decided).await);
         self.is_caught_up_to(moment).then_some(()).ok_or(Stale)

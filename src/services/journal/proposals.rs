@@ -2,14 +2,16 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use tokio::sync::oneshot;
 
 use super::Undecided;
 use crate::pure::config::Stored;
-use crate::pure::format;
+use crate::pure::format::{self, Version};
 use crate::pure::ids::{EntryNumber, Incarnation, Timestamp};
-use crate::pure::ledger::{Dated, Entry, Ledger, Outcome};
-use crate::pure::limits::{COMMIT_DEADLINE, ENTRY_BYTES, MAX_CLOCK_SKEW};
+use crate::pure::ledger::{Command, Dated, Entry, Ledger, Outcome};
+use crate::pure::limits::{COMMIT_DEADLINE, ENTRY_BYTES, MAX_CLOCK_SKEW, UNATTACHED_BYTES};
+use crate::pure::object::ByteRange;
 
 type Reply = oneshot::Sender<Result<Outcome, Undecided>>;
 
@@ -37,6 +39,9 @@ pub fn expire(waiting: &mut VecDeque<Proposal>, now: Timestamp) {
 /// The one entry that this agent is trying to append. It is resent until its fate is known.
 pub struct InFlight {
     pub body: Vec<u8>,
+    pub attachment: Bytes,
+    /// The places of the batches in the attachment.
+    pub attached: Vec<ByteRange>,
     replies: Vec<Reply>,
     last_deadline: Timestamp,
     /// An append of it has ended in an error, so the journal may hold it.
@@ -57,7 +62,9 @@ impl InFlight {
         writer: Incarnation,
         counter: u64,
         ledger: &Ledger,
+        takes_attachments: bool,
     ) -> Option<InFlight> {
+        let (may_attach, mut attachment) = (takes_attachments && ledger.format() >= Version::V2, Vec::new());
         let (mut commands, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
         while bytes < ENTRY_BYTES
             && let Some(Proposal { dated, reply }) = waiting.pop_front()
@@ -68,12 +75,23 @@ impl InFlight {
                 continue;
             }
             bytes += format::encoded_len(&dated);
-            commands.push(dated);
+            commands.push(if may_attach { attach(dated, &mut attachment) } else { dated });
             replies.push(reply);
         }
         let last_deadline = commands.iter().map(|dated| dated.deadline).max()?;
-        let body = ledger.format().encode(&Entry { writer, counter, digest: ledger.digest(), commands });
-        Some(InFlight { body, replies, last_deadline, in_doubt: false, confirmed: None, outcomes: None })
+        let entry = Entry { writer, counter, digest: ledger.digest(), commands };
+        let (body, attached) = (ledger.format().encode(&entry), entry.attached_ranges().collect());
+        attachment.shrink_to_fit();
+        Some(InFlight {
+            body,
+            attachment: attachment.into(),
+            attached,
+            replies,
+            last_deadline,
+            in_doubt: false,
+            confirmed: None,
+            outcomes: None,
+        })
     }
 
     /// Whether there is nothing more to wait for, with the ledger at `position`.
@@ -87,7 +105,30 @@ impl InFlight {
         let otherwise = if surely_absent { Undecided::NotApplied } else { Undecided::Unknown };
         let mut outcomes = self.outcomes.filter(|_| self.confirmed.is_some()).into_iter().flatten();
         for reply in self.replies {
-            _ = reply.send(outcomes.next().map_or(Err(otherwise), |outcome| outcome.ok_or(Undecided::NotApplied)));
+            _ = reply.send(
+                outcomes.next().map_or(Err(otherwise), |outcome| outcome.map(as_proposed).ok_or(Undecided::NotApplied)),
+            );
         }
+    }
+}
+
+/// Moves the bytes of inline batches out of their command, and into the entry's attachment.
+fn attach(Dated { deadline, command }: Dated, attachment: &mut Vec<u8>) -> Dated {
+    let command = match command {
+        Command::CommitInline(inline)
+            if inline.batches.iter().map(|batch| batch.bytes.len()).sum::<usize>() > UNATTACHED_BYTES =>
+        {
+            inline.attach_to(attachment).into()
+        }
+        other => other,
+    };
+    Dated { deadline, command }
+}
+
+/// Undoes `attach` for the proposer, who expects the outcome of the command that it submitted.
+fn as_proposed(outcome: Outcome) -> Outcome {
+    match outcome {
+        Outcome::CommitAttached(batches) => Outcome::CommitInline(batches),
+        other => other,
     }
 }

@@ -12,7 +12,7 @@ use super::Shared;
 use super::follower::{FollowError, Followed, Follower};
 use super::proposals::{self, InFlight, Proposal};
 use crate::io::metastore::{JournalStore, NewEntry, StoreError};
-use crate::pure::ids::Incarnation;
+use crate::pure::ids::{Incarnation, Timestamp};
 use crate::pure::ledger::{Command, Dated, Entry, Jump, Reindex};
 use crate::pure::limits::{COMMIT_DEADLINE, DATABASE_RETRY, JOURNAL_POLL, MAX_CLOCK_SKEW, MAX_WAITING_COMMANDS};
 use crate::runtime::clock;
@@ -114,7 +114,8 @@ impl Sequencer {
             self.counter += 1;
             self.follower.awaited = Some((self.writer, self.counter));
             let ledger = self.shared.ledger.read();
-            self.in_flight = InFlight::gather(&mut self.waiting, self.writer, self.counter, &ledger);
+            self.in_flight =
+                InFlight::gather(&mut self.waiting, self.writer, self.counter, &ledger, self.store.takes_attachments());
         }
         self.metrics.journal_waiting_commands.set((self.waiting.len() + self.inbox.len()) as i64);
     }
@@ -130,32 +131,41 @@ impl Sequencer {
             self.metrics.journal_read_seconds.observe(began.elapsed().as_secs_f64());
             return followed;
         };
-        let now = clock::now();
-        let entry = NewEntry {
-            stamp: rand::random(),
-            body: &in_flight.body,
-            clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW,
-        };
-        let allowed = entry.clock.clone();
-        let attempt = self.metrics.duties.begin(Duty::APPEND);
-        let result = self.store.append(self.follower.position(), entry).await;
-        attempt.end(
-            &result.as_ref().map_err(ToString::to_string).and_then(|(it, _)| it.number.ok_or_else(|| REFUSED.into())),
-        );
-        let (appended, page) = result.inspect_err(|_| in_flight.in_doubt = true)?;
-        in_flight.confirmed = appended.number;
-        if appended.number.is_some() {
-            self.metrics.journal_appends.inc();
-            self.metrics.journal_appended_bytes.inc_by(in_flight.body.len() as u64);
-            self.metrics.journal_append_seconds.observe(began.elapsed().as_secs_f64());
-        } else if !allowed.contains(&appended.clock) {
-            tracing::error!(
-                skew_ms = now.0 - appended.clock.0,
-                "this clock and the database's disagree, so writes are refused; synchronize them"
-            );
-            sleep(DATABASE_RETRY).await;
+        let (stamp, sent) = (rand::random(), clock::now());
+        for range in &in_flight.attached {
+            let batch = in_flight.attachment.slice(range.start as usize..range.end() as usize);
+            self.shared.attached.insert(stamp, *range, batch);
         }
-        self.follower.follow(page, began).await
+        let entry = NewEntry {
+            stamp,
+            body: &in_flight.body,
+            attachment: &in_flight.attachment,
+            clock: sent - MAX_CLOCK_SKEW..=sent + MAX_CLOCK_SKEW,
+        };
+        // Any error from here on leaves it open whether the journal has the entry.
+        let was_in_doubt = std::mem::replace(&mut in_flight.in_doubt, true);
+        let append = self.store.append(self.follower.position(), entry);
+        let attempt = self.metrics.duties.begin(Duty::APPEND);
+        let mut replied = self.follower.await_append(append).await?;
+        let result = replied.result.as_ref().map_err(ToString::to_string);
+        attempt.end(&result.and_then(|(appended, _)| appended.number.ok_or_else(|| REFUSED.into())));
+        // These count even if the append's own reply is lost, since the entry will not be applied again.
+        in_flight.outcomes = replied.outcomes.take().or(in_flight.outcomes.take());
+        if let Ok((appended, _)) = &replied.result {
+            (in_flight.in_doubt, in_flight.confirmed) = (was_in_doubt, appended.number);
+            if appended.number.is_some() {
+                self.metrics.journal_appends.inc();
+                self.metrics.journal_appended_bytes.inc_by((in_flight.body.len() + in_flight.attachment.len()) as u64);
+                self.metrics.journal_append_seconds.observe(began.elapsed().as_secs_f64());
+            } else if let Some(skew_ms) = skew(sent, appended.clock, clock::now()) {
+                tracing::error!(
+                    skew_ms,
+                    "this clock and the database's disagree, so writes are refused; synchronize them"
+                );
+                sleep(DATABASE_RETRY).await;
+            }
+        }
+        self.follower.follow_reply(replied, began).await
     }
 
     /// Goes before all of this agent's commands, so it has a writer of its own.
@@ -164,7 +174,12 @@ impl Sequencer {
         self.store.skip_node_ids(Jump::node_floor(now)).await?;
         let entry = Entry::of(Incarnation(Uuid::new_v4()), jump, now + COMMIT_DEADLINE, digest);
         let body = &self.shared.ledger.read().format().encode(&entry);
-        let entry = NewEntry { stamp: rand::random(), body, clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW };
+        let entry = NewEntry {
+            stamp: rand::random(),
+            body,
+            attachment: &[],
+            clock: now - MAX_CLOCK_SKEW..=now + MAX_CLOCK_SKEW,
+        };
         let (appended, page) = self.store.append(self.follower.position(), entry).await?;
         match appended.number {
             Some(entry) => tracing::warn!(entry, "offsets and ids have jumped past any that were lost"),
@@ -202,6 +217,15 @@ impl Sequencer {
     }
 }
 
+/// How many milliseconds this clock is ahead of the database's, if that is surely too far either way.
+///
+/// The database read its clock at some time between `sent` and `answered`. On a busy machine those can be many seconds
+/// apart. It then refuses the append although both clocks are right, and the append is simply sent again.
+fn skew(sent: Timestamp, database: Timestamp, answered: Timestamp) -> Option<i64> {
+    let nearest = database.max(sent).min(answered.max(sent));
+    (!(nearest - MAX_CLOCK_SKEW..=nearest + MAX_CLOCK_SKEW).contains(&database)).then(|| nearest.0 - database.0)
+}
+
 /// Turns other agents' notifications into requests to catch up.
 async fn listen(store: Arc<dyn JournalStore>, shared: Arc<Shared>) -> Infallible {
     loop {
@@ -209,5 +233,17 @@ async fn listen(store: Arc<dyn JournalStore>, shared: Arc<Shared>) -> Infallible
         if hint.is_none_or(|number| number > shared.ledger.read().position().number) {
             shared.request(Instant::now());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_append_is_not_taken_for_a_wrong_clock() {
+        let skew = |database, answered| skew(Timestamp(100_000), Timestamp(database), Timestamp(answered));
+        assert_eq!([skew(107_000, 107_001), skew(107_000, 130_000), skew(111_000, 107_000)], [None; 3]);
+        assert_eq!([skew(107_000, 100_001), skew(94_000, 130_000)], [Some(-6999), Some(6000)]);
     }
 }

@@ -14,7 +14,7 @@ use crate::pure::ledger::{
 use crate::pure::limits::LEDGER_PAGE_ROWS;
 
 async fn append_raw(store: &Store, known: Position, body: &[u8]) {
-    let entry = NewEntry { stamp: 1, body, clock: Timestamp(0)..=Timestamp(i64::MAX) };
+    let entry = NewEntry { stamp: 1, body, attachment: &[], clock: Timestamp(0)..=Timestamp(i64::MAX) };
     assert!(store.append(known, entry).await.unwrap().0.number.is_some());
 }
 

@@ -3,6 +3,7 @@
 mod aborts;
 mod download;
 mod index;
+mod inline;
 pub mod lag;
 mod search;
 pub mod spans;
@@ -26,6 +27,7 @@ use crate::runtime::budget::{Budget, Reservation};
 pub use aborts::Aborts;
 pub use download::{check, get};
 pub use index::Index;
+pub use inline::InlineReader;
 pub use tiers::Tiers;
 pub use zone::ZoneCache;
 
@@ -36,6 +38,8 @@ pub enum ReadError {
     Gone,
     #[error("cannot read the index: {0}")]
     Index(String),
+    #[error("cannot read inline batches from the database: {0}")]
+    Inline(String),
     #[error("the index of {partition} lacks offset {offset}")]
     Unindexed { partition: PartitionId, offset: Offset },
     #[error("cannot download {key}: {cause}")]

@@ -18,11 +18,17 @@ impl Reader {
         mut offsets: Range<Offset>,
         time: Timestamp,
     ) -> Result<Option<Stamped>, ReadError> {
+        let mut may_refresh = true;
         while let Some(extent) = self.index.first_reaching(partition, offsets.clone(), time).await? {
-            if let Some(found) = self.search(extent, offsets.start, time).await? {
-                return Ok(Some(found));
+            match self.search(extent, offsets.start, time).await {
+                Ok(None) => offsets.start = extent.end_offset,
+                // The records may have been spilled or merged since their place was looked up.
+                Err(ReadError::Missing { .. }) if may_refresh => {
+                    may_refresh = false;
+                    self.index.refresh(&[partition]).await;
+                }
+                found => return found,
             }
-            offsets.start = extent.end_offset;
         }
         Ok(None)
     }

@@ -9,27 +9,26 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foyer::Cache;
-use futures::future::{self, Either, Shared, join_all, try_join_all};
+use futures::future::{self, Either, Shared, join, join_all, try_join_all};
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::download::{check, get};
-use super::{ReadError, ZoneCache, spans};
+use super::{InlineReader, ReadError, ZoneCache, spans};
 use crate::io::bucket::Bucket;
 use crate::io::cache::{self, DiskTier, ExtentKey, MemoryTier, Ready};
-use crate::pure::ledger::{Extent, Position, Source};
+use crate::pure::ledger::{Extent, Source};
 use crate::pure::limits::{PARALLEL_DOWNLOADS, SPAN_GAP_BYTES, TAIL_AGE, ZONE_CACHE_AGE};
 use crate::pure::object::{ByteRange, ObjectId, Scattered};
 use crate::runtime::budget::{Budget, Memory};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
-use crate::services::journal::Journal;
 
 type Loaded = Result<Ready<Bytes>, ReadError>;
 
 pub struct Tiers {
-    journal: Journal,
+    inline: Arc<InlineReader>,
     memory: Arc<MemoryTier>,
     disk: Arc<DiskTier>,
     bucket: Arc<Bucket>,
@@ -44,7 +43,7 @@ pub struct Tiers {
 
 impl Tiers {
     pub fn new(
-        journal: Journal,
+        inline: Arc<InlineReader>,
         memory: Arc<MemoryTier>,
         disk: Arc<DiskTier>,
         zone: Arc<ZoneCache>,
@@ -53,7 +52,7 @@ impl Tiers {
         metrics: Arc<Metrics>,
     ) -> Tiers {
         Tiers {
-            journal,
+            inline,
             memory,
             disk,
             bucket,
@@ -99,11 +98,11 @@ impl Tiers {
     }
 
     pub async fn load(self: &Arc<Self>, extents: &[Extent]) -> Vec<Result<Ready, ReadError>> {
-        let (mut found, mut missing) = (Vec::with_capacity(extents.len()), Vec::new());
+        let (mut found, mut inline, mut missing) = (Vec::with_capacity(extents.len()), Vec::new(), Vec::new());
         for (place, extent) in extents.iter().enumerate() {
-            if let Source::Inline { entry, place: batch, .. } = extent.source {
+            if let Source::Inline { .. } = extent.source {
                 self.metrics.extent_reads.inc("memory");
-                found.push((place, self.inline(entry, batch, extent).map(Ready::from)));
+                inline.push((place, *extent));
             } else if let Some(ready) = self.memory.get(extent) {
                 self.metrics.extent_reads.inc("memory");
                 found.push((place, Ok(ready.into())));
@@ -115,17 +114,21 @@ impl Tiers {
                 missing.push((place, *extent));
             }
         }
-        found.extend(self.download(missing).await.into_iter().map(|(place, loaded)| (place, loaded.map(Ready::from))));
+        let (inline, downloaded) = join(self.inline(inline), self.download(missing)).await;
+        found.extend(inline.into_iter().chain(downloaded).map(|(place, loaded)| (place, loaded.map(Ready::from))));
         found.sort_by_key(|(place, _)| *place);
         found.into_iter().map(|(_, ready)| ready).collect()
     }
 
-    /// The batch is missing if it has been spilled since its extent was looked up.
-    fn inline(&self, entry: Position, place: u32, extent: &Extent) -> Loaded {
-        let key = || format!("in journal entry {}", entry.number);
-        let bytes = self.journal.ledger().inlined().get(entry, place).map(|batch| batch.bytes.to_vec());
-        let bytes = bytes.ok_or_else(|| ReadError::Missing { key: key() })?;
-        Ready::fill(bytes, extent).ok_or_else(|| ReadError::Damaged { key: key() })
+    async fn inline(&self, wanted: Vec<(usize, Extent)>) -> Vec<(usize, Loaded)> {
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        let batches = self.inline.read(&Vec::from_iter(wanted.iter().map(|(_, extent)| *extent))).await;
+        let ready = |batch: Result<Bytes, ReadError>, extent: &Extent| {
+            Ready::fill(batch?.to_vec(), extent).ok_or_else(|| ReadError::Damaged { key: "in the journal".into() })
+        };
+        wanted.iter().zip(batches).map(|((place, extent), batch)| (*place, ready(batch, extent))).collect()
     }
 
     /// Downloads numbered extents, object by object.

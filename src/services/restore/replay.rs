@@ -161,10 +161,12 @@ impl<'a> Replay<'a> {
         let names = SpillNames { generation, nonce: rand::random() };
         let Some(checkpoint) = self.ledger.checkpoint_after(self.checkpointed.0, names)? else { return Ok(()) };
         // Inline batches come out of the backup itself.
-        let is_spilled = |id: &ObjectId| checkpoint.spilled.iter().any(|object| object.manifest.object == *id);
+        let is_spilled = |id: &ObjectId| checkpoint.spilled.iter().any(|spill| spill.id == *id);
+        let objects: Option<Vec<_>> = checkpoint.spilled.iter().map(|spill| spill.fill(Vec::new())).collect();
+        let objects = objects.context("the backup lacks the bytes of some inline batches")?;
         self.needed.extend(checkpoint.index.usage().into_keys().filter(|id| !is_spilled(id)));
         if let Some(into) = &mut self.into {
-            into.bucket.put_all(&checkpoint.spilled).await?;
+            into.bucket.put_all(&objects).await?;
             into.database.write_checkpoint(&checkpoint).await?;
         }
         self.checkpointed = (checkpoint.through.number, self.ledger.time());

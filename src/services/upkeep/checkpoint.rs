@@ -54,7 +54,7 @@ impl Checkpoints<'_> {
         let previous = self.journal.checkpointed();
         let names = SpillNames { generation: self.generation, nonce: rand::random() };
         let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names)? else { return Ok(()) };
-        self.bucket.put_all(&checkpoint.spilled).await?;
+        self.journal.spill(&checkpoint.spilled, self.bucket).await?;
         for stage in checkpoint.index.added.iter_mut().filter_map(|row| row.stage.as_mut()) {
             stage.due = period_end(stage.due, self.merge_after);
         }

@@ -94,6 +94,7 @@ pub fn every_command() -> Vec<Vec<u8>> {
     it.run(DeleteTopicV2 { id }).unwrap();
     it.run(PurgeDeletedTopics);
     it.run(JumpV2 { lost_until: NOW + Duration::from_secs(1), reached: vec![(PARTITION, 3)], gap: 4 });
+    it.run(CommitAttached { start: 0, batches: vec![(PARTITION, summary)] });
     it.journal
 }
 

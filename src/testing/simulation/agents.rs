@@ -15,14 +15,19 @@ use crate::io::peer::{PeerKey, Peers};
 use crate::pure::format::Version;
 use crate::pure::group::{self, Settings};
 use crate::pure::ids::{Incarnation, Timestamp};
+use crate::pure::ledger::{Spill, SpillNames};
+use crate::pure::object::{Generation, IngestObject};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::{self, Access};
 use crate::services::cluster::{Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
+use crate::services::read::InlineReader;
 
 const AGENTS: usize = 3;
+/// Tells spilled objects, which have bytes, from the clients' objects, which have only names.
+pub const SPILLED: Generation = 1;
 pub const SESSION: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -43,6 +48,7 @@ struct Process {
 pub struct Agent {
     pub id: Incarnation,
     pub journal: Journal,
+    pub inline: Arc<InlineReader>,
     pub coordinator: Arc<Coordinator>,
     cluster: Arc<Cluster>,
 }
@@ -153,8 +159,9 @@ impl World {
         let open =
             access::Settings { enforcement: Default::default(), connections_per_address: 1, connections_per_user: 1 };
         let access = Arc::new(Access::without_rules(journal.clone(), open, metrics.clone()));
+        let inline = Arc::new(InlineReader::new(journal.clone(), cluster.clone(), peers.clone(), metrics.clone()));
         let coordinator = Coordinator::new(journal.clone(), cluster.clone(), peers, access, settings, metrics.clone());
-        let agent = Rc::new(Agent { id, journal, coordinator: coordinator.clone(), cluster: cluster.clone() });
+        let agent = Rc::new(Agent { id, journal, inline, coordinator: coordinator.clone(), cluster: cluster.clone() });
         process.agent.replace(Some(agent.clone()));
 
         let world = self.clone();
@@ -173,14 +180,25 @@ impl World {
             if journal.barrier().await.is_err() {
                 continue;
             }
-            let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), Default::default()).unwrap();
-            if let Some(checkpoint) = checkpoint {
-                drop(link.call(|database| database.write_checkpoint(checkpoint)).await);
+            let names = SpillNames { generation: SPILLED, nonce: self.dice.uuid().as_u64_pair().0 };
+            let checkpoint = journal.ledger().checkpoint_after(journal.checkpointed(), names).unwrap();
+            if let Some(checkpoint) = checkpoint
+                && let Some(spilled) = fill(journal, &checkpoint.spilled).await
+            {
+                drop(link.call(|database| database.write_checkpoint(checkpoint, spilled)).await);
             }
             let aborted = journal.abort_overdue_transactions(clock::now()).await;
             aborted.iter().flatten().for_each(|_| self.dice.count("transactions timed out"));
         }
     }
+}
+
+async fn fill(journal: &Journal, spills: &[Spill]) -> Option<Vec<IngestObject>> {
+    let mut objects = Vec::new();
+    for spill in spills {
+        objects.push(spill.fill(journal.read_attached(&spill.attached()).await.ok()?)?);
+    }
+    Some(objects)
 }
 
 impl Process {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use uuid::Uuid;
@@ -13,10 +14,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Dice, Plant, TICK};
 use crate::io::metastore::{Appended, JournalStore, NewEntry, Page, Presence, Result, StoreError, StoredEntry};
-use crate::pure::format;
+use crate::pure::format::{self, Version};
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, PartitionId, Timestamp};
-use crate::pure::ledger::{Aborted, Checkpoint, Entry, IndexRow, Ledger, Position};
-use crate::pure::object::Generation;
+use crate::pure::ledger::{Aborted, Attached, Checkpoint, Entry, IndexRow, Ledger, Position};
+use crate::pure::object::{Generation, IngestObject, ObjectId, Scattered};
 use crate::runtime::clock;
 use crate::services::journal::Decoded;
 
@@ -33,11 +34,16 @@ pub struct Database {
 pub struct Tables {
     /// From entry 0. Those before `trimmed` are never shown.
     journal: Vec<StoredEntry>,
+    attachments: BTreeMap<EntryNumber, Bytes>,
+    /// Later entries are pending, and are not shown either.
+    head: EntryNumber,
     trimmed: EntryNumber,
     checkpointed: EntryNumber,
     rows: BTreeMap<Vec<u8>, Vec<u8>>,
     pub index: Vec<IndexRow>,
     pub aborted: Vec<(PartitionId, Aborted)>,
+    /// The objects that checkpoints have spilled.
+    pub bucket: BTreeMap<ObjectId, Scattered>,
     agents: BTreeMap<Incarnation, (Timestamp, String)>,
 
     /// Has applied every entry, and never restarted.
@@ -52,6 +58,7 @@ struct Append {
     known: Position,
     stamp: i64,
     body: Vec<u8>,
+    attachment: Bytes,
     clock: RangeInclusive<Timestamp>,
 }
 
@@ -68,18 +75,19 @@ impl Database {
 
     pub fn land_stragglers(&self) {
         for (_, append) in self.stragglers.lock().extract_if(.., |(due, _)| *due <= clock::now()) {
-            self.append(append);
+            self.confirm(self.add(append));
         }
     }
 
-    fn append(&self, Append { known, stamp, mut body, clock }: Append) -> Option<EntryNumber> {
+    /// Adds a pending entry.
+    fn add(&self, Append { known, stamp, mut body, attachment, clock }: Append) -> Option<EntryNumber> {
         let (mut tables, time) = (self.tables(), clock::now());
         if !clock.contains(&time) || tables.stamp_of(known.number) != Some(known.stamp) {
             return None;
         }
         if self.plant == Some(Plant::ResendAppliesTwice) && tables.journal.iter().any(|entry| entry.body == body) {
             let writer = Incarnation(self.dice.uuid());
-            body = format::encode_versioned(&Entry { writer, ..format::decode_versioned(&body).unwrap() });
+            body = Version::of(&body).unwrap().encode(&Entry { writer, ..format::decode_versioned(&body).unwrap() });
         }
         tables.fingerprint = xxh3_64_with_seed(&body, tables.fingerprint ^ time.0.cast_unsigned());
         let stored = StoredEntry { stamp, time, body };
@@ -87,15 +95,40 @@ impl Database {
         let digest = tables.reference.digest();
         tables.hashes.push(digest.hash);
         tables.journal.push(stored);
-        self.appended.notify_waiters();
-        self.dice.count("entries");
+        if !attachment.is_empty() {
+            tables.attachments.insert(digest.number, attachment);
+            self.dice.count("entries with attachments");
+        }
+        self.dice.count(if tables.reference.format() == Version::V1 {
+            "entries at format 1"
+        } else {
+            "entries after the raise"
+        });
         Some(digest.number)
     }
 
-    fn page(&self, known: Position) -> Page {
+    /// Shows an entry, and with it all before it.
+    fn confirm(&self, added: Option<EntryNumber>) {
+        let mut tables = self.tables();
+        tables.head = tables.head.max(added.unwrap_or(0));
+        self.appended.notify_waiters();
+    }
+
+    fn attached(&self, batch: &Attached) -> Option<Bytes> {
         let tables = self.tables();
-        let is_stale = self.plant == Some(Plant::ReadsAreStale) && self.dice.chance(30);
-        let head = if is_stale { known.number.max(tables.checkpointed) } else { tables.journal.len() as i64 - 1 };
+        if tables.stamp_of(batch.entry.number) != Some(batch.entry.stamp) {
+            self.dice.count("attachments read behind the trim");
+            return None;
+        }
+        self.dice.count("attachments read");
+        let start = if self.plant == Some(Plant::AttachmentsAreShifted) { 0 } else { batch.range.start as usize };
+        Some(tables.attachments[&batch.entry.number].slice(start..start + batch.range.len as usize))
+    }
+
+    fn page(&self, known: Position, stale_under: Plant) -> Page {
+        let tables = self.tables();
+        let is_stale = self.plant == Some(stale_under) && self.dice.chance(30);
+        let head = if is_stale { known.number.max(tables.checkpointed) } else { tables.head };
         let anchor = tables.stamp_of(known.number);
         let most = if self.dice.mishap("short pages") { 1 } else { 64 };
         let numbers = (known.number + 1..=head).take(most).filter(|_| anchor.is_some());
@@ -108,7 +141,7 @@ impl Database {
     }
 
     /// Trims the journal too, far sooner than agents would.
-    pub fn write_checkpoint(&self, mut checkpoint: Checkpoint) {
+    pub fn write_checkpoint(&self, mut checkpoint: Checkpoint, mut spilled: Vec<IngestObject>) {
         let mut tables = self.tables();
         if checkpoint.previous != tables.checkpointed {
             return self.dice.count("checkpoints overtaken");
@@ -117,7 +150,12 @@ impl Database {
             Some(Plant::CheckpointDropsRows) => checkpoint.removed.clear(),
             Some(Plant::CheckpointDropsIndex) => drop(checkpoint.index.added.pop()),
             Some(Plant::CheckpointDropsAborts) => checkpoint.aborted.clear(),
+            Some(Plant::SpillIsLost) => spilled.clear(),
             _ => {}
+        }
+        for object in spilled {
+            tables.bucket.insert(object.manifest.object, object.bytes);
+            self.dice.count("objects spilled");
         }
         tables.rows.extend(checkpoint.written);
         checkpoint.removed.iter().for_each(|key| _ = tables.rows.remove(key));
@@ -190,18 +228,42 @@ impl JournalStore for Link {
     }
 
     async fn read(&self, known: Position) -> Result<Page> {
-        self.call(|database| database.page(known)).await
+        self.call(|database| database.page(known, Plant::ReadsAreStale)).await
+    }
+
+    async fn read_aside(&self, known: Position) -> Result<Page> {
+        self.database.dice.count("reads beside appends");
+        self.call(|database| database.page(known, Plant::ReadsBesideAppendsAreStale)).await
+    }
+
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
+    async fn attached(&self, batches: &[Attached]) -> Result<Vec<Option<Bytes>>> {
+        self.call(|database| batches.iter().map(|batch| database.attached(batch)).collect()).await
     }
 
     async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
-        let append = Append { known, stamp: entry.stamp, body: entry.body.to_vec(), clock: entry.clock };
+        let attachment = Bytes::copy_from_slice(entry.attachment);
+        let append = Append { known, stamp: entry.stamp, body: entry.body.to_vec(), attachment, clock: entry.clock };
         let dice = &self.database.dice;
         if dice.mishap("late appends") {
             self.database.stragglers.lock().push((clock::now() + TICK * dice.within(1..50), append));
             return Err(StoreError::TimedOut);
         }
-        self.call(|database| (Appended { number: database.append(append), clock: clock::now() }, database.page(known)))
-            .await
+        self.travel("queries lost").await?;
+        let appended = Appended { number: self.database.add(append), clock: clock::now() };
+        if dice.mishap_times(2, "slow standbys") {
+            dice.sleep(1..8).await;
+            if dice.chance(20) {
+                dice.count("entries left pending");
+                return Err(StoreError::TimedOut);
+            }
+        }
+        self.database.confirm(appended.number);
+        let page = self.database.page(known, Plant::ReadsAreStale);
+        self.travel("database replies lost").await.map(|()| (appended, page))
     }
 
     async fn hint(&self) -> Option<EntryNumber> {

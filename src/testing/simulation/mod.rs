@@ -1,8 +1,9 @@
 //! A cluster in one thread, on simulated time, whose every choice follows from a seed.
 //!
-//! The agents' journals, ledgers, heartbeats, coordinators and groups are the real ones. The database, the network and
-//! the clients are stand-ins, and there is no bucket. A run is a storm of faults and then a calm, in which every client
-//! must get on again. All the while, what agents show is held against a model of what clients were told.
+//! The agents' journals, ledgers, inline readers, heartbeats, coordinators and groups are the real ones. The database,
+//! the network and the clients are stand-ins, and the bucket holds only what checkpoints spill. A run is a storm of
+//! faults and then a calm, in which every client must get on again. All the while, what agents show is held against a
+//! model of what clients were told. The cluster is at format 1, or at the newest, or is raised during the storm.
 
 mod agents;
 mod clients;
@@ -10,6 +11,7 @@ mod database;
 mod dice;
 mod model;
 mod network;
+mod payload;
 mod tasks;
 mod tests;
 mod view;
@@ -45,6 +47,9 @@ enum Plant {
     ZombiesCommit,
     PendingOffsetsAreIgnored,
     DatabaseStaysAway,
+    AttachmentsAreShifted,
+    SpillIsLost,
+    ReadsBesideAppendsAreStale,
 }
 
 struct World {

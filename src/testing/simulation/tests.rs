@@ -72,6 +72,13 @@ fn storms_break_no_promise() {
             "checkpoints overtaken",
             "late appends",
             "kills",
+            "entries at format 1",
+            "entries after the raise",
+            "entries left pending",
+            "reads beside appends",
+            "attachments read",
+            "attachments read behind the trim",
+            "objects spilled",
         ] {
             assert!(tally.get(event) >= Some(&10), "too few {event} to show anything");
         }
@@ -97,6 +104,9 @@ fn planted_faults_are_found() {
         (Plant::ZombiesCommit, "not exactly once"),
         (Plant::PendingOffsetsAreIgnored, "not exactly once"),
         (Plant::DatabaseStaysAway, "no progress"),
+        (Plant::AttachmentsAreShifted, "garbled"),
+        (Plant::SpillIsLost, "not in the bucket"),
+        (Plant::ReadsBesideAppendsAreStale, "not shown"),
     ] {
         let found = (0..200).find(|seed| simulate(*seed, Some(plant)).is_err_and(|found| found.contains(complaint)));
         println!("{plant:?}: seed {found:?}");

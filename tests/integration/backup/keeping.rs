@@ -11,7 +11,7 @@ use crate::transactions::producer::{Producer, TransactionVersion};
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn every_table_comes_back_as_it_was_or_is_known_not_to() {
     const MADE_ANEW: [&str; 9] =
-        ["_sqlx_migrations", "agents", "backup", "checkpoint", "cluster", "head", "journal", "leases", "turns"];
+        ["_sqlx_migrations", "agents", "backup", "checkpoint", "cluster", "heartbeats", "journal", "leases", "turns"];
     let cluster = Cluster::new();
     let agent = merging(&cluster).flag("--backup-interval", "200ms").start();
     agent.client().create_topic(TOPIC, 1);

@@ -169,7 +169,7 @@ fn a_restore_that_died_is_repeated_and_stops_where_it_is_told() {
     agent.terminate();
 
     let new = successor(&cluster);
-    let wire = Tripwire::to(new.database.address(), Moment::Before, &["UPDATE head SET (number, time)"]);
+    let wire = Tripwire::to(new.database.address(), Moment::Before, &["SELECT setval('nodes_id_seq'"]);
     let doomed = new.restore().flag("--metadata", new.database.url_via(&wire.proxy)).spawn();
     eventually("the restore is about to commit", || wire.is_tripped());
     drop((doomed, wire));

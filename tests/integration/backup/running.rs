@@ -120,7 +120,7 @@ fn clients_and_agents_carry_on_after_a_failover_to_a_standby_that_was_behind() {
     let issued = agent.client().init_producer();
     await_backup(&cluster);
 
-    cluster.sql(&format!("UPDATE virga.head SET number = {kept}; DELETE FROM virga.journal WHERE number > {kept}"));
+    cluster.sql(&format!("DELETE FROM virga.journal WHERE number > {kept}"));
     clients.exchange("new");
     assert!(agent.client().init_producer() > issued);
     clients.finish(&agent);

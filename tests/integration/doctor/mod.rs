@@ -67,7 +67,7 @@ fn it_creates_nothing_before_the_first_agent_and_leaves_nothing_after() {
     assert_eq!(cluster.number("SELECT count(*) FROM pg_namespace WHERE nspname = 'virga'"), 0);
 
     cluster.start().terminate();
-    let rows = "SELECT xmin FROM virga.cluster UNION ALL SELECT xmin FROM virga.head";
+    let rows = "SELECT xmin FROM virga.cluster UNION ALL SELECT xmin FROM virga.journal";
     let before = (cluster.objects(), cluster.sql(rows));
     Report::of(doctor(&cluster)).passes(&["bucket", "conditional_put", "lifecycle", "versioning", "pairing"]);
     assert_eq!((cluster.objects(), cluster.sql(rows)), before);

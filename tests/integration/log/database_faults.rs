@@ -105,7 +105,7 @@ fn a_database_that_went_back_in_time_is_noticed_even_at_the_same_length() {
     assert_eq!(client.fetch_values(TOPIC, 0), ["kept", "lost"]);
 
     witness.freeze();
-    cluster.sql(&format!("DELETE FROM virga.journal WHERE number > {head}; UPDATE virga.head SET number = {head}"));
+    cluster.sql(&format!("DELETE FROM virga.journal WHERE number > {head}"));
     let newcomer = without_upkeep(&cluster).start();
     newcomer.client().produce(TOPIC, 0, Batch::of(["instead"])).unwrap();
     witness.thaw();

@@ -1,5 +1,6 @@
 //! The log's promises: what is written and read, what it costs, and what holds when things break.
 
+mod attachments;
 mod auto_latency;
 mod bad_input;
 mod cache;
@@ -11,6 +12,7 @@ mod outages;
 mod overload;
 mod paths;
 mod reading;
+mod shared_commits;
 mod writing;
 
 use crate::support::{Agent, Client, Cluster, Launch, S3Proxy, eventually};

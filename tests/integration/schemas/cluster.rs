@@ -101,7 +101,7 @@ fn an_id_that_a_failover_lost_is_not_issued_again() {
     let mut issued = rest.register("first", &record("First", &[])).unwrap();
     // The second time, the first jump is lost as well.
     for name in ["Second", "Third"] {
-        cluster.sql(&format!("DELETE FROM virga.journal WHERE number > {head}; UPDATE virga.head SET number = {head}"));
+        cluster.sql(&format!("DELETE FROM virga.journal WHERE number > {head}"));
         let id = eventually_some("registering works again", || rest.register(name, &record(name, &[])).ok());
         assert!(id > issued, "{id} after {issued}");
         assert_eq!(code(rest.get(&format!("/schemas/ids/{issued}"))), 40403);

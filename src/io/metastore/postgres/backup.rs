@@ -90,7 +90,7 @@ impl Postgres {
     /// Starts the backup over at the newest entry. Trimming then keeps the later entries until they are saved.
     pub async fn restart_backup_cursor(&self) -> Result<()> {
         self.update(query(
-            "UPDATE backup SET (through, stamp) = (SELECT number, stamp FROM journal ORDER BY number DESC LIMIT 1),
+            "UPDATE backup SET (through, stamp) = (SELECT number, stamp FROM journal JOIN head USING (number)),
                 restarted = now_ms()",
         ))
         .await

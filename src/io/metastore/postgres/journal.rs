@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use sqlx::postgres::{PgArguments, PgListener, PgRow};
 use sqlx::{PgConnection, Row};
@@ -16,7 +17,7 @@ use super::connect::{Target, within};
 use super::hosts::Host;
 use crate::io::metastore::{Appended, NewEntry, Page, Result, StoreError, StoredEntry};
 use crate::pure::ids::{EntryNumber, Timestamp};
-use crate::pure::ledger::Position;
+use crate::pure::ledger::{Attached, Position};
 use crate::pure::limits::{DATABASE_RETRY, DATABASE_TIMEOUT, LISTENER_SILENCE, PAGE_BYTES, PAGE_ENTRIES};
 
 pub struct JournalLink {
@@ -47,7 +48,7 @@ impl JournalLink {
 
     pub async fn read(&self, known: Position) -> Result<Page> {
         let (host, mut connection) = self.take().await?;
-        let row = within(DATABASE_TIMEOUT, read(known).fetch_one(&mut connection)).await?;
+        let row = within(DATABASE_TIMEOUT, entries(known).fetch_one(&mut connection)).await?;
         *self.connection.lock() = Some((host, connection));
         page(&row)
     }
@@ -55,7 +56,7 @@ impl JournalLink {
     pub async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
         let (host, mut connection) = self.take().await?;
         let call = sqlx::query(
-            "CALL append_entry($1, $2, $3, $4, $5, $6, $7, $8, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
+            "CALL append_entry_v2($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
         )
         .bind(known.number)
         .bind(known.stamp)
@@ -63,6 +64,7 @@ impl JournalLink {
         .bind(entry.clock.end().0)
         .bind(entry.stamp)
         .bind(entry.body)
+        .bind(Some(entry.attachment).filter(|attachment| !attachment.is_empty()))
         .bind(PAGE_ENTRIES)
         .bind(PAGE_BYTES);
         self.warned.store(false, Ordering::Relaxed);
@@ -86,6 +88,25 @@ impl JournalLink {
 
 pub type Query = sqlx::query::Query<'static, sqlx::Postgres, PgArguments>;
 
+/// A page as agents follow it, without attachments.
+pub fn entries(known: Position) -> Query {
+    let read = sqlx::query("SELECT * FROM read_entries($1, $2, $3, false)");
+    read.bind(known.number).bind(PAGE_ENTRIES).bind(PAGE_BYTES)
+}
+
+pub fn attached(batches: &[Attached]) -> Query {
+    sqlx::query("SELECT read_attached($1, $2, $3, $4)")
+        .bind(Vec::from_iter(batches.iter().map(|batch| batch.entry.number)))
+        .bind(Vec::from_iter(batches.iter().map(|batch| batch.entry.stamp)))
+        .bind(Vec::from_iter(batches.iter().map(|batch| batch.range.start.cast_signed())))
+        .bind(Vec::from_iter(batches.iter().map(|batch| batch.range.len.cast_signed())))
+}
+
+pub fn attached_bytes(row: &PgRow) -> Result<Option<Bytes>> {
+    Ok(row.try_get::<Option<Vec<u8>>, _>(0)?.map(Bytes::from))
+}
+
+/// A page for a backup, in which each entry is followed by its attachment.
 pub fn read(known: Position) -> Query {
     sqlx::query("SELECT * FROM read_journal($1, $2, $3)").bind(known.number).bind(PAGE_ENTRIES).bind(PAGE_BYTES)
 }

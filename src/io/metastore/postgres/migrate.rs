@@ -11,6 +11,7 @@ use crate::pure::limits::{DATABASE_BULK_TIMEOUT, MIGRATION_PATIENCE, MIGRATION_R
 const MIGRATIONS: &[(&str, &str)] = &[
     ("initial", include_str!("../../../../migrations/postgres/0001_initial.sql")),
     ("publishable state", include_str!("../../../../migrations/postgres/0002_publishable_state.sql")),
+    ("shared commits", include_str!("../../../../migrations/postgres/0003_shared_commits.sql")),
 ];
 
 /// `lock_not_available` and `deadlock_detected`.

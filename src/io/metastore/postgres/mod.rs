@@ -21,13 +21,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::inventory::implement_inventory;
 use super::{Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, generation, sql};
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
-use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
 use crate::pure::limits::{
     BACKUP_PATIENCE, CHORE_CONNECTIONS, CONNECTION_PATIENCE, DATABASE_BULK_TIMEOUT as BULK, DATABASE_CONNECTIONS,
     DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT, UPKEEP_CONNECTIONS,
@@ -44,7 +45,8 @@ pub use oldest_snapshot::OldestSnapshot;
 pub use password::Password;
 pub use restore::Restoring;
 
-const LIVE_AGENTS: &str = "SELECT incarnation, card FROM agents WHERE seen > now_ms() - $1";
+/// No index can be searched by `now_ms()` itself, since that changes from row to row. A subquery is evaluated once.
+const LIVE_AGENTS: &str = "SELECT incarnation, card FROM agents WHERE seen > (SELECT now_ms() - $1)";
 const SKIP_NODE_IDS: &str =
     "SELECT setval('nodes_id_seq', greatest(last_value, $1, (SELECT max(id) FROM nodes))) FROM nodes_id_seq";
 /// Logical replication copies the rows of `nodes` but not their sequence.
@@ -59,6 +61,8 @@ pub struct Postgres {
     heartbeats: Pool,
     /// Index look-ups, which clients wait for and which come in bursts.
     lookups: Pool,
+    /// Reads of the journal while an append has its connection. They must not queue behind such a burst.
+    barriers: Pool,
     /// Checkpoints, leases and backups, which must not queue behind such a burst.
     chores: Pool,
     /// Its statements are long and wait for each other.
@@ -87,6 +91,7 @@ impl Postgres {
             listener: Listener::new(&target),
             heartbeats: Pool::new(&Connections::new(&target), 1, Duration::ZERO),
             lookups: Pool::new(&shared, DATABASE_CONNECTIONS, Duration::ZERO),
+            barriers: Pool::new(&shared, 1, Duration::ZERO),
             chores: Pool::new(&shared, CHORE_CONNECTIONS, CONNECTION_PATIENCE),
             upkeep: Pool::new(&shared, UPKEEP_CONNECTIONS, CONNECTION_PATIENCE),
             target,
@@ -134,7 +139,8 @@ impl Metastore for Postgres {
 
     async fn trim(&self, age: Duration) -> Result<()> {
         let trim = query(
-            "DELETE FROM journal WHERE number < (SELECT through FROM checkpoint) AND time <= (SELECT now_ms() - $1)
+            "DELETE FROM journal WHERE number >= (SELECT oldest_entry()) AND number < (SELECT through FROM checkpoint)
+                AND time <= (SELECT now_ms() - $1)
                 AND (number < (SELECT coalesce(through, number) FROM backup, head) OR time <= (SELECT now_ms() - $2))",
         );
         self.chores
@@ -209,6 +215,21 @@ impl JournalStore for Postgres {
         self.journal.read(known).await
     }
 
+    async fn read_aside(&self, known: Position) -> Result<Page> {
+        journal::page(
+            &self.barriers.run(QUICK, async |mut db| journal::entries(known).fetch_one(&mut *db).await).await?,
+        )
+    }
+
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
+    async fn attached(&self, batches: &[Attached]) -> Result<Vec<Option<Bytes>>> {
+        let rows = self.lookups.run(QUICK, async |mut db| journal::attached(batches).fetch_all(&mut *db).await).await?;
+        rows.iter().map(journal::attached_bytes).collect()
+    }
+
     async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
         self.journal.append(known, entry).await
     }
@@ -233,10 +254,7 @@ impl Presence for Postgres {
     }
 
     async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
-        let beat = query(
-            "INSERT INTO agents VALUES ($1, now_ms(), $2)
-            ON CONFLICT (incarnation) DO UPDATE SET seen = excluded.seen, card = excluded.card",
-        );
+        let beat = query("SELECT heartbeat($1, $2)");
         self.heartbeats
             .run(QUICK, async |mut db| beat.bind(agent.0).bind(registration).execute(&mut *db).await.map(drop))
             .await
@@ -263,7 +281,7 @@ impl Presence for Postgres {
         let take = query(
             "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
             WHERE leases.holder = $2
-                OR NOT EXISTS (SELECT FROM agents WHERE incarnation = leases.holder AND seen > now_ms() - $3)",
+                OR NOT EXISTS (SELECT FROM agents WHERE incarnation = leases.holder AND seen > (SELECT now_ms() - $3))",
         );
         let take = take.bind(name).bind(agent.0).bind(millis(expiry));
         Ok(self.chores.run(QUICK, async |mut db| take.execute(&mut *db).await).await?.rows_affected() == 1)

@@ -27,7 +27,7 @@ impl Postgres {
     pub async fn begin_restore(&self) -> anyhow::Result<Restoring> {
         let (_, mut connection) = self.target.connect().await?;
         let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'; SET LOCAL lock_timeout = '1min';
-            LOCK cluster, head IN EXCLUSIVE MODE";
+            LOCK cluster, journal IN EXCLUSIVE MODE";
         raw_sql(begin).execute(&mut connection).await.map_err(StoreError::from)?;
         check_empty(&mut connection).await?;
         raw_sql("DELETE FROM cluster; DELETE FROM journal; DELETE FROM nodes")
@@ -88,7 +88,6 @@ impl Restoring {
                 .bind(last.stamp)
                 .bind(last.time.0)
                 .bind(&last.body),
-            query("UPDATE head SET (number, time) = (SELECT number, time FROM journal)"),
             query(SKIP_NODE_IDS).bind(node_floor),
             // The replayed entries may have told the ledger of index rewrites that came after the snapshot, and so are
             // not in the restored tables. Raising every revision makes upkeep announce the tables' real state again.

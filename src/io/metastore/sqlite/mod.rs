@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::TryStreamExt;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, query, query_as, query_scalar};
@@ -20,7 +21,7 @@ use super::{
     sql,
 };
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{Aborted, Checkpoint, Position};
+use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
 use crate::pure::limits::{PAGE_BYTES, PAGE_ENTRIES};
 use crate::pure::object::Generation;
 use crate::runtime::clock::{self, Slew};
@@ -149,6 +150,18 @@ impl JournalStore for Sqlite {
 
     async fn read(&self, known: Position) -> Result<Page> {
         read_page(&mut *self.0.lock().await, known).await
+    }
+
+    async fn read_aside(&self, known: Position) -> Result<Page> {
+        self.read(known).await
+    }
+
+    fn takes_attachments(&self) -> bool {
+        false
+    }
+
+    async fn attached(&self, batches: &[Attached]) -> Result<Vec<Option<Bytes>>> {
+        Ok(vec![None; batches.len()])
     }
 
     async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {

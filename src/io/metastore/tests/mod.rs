@@ -67,7 +67,7 @@ async fn with_postgres(test: impl AsyncFnOnce(&Postgres)) {
 
 /// Appends an entry whose stamp is its number.
 async fn append(store: &dyn Metastore, number: EntryNumber, body: &[u8]) -> Page {
-    let entry = NewEntry { stamp: number, body, clock: clock::now() - HOUR..=clock::now() + HOUR };
+    let entry = NewEntry { stamp: number, body, attachment: &[], clock: clock::now() - HOUR..=clock::now() + HOUR };
     let (appended, page) = store.append(position(number - 1), entry).await.unwrap();
     assert_eq!(appended.number, Some(number));
     page
@@ -110,7 +110,8 @@ async fn an_append_from_another_history_or_time_is_refused(store: &dyn Metastore
         (position(1), now + HOUR..=now + 2 * HOUR, Some(1)),
         (position(1), now - 2 * HOUR..=now - HOUR, Some(1)),
     ] {
-        let (appended, page) = store.append(known, NewEntry { stamp: 9, body: b"", clock }).await.unwrap();
+        let (appended, page) =
+            store.append(known, NewEntry { stamp: 9, body: b"", attachment: &[], clock }).await.unwrap();
         assert_eq!((appended.number, page.head, page.anchor), (None, 1, anchor));
     }
 }

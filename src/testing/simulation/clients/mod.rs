@@ -5,18 +5,20 @@ mod processor;
 mod writers;
 
 use std::future::ready;
+use std::ops::Range;
 use std::rc::Rc;
 
 use uuid::Uuid;
 
 use super::World;
 use super::model::ToolCommit;
-use super::network::{PATIENCE, To};
+use super::network::{Arrival, PATIENCE, To};
 use super::view::View;
+use crate::pure::format::Version;
 use crate::pure::group::Committer;
 use crate::pure::group::testing::{ORDERS, caller};
 use crate::pure::ids::{Offset, PartitionId, TopicId};
-use crate::pure::ledger::{CreateTopic, OffsetAndMetadata};
+use crate::pure::ledger::{CreateTopic, OffsetAndMetadata, RaiseFormat};
 
 /// The partitions of `orders`, which is imagined to hold records without end.
 pub const INPUTS: i32 = 3;
@@ -52,6 +54,11 @@ pub fn start(world: &Rc<World>) {
             let create = CreateTopic { id, name: name.into(), partitions, configs: [].into() };
             it.insist(To::Anyone, FOREVER, async move |at| at.propose(create.clone()).await.ok()).await;
         }
+        match it.dice.within(0..4) {
+            0 => {}
+            1 => it.tasks.spawn(None, raise_format(it.clone(), 20..60)),
+            _ => raise_format(it.clone(), 0..1).await,
+        }
         it.tasks.spawn(None, writers::write_plainly(it.clone()));
         it.tasks.spawn(None, writers::write_idempotently(it.clone()));
         it.tasks.spawn(None, commit_offsets(it.clone()));
@@ -59,6 +66,12 @@ pub fn start(world: &Rc<World>) {
         (0..3).for_each(|number| it.tasks.spawn(None, processor::run(it.clone(), number, styles)));
         read(it).await;
     });
+}
+
+async fn raise_format(world: Rc<World>, after_ticks: Range<u32>) {
+    world.dice.sleep(after_ticks).await;
+    let raise = async |at: Arrival| at.propose(RaiseFormat { to: Version::NEWEST }).await.ok();
+    world.insist(To::Anyone, FOREVER, raise).await;
 }
 
 fn offset_and_metadata(offset: Offset) -> OffsetAndMetadata {
@@ -88,8 +101,10 @@ async fn read(world: Rc<World>) {
         let barrier = world.model.borrow().now();
         let checked = world.call(To::Anyone, PATIENCE, async move |at| {
             at.agent.journal.barrier().await.ok()?;
-            let view = View::of(&at.agent.journal.ledger(), &at.world.database.tables());
-            at.world.model.borrow_mut().check(&view, barrier);
+            match View::read(&at.agent, &at.world.database).await {
+                Ok(view) => at.world.model.borrow_mut().check(&view?, barrier),
+                Err(violation) => at.world.model.borrow_mut().fail(violation),
+            }
             at.world.dice.count("views checked");
             Some(())
         });

@@ -6,13 +6,13 @@ use futures::future::join_all;
 
 use super::{Duty, FOREVER, OUTPUTS};
 use crate::pure::ids::{PartitionId, Sequenced, TransactionVersion};
-use crate::pure::ledger::{BatchOutcome, Commit, IssueProducerId};
+use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, InlineBatch, IssueProducerId};
 use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
 use crate::runtime::clock;
 use crate::services::journal::Undecided;
-use crate::testing::simulation::World;
 use crate::testing::simulation::model::{Batch, BatchId, TransactionId};
 use crate::testing::simulation::network::{Arrival, PATIENCE, To};
+use crate::testing::simulation::{World, payload};
 
 impl World {
     pub(super) fn new_batch(
@@ -30,18 +30,24 @@ impl World {
 }
 
 impl Arrival {
-    /// Commits an object of one batch. The object's nonce says which.
+    /// Commits a batch, inline or in an object whose nonce says which it is. A retry may take the other path.
     pub(super) async fn write(
         &self,
         id: BatchId,
         transactional: Option<TransactionVersion>,
     ) -> Result<BatchOutcome, Undecided> {
         let Batch { partition, records, sequenced, .. } = self.world.model.borrow().batches[id];
-        let batches = vec![BatchSummary { len: 100, records, max_timestamp: clock::now(), sequenced, transactional }];
-        let object = ObjectId::ingest(0, clock::now(), id as u64);
-        let manifest = Manifest { object, len: 100, runs: vec![Run { partition, start: 0, batches }] };
-        let outcome =
-            self.propose(Commit { objects: vec![manifest] }).await?.ok_or(Undecided::NotApplied)?[0].batches[0];
+        let summary = BatchSummary { len: 100, records, max_timestamp: clock::now(), sequenced, transactional };
+        let outcome = if self.world.dice.chance(50) {
+            let batches = vec![InlineBatch { partition, summary, bytes: payload::of(id, records) }];
+            self.world.dice.count("batches sent inline");
+            self.propose(CommitInline { batches }).await?[0]
+        } else {
+            let object = ObjectId::ingest(0, clock::now(), id as u64);
+            let runs = vec![Run { partition, start: 0, batches: vec![summary] }];
+            let commit = Commit { objects: vec![Manifest { object, len: 100, runs }] };
+            self.propose(commit).await?.ok_or(Undecided::NotApplied)?[0].batches[0]
+        };
         if let BatchOutcome::Appended { base_offset } | BatchOutcome::Duplicate { base_offset, .. } = outcome {
             self.world.model.borrow_mut().acknowledge_batch(id, base_offset);
             let is_new = matches!(outcome, BatchOutcome::Appended { .. });
