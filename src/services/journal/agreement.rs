@@ -55,6 +55,12 @@ impl Agreement {
         self.opponents.clear();
     }
 
+    /// A starting agent replays entries of writers that may have been stopped since, and so will never agree again.
+    /// Restarting the others is how an operator ends a divergence. A writer that still runs shows itself once more.
+    pub fn forget_opponents(&mut self) {
+        self.opponents.clear();
+    }
+
     pub fn is_diverged(&self) -> bool {
         !self.opponents.is_empty()
     }

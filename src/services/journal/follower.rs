@@ -195,7 +195,7 @@ impl Follower {
         Ok(())
     }
 
-    fn note_agreement(&self) {
+    pub fn note_agreement(&self) {
         let is_diverged = self.agreement.is_diverged();
         self.metrics.ledger_diverged.set(is_diverged.into());
         self.shared.progress.send_if_modified(|it| std::mem::replace(&mut it.is_diverged, is_diverged) != is_diverged);

@@ -141,6 +141,8 @@ impl Journal {
         let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
         follower.load().await?;
         while !follower.read().await?.caught_up {}
+        follower.agreement.forget_opponents();
+        follower.note_agreement();
         let (proposals, inbox) = mpsc::channel(MAX_WAITING_COMMANDS);
         Ok((
             Journal { shared: shared.clone(), store: store.clone(), proposals },

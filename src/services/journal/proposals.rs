@@ -94,6 +94,16 @@ impl InFlight {
         })
     }
 
+    /// For an entry that is sent again after the database went back in time. Its digest is of the lost history, and
+    /// would look like a disagreement to every agent.
+    pub fn start_over(&mut self, ledger: &Ledger) {
+        self.in_doubt = true;
+        (self.confirmed, self.outcomes) = (None, None);
+        if let (Ok(version), Ok(entry)) = (Version::of(&self.body), format::decode_versioned::<Entry>(&self.body)) {
+            self.body = version.encode(&Entry { digest: ledger.digest(), ..entry });
+        }
+    }
+
     /// Whether there is nothing more to wait for, with the ledger at `position`.
     pub fn is_settled(&self, position: EntryNumber, now: Timestamp) -> bool {
         self.confirmed.is_some_and(|number| number <= position) || !is_live(self.last_deadline, now)

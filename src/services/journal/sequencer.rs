@@ -199,8 +199,7 @@ impl Sequencer {
         }
         if let Some(in_flight) = &mut self.in_flight {
             if followed.rewound {
-                in_flight.in_doubt = true;
-                (in_flight.confirmed, in_flight.outcomes) = (None, None);
+                in_flight.start_over(&self.shared.ledger.read());
             }
             in_flight.outcomes = followed.outcomes.or(in_flight.outcomes.take());
         }

@@ -11,7 +11,7 @@ use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{
     Commit, DeleteTopic, Digest, Entry, IssueProducerId, Position, PurgeDeletedTopics, RaiseFormat, SetLimit,
 };
-use crate::pure::limits::LEDGER_PAGE_ROWS;
+use crate::pure::limits::{LEDGER_PAGE_ROWS, PAGE_ENTRIES};
 
 async fn append_raw(store: &Store, known: Position, body: &[u8]) {
     let entry = NewEntry { stamp: 1, body, attachment: &[], clock: Timestamp(0)..=Timestamp(i64::MAX) };
@@ -120,6 +120,21 @@ async fn an_agent_that_still_disagrees_after_its_reload_is_diverged_until_the_ot
         agrees.push(journal.check_agreement());
     }
     assert_eq!(agrees, [Ok(()), Err(Diverged), Ok(())]);
+}
+
+#[tokio::test]
+async fn a_restart_ends_the_disagreement_with_a_writer_that_has_stopped() {
+    let (store, _folder) = store().await;
+    for counter in 0..=i64::from(PAGE_ENTRIES) {
+        let known = Position { number: counter, stamp: counter.min(1) };
+        let digest = Digest { number: counter, hash: 1 };
+        let entry =
+            Entry { writer: Incarnation(Uuid::nil()), counter: counter.unsigned_abs(), digest, commands: vec![] };
+        append_raw(&store, known, &format::encode_versioned(&entry)).await;
+    }
+    let (journal, _, metrics) = paused(&store).await;
+    assert!(metrics.ledger_disagreements.get() > u64::from(PAGE_ENTRIES.unsigned_abs()));
+    assert_eq!(journal.check_agreement(), Ok(()));
 }
 
 #[tokio::test]
