@@ -17,6 +17,8 @@ const DAY: i64 = 24 * 3600;
 fn step_ahead_and_back(machine: &Machine, agent: &Agent, meanwhile: impl FnOnce()) {
     machine.skew_clock(DAY);
     eventually("the agent names the clock", || agent.log().contains("the database's clock stepped ahead"));
+    // Each process, and each of PostgreSQL's, keeps its old clock for up to two seconds.
+    sleep(Duration::from_secs(3));
     // That dates a journal entry. The bucket would refuse an upload that is signed a day ahead.
     eventually("a change is made", || commit(&mut agent.client(), &commit_request("g", TOPIC, 1)).is_ok());
     meanwhile();

@@ -75,9 +75,9 @@ fn checkpoints_that_never_come_are_noticed_without_an_error() {
     let cluster = Cluster::new();
     let agent = cluster.launch().flag("--upkeep-interval", "1s").start();
     intercept(&cluster, "INSERT ON virga.turns", "IF NEW.job = 'checkpoint 0' THEN RETURN NULL; END IF");
-    create_topic(&agent);
+    // It writes no records, since the sweep would find their objects and write a checkpoint of its own.
     eventually("the backlog has stalled", || {
-        agent.client().produce(TOPIC, 0, Batch::of(["x"])).ok();
+        agent.client().create_topic(&unique("topic"), 1);
         std::thread::sleep(std::time::Duration::from_secs(3));
         cause(&agent, "backlog").is_some()
     });
