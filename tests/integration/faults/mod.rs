@@ -40,6 +40,7 @@ fn one_fault_of_each_kind_leaves_no_anomaly() {
         run.play(&plan.round());
     }
     run.demand_progress();
-    run.neighbour.assert_paths_were_switched();
+    let has_switched = run.neighbour.sees_paths_switched(&run.world.nodes);
     run.finish().assert_clean();
+    assert!(has_switched, "no connection took both paths");
 }

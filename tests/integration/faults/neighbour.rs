@@ -9,10 +9,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use super::node::Node;
 use crate::support::{Agent, Batch, Client, produce_request};
 
 pub const TOPIC: &str = "neighbour";
-const BUSY: Duration = Duration::from_secs(4);
+/// Long enough to spend what the cluster has saved up, too.
+const BUSY: Duration = Duration::from_secs(8);
 const RESTING: Duration = Duration::from_secs(5);
 /// Metrics, each with a path. Only a connection that has left the inline path can switch to it.
 const SIGNS: [(&str, &str); 4] = [
@@ -49,10 +51,15 @@ impl Neighbour {
         }
     }
 
-    #[track_caller]
-    pub fn assert_paths_were_switched(&self) {
+    /// Faults may have ended every connection before it could come back, so this waits for one while all is calm.
+    pub fn sees_paths_switched(&mut self, nodes: &[Node]) -> bool {
+        let began = Instant::now();
+        while self.seen.contains(&0) && began.elapsed() < 5 * (BUSY + RESTING) {
+            sleep(Duration::from_secs(1));
+            nodes.iter().for_each(|node| self.watch(node.agent()));
+        }
         println!("bytes inline and by object, and switches to objects and back: {:?}", self.seen);
-        assert!(self.seen.iter().all(|count| *count > 0), "no connection took both paths");
+        !self.seen.contains(&0)
     }
 }
 

@@ -20,7 +20,7 @@ pub const AGENTS: usize = 3;
 const COMMIT_REPLY: &[u8] = b"C\0\0\0\x09CALL\0";
 
 /// The first agent writes only objects. On the others, connections switch paths; see `neighbour`.
-const INLINE_BUDGETS: [&str; 3] = ["0", "256KiB", "256KiB"];
+const INLINE_BUDGETS: [&str; 3] = ["0", "64KiB", "64KiB"];
 
 /// In seconds. It is past every deadline, but the bucket still takes signatures, so objects get dates from the future.
 const CLOCK_STEP: i64 = 600;

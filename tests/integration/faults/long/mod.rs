@@ -30,9 +30,10 @@ fn a_storm_leaves_no_anomaly() {
             break;
         }
     }
-    run.neighbour.assert_paths_were_switched();
+    let has_switched = run.neighbour.sees_paths_switched(&run.world.nodes);
     let report = run.finish();
     report.assert_clean();
+    assert!(has_switched, "no connection took both paths");
     // A few minutes may pass without some of them.
     assert!(minutes < 20 || report.felt.iter().all(|(_, count)| *count > 0), "some kind of fault had no effect");
 }
