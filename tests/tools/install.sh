@@ -40,7 +40,7 @@ install_long_tools() {
   # Beside the usual server, where the user that it runs as can reach them.
   local servers=${VIRGA_TEST_POSTGRES_BIN%/postgres/bin}
   ensure "$servers/postgres-oldest" from_conda postgresql=14.23
-  ensure "$servers/postgres-debian" debian_postgres
+  ensure "$servers/postgres-debian" debian_postgres '?name(^postgresql-[0-9]+$)' '?name(^postgresql-client-[0-9]+$)'
 }
 
 # A KDC and librdkafka's plug-in for it; and what the feature `gssapi` is built with, which is then in the environment.
@@ -96,10 +96,10 @@ from_debian() {
 # Unlike conda-forge's, Debian's build has JIT.
 debian_postgres() {
   local folder=$1 program builds
-  unpack_debian "$folder" '?name(^postgresql-[0-9]+$)'
+  unpack_debian "$@"
   builds=("$folder"/usr/lib/postgresql/*/bin)
   mkdir "$folder/bin"
-  for program in initdb postgres; do
+  for program in initdb postgres pg_dump; do
     printf '#!/bin/bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
       "$folder/usr/lib/$(uname -m)-linux-gnu" "${builds[-1]}/$program" >"$folder/bin/$program"
     chmod +x "$folder/bin/$program"

@@ -16,10 +16,10 @@ fn every_table_comes_back_as_it_was_or_is_known_not_to() {
     let agent = merging(&cluster).flag("--backup-interval", "200ms").start();
     agent.client().create_topic(TOPIC, 1);
     agent.client().produce(TOPIC, 0, Batch::of(["a"])).unwrap();
-    Producer::init(&mut agent.client(), &long_name(), TransactionVersion::V1);
-    eventually("a checkpoint holds the long key", || cluster.number("SELECT count(*) FROM virga.long_state") > 0);
     let is_copied = "SELECT count(*) FROM virga.backup, virga.objects WHERE used = 0 AND since < snapshot_time";
     eventually("a snapshot follows a merge", || cluster.number(is_copied) > 0);
+    Producer::init(&mut agent.client(), &long_name(), TransactionVersion::V1);
+    eventually("a checkpoint holds the long key", || cluster.number("SELECT count(*) FROM virga.long_state") > 0);
     // From here on there is no upkeep, which changes rows outside the journal and so would after the last snapshot.
     agent.terminate();
     let agent = cluster.launch().flag("--upkeep-interval", "1h").flag("--backup-interval", "200ms").start();

@@ -56,7 +56,7 @@ fn a_cluster_moves_to_the_newest_version_by_logical_replication() {
     advance(&old, &agent, &ids, 0);
 
     let (source, target) = (old.database.url(), new.database.url());
-    let schema = run(postgres_tool("pg_dump").args(["--schema-only", "--schema=virga", source.as_str()])).success();
+    let schema = run(from.tool("pg_dump").args(["--schema-only", "--schema=virga", source.as_str()])).success();
     let mut load = postgres_tool("psql");
     run_with_input(load.args(["--no-psqlrc", "--set=ON_ERROR_STOP=1", target.as_str()]), schema.as_bytes()).success();
     old.sql("CREATE PUBLICATION moving FOR ALL TABLES");

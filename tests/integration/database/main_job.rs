@@ -48,7 +48,9 @@ pub fn advance(cluster: &Cluster, agent: &Agent, ids: &[&str], offset: i64) {
 #[track_caller]
 pub fn assert_holds(agent: &Agent, ids: &[&str], end: i64) {
     let mut client = agent.client();
-    assert_eq!(client.fetch_values(TOPIC, 0), Vec::from_iter((0..end).map(|offset| offset.to_string())));
+    // A restore leaves a control record, which clients skip.
+    let values = client.fetch_data(TOPIC, 0).into_iter().map(|record| record.value.unwrap());
+    assert_eq!(Vec::from_iter(values), Vec::from_iter((0..end).map(|offset| offset.to_string())));
     assert_eq!(committed(&mut client, GROUP), Ok(vec![at(TOPIC, end)]));
     for id in ids {
         let request = DescribeTransactionsRequest::default().with_transactional_ids(vec![TransactionalId(text(id))]);

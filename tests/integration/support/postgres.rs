@@ -171,6 +171,11 @@ impl PrivatePostgres {
         self.folder.path()
     }
 
+    /// A program of this server's own build.
+    pub fn tool(&self, name: &str) -> Command {
+        Command::new(self.bin.join(name))
+    }
+
     /// A fresh database, for [`Cluster::on`](super::Cluster::on).
     pub fn database(&self) -> Database {
         Database::create(self.url.clone())

@@ -7,7 +7,7 @@ use super::{TABLES, write_state};
 
 /// Beside those that a backup copies.
 const OTHER_TABLES: &[&str] =
-    &["long_state", "cluster", "head", "journal", "checkpoint", "backup", "agents", "leases", "turns"];
+    &["long_state", "cluster", "head", "journal", "checkpoint", "backup", "agents", "heartbeats", "leases", "turns"];
 
 /// An update and a deletion for each table. PostgreSQL checks that it may make them before it finds that no row matches.
 const EMPTY_WRITES: &str =
