@@ -9,6 +9,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use uuid::Uuid;
 
+use super::CredentialSettings;
 use super::database::DatabaseLoginSettings;
 use super::stores::Stores;
 use crate::io::metastore::{Postgres, Store};
@@ -33,6 +34,9 @@ pub struct FormatSettings {
     #[command(flatten)]
     database_login: DatabaseLoginSettings,
 
+    #[command(flatten)]
+    credentials: CredentialSettings,
+
     /// The folder of a stopped `virga dev`, in place of a database
     #[arg(long, env = "VIRGA_DATA_DIR", value_name = "DIR", conflicts_with = "metadata")]
     data_dir: Option<PathBuf>,
@@ -54,10 +58,10 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
             let Stores { store, lock, .. } = Stores::existing_in(folder, &Arc::default()).await?;
             (store, lock)
         }
-        FormatSettings { metadata: Some(url), .. } => (
-            Arc::new(Postgres::existing(url, &settings.metadata_schema, settings.database_login.password()).await?),
-            None,
-        ),
+        FormatSettings { metadata: Some(url), .. } => {
+            let password = settings.database_login.password(&settings.credentials).await?;
+            (Arc::new(Postgres::existing(url, &settings.metadata_schema, password).await?), None)
+        }
         _ => bail!("give --metadata or --data-dir"),
     };
     let (journal, sequencer) = Journal::open(store.clone(), Incarnation(Uuid::new_v4()), Arc::default()).await?;

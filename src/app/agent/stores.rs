@@ -33,9 +33,8 @@ pub struct Stores {
 impl Stores {
     pub async fn postgres_and_s3(settings: &AgentSettings, metrics: &Arc<Metrics>) -> anyhow::Result<Stores> {
         let opening = settings.opening()?;
-        let store = Arc::new(
-            Postgres::open(&settings.metadata, &settings.metadata_schema, settings.database_login.password()).await?,
-        );
+        let password = settings.database_login.password(&settings.credentials).await?;
+        let store = Arc::new(Postgres::open(&settings.metadata, &settings.metadata_schema, password).await?);
         let bucket = Bucket::open(&settings.bucket, &opening, metrics.clone()).await?;
         Ok(Stores {
             store: store.clone(),

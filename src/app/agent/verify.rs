@@ -63,7 +63,8 @@ pub async fn verify(settings: &VerifySettings) -> anyhow::Result<()> {
             (store, bucket, lock)
         }
         VerifySettings { metadata: Some(url), bucket: Some(location), .. } => {
-            let store = Postgres::existing(url, &settings.metadata_schema, settings.database_login.password()).await?;
+            let password = settings.database_login.password(&settings.credentials).await?;
+            let store = Postgres::existing(url, &settings.metadata_schema, password).await?;
             let opening = settings.credentials.opening(Encryption::AsTheBucketIsSet);
             let bucket = Bucket::open(location, &opening, metrics.clone()).await?;
             (Arc::new(store), Arc::new(bucket), None)

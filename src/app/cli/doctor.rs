@@ -22,7 +22,7 @@ pub struct DoctorSettings {
 
 pub async fn run(DoctorSettings { json, agent }: &DoctorSettings) -> anyhow::Result<()> {
     let (metadata, schema, location) = (&agent.metadata, &agent.metadata_schema, &agent.bucket);
-    let password = agent.database_login.password();
+    let password = agent.database_login.password(&agent.credentials).await?;
     let findings = doctor::examine(Deployment {
         metadata,
         schema,

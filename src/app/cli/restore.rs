@@ -52,7 +52,8 @@ pub async fn run(settings: &RestoreSettings) -> anyhow::Result<()> {
     let bucket = Bucket::open(&settings.bucket, &opening, Arc::default()).await?;
     let (report, outcome) = match settings.metadata.as_ref().filter(|_| !settings.drill) {
         Some(url) => {
-            let database = Postgres::open(url, &settings.metadata_schema, settings.database_login.password()).await?;
+            let password = settings.database_login.password(&settings.credentials).await?;
+            let database = Postgres::open(url, &settings.metadata_schema, password).await?;
             let report = restore::restore(&bucket, &database, settings.until, settings.offset_gap).await?;
             (report, "The database is restored. Start the agents on it.")
         }

@@ -37,7 +37,7 @@ pub use delete::Deleter;
 pub use encryption::Encryption;
 pub use location::{Location, Service};
 pub use policies::{Policies, Rule};
-pub use s3::Addressing;
+pub use s3::{Addressing, AwsIdentity};
 pub use trial::{FailedTrial, Trial};
 pub use upload::Upload;
 

@@ -7,6 +7,7 @@ pub mod main_job;
 mod passwords;
 mod pgbouncer;
 mod publications;
+mod rds;
 mod sharing;
 mod snapshots;
 mod tls;

@@ -3,6 +3,7 @@
 
 mod address;
 mod authorities;
+mod identity;
 mod providers;
 mod settings;
 
@@ -19,6 +20,7 @@ use super::{BucketError, Location, retry, root_cause};
 use settings::DEFAULT_REGION;
 
 pub use address::Addressing;
+pub use identity::AwsIdentity;
 pub(super) use settings::Settings;
 
 pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Opened> {

@@ -12,6 +12,7 @@ mod migrate;
 mod oldest_snapshot;
 mod password;
 mod pool;
+mod rds;
 mod restore;
 mod time;
 mod trial;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use sqlx::postgres::PgConnectOptions;
 
+use super::rds;
+use crate::io::bucket::AwsIdentity;
 use crate::io::metastore::{Refusal, Result, StoreError};
 use crate::runtime::text::read_secret;
 
@@ -13,6 +15,7 @@ pub enum Password {
     #[default]
     Fixed,
     File(PathBuf),
+    RdsIam(AwsIdentity),
 }
 
 impl Password {
@@ -20,12 +23,12 @@ impl Password {
     pub(super) async fn apply(&self, options: &PgConnectOptions) -> Result<PgConnectOptions> {
         // Setting the mode makes the driver read the certificate files again, which are rotated too.
         let options = options.clone().ssl_mode(options.get_ssl_mode());
-        let password = match self {
-            Password::Fixed => return Ok(options),
-            Password::File(file) => read(file.clone()).await,
+        let applied = match self {
+            Password::Fixed => Ok(options),
+            Password::File(file) => read(file.clone()).await.map(|password| options.password(&password)),
+            Password::RdsIam(aws) => rds::with_token(options, aws).await,
         };
-        let refusal = |error| StoreError::LoginRefused(Refusal { cause: format!("{error:#}"), fix: self.fix() });
-        Ok(options.password(&password.map_err(refusal)?))
+        applied.map_err(|error| StoreError::LoginRefused(Refusal { cause: format!("{error:#}"), fix: self.fix() }))
     }
 
     /// What to do when this password cannot be had, or is not accepted.
@@ -35,6 +38,9 @@ impl Password {
                 "check the user and password in --metadata, and use --metadata-password-file for one that is rotated"
             }
             Password::File(_) => "check the user in --metadata, and the password in --metadata-password-file",
+            Password::RdsIam(_) => {
+                "check that --metadata names the RDS endpoint itself, that its user has the role rds_iam, and that the AWS credentials allow rds-db:connect"
+            }
         }
     }
 }
