@@ -42,6 +42,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach PostgreSQL"
           description: "It accepts no writes until it can. Run `virga doctor` on its machine."
+      - alert: VirgaOldSnapshot
+        expr: max by (job) (virga_database_snapshot_age_transactions) > 100000
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "An old snapshot keeps PostgreSQL from cleaning up"
+          description: "Virga's tables grow until it ends. `virga doctor` names its holder."
       - alert: VirgaWritesFail
         expr: >-
           sum by (job, instance) (rate(virga_batches_total{outcome="failed"}[5m]))

@@ -37,6 +37,8 @@ tests:
       - { series: 'virga_limit_allowed{job="tight", instance="a", limit="users"}', values: 100x40 }
       - { series: 'virga_limit_used{job="full", instance="a", limit="users"}', values: 100x40 }
       - { series: 'virga_limit_allowed{job="full", instance="a", limit="users"}', values: 100x40 }
+      - { series: 'virga_database_snapshot_age_transactions{job="v", instance="well"}', values: 50x40 }
+      - { series: 'virga_database_snapshot_age_transactions{job="dumped", instance="a"}', values: 0+10000x40 }
     promql_expr_test:
       - expr: count by (alertname, job, instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -50,5 +52,6 @@ tests:
           - { labels: '{alertname="VirgaDutyStalled", job="v", instance="ill"}', value: 1 }
           - { labels: '{alertname="VirgaLedgerDiverged", job="v", instance="ill"}', value: 1 }
           - { labels: '{alertname="VirgaBacklogSlowsWrites", job="v", instance="ill"}', value: 1 }
+          - { labels: '{alertname="VirgaOldSnapshot", job="dumped"}', value: 1 }
           - { labels: '{alertname="VirgaLimitNear", job="tight"}', value: 1 }
           - { labels: '{alertname="VirgaLimitReached", job="full"}', value: 1 }
