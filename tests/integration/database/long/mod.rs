@@ -1,5 +1,7 @@
 //! Other versions and builds of PostgreSQL.
 
+mod migration;
+
 use super::main_job::*;
 use super::publications::published;
 use crate::support::{Cluster, PrivatePostgres, eventually, postgres_tool, run, run_with_input};
