@@ -27,6 +27,8 @@ CREATE TABLE heartbeats (PRIMARY KEY (incarnation, seen)) INHERITS (agents);
 CREATE INDEX heartbeats_seen ON heartbeats (seen);
 
 CREATE FUNCTION heartbeat(agent uuid, new_card text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    abandoned bigint;
 BEGIN
     -- An agent may send another while its last is still at work, and must not get two rows.
     PERFORM pg_advisory_xact_lock('heartbeats'::regclass::oid::integer, hashtext(agent::text));
@@ -34,6 +36,15 @@ BEGIN
         AND seen = (SELECT seen FROM heartbeats WHERE incarnation = agent ORDER BY seen DESC LIMIT 1);
     IF NOT FOUND THEN
         INSERT INTO heartbeats VALUES (agent, now_ms(), new_card);
+    END IF;
+    -- An append that was cut off between its two commits, or a failover between them, leaves the last entry pending.
+    -- It would take effect with the next append, which on a quiet cluster may be hours away.
+    SELECT number INTO abandoned FROM (SELECT number, time, pending FROM journal ORDER BY number DESC LIMIT 1) AS last
+        WHERE pending AND abs(now_ms() - time) > 1000;
+    IF FOUND THEN
+        SET LOCAL synchronous_commit = on;
+        UPDATE journal SET pending = false
+            WHERE number = (SELECT number FROM journal WHERE number = abandoned FOR UPDATE SKIP LOCKED);
     END IF;
 END $$;
 

@@ -75,8 +75,27 @@ fn a_fetch_passes_a_slow_append_and_an_entry_that_was_left_pending_applies_once(
 
     cluster.sql(&format!("SELECT pg_terminate_backend(pid) {hanging}"));
     assert_eq!(producer.finish_produce(write), Ok(1));
-    assert_eq!(cluster.number("SELECT count(*) FROM virga.journal WHERE pending"), 1);
+    assert_eq!(cluster.number("SELECT count(*) FROM virga.journal WHERE position('second' IN body) > 0"), 2);
     assert_eq!(cluster.start().client().fetch_values(TOPIC, 0), ["first", "second"]);
+}
+
+/// A failover can keep an entry's first commit and lose its second, as a crash of its session does.
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn an_entry_that_was_left_pending_takes_effect_without_another_append() {
+    let cluster = Cluster::new();
+    let agent = without_upkeep(&cluster).start();
+    with_first_record(&agent);
+    agent.kill();
+    let last = cluster.number("SELECT max(number) FROM virga.journal");
+    cluster.sql("UPDATE virga.journal SET pending = true WHERE position('first' IN body) > 0");
+    let head = || cluster.number("SELECT number FROM virga.head");
+    assert_eq!(head(), last - 1);
+
+    let agent = without_upkeep(&cluster).start();
+    eventually("the entry counts", || head() >= last);
+    assert_eq!(agent.client().fetch_values(TOPIC, 0), ["first"]);
+    assert_eq!(cluster.number("SELECT count(*) FROM virga.journal WHERE pending"), 0);
 }
 
 /// It all runs in one transaction, whose old row versions can no more be removed than those that a snapshot keeps.
