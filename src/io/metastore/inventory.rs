@@ -1,5 +1,8 @@
 //! What upkeep asks of the store: rewriting index rows, and accounting for the objects that they refer to.
 //!
+//! An object's account says how many of its bytes the index refers to. It changes in the same transaction as the index,
+//! so an account at zero proves that no index row names the object.
+//!
 //! Checkpoints, swaps and the adoption of orphans all lock the `checkpoint` row, so they happen one at a time.
 
 use std::time::Duration;
@@ -14,19 +17,20 @@ use crate::pure::object::ObjectId;
 
 #[async_trait]
 pub trait Inventory: Send + Sync {
-    /// Whether it is now the turn of `agent` at a job: the last turn began at least `rest` ago and has ended, or its
-    /// agent was not alive within `expiry`.
+    /// Tries to give `agent` the turn at a job. It succeeds if the last turn has ended and began at least `rest` ago,
+    /// or if the agent that holds it has sent no heartbeat within `expiry`.
     async fn begin_turn(&self, job: &str, agent: Incarnation, expiry: Duration, rest: Duration) -> Result<bool>;
 
     async fn end_turn(&self, job: &str, agent: Incarnation) -> Result<()>;
 
-    /// The stages whose period ended at least `delay` ago, or that many times their level. Oldest first.
+    /// The stages that are ready to be merged, oldest first. Their period ended at least `delay` ago; from level 2 on,
+    /// `delay` times their level.
     async fn due_stages(&self, delay: Duration) -> Result<Vec<Stage>>;
 
     /// Rows in the order of partition and offset, from the first that ends after `after`.
     async fn rows(&self, selection: Selection, after: (PartitionId, Offset), limit: i64) -> Result<Vec<IndexRow>>;
 
-    /// The newest row that holds at least `bytes` together with the rows after it, and how much that is.
+    /// Adds up a partition's rows from the newest back. Gives the row at which the sum reaches `bytes`, and that sum.
     async fn row_filling(&self, partition: PartitionId, bytes: i64) -> Result<Option<(IndexRow, i64)>>;
 
     /// Makes all of the change or none. The journal must hold `history`, and the clock must not be past `deadline`.
@@ -37,10 +41,11 @@ pub trait Inventory: Send + Sync {
 
     async fn mark_announced(&self, revisions: &[(PartitionId, Revision)]) -> Result<()>;
 
-    /// Partitions that may have rows from before their start in the checkpoint, which is `Offset::MAX` if deleted.
+    /// Partitions that may have index rows to expire, each with its log start in the checkpoint. That of a deleted
+    /// partition is `Offset::MAX`.
     async fn cutoffs(&self) -> Result<Vec<(PartitionId, Offset)>>;
 
-    /// Removes a cutoff unless it has moved since. With that of a deleted partition goes all else that is kept on it.
+    /// Removes a cutoff unless it has moved since. For a deleted partition, its whole row in `partitions` goes.
     async fn clear_cutoff(&self, partition: PartitionId, cutoff: Offset) -> Result<()>;
 
     /// How far each of a topic's partitions has been compacted, by index. Some may be missing.
@@ -55,8 +60,8 @@ pub trait Inventory: Send + Sync {
     /// Whether the account of each object shows bytes in use. `None` if there is no account of it.
     async fn are_used(&self, objects: &[ObjectId]) -> Result<Vec<Option<bool>>>;
 
-    /// Opens accounts, as unused, for those that have none and whose deadline passed before the checkpoint's last
-    /// entry. Gives how many.
+    /// Books orphans as unused, and gives how many. An orphan has no account, although the checkpoint's last entry is
+    /// newer than its deadline for entering the index.
     async fn adopt(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64>;
 
     /// Closes the accounts of unused objects.
@@ -79,7 +84,7 @@ pub enum Swapped {
     Done,
     /// Rows of these partitions are no longer as they were read.
     Outdated(Vec<PartitionId>),
-    /// It is too late, or the history is another.
+    /// The deadline has passed, or the journal no longer holds the entry that the caller named.
     Refused,
 }
 
@@ -112,7 +117,8 @@ pub(super) fn unpack((topic, index, due, level, packed): StoredRow) -> Result<In
     Ok(IndexRow { partition, extents, stage: due.zip(level).map(|(due, level)| Stage { due: Timestamp(due), level }) })
 }
 
-/// What the `segment` column holds. Two segments might share it, and would then be rewritten together.
+/// What the `segment` column holds: only the segment's nonce. If two segments ever share one, purging either rewrites
+/// the rows of both, which does no harm.
 pub(super) fn tag(segment: ObjectId) -> i64 {
     segment.nonce.cast_signed()
 }
@@ -289,7 +295,8 @@ pub(super) mod sql {
     pub const END_TURN: &str = "UPDATE turns SET holder = NULL WHERE job = $1 AND holder = $2";
     pub const LOCK: &str = "UPDATE checkpoint SET through = through";
     pub const CHECKPOINT_TIME: &str = "SELECT time FROM journal WHERE number = (SELECT through FROM checkpoint)";
-    /// The journal's time counts too, since orphans are judged by it and the clock may step back.
+    /// The deadline is compared with the journal's time as well as the clock. Orphans are judged by the journal's time,
+    /// so if the clock stepped back, it alone could let in a segment that the sweep has already adopted.
     pub const MAY_SWAP: &str = "SELECT EXISTS (SELECT 1 FROM journal WHERE number = $1 AND stamp = $2)
         AND (SELECT now FROM clock) <= $3 AND (SELECT time FROM journal ORDER BY number DESC LIMIT 1) <= $3";
     pub const DUE_STAGES: &str = "SELECT DISTINCT due, level FROM extents

@@ -3,8 +3,9 @@
 //! A pass first *surveys* the dirty part of a partition for the last offset of each key, as far as its memory goes.
 //! Then it *cleans* everything up to there, front to back. What is left over is the next pass's dirty part.
 //!
-//! Cleaning in that order is what lets a pass stop anywhere: a tombstone's time begins to run only once the records
-//! before it have been cleaned.
+//! A pass may be cut off anywhere. The danger would be to remove a tombstone while an older value of its key is still
+//! there, which would bring the key back. That cannot happen: a tombstone is removed only after a pass has covered it
+//! and been completed, and that pass removed all older values.
 
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ use crate::pure::ledger::{Aborted, Extent};
 use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
 use transactions::Transactions;
 
-/// Whether enough of a partition is dirty, or for long enough. `dirty` are its extents from the first that is.
+/// Whether enough of a partition is dirty, or has been for long enough. `dirty` are the extents that no pass has covered.
 pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Timestamp) -> bool {
     let Some(oldest) = dirty.first() else { return false };
     // The first extent that is too young may begin with batches that are not.
@@ -43,7 +44,7 @@ fn is_too_young(rules: &Compaction, time: Timestamp, now: Timestamp) -> bool {
 pub struct Pass {
     rules: Compaction,
     now: Timestamp,
-    /// Random, so that keys whose hashes collide cannot be prepared.
+    /// Random, so that nobody can choose two keys whose hashes collide, and make one replace the other.
     seed: u64,
     max_keys: usize,
     last_offsets: HashMap<KeyHash, Offset>,
@@ -79,7 +80,7 @@ impl Pass {
         (self.surveyed.end < self.limit).then_some(self.surveyed.end)
     }
 
-    /// Once all before it has been cleaned, no key occurs twice there.
+    /// Where the survey ended. After cleaning, no key occurs twice before this offset.
     pub fn end(&self) -> Offset {
         self.surveyed.end
     }
@@ -132,8 +133,9 @@ impl Pass {
         }
     }
 
-    /// Cleans the next run. With `keep_end`, its last batch stays even if it is empty, so that a consumer gets past
-    /// the run's last offset. So does the last of the pass, which may be as far as a consumer may read.
+    /// Cleans the next run. With `keep_end`, its last batch stays even if it is empty, because a consumer moves on
+    /// only by the offsets of the batches that it gets. The last batch of the pass always stays, since it may be the
+    /// last that a consumer can read.
     pub fn clean(&mut self, run: &[u8], keep_end: bool) -> Result<Cleaned, Damaged> {
         let mut cleaned = Cleaned { batches: Vec::with_capacity(run.len()), end: None, is_changed: false };
         let mut batches = record::batches(run).peekable();
@@ -175,7 +177,8 @@ impl Pass {
     /// Which of a batch's records stay, and when the tombstones among them may go.
     fn judge(&mut self, batch: &Stored<'_>, offsets: &Range<Offset>) -> Result<Verdict, Damaged> {
         let is_void = self.is_void(batch, offsets.start);
-        // A horizon counts only if a pass that was completed has set it, and not a producer.
+        // In the dirty part, a horizon was set by a producer or by a pass that was cut off. Older values may then be
+        // left, so it is ignored.
         let horizon = batch.delete_horizon().filter(|_| offsets.end <= self.surveyed.start);
         let is_expired = horizon.is_some_and(|horizon| horizon <= self.now);
         let (mut keep, mut has_tombstone) = (Vec::new(), false);

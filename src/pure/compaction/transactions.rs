@@ -9,10 +9,10 @@ use crate::pure::ledger::Aborted;
 pub struct Transactions {
     /// The first offset of each aborted transaction near the batches at hand, by its producer and marker.
     aborted: BTreeMap<(ProducerId, Offset), Offset>,
-    /// The producers of whose latest transaction a record has been kept.
+    /// The producers that have had a record kept since their last marker.
     with_records: HashSet<ProducerId>,
     cleaned_until: Offset,
-    /// Cleaning went back to repeat a part, so `with_records` may lack some.
+    /// Cleaning went back to repeat a part. `with_records` may then be incomplete, so all further markers are kept.
     has_lost_track: bool,
 }
 
@@ -37,8 +37,9 @@ impl Transactions {
         self.with_records.insert(producer);
     }
 
-    /// Passes a marker, and says whether it is needed. That of an aborted transaction is, even without its records:
-    /// consumers are still told of the transaction, and would drop all that its producer wrote later.
+    /// Notes that cleaning has passed a marker, and says whether it must stay. A commit marker stays while a record of
+    /// its transaction does. An abort marker always stays: fetches still name its transaction as aborted, so without
+    /// the marker consumers would drop everything that the producer wrote later.
     pub fn needs_marker(&mut self, producer: ProducerId, offset: Offset) -> bool {
         self.with_records.remove(&producer) || self.is_aborted(producer, offset) || self.has_lost_track
     }

@@ -37,7 +37,8 @@ impl Checkpoints<'_> {
         }
     }
 
-    /// Spilling needs the bucket, so the job must not stay with an agent that has lost it.
+    /// A checkpoint uploads the inline batches. An agent that cannot reach the bucket would fail at that, so it leaves
+    /// its turn to the others.
     async fn write_in_turn(&self, interval: Duration) {
         let work = async {
             self.write().await?;

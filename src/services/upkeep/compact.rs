@@ -144,7 +144,8 @@ impl Compactor<'_> {
         Ok(pass)
     }
 
-    /// Those that lie wholly before the log start are forgotten, and their records can no longer be read.
+    /// The aborted transactions that overlap `extents`. Those that end before the log start are no longer known, which
+    /// does no harm, because nobody can read their records.
     async fn aborted_among(&self, id: PartitionId, extents: &[Extent]) -> Result<Vec<Aborted>, ReadError> {
         let (Some(stable), Some(first), Some(last)) = (self.compactable(id), extents.first(), extents.last()) else {
             return Err(ReadError::Gone);

@@ -1,5 +1,16 @@
-//! Deletes objects that nothing has referred to for the grace period, and old backups.
-//! Nothing else in an agent deletes from the bucket.
+//! Deletes objects that nothing has referred to for the grace period, and old backups. No other job can delete.
+//!
+//! An object is deleted only when all of these hold, which are checked in this order:
+//!
+//! 1. Its account has stood at zero for the grace period. It cannot rise again: a swap adds only new segments and
+//!    extents that it has just found in the index, and an ingest object is committed once.
+//! 2. The swaps that freed it have been announced. An agent that then misses the object catches up with the journal,
+//!    drops its cached index rows, and finds the records in their new place.
+//! 3. No snapshot that is kept, or is being copied, refers to it.
+//! 4. The database is not older than the bucket, and no restore has taken the bucket over. See `mark`.
+//! 5. The ledger has not been reloaded since step 1, and agrees with the other agents'.
+//!
+//! The account is closed last. If the agent dies before that, the next turn deletes the object again, which is no error.
 
 use std::time::Duration;
 
@@ -32,7 +43,7 @@ impl Deletion<'_> {
         loop {
             let history = History::of(self.journal);
             let unused = self.store.objects(Use::Unused, self.delete_after, after).await?;
-            // Agents must have heard of every swap before what it replaced is gone.
+            // After the query, so that it covers every swap that freed one of these.
             announce(self.journal, self.store).await?;
             let Some(last) = unused.last() else { return Ok(()) };
             after = Some(*last);
@@ -47,8 +58,7 @@ impl Deletion<'_> {
         }
     }
 
-    /// The last word before a deletion: those of `unused` that nothing outside the index needs, such as a backup. It
-    /// fails unless this database may speak for the bucket.
+    /// Those of `unused` that no backup needs. Fails if the database is older than the bucket, or has been replaced.
     async fn cleared_for_deletion(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
         let doomed = match self.backup {
             Some(backup) => backup.unpinned(unused).await?,

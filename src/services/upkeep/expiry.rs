@@ -1,6 +1,7 @@
 //! Drops the index of what lies before a partition's start, and of deleted topics. That frees their objects.
 //!
-//! It goes by the starts in the checkpoint, not in the ledger, so the tables always agree with each other.
+//! It goes by the log starts in the checkpoint, which may be behind the ledger's. Otherwise a snapshot could hold a log
+//! start together with an index that lacks the records after it.
 
 use std::time::Duration;
 

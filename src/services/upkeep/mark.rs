@@ -1,7 +1,12 @@
-//! Notices a database that is behind its bucket, as after a restore from an old dump.
+//! Notices a database that is older than its bucket, as after a restore from an old dump.
 //!
-//! To such a database, newer objects look like orphans. So a counter is raised first in the database and then in the
-//! bucket. A database whose counter is the lower one never raises it again, and nothing is deleted on its word.
+//! Such a database has no accounts of newer objects, so the sweep would take them for orphans, and acknowledged records
+//! would be deleted. To detect this, agents keep a counter, the mark, in both places. They raise it in the database
+//! first, and then copy it to the bucket. So the database's mark is never the lower one, unless the database has gone
+//! back in time.
+//!
+//! A database whose mark is the lower one refuses to raise it, so it cannot catch up and hide the loss. Sweeping and
+//! deleting each raise the mark first, and stop if that is refused.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -17,7 +22,8 @@ use crate::services::cluster::generation;
 use crate::services::cluster::mark::{MARK_FILE, MarkFile};
 use crate::services::journal::Journal;
 
-/// Losing less than this much history may go unnoticed. A mark is a PUT, so `--upkeep-interval` does not hasten it.
+/// A database that has lost less than this much history may go unnoticed. Each mark costs a PUT, so
+/// `--upkeep-interval` does not shorten it.
 const INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Marks<'a> {
@@ -30,7 +36,7 @@ pub struct Marks<'a> {
 }
 
 impl Marks<'_> {
-    /// An idle cluster leaves no marks.
+    /// Raises the mark whenever the journal has grown, so an idle cluster makes no requests.
     pub async fn keep_marking(&self) -> Infallible {
         let mut marked = 0;
         loop {
@@ -44,7 +50,8 @@ impl Marks<'_> {
         }
     }
 
-    /// Fails if the database is behind the bucket, or a restore has given the bucket to another.
+    /// Raises the mark. Fails if the database is older than the bucket, or a restore has given the bucket to another
+    /// database.
     pub async fn leave(&self) -> anyhow::Result<()> {
         self.journal.check_agreement()?;
         let generation = self.generation;

@@ -1,4 +1,5 @@
-//! Background jobs. Each runs under a lease, and is safe to repeat or to lose halfway.
+//! Background jobs. A lease keeps two agents from doing the same work, but no job depends on that for safety: each may
+//! be repeated, run twice at once, or be cut off at any step.
 
 mod announce;
 mod checkpoint;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::services::coordinator::Coordinator;
 
-/// Also how long a group whose owner and members have all died may be listed as if they had not.
+/// If a group's agent and all its members die, it is listed with its members until this job next visits it.
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct OffsetExpiry<'a> {

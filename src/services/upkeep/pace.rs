@@ -12,7 +12,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// Waits until the bytes before these have been paid for.
+    /// Waits as long as the downloads admitted earlier take at this rate.
     pub async fn admit(&self, bytes: usize, bytes_per_second: u64) {
         let start = {
             let (mut free_from, now) = (self.free_from.lock(), Instant::now());

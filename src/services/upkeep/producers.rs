@@ -9,7 +9,8 @@ pub const INTERVAL: Duration = Duration::from_secs(60);
 
 /// Kafka's `producer.id.expiration.ms`.
 const EXPIRY: Duration = Duration::from_secs(24 * 3600);
-/// In its place while the ledger is crowded. It is twice as long as librdkafka goes on retrying, and five times Java's.
+/// The expiry while the ledger holds too many producers. A retry after it could be stored twice, so it is twice as long
+/// as librdkafka goes on retrying, and five times as long as Java does.
 const CROWDED_EXPIRY: Duration = Duration::from_secs(600);
 
 pub struct ProducerExpiry<'a> {

@@ -7,8 +7,8 @@ use crate::pure::ledger::{Extent, IndexChange, IndexRow, Source, Stage};
 use crate::pure::limits::SEGMENT_ROW_EXTENTS;
 use crate::pure::object::{Contents, Section};
 
-/// Each segment comes with the stage of its rows. Each run of its sections stands for whole extents of `rows`,
-/// and the other extents stay as they are.
+/// The change that points the index at new segments, each of which comes with the stage for its rows. Consecutive
+/// sections must together cover whole extents of `rows`. Those extents are replaced, and the others stay.
 pub fn replace(rows: &[IndexRow], segments: &[(Contents, Option<Stage>)]) -> IndexChange {
     let mut change = IndexChange::default();
     let mut written: BTreeMap<(PartitionId, Offset), Offset> = BTreeMap::new();

@@ -20,7 +20,8 @@ use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
-/// The start of each partition and the time of the extent there, so that most need no query.
+/// For each partition, its log start and the time of the extent there, as last looked up. While that extent is too
+/// young to expire, the partition needs no query.
 pub type Fronts = Mutex<HashMap<PartitionId, (Offset, Timestamp)>>;
 
 pub struct Retention<'a> {
@@ -61,7 +62,7 @@ impl Retention<'_> {
         let found = self.journal.ledger().partition(id).map(|it| (it.log_start_offset, it.high_watermark, it.bytes));
         let Some((old, _, bytes)) = found.filter(|(start, end, _)| start < end) else { return Ok(None) };
         let mut start = old;
-        // The ledger's count may be behind a swap, so it only says whether to look.
+        // The ledger's size is too large until a swap has been announced. So it only says whether to ask the store.
         if let Some(limit) = policy.max_bytes.filter(|limit| bytes > *limit)
             && let Some((row, total)) = self.store.row_filling(id, limit as i64).await?
         {

@@ -1,7 +1,16 @@
-//! The steps that merging, compaction and expiry share: read rows, write segments, swap.
+//! The steps that merging, compaction and expiry share: read index rows, write segments, and swap the rows.
 //!
-//! Until the swap, nothing refers to a new segment. After it, the old objects stay for the grace period. So an agent
-//! may die between any two steps.
+//! A swap is one transaction that replaces index rows and books the change in the objects' accounts. Three conditions
+//! make it safe without a lease:
+//!
+//! - Every row that it removes must still be there, byte for byte. Of two jobs that read the same rows, only the first
+//!   succeeds, so no offset is indexed twice or lost.
+//! - It must come before its segments' deadline. After that the sweep may have taken them for orphans.
+//! - The journal must still hold the last entry that the job saw. If not, the database has gone back in time, and the
+//!   job may have acted on a log start or a config that no longer exists.
+//!
+//! An agent may die between any two steps. Before the swap, its new segments are orphans, which the sweep finds. After
+//! it, the deletion job announces the swap before it deletes the old objects.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -35,7 +44,8 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    /// The next rows, up to about so many extents. Afterwards the ledger is at least as new as they are.
+    /// The next rows, with about `extents` extents in all. It also catches up with the journal, so that the ledger knows
+    /// every topic and transaction in them.
     pub async fn rows(
         &self,
         selection: Selection,
@@ -71,7 +81,8 @@ impl<'a> Rewriter<'a> {
         SegmentWriter { layout: SegmentLayout::new(id, grain), upload: self.bucket.upload(id, part_bytes) }
     }
 
-    /// Makes the change, except for partitions whose rows another job has changed since they were read. Gives those.
+    /// Makes the change, except for partitions whose rows another job has changed since they were read. Returns
+    /// the partitions that were left out.
     pub async fn swap(
         &self,
         job: &'static str,
@@ -124,7 +135,7 @@ impl SegmentWriter<'_> {
     }
 }
 
-/// Whether writing that began then should end, so that its swap is in time.
+/// Whether a segment that was begun at `began` must be finished now, so that its swap comes before the deadline.
 pub fn is_time_to_swap(began: Timestamp) -> bool {
     clock::now().since(began) > SEGMENT_WRITING
 }

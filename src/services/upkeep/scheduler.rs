@@ -69,8 +69,8 @@ impl Scheduler {
         }
     }
 
-    /// Does some work unless another agent is at that shard of the job, or the shard is resting. So work goes to whichever
-    /// agent is free. A failure is reported, and holds up nothing else.
+    /// Does some work unless another agent is working on that shard of the job, or began to less than `rest` ago. So
+    /// work goes to whichever agent is free. A failure is reported, and holds up nothing else.
     ///
     /// The lease only saves effort: what the work writes is guarded in any case.
     pub async fn take_turn(
@@ -91,7 +91,7 @@ impl Scheduler {
             Ok(false) => return self.fall_short(job),
             Err(error) => return self.report(job, &error.into()),
         }
-        // Until it has ended, no other agent takes the shard for as long as this one lives.
+        // This must get through: while this agent lives, no other can take a shard whose turn has not ended.
         while self.store.end_turn(&name, agent).await.is_err() {
             sleep(DATABASE_RETRY).await;
         }

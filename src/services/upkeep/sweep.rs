@@ -1,5 +1,16 @@
 //! Finds orphans: objects that the index never referred to, because their writer died, their batches were all
 //! refused, or their topic was deleted before a checkpoint. They are booked as unused, and deleted like any other.
+//!
+//! An object without an account is not yet an orphan, since it may be on its way into the index. What settles it is a
+//! deadline, counted from the creation time in the object's key:
+//!
+//! - The ledger refuses to commit an ingest object after its deadline. So a checkpoint that reaches past the deadline
+//!   holds every entry that could have committed it, and would have opened its account.
+//! - The store refuses to swap in a segment after its deadline, and a swap opens the account in the same transaction.
+//!
+//! `Inventory::adopt` therefore books an object only if the stored checkpoint is newer than its deadline and there is
+//! still no account. It looks under the lock that checkpoints and swaps take, so neither can slip in between. This
+//! agent's clock only picks the candidates: if it is wrong, the sweep is late or asks in vain.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -48,15 +59,17 @@ impl Sweep<'_> {
     }
 
     async fn adopt(&self, unknown: &[(ObjectId, Timestamp)]) -> anyhow::Result<()> {
+        // To a database that is older than the bucket, every newer object would look like an orphan.
         self.marks.leave().await?;
-        // Only a checkpoint from after an object's deadline shows that no entry has it. An idle cluster writes none.
+        // Adoption needs a checkpoint from after the deadlines, and an idle cluster writes none. So this appends an
+        // entry that changes nothing, and checkpoints it.
         self.journal.propose(Reindex::default()).await?;
         self.checkpoints.write().await?;
         self.metrics.orphans.inc_by(self.store.adopt(unknown).await?);
         Ok(())
     }
 
-    /// After this, the object cannot enter the index.
+    /// After this time, the object cannot enter the index.
     fn deadline(&self, object: ObjectId) -> Timestamp {
         match object.kind {
             ObjectKind::Ingest => object.created + self.journal.ledger().parameters().max_object_age,

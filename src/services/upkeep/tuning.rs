@@ -40,7 +40,7 @@ impl Tuning {
         (self.memory / 9).min(MAX_PART_BYTES)
     }
 
-    /// Waiting for the rate to allow a window must not make a segment miss its deadline.
+    /// A window is kept small enough that waiting for `--upkeep-rate` cannot make a segment miss its deadline.
     fn window(&self, memory: usize) -> usize {
         let affordable = self.bytes_per_second.saturating_mul(SEGMENT_WRITING.as_secs() / 3);
         memory.min(SEGMENT_BYTES).min(affordable.try_into().unwrap_or(usize::MAX))

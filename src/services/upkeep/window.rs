@@ -24,7 +24,7 @@ struct Downloaded {
 }
 
 impl Window {
-    /// A failure concerns only the extents that it touches, so it shows when they are asked for.
+    /// This never fails. A request that failed is kept, and `ready` gives its error for the extents that it covered.
     pub async fn download(bucket: &Bucket, extents: &[Extent]) -> Window {
         let get = |(object, span)| async move { (object, span, read::get(bucket, object, span).await) }.boxed();
         let downloads: Vec<_> = requests(extents).into_iter().map(get).collect();
@@ -65,7 +65,8 @@ pub fn fitting<'a>(extents: impl IntoIterator<Item = &'a Extent>, bytes: usize) 
     extents.into_iter().enumerate().take_while(fits).count()
 }
 
-/// Bridges gaps between extents, as wide as it can while they add no more than an eighth, or than one such gap.
+/// The ranges to download. Nearby extents share a request, which also downloads the bytes between them. The widest gap
+/// that is bridged shrinks until those extra bytes are at most an eighth of the wanted ones, or `SPAN_GAP_BYTES`.
 fn requests(extents: &[Extent]) -> Vec<(ObjectId, ByteRange)> {
     let mut wanted: Vec<_> = extents.iter().filter_map(|extent| Some((extent.object()?, extent.range()))).collect();
     wanted.sort_unstable();

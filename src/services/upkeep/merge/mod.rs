@@ -74,7 +74,8 @@ impl Merger<'_> {
         }
     }
 
-    /// Each step takes rows out of the selection, or finds extents unreadable, so this ends.
+    /// Rewrites all rows of the selection. The loop ends because each step either moves rows out of the selection or
+    /// notes extents as unreadable, which are not tried again.
     async fn rewrite(&self, job: &'static str, selection: Selection, stage: Option<Stage>) -> anyhow::Result<()> {
         let history = History::of(self.journal);
         let mut planner = Planner::new(stage, self.tuning.merge_after, self.tuning.merge_window());

@@ -134,7 +134,8 @@ impl Planner {
         }
         let level = stage.level.max(1) + 1;
         let period = self.first_period.saturating_mul(MERGE_FAN_IN.saturating_pow(level.unsigned_abs() as u32 - 1));
-        // An extent is as young as its newest record, so one that spans long would hold up the oldest.
+        // Retention and compaction judge an extent by its newest record. Merging over a long period would thus make
+        // the oldest records overstay their topic's limits.
         let patience = policy.max_age.into_iter().chain(policy.compaction.map(|rules| rules.max_lag)).min();
         let is_worth_it = level <= MERGE_LEVELS && patience.is_none_or(|patience| period <= patience / MERGE_FAN_IN);
         is_worth_it.then(|| Stage { due: period_end(stage.due, period), level })
