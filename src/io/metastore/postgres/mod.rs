@@ -26,7 +26,6 @@ use bytes::Bytes;
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
-use super::inventory::implement_inventory;
 use super::{Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, generation, sql};
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
@@ -107,7 +106,11 @@ impl Postgres {
     }
 }
 
-implement_inventory!(Postgres);
+/// The store that `statements` is compiled for.
+type Backend = Postgres;
+
+#[path = "../inventory/statements.rs"]
+mod statements;
 
 #[async_trait]
 impl Metastore for Postgres {

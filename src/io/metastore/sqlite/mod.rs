@@ -15,7 +15,6 @@ use sqlx::{ConnectOptions, Connection, SqliteConnection, query, query_as, query_
 use tokio::sync::{Mutex, MutexGuard};
 use uuid::Uuid;
 
-use super::inventory::implement_inventory;
 use super::{
     Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, StoredEntry, generation, migrator,
     sql,
@@ -57,7 +56,12 @@ impl Sqlite {
     }
 }
 
-implement_inventory!(Sqlite);
+/// The store that `statements` is compiled for.
+type Backend = Sqlite;
+
+#[path = "../inventory/statements.rs"]
+#[allow(clippy::duplicate_mod)]
+mod statements;
 
 #[async_trait]
 impl Metastore for Sqlite {
