@@ -123,6 +123,15 @@ pub(super) fn tag(segment: ObjectId) -> i64 {
     segment.nonce.cast_signed()
 }
 
+/// Fails the transaction that would index an object without an account. The sweep goes by accounts alone, so it would
+/// take the object for an orphan, and its records would be deleted. Taking bytes away from such an object is allowed,
+/// since that is how merging rescues them.
+pub(super) fn no_account(key: &str) -> sqlx::Error {
+    sqlx::Error::InvalidArgument(format!(
+        "the index would refer to the object {key}, which has no account and would be deleted; nothing was stored"
+    ))
+}
+
 pub(super) mod sql {
     pub const BEGIN_TURN: &str = "INSERT INTO turns VALUES ($1, $2, (SELECT now FROM clock))
         ON CONFLICT (job) DO UPDATE SET holder = $2, began = excluded.began WHERE CASE

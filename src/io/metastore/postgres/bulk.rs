@@ -2,7 +2,7 @@
 
 use sqlx::{PgConnection, Result, query, query_as, query_scalar};
 
-use crate::io::metastore::inventory::{partition, tag};
+use crate::io::metastore::inventory::{no_account, partition, tag};
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{IndexChange, IndexRow, Revision};
 use crate::pure::limits::ROWS_PER_INSERT;
@@ -54,16 +54,19 @@ pub async fn add_rows(db: &mut PgConnection, change: &IndexChange) -> Result<()>
     let usage = change.usage();
     let new: Vec<_> = usage.iter().filter_map(|(object, usage)| Some((object.key(), usage.size?.into()))).collect();
     open_accounts(db, &new).await?;
-    query(
-        "UPDATE objects SET used = used + gained,
-            since = CASE WHEN used = size OR used + gained = 0 THEN now_ms() ELSE since END
-        FROM unnest($1::text[], $2::bigint[]) AS change (key, gained) WHERE objects.key = change.key AND gained <> 0",
+    let unbooked: Option<String> = query_scalar(
+        "WITH change (key, gained) AS (SELECT * FROM unnest($1::text[], $2::bigint[])), booked AS (
+            UPDATE objects SET used = used + gained,
+                since = CASE WHEN used = size OR used + gained = 0 THEN now_ms() ELSE since END
+            FROM change WHERE objects.key = change.key AND gained <> 0 RETURNING objects.key
+        )
+        SELECT key FROM change WHERE gained > 0 EXCEPT TABLE booked LIMIT 1",
     )
     .bind(column(usage.keys(), |object| object.key()))
     .bind(column(usage.values(), |usage| usage.gained))
-    .execute(db)
-    .await
-    .map(drop)
+    .fetch_optional(db)
+    .await?;
+    unbooked.map_or(Ok(()), |key| Err(no_account(&key)))
 }
 
 /// Takes keys with their sizes, and gives how many were new.

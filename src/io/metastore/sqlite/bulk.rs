@@ -2,7 +2,7 @@
 
 use sqlx::{Connection, Result, SqliteConnection, query, query_scalar};
 
-use crate::io::metastore::inventory::tag;
+use crate::io::metastore::inventory::{no_account, tag};
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{IndexChange, IndexRow, Revision};
 use crate::pure::object::ObjectId;
@@ -45,7 +45,10 @@ pub async fn add_rows(db: &mut SqliteConnection, change: &IndexChange) -> Result
                 since = CASE WHEN used = size OR used + $2 = 0 THEN (SELECT now FROM clock) ELSE since END
             WHERE key = $1 AND $2 <> 0",
         );
-        book.bind(object.key()).bind(usage.gained).execute(&mut *db).await?;
+        let booked = book.bind(object.key()).bind(usage.gained).execute(&mut *db).await?;
+        if usage.gained > 0 && booked.rows_affected() == 0 {
+            return Err(no_account(&object.key()));
+        }
     }
     Ok(())
 }

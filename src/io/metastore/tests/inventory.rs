@@ -95,6 +95,33 @@ pub async fn a_swap_is_guarded_and_keeps_the_accounts(store: &dyn Metastore) {
     assert_eq!(store.unannounced().await.unwrap(), []);
 }
 
+pub async fn an_object_without_an_account_does_not_enter_the_index(store: &dyn Metastore) {
+    let first = row(0, 10, 0, 1);
+    fill(store, std::slice::from_ref(&first)).await;
+    let (segment, soon) = (ObjectId::segment(0, Timestamp(2), 7), clock::now() + HOUR);
+    let in_segment = |mut row: IndexRow| {
+        row.extents[0].source = Source::Segment { object: segment, range: ByteRange::between(0, 10), crc: 0 };
+        row
+    };
+    let refusal = format!("the object {}, which has no account", segment.key());
+
+    append(store, 2, b"").await;
+    let index = IndexChange { added: vec![in_segment(row(0, 20, 0, 0)), row(1, 10, 0, 2)], ..IndexChange::default() };
+    let mut second = Checkpoint { index, ..checkpoint(1, 2) };
+    let error = store.write_checkpoint(&second).await.unwrap_err().to_string();
+    assert!(error.contains(&refusal), "{error}");
+    let change = IndexChange { removed: vec![first.clone()], added: vec![in_segment(first.clone())], segments: vec![] };
+    let error = store.swap(&change, position(1), soon).await.unwrap_err().to_string();
+    assert!(error.contains(&refusal), "{error}");
+    assert_eq!(store.rows(Selection::Stage(FIRST), FIRST_ROW, 9).await.unwrap(), [first]);
+    assert_eq!(store.are_used(&[ingest(1), ingest(2), segment]).await.unwrap(), [Some(true), None, None]);
+
+    // A change that brings the segment opens its account, and later ones may then refer to it.
+    second.index.segments.push((segment, 20));
+    assert!(store.write_checkpoint(&second).await.unwrap());
+    assert_eq!(store.swap(&change, position(2), soon).await.unwrap(), Swapped::Done);
+}
+
 pub async fn only_what_the_checkpoint_rules_out_is_an_orphan(store: &dyn Metastore) {
     fill(store, &[row(0, 10, 0, 1)]).await;
     let (past, present) = (clock::now() - HOUR, clock::now() + Duration::from_millis(1));

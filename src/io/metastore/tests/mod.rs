@@ -46,6 +46,7 @@ on_both_stores! {
     the_index_is_found_by_offset_time_size_and_stage,
     a_checkpoint_too_large_for_one_statement_is_stored_whole,
     a_swap_is_guarded_and_keeps_the_accounts,
+    an_object_without_an_account_does_not_enter_the_index,
     only_what_the_checkpoint_rules_out_is_an_orphan,
     notes_on_a_partition_go_with_it,
     a_mark_that_is_behind_stays_behind,
