@@ -1,0 +1,129 @@
+//! Decides which partitions to compact, and runs passes over their checkpointed part.
+
+mod pass;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::history::History;
+use super::rewrite::Rewriter;
+use super::scheduler::{Scheduler, shard};
+use super::{Tuning, policy};
+use crate::io::metastore::{Compacted, Selection, Store};
+use crate::pure::compaction::{self, Pass};
+use crate::pure::config::Compaction;
+use crate::pure::ids::{Offset, PartitionId, TopicId};
+use crate::pure::ledger::{Extent, Partition, Topic};
+use crate::pure::limits::MERGE_EXTENTS;
+use crate::runtime::clock;
+use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
+use crate::services::read::Aborts;
+use pass::extents;
+
+/// Each pass that changes a partition costs a PUT, so this also bounds the bill for many small ones.
+pub const INTERVAL: Duration = Duration::from_secs(300);
+
+const JOB: &str = "compaction";
+
+pub struct Compactor<'a> {
+    pub scheduler: &'a Scheduler,
+    pub journal: &'a Journal,
+    pub store: &'a Store,
+    pub cluster: &'a Cluster,
+    pub aborts: &'a Aborts,
+    pub rewriter: &'a Rewriter<'a>,
+    pub tuning: &'a Tuning,
+    pub metrics: &'a Metrics,
+}
+
+impl Compactor<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let history = History::of(self.journal);
+        let mut shards: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
+        let topics: Vec<_> = self.journal.ledger().topics().map(|topic| topic.id).collect();
+        for topic in topics.into_iter().filter(|topic| self.compaction_rules(*topic).is_some()) {
+            let noted: BTreeMap<_, _> = self.store.compacted(topic).await?.into_iter().collect();
+            let partitions = self.journal.ledger().topic(topic).map(Topic::partition_ids);
+            for id in partitions.into_iter().flatten() {
+                let compacted = noted.get(&id.index).copied().unwrap_or_default();
+                if self
+                    .compactable(id)
+                    .is_some_and(|offsets| offsets.end > compacted.until || is_revisit_due(compacted))
+                {
+                    shards.entry(shard(id)).or_default().push((id, compacted));
+                }
+            }
+        }
+        for (shard, partitions) in shards {
+            let work = async {
+                for (id, compacted) in partitions {
+                    if let Err(error) = self.compact_partition(id, compacted, history).await {
+                        self.scheduler.failed(JOB, error.context(format!("in partition {id}")));
+                    }
+                }
+                Ok(())
+            };
+            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(INTERVAL).1, work).await;
+        }
+        Ok(())
+    }
+
+    /// The offsets that compaction may look at and change, if there are any.
+    fn compactable(&self, id: PartitionId) -> Option<Range<Offset>> {
+        let ledger = self.journal.ledger();
+        let partition = ledger.partition(id)?;
+        Some(partition.log_start_offset..partition.last_stable_offset()).filter(|offsets| !offsets.is_empty())
+    }
+
+    /// Asked again before every swap, so that a changed policy stops a pass.
+    fn compaction_rules(&self, topic: TopicId) -> Option<Compaction> {
+        policy(self.journal, topic)?.compaction
+    }
+
+    async fn compact_partition(
+        &self,
+        id: PartitionId,
+        mut compacted: Compacted,
+        history: History<'_>,
+    ) -> anyhow::Result<()> {
+        let dirty = extents(
+            &self.rewriter.rows(Selection::Partition, (id, compacted.until), MERGE_EXTENTS).await?,
+            compacted.until,
+        );
+        let (Some(rules), Some(offsets)) = (self.compaction_rules(id.topic), self.compactable(id)) else {
+            return Ok(());
+        };
+        let end = dirty.last().map_or(compacted.until, |last| last.end_offset).min(offsets.end);
+        let unstored = |partition: &Partition| partition.recent_extents(end).map(Extent::len).sum::<usize>();
+        let stored = self.journal.ledger().partition(id).map_or(0, |it| it.bytes.saturating_sub(unstored(it) as u64));
+        let clean_bytes = stored.saturating_sub(dirty.iter().map(|extent| extent.len() as u64).sum());
+        if !compaction::is_due(&rules, &dirty, clean_bytes, clock::now()) && !is_revisit_due(compacted) {
+            return Ok(());
+        }
+        drop(dirty);
+
+        let max_keys = compaction::keys_in(self.tuning.compaction_keys());
+        loop {
+            let begin = compacted.until.max(offsets.start);
+            let pass =
+                self.survey(id, Pass::new(rules, begin..end, max_keys, self.cluster.now()?, rand::random())).await?;
+            if pass.end() == begin && !is_revisit_due(compacted) {
+                return Ok(());
+            }
+            let pass = self.clean(id, offsets.start, pass, rules, history).await?;
+            compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
+            self.store.set_compacted(id, compacted, history.checked_position()?).await?;
+            self.metrics.compaction_passes.inc();
+            if !pass.is_full() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn is_revisit_due(compacted: Compacted) -> bool {
+    compacted.revisit.is_some_and(|time| time <= clock::now())
+}
