@@ -7,6 +7,8 @@
 //! there, which would bring the key back. That cannot happen: a tombstone is removed only after a pass has covered it
 //! and been completed, and that pass removed all older values.
 
+mod revisit;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod transactions;
@@ -19,6 +21,8 @@ use crate::pure::ids::{Offset, ProducerId, Timestamp};
 use crate::pure::ledger::{Aborted, Extent};
 use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
 use transactions::Transactions;
+
+pub use revisit::Revisit;
 
 /// Whether enough of a partition is dirty, or has been for long enough. `dirty` are the extents that no pass has covered.
 pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Timestamp) -> bool {
@@ -52,7 +56,10 @@ pub struct Pass {
     surveyed: Range<Offset>,
     limit: Offset,
     is_full: bool,
-    revisit: Option<Timestamp>,
+    /// The last record that consumers can see, which must stay. See `tail`.
+    last_record: Option<Offset>,
+    ends_in_gap: bool,
+    revisit: Revisit,
     transactions: Transactions,
 }
 
@@ -72,7 +79,20 @@ impl Pass {
         let last_offsets = HashMap::with_capacity(max_keys.min(records));
         let (surveyed, limit) = (dirty.start..dirty.start, dirty.end);
         let transactions = Transactions::default();
-        Pass { rules, now, seed, max_keys, last_offsets, surveyed, limit, is_full: false, revisit: None, transactions }
+        Pass {
+            rules,
+            now,
+            seed,
+            max_keys,
+            last_offsets,
+            surveyed,
+            limit,
+            is_full: false,
+            last_record: None,
+            ends_in_gap: false,
+            revisit: Revisit::Never,
+            transactions,
+        }
     }
 
     /// Where the survey goes on, unless it is over.
@@ -91,7 +111,7 @@ impl Pass {
     }
 
     /// When the first of the tombstones that were kept so far may go.
-    pub fn revisit(&self) -> Option<Timestamp> {
+    pub fn revisit(&self) -> Revisit {
         self.revisit
     }
 
@@ -123,6 +143,7 @@ impl Pass {
     }
 
     fn note(&mut self, Keyed { offset, key, .. }: Keyed) {
+        self.last_record = Some(offset);
         let Some(key) = key.filter(|_| (self.surveyed.end..self.limit).contains(&offset)) else { return };
         if let Some(last) = self.last_offsets.get_mut(&key) {
             *last = offset;
@@ -150,6 +171,7 @@ impl Pass {
                 }
                 _ => Some(self.judge(&batch, &offsets)?),
             };
+            let start = cleaned.batches.len();
             let max_timestamp = match verdict {
                 Some((keep, _)) if !keep.contains(&true) && !must_stay => {
                     cleaned.is_changed = true;
@@ -164,6 +186,9 @@ impl Pass {
                     batch.max_timestamp()
                 }
             };
+            if self.needs_closing(&batch)? {
+                cleaned.is_changed |= tail::close(&mut cleaned.batches, start)?;
+            }
             cleaned.end = Some((offsets.end, cleaned.end.map_or(max_timestamp, |(_, max)| max.max(max_timestamp))));
         }
         Ok(cleaned)
@@ -184,13 +209,15 @@ impl Pass {
         let (mut keep, mut has_tombstone) = (Vec::new(), false);
         batch.each_key(self.seed, |Keyed { offset, key, is_tombstone }| {
             let is_replaced = key.and_then(|key| self.last_offsets.get(&key)).is_some_and(|last| offset < *last);
-            let goes = is_void || is_replaced || (is_tombstone && is_expired);
+            let goes = is_void || is_replaced || (is_tombstone && is_expired && Some(offset) != self.last_record);
             keep.push(!goes);
             has_tombstone |= is_tombstone && !goes;
         })?;
         let is_timed = has_tombstone && offsets.end <= self.surveyed.end;
         let horizon = is_timed.then(|| horizon.unwrap_or(self.now + self.rules.tombstone_life));
-        self.revisit = self.revisit.into_iter().chain(horizon).min();
+        if let Some(horizon) = horizon {
+            self.revisit = self.revisit.min(if is_expired { Revisit::AfterNextWrite } else { Revisit::At(horizon) });
+        }
         if let Some(producer) = batch.transactional_producer().filter(|_| keep.contains(&true)) {
             self.transactions.keep_records_of(producer);
         }

@@ -4,6 +4,7 @@
 //! on its way in; the functions over a *run*, whole batches back to back, serve it on its way out.
 
 mod build;
+mod close;
 mod compress;
 mod decompress;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Real clients, and Kafka's own tools.
 
 mod churn;
+mod compacted;
 pub mod driver;
 pub mod group;
 pub mod history;

@@ -10,17 +10,13 @@ use super::members::Members;
 use super::{kcat, side_by_side};
 use crate::support::{Cluster, Record, eventually};
 
-enum Program {
+pub enum Program {
     Driver(Driver),
     Kcat,
 }
 
-#[test]
-#[ignore = "needs the clients, PostgreSQL and MinIO; run tests/run"]
-fn every_client_resumes_where_it_committed() {
-    let cluster = Cluster::new();
-    let agent = cluster.start();
-    let clients = [
+pub fn every_client() -> [(&'static str, Program); 10] {
+    [
         ("Java 4", Program::Driver(Driver::java())),
         ("Java 3", Program::Driver(Driver::java_3())),
         ("confluent-kafka", Program::Driver(Driver::confluent_kafka())),
@@ -31,8 +27,15 @@ fn every_client_resumes_where_it_committed() {
         ("kafka-python", Program::Driver(Driver::kafka_python())),
         ("aiokafka", Program::Driver(Driver::aiokafka())),
         ("KafkaJS", Program::Driver(Driver::kafkajs())),
-    ];
-    side_by_side(clients, |client| resumes(&client, agent.kafka));
+    ]
+}
+
+#[test]
+#[ignore = "needs the clients, PostgreSQL and MinIO; run tests/run"]
+fn every_client_resumes_where_it_committed() {
+    let cluster = Cluster::new();
+    let agent = cluster.start();
+    side_by_side(every_client(), |client| resumes(&client, agent.kafka));
 }
 
 fn resumes(client: &Program, broker: SocketAddr) {
@@ -75,7 +78,7 @@ impl Program {
     }
 
     /// Runs a member in a process of its own, until it has read at least `count` records.
-    fn consume(&self, group: &Group, history: &History, member: &str, count: usize) -> Vec<(usize, Record)> {
+    pub fn consume(&self, group: &Group, history: &History, member: &str, count: usize) -> Vec<(usize, Record)> {
         let Program::Driver(driver) = self else {
             // kcat cannot choose the timestamps that it writes.
             let read = kcat::consume(group.broker, &group.name, &group.name, count);

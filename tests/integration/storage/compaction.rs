@@ -8,14 +8,14 @@ use crate::support::{Batch, Codec, Dev, EARLIEST, run, text};
 
 const TOPIC_RESOURCE: i8 = 2;
 
-fn set_config(client: &mut Client, topic: &str, name: &str, value: &str) {
+pub fn set_config(client: &mut Client, topic: &str, name: &str, value: &str) {
     let config = AlterableConfig::default().with_name(text(name)).with_value(Some(text(value)));
     let resource = AlterConfigsResource::default().with_resource_type(TOPIC_RESOURCE).with_resource_name(text(topic));
     let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource.with_configs(vec![config])]);
     assert_eq!(client.call(1, &request).responses[0].error_code, 0);
 }
 
-fn pairs(pairs: &[(&str, Option<&str>)]) -> Batch {
+pub fn pairs(pairs: &[(&str, Option<&str>)]) -> Batch {
     Batch::new(pairs.iter().map(|(key, value)| value.map_or_else(Record::null, Record::new).key(key)))
 }
 
@@ -82,13 +82,19 @@ fn kcat_reads_every_codec_and_reaches_the_end_of_an_emptied_topic() {
         client.produce("t", 1, pairs(&[(key, Some("old")), (key, None)]).codec(codec)).unwrap();
     }
     client.produce("t", 0, pairs(&[("gone", None)])).unwrap();
-    eventually("the tombstones are gone", || {
-        client.fetch_all("t", 0).len() == 5 && client.fetch_all("t", 1).is_empty()
+    eventually("the tombstones are gone, but for the last records", || {
+        client.fetch_all("t", 0).len() == 6 && client.fetch_all("t", 1).len() == 1
     });
     assert_eq!(Vec::from_iter(client.fetch_batches("t", 0).iter().map(|batch| batch.codec))[..5], codecs);
 
     let mut kcat = crate::clients::kcat::kcat(agent.kafka);
     let read = run(kcat.args(["-t", "t", "-C", "-e", "-X", "check.crcs=true", "-f", "%o %s\n"]));
     assert!(read.stderr.contains("[0] at offset 16") && read.stderr.contains("[1] at offset 10"), "{}", read.stderr);
-    assert_eq!(read.success(), "1 a\n4 b\n7 c\n10 d\n13 e\n");
+    let mut lines = Vec::from_iter(read.success().lines().map(String::from));
+    lines.sort();
+    assert_eq!(lines, ["1 a", "10 d", "13 e", "15 ", "4 b", "7 c", "9 "]);
+
+    set_config(&mut client, "t", "min.cleanable.dirty.ratio", "1");
+    client.produce("t", 0, pairs(&[("f", Some("f"))])).unwrap();
+    eventually("the last tombstone goes too", || offsets(&client.fetch_all("t", 0)) == [1, 4, 7, 10, 13, 16]);
 }

@@ -1,6 +1,6 @@
 //! Storage that looks after itself.
 
-mod compaction;
+pub mod compaction;
 mod damage;
 mod deletion;
 mod encryption;

@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 use super::{Result, StoreError};
+use crate::pure::compaction::Revisit;
 use crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId};
 use crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
 use crate::pure::object::ObjectId;
@@ -92,8 +93,7 @@ pub enum Swapped {
 pub struct Compacted {
     /// No key occurs twice before this offset.
     pub until: Offset,
-    /// When the next tombstone before it may go.
-    pub revisit: Option<Timestamp>,
+    pub revisit: Revisit,
 }
 
 #[derive(Clone, Copy, Debug)]

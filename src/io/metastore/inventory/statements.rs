@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::{Backend, bulk};
 use crate::io::metastore::Result;
 use crate::io::metastore::inventory::*;
+use crate::pure::compaction::Revisit;
 use crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId, millis};
 use crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
 use crate::pure::limits::OBJECTS_PER_PAGE;
@@ -102,13 +103,13 @@ impl Inventory for Backend {
     async fn compacted(&self, topic: TopicId) -> Result<Vec<(i32, Compacted)>> {
         let rows = query_as(sql::COMPACTED).bind(topic.0);
         let rows: Vec<(i32, Offset, Option<i64>)> = self.session(async |mut db| rows.fetch_all(&mut *db).await).await?;
-        let compacted = |until, revisit: Option<i64>| Compacted { until, revisit: revisit.map(Timestamp) };
+        let compacted = |until, revisit| Compacted { until, revisit: Revisit::from_stored(revisit) };
         Ok(rows.into_iter().map(|(index, until, revisit)| (index, compacted(until, revisit))).collect())
     }
 
     async fn set_compacted(&self, id: PartitionId, compacted: Compacted, history: Position) -> Result<()> {
         let set = query(sql::SET_COMPACTED).bind(id.topic.0).bind(id.index).bind(compacted.until);
-        let set = set.bind(compacted.revisit.map(|time| time.0)).bind(history.number).bind(history.stamp);
+        let set = set.bind(compacted.revisit.stored()).bind(history.number).bind(history.stamp);
         self.session(async |mut db| set.execute(&mut *db).await.map(drop)).await
     }
 

@@ -1,6 +1,7 @@
 //! The index and the accounts of objects.
 
 use super::*;
+use crate::pure::compaction::Revisit;
 use crate::pure::ledger::{Extent, IndexChange, IndexRow, Source, Stage};
 use crate::pure::limits::ROWS_PER_INSERT;
 use crate::pure::object::{ByteRange, ObjectId};
@@ -132,7 +133,7 @@ pub async fn only_what_the_checkpoint_rules_out_is_an_orphan(store: &dyn Metasto
 }
 
 pub async fn notes_on_a_partition_go_with_it(store: &dyn Metastore) {
-    let compacted = Compacted { until: 7, revisit: Some(Timestamp(9)) };
+    let compacted = Compacted { until: 7, revisit: Revisit::At(Timestamp(9)) };
     store.set_compacted(PARTITION, compacted, position(1)).await.unwrap();
     assert_eq!(store.compacted(PARTITION.topic).await.unwrap(), []);
     store.set_compacted(PARTITION, compacted, START).await.unwrap();

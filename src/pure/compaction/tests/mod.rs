@@ -1,5 +1,6 @@
 //! Compaction against a model that knows nothing of batches, passes or memory.
 
+mod tail;
 mod transactions;
 
 use std::collections::BTreeMap;
@@ -34,7 +35,7 @@ struct Log {
     runs: Vec<Vec<u8>>,
     end: Offset,
     compacted: Offset,
-    revisit: Option<Timestamp>,
+    revisit: Revisit,
     /// Where each open transaction begins.
     open: BTreeMap<ProducerId, Offset>,
     aborted: Vec<Aborted>,
@@ -59,6 +60,7 @@ impl Log {
             Pass::new(rules, self.compacted..self.last_stable_offset(), max_keys, Timestamp(now), now.unsigned_abs());
         pass.expect(&self.aborted);
         self.runs.iter().for_each(|run| pass.survey(run).unwrap());
+        self.runs.iter().rev().for_each(|run| pass.look_back(run).unwrap());
         let (count, cleaned) = (self.runs.len(), self.runs.len().min(dies_after));
         for (place, run) in self.runs.iter_mut().enumerate().take(cleaned) {
             let result = pass.clean(run, place + 1 == cleaned).unwrap();
@@ -105,12 +107,13 @@ fn offsets(log: &Log) -> Vec<Offset> {
     log.read().iter().map(|record| record.offset).collect()
 }
 
-/// The model: a record stays unless a later one of its key replaces it.
+/// The model: a record stays unless a later one of its key replaces it. Without tombstones, the last record still stays.
 fn survivors(written: &[Seen], with_tombstones: bool) -> Vec<Seen> {
     let replaces = |record: &Seen| record.key.is_some();
     let last: BTreeMap<_, _> = written.iter().filter(|it| replaces(it)).map(|it| (&it.key, it.offset)).collect();
     let is_replaced = |it: &Seen| last.get(&it.key).is_some_and(|last| it.offset < *last);
-    let is_dropped = |it: &Seen| !with_tombstones && replaces(it) && it.value.is_none();
+    let is_last = |it: &Seen| written.last().is_some_and(|last| last.offset == it.offset);
+    let is_dropped = |it: &Seen| !with_tombstones && replaces(it) && it.value.is_none() && !is_last(it);
     written.iter().filter(|it| !is_replaced(it) && !is_dropped(it)).cloned().collect()
 }
 
@@ -167,9 +170,12 @@ proptest! {
         }
         log.compact(RULES, max_keys, now);
         prop_assert_eq!(log.read(), survivors(&log.read(), true));
-        prop_assert_eq!(log.revisit.is_some(), log.read() != survivors(&written, false));
+        let is_tombstone = |record: &Seen| record.key.is_some() && record.value.is_none();
+        prop_assert_eq!(log.revisit < Revisit::Never, log.read().iter().any(is_tombstone));
+        prop_assert!(log.revisit.has_come(Timestamp(now + 10)) || log.read() == survivors(&written, false));
         log.compact(RULES, max_keys, now + 10);
-        prop_assert_eq!((log.read(), log.revisit), (survivors(&written, false), None));
+        let revisit = if written.last().is_some_and(is_tombstone) { Revisit::AfterNextWrite } else { Revisit::Never };
+        prop_assert_eq!((log.read(), log.revisit), (survivors(&written, false), revisit));
     }
 }
 

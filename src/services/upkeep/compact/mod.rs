@@ -11,7 +11,7 @@ use super::rewrite::Rewriter;
 use super::scheduler::{Scheduler, shard};
 use super::{Tuning, policy};
 use crate::io::metastore::{Compacted, Selection, Store};
-use crate::pure::compaction::{self, Pass};
+use crate::pure::compaction::{self, Pass, Revisit};
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, PartitionId, TopicId};
 use crate::pure::ledger::{Extent, Partition, Topic};
@@ -49,10 +49,7 @@ impl Compactor<'_> {
             let partitions = self.journal.ledger().topic(topic).map(Topic::partition_ids);
             for id in partitions.into_iter().flatten() {
                 let compacted = noted.get(&id.index).copied().unwrap_or_default();
-                if self
-                    .compactable(id)
-                    .is_some_and(|offsets| offsets.end > compacted.until || is_revisit_due(compacted))
-                {
+                if self.compactable(id).is_some_and(|offsets| may_need_pass(compacted, offsets.end)) {
                     shards.entry(shard(id)).or_default().push((id, compacted));
                 }
             }
@@ -100,23 +97,30 @@ impl Compactor<'_> {
         let unstored = |partition: &Partition| partition.recent_extents(end).map(Extent::len).sum::<usize>();
         let stored = self.journal.ledger().partition(id).map_or(0, |it| it.bytes.saturating_sub(unstored(it) as u64));
         let clean_bytes = stored.saturating_sub(dirty.iter().map(|extent| extent.len() as u64).sum());
-        if !compaction::is_due(&rules, &dirty, clean_bytes, clock::now()) && !is_revisit_due(compacted) {
+        let frees_tombstone = compacted.revisit == Revisit::AfterNextWrite && !dirty.is_empty();
+        let is_due = compaction::is_due(&rules, &dirty, clean_bytes, clock::now()) || frees_tombstone;
+        let may_end_in_gap = compacted.revisit == Revisit::Unchecked && compacted.until == offsets.end;
+        if !is_due && !compacted.revisit.has_come(clock::now()) && !may_end_in_gap {
             return Ok(());
         }
         drop(dirty);
 
         let max_keys = compaction::keys_in(self.tuning.compaction_keys());
         loop {
-            let begin = compacted.until.max(offsets.start);
-            let pass =
-                self.survey(id, Pass::new(rules, begin..end, max_keys, self.cluster.now()?, rand::random())).await?;
-            if pass.end() == begin && !is_revisit_due(compacted) {
+            let (begin, now) = (compacted.until.max(offsets.start), self.cluster.now()?);
+            let mut pass = self.survey(id, Pass::new(rules, begin..end, max_keys, now, rand::random())).await?;
+            let has_work = pass.end() > begin || compacted.revisit.has_come(now);
+            if !has_work && !may_end_in_gap {
                 return Ok(());
             }
-            let pass = self.clean(id, offsets.start, pass, rules, history).await?;
+            pass = self.look_back(id, offsets.start, pass).await?;
+            let must_clean = has_work || pass.ends_in_gap();
+            if must_clean {
+                pass = self.clean(id, offsets.start, pass, rules, history).await?;
+            }
             compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
             self.store.set_compacted(id, compacted, history.checked_position()?).await?;
-            self.metrics.compaction_passes.inc();
+            self.metrics.compaction_passes.inc_by(must_clean.into());
             if !pass.is_full() {
                 return Ok(());
             }
@@ -124,6 +128,7 @@ impl Compactor<'_> {
     }
 }
 
-fn is_revisit_due(compacted: Compacted) -> bool {
-    compacted.revisit.is_some_and(|time| time <= clock::now())
+/// What can be told without reading the partition's index. `end` is its last stable offset.
+fn may_need_pass(compacted: Compacted, end: Offset) -> bool {
+    end > compacted.until || compacted.revisit.has_come(clock::now()) || compacted.revisit == Revisit::Unchecked
 }

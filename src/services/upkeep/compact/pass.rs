@@ -38,6 +38,30 @@ impl Compactor<'_> {
         Ok(pass)
     }
 
+    /// Finds the partition's last record, if the survey saw none. It is nearly always in the last extent, so this
+    /// reads one at first, and more each time.
+    pub(super) async fn look_back(&self, id: PartitionId, mut offset: Offset, mut pass: Pass) -> anyhow::Result<Pass> {
+        let mut newest = Vec::new();
+        while pass.lacks_last_record() && offset < pass.end() {
+            let rows = self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?;
+            let page = extents(&rows, offset);
+            offset = page.last().map_or(pass.end(), |last| last.end_offset);
+            newest.extend(page.into_iter().filter(|extent| extent.base_offset < pass.end()));
+            newest.drain(..newest.len().saturating_sub(COMPACTION_EXTENTS));
+        }
+        let mut most = 1;
+        while pass.lacks_last_record() && !newest.is_empty() {
+            let count = window::fitting(newest.iter().rev().take(most), self.tuning.compaction_window());
+            let mut now = newest.split_off(newest.len() - count);
+            let window = self.rewriter.download(JOB, &now).await;
+            pass.expect(&self.aborted_among(id, &now).await?);
+            now.reverse();
+            (pass, _) = work_through(pass, window, now, |pass, run, _| pass.look_back(run)).await?;
+            most = count * 8;
+        }
+        Ok(pass)
+    }
+
     /// The aborted transactions that overlap `extents`. Those that end before the log start are no longer known, which
     /// does no harm, because nobody can read their records.
     async fn aborted_among(&self, id: PartitionId, extents: &[Extent]) -> Result<Vec<Aborted>, ReadError> {
