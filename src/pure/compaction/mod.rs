@@ -15,6 +15,7 @@ mod transactions;
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, ProducerId, Timestamp};
@@ -23,6 +24,16 @@ use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
 use transactions::Transactions;
 
 pub use revisit::Revisit;
+
+/// How often a topic may be looked at. Each pass that changes a partition costs a PUT, so a topic gets the longest
+/// interval unless its configs ask for less.
+pub const INTERVALS: [Duration; 3] = [Duration::from_secs(5), Duration::from_secs(60), Duration::from_secs(300)];
+
+/// The longest of `INTERVALS` that is within all the times that a topic's configs name, or else the shortest.
+pub fn interval(rules: &Compaction) -> Duration {
+    let wanted = rules.max_lag.min(rules.tombstone_life).min(rules.segment_time);
+    INTERVALS.into_iter().rfind(|interval| *interval <= wanted).unwrap_or(INTERVALS[0])
+}
 
 /// Whether enough of a partition is dirty, or has been for long enough. `dirty` are the extents that no pass has covered.
 pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Timestamp) -> bool {

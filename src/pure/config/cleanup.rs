@@ -16,6 +16,8 @@ pub struct Compaction {
     pub tombstone_life: Duration,
     pub min_lag: Duration,
     pub max_lag: Duration,
+    /// `segment.ms`. On Kafka, people lower it to have records compacted soon.
+    pub segment_time: Duration,
     pub min_dirty_ratio: f64,
 }
 

@@ -80,6 +80,7 @@ impl<'a> TopicConfig<'a> {
                 tombstone_life: span("delete.retention.ms"),
                 min_lag: span("min.compaction.lag.ms"),
                 max_lag: span("max.compaction.lag.ms"),
+                segment_time: span("segment.ms"),
                 min_dirty_ratio: self.text("min.cleanable.dirty.ratio").parse().unwrap_or(0.5),
             }),
         }

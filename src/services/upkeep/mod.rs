@@ -90,7 +90,17 @@ impl Upkeep {
         let checkpoints = &Checkpoints { scheduler, journal, store, cluster, bucket, metrics, generation, merge_after };
         let marks = &Marks { scheduler, journal, store, bucket, metrics, generation };
         let merger = Merger { scheduler, journal, store, rewriter, tuning, metrics };
-        let compactor = Compactor { scheduler, journal, store, cluster, aborts, rewriter, tuning, metrics };
+        let compactor = Compactor {
+            scheduler,
+            journal,
+            store,
+            cluster,
+            aborts,
+            rewriter,
+            tuning,
+            metrics,
+            memory: Default::default(),
+        };
         let retention = Retention { scheduler, journal, store, cluster, fronts: Fronts::default() };
         let expiry = Expiry { scheduler, journal, store, rewriter };
         let deletion = Deletion { journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
@@ -106,7 +116,7 @@ impl Upkeep {
             never = Box::pin(checkpoints.keep_writing()) => never,
             never = Box::pin(marks.keep_marking()) => never,
             never = Box::pin(scheduler.shared(merge::INTERVAL, "merge", || merger.run())) => never,
-            never = Box::pin(scheduler.shared(scheduler.rhythm(compact::INTERVAL).0, "compaction", || compactor.run())) => never,
+            never = Box::pin(compactor.keep_compacting()) => never,
             never = Box::pin(scheduler.in_turns(retention::INTERVAL, "retention", || retention.run())) => never,
             never = Box::pin(scheduler.in_turns(expiry::INTERVAL, "expiry", || expiry.run())) => never,
             never = Box::pin(scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused())) => never,

@@ -69,6 +69,23 @@ fn lags_hold_compaction_back_and_force_it() {
     eventually("retention applies too", || client.offset("t", 0, EARLIEST) == 4);
 }
 
+/// With the usual interval, the first pass would come after a minute, and the second five minutes later.
+#[test]
+fn short_configs_are_honoured_soon_with_default_settings() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    let topics = ["max.compaction.lag.ms", "segment.ms", "delete.retention.ms"];
+    for topic in topics {
+        client.create_topic_with(topic, 1, &[("cleanup.policy", "compact"), (topic, "100")]);
+        client.produce(topic, 0, pairs(&[("k", Some("old")), ("k", Some("new"))])).unwrap();
+    }
+    eventually("they are compacted", || topics.iter().all(|topic| client.fetch_values(topic, 0) == ["new"]));
+    for topic in topics {
+        client.produce(topic, 0, pairs(&[("k", Some("newer")), ("k", Some("newest"))])).unwrap();
+    }
+    eventually("they are again", || topics.iter().all(|topic| client.fetch_values(topic, 0) == ["newest"]));
+}
+
 #[test]
 #[ignore = "needs kcat; run tests/run"]
 fn kcat_reads_every_codec_and_reaches_the_end_of_an_emptied_topic() {

@@ -23,6 +23,7 @@ const RULES: Compaction = Compaction {
     tombstone_life: Duration::from_millis(10),
     min_lag: Duration::ZERO,
     max_lag: Duration::MAX,
+    segment_time: Duration::MAX,
     min_dirty_ratio: 0.5,
 };
 
@@ -220,4 +221,18 @@ fn a_partition_is_due_by_its_ratio_or_its_lag() {
         assert_eq!(is_due(&rules, &dirty, clean_bytes, Timestamp(100)), expected, "{rules:?} beside {clean_bytes}");
     }
     assert!(!is_due(&lags(0, 1), &[], 0, Timestamp(100)));
+}
+
+#[test]
+fn the_shortest_config_decides_how_often_a_topic_is_looked_at() {
+    let patient = Compaction { tombstone_life: Duration::MAX, ..RULES };
+    for (seconds, expected) in [(0, 5), (59, 5), (60, 60), (299, 60), (300, 300), (86_400, 300)] {
+        let time = Duration::from_secs(seconds);
+        let configs = [
+            Compaction { max_lag: time, ..patient },
+            Compaction { tombstone_life: time, ..patient },
+            Compaction { segment_time: time, ..patient },
+        ];
+        assert_eq!(configs.map(|rules| interval(&rules).as_secs()), [expected; 3]);
+    }
 }

@@ -3,8 +3,13 @@
 mod pass;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ops::Range;
 use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::select_all;
+use tokio::sync::Mutex;
 
 use super::history::History;
 use super::rewrite::Rewriter;
@@ -15,16 +20,13 @@ use crate::pure::compaction::{self, Pass, Revisit};
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, PartitionId, TopicId};
 use crate::pure::ledger::{Extent, Partition, Topic};
-use crate::pure::limits::MERGE_EXTENTS;
+use crate::pure::limits::{MERGE_EXTENTS, UPKEEP_SHARDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
 use crate::services::read::Aborts;
 use pass::extents;
-
-/// Each pass that changes a partition costs a PUT, so this also bounds the bill for many small ones.
-pub const INTERVAL: Duration = Duration::from_secs(300);
 
 const JOB: &str = "compaction";
 
@@ -37,33 +39,53 @@ pub struct Compactor<'a> {
     pub rewriter: &'a Rewriter<'a>,
     pub tuning: &'a Tuning,
     pub metrics: &'a Metrics,
+    /// Held for one partition at a time, since there is memory for only one pass.
+    pub memory: Mutex<()>,
 }
 
 impl Compactor<'_> {
-    pub async fn run(&self) -> anyhow::Result<()> {
+    /// Each interval has its own loop and its own turns. So a topic that wants to be compacted soon waits for at most
+    /// one partition of each other loop, and not for their whole rounds.
+    pub async fn keep_compacting(&self) -> Infallible {
+        let repeat = |(place, interval)| {
+            let round = move || self.round(interval, place * UPKEEP_SHARDS);
+            self.scheduler.shared(self.scheduler.rhythm(interval).0, JOB, round).boxed()
+        };
+        // The longest interval comes first, and so keeps the shards that agents of an earlier release use.
+        let loops = Vec::from_iter((0_u64..).zip(compaction::INTERVALS.into_iter().rev()).map(repeat));
+        select_all(loops).await.0
+    }
+
+    /// Goes through the topics that have this interval.
+    async fn round(&self, interval: Duration, first_shard: u64) -> anyhow::Result<()> {
         let history = History::of(self.journal);
         let mut shards: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
         let topics: Vec<_> = self.journal.ledger().topics().map(|topic| topic.id).collect();
-        for topic in topics.into_iter().filter(|topic| self.compaction_rules(*topic).is_some()) {
+        for topic in topics {
+            if self.compaction_rules(topic).is_none_or(|rules| compaction::interval(&rules) != interval) {
+                tokio::task::coop::consume_budget().await;
+                continue;
+            }
             let noted: BTreeMap<_, _> = self.store.compacted(topic).await?.into_iter().collect();
             let partitions = self.journal.ledger().topic(topic).map(Topic::partition_ids);
             for id in partitions.into_iter().flatten() {
                 let compacted = noted.get(&id.index).copied().unwrap_or_default();
                 if self.compactable(id).is_some_and(|offsets| may_need_pass(compacted, offsets.end)) {
-                    shards.entry(shard(id)).or_default().push((id, compacted));
+                    shards.entry(first_shard + shard(id)).or_default().push((id, compacted));
                 }
             }
         }
         for (shard, partitions) in shards {
             let work = async {
                 for (id, compacted) in partitions {
+                    let _memory = self.memory.lock().await;
                     if let Err(error) = self.compact_partition(id, compacted, history).await {
                         self.scheduler.failed(JOB, error.context(format!("in partition {id}")));
                     }
                 }
                 Ok(())
             };
-            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(INTERVAL).1, work).await;
+            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(interval).1, work).await;
         }
         Ok(())
     }
