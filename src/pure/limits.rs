@@ -288,6 +288,8 @@ pub const ROWS_PER_INSERT: usize = 1000;
 pub const RETENTION_ROWS_PER_QUERY: i64 = 32;
 /// What S3 lists, or deletes, in one request.
 pub const OBJECTS_PER_PAGE: usize = 1000;
+/// A page of deletions is given up once none has succeeded for this long. It outlasts two keys in a row that hang.
+pub const DELETE_PATIENCE: Duration = Duration::from_secs(30);
 /// Even for a job that runs rarely, agents ask the database at least this often whether it is due.
 pub const MAX_TURN_POLL: Duration = Duration::from_secs(60);
 /// Compaction reads the index in pages of about this many extents, and writes no more to one segment.

@@ -14,9 +14,12 @@
 
 use std::time::Duration;
 
+use anyhow::anyhow;
+
 use super::announce::announce;
 use super::history::History;
 use super::mark::Marks;
+use super::scheduler::Scheduler;
 use crate::io::bucket::Deleter;
 use crate::io::metastore::{Store, Use};
 use crate::pure::limits::OBJECTS_PER_PAGE;
@@ -27,7 +30,11 @@ use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
+/// How many of a page's failed keys the log names.
+const NAMED_KEYS: usize = 5;
+
 pub struct Deletion<'a> {
+    pub scheduler: &'a Scheduler,
     pub journal: &'a Journal,
     pub store: &'a Store,
     pub marks: &'a Marks<'a>,
@@ -52,9 +59,10 @@ impl Deletion<'_> {
                 continue;
             }
             history.checked_position()?;
-            self.deleter.delete(&doomed).await?;
-            self.metrics.deleted_objects.inc_by(doomed.len() as u64);
-            self.store.forget(&doomed).await?;
+            let are_gone = self.delete("deletion", &Vec::from_iter(doomed.iter().map(|object| object.key()))).await;
+            let gone = Vec::from_iter(doomed.into_iter().zip(are_gone).filter_map(|(object, is)| is.then_some(object)));
+            self.metrics.deleted_objects.inc_by(gone.len() as u64);
+            self.store.forget(&gone).await?;
         }
     }
 
@@ -74,8 +82,21 @@ impl Deletion<'_> {
         let Some(backup) = self.backup else { return Ok(()) };
         for keys in backup.expired().await?.chunks(OBJECTS_PER_PAGE) {
             self.marks.leave().await?;
-            self.deleter.delete_keys(keys.to_vec()).await?;
+            self.delete("backup", keys).await;
         }
         Ok(())
+    }
+
+    /// Says of each key whether it is gone. Those that are not are reported, and come up again in the next turn.
+    async fn delete(&self, job: &'static str, keys: &[String]) -> Vec<bool> {
+        let outcomes = self.deleter.delete_each(keys).await;
+        let failures = keys.iter().zip(&outcomes).filter_map(|(key, outcome)| Some((key, outcome.as_ref().err()?)));
+        let count = failures.clone().count();
+        if count > 0 {
+            let named = Vec::from_iter(failures.take(NAMED_KEYS).map(|(key, error)| format!("{key} ({error})")));
+            self.scheduler
+                .failed(job, anyhow!("could not delete {count} of {} objects: {}", keys.len(), named.join(", ")));
+        }
+        outcomes.iter().map(Result::is_ok).collect()
     }
 }

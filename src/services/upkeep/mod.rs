@@ -103,7 +103,8 @@ impl Upkeep {
         };
         let retention = Retention { scheduler, journal, store, cluster, fronts: Fronts::default() };
         let expiry = Expiry { scheduler, journal, store, rewriter };
-        let deletion = Deletion { journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
+        let deletion =
+            Deletion { scheduler, journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
         let sweep = Sweep { journal, store, bucket, checkpoints, marks, metrics, generation };
         let producers = ProducerExpiry { journal, cluster };
         let offsets = OffsetExpiry { coordinator: &self.coordinator };

@@ -1,6 +1,7 @@
 //! What may be deleted, and what never is.
 
 use super::*;
+use crate::deploy::policy::with_policy;
 use crate::support::Batch;
 
 const ANCIENT: &str = "ingest/ab/0-1600000000000-ab00000000000001";
@@ -75,6 +76,29 @@ fn a_database_that_is_behind_the_bucket_deletes_nothing() {
 
     cluster.delete_object("mark.json");
     eventually("deletion goes on", || cluster.read_object(ANCIENT).is_none());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_key_that_cannot_be_deleted_is_named_and_the_rest_go() {
+    let cluster = Cluster::new();
+    cluster.start().kill();
+    // The held one comes in the middle of its request.
+    let orphans = ["aa", "ab", "ac"].map(|start| ANCIENT.replace("ab", start));
+    orphans.iter().for_each(|key| cluster.write_object(key, b"x".into()));
+    let policy = serde_json::json!({"Version": "2012-10-17", "Statement": [
+        {"Effect": "Allow", "Action": "s3:*", "Resource": "arn:aws:s3:::*"},
+        {"Effect": "Deny", "Action": "s3:DeleteObject", "Resource": format!("arn:aws:s3:::{}/{ANCIENT}", cluster.bucket)},
+    ]});
+    let agent = with_policy(hasty(cluster.launch()), &policy.to_string()).start();
+    eventually("only its account is left", || cluster.sql("SELECT key FROM virga.objects") == ANCIENT);
+    assert_eq!(keys(&cluster, "ingest/"), [ANCIENT]);
+    assert!(agent.log().contains(&format!("objects: {ANCIENT} (")), "{}", agent.log());
+    assert!(agent.metric("virga_upkeep_errors_total", &[("job", "deletion")]) > 0.0);
+    agent.kill();
+
+    let _allowed = hasty(cluster.launch()).start();
+    eventually("it goes once it may", || keys(&cluster, "ingest/").is_empty());
 }
 
 mod long {
