@@ -37,6 +37,7 @@ install_long_tools() {
   for application in streams debezium mirror-maker spring; do
     ensure "$VIRGA_TOOLS/$application" from_maven "$pins/$application/pom.xml"
   done
+  ensure "$VIRGA_TOOLS/release-1" from_commit 8570598032ce5a6859f72c60881e56b6a9750b9c
   # Beside the usual server, where the user that it runs as can reach them.
   local servers=${VIRGA_TEST_POSTGRES_BIN%/postgres/bin}
   ensure "$servers/postgres-oldest" from_conda postgresql=14.23
@@ -49,6 +50,17 @@ install_kerberos() {
   ensure "$VIRGA_TOOLS/gssapi" from_conda krb5=1.21.3 libclang=18.1.8
   BINDGEN_EXTRA_CLANG_ARGS="-isystem $(cc -print-file-name=include)"
   export BINDGEN_EXTRA_CLANG_ARGS LIBCLANG_PATH=$VIRGA_TOOLS/gssapi/lib LIBGSSAPI_PREFIX=$VIRGA_TOOLS/gssapi
+}
+
+# A debug build of an earlier Virga, from this repository's history. Only the binary is kept.
+from_commit() {
+  need git git
+  git -C "$pins" cat-file -e "$2^{commit}" || fail "this clone lacks the commit $2; run git fetch --unshallow"
+  mkdir -p "$1"/{bin,source}
+  git -C "$pins/../.." archive "$2" | tar --extract --directory "$1/source"
+  "${CARGO:-cargo}" build --locked --bin virga --manifest-path "$1/source/Cargo.toml" --target-dir "$1/source/target"
+  mv "$1/source/target/debug/virga" "$1/bin/"
+  rm -rf "$1/source"
 }
 
 from_maven() {

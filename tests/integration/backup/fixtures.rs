@@ -10,7 +10,7 @@ use crate::groups::member::Member;
 use crate::support::{Dev, repository};
 
 /// Each holds a merged record, an unmerged one, and a group of each protocol.
-fn check(agent: &Agent) {
+pub fn check(agent: &Agent) {
     let mut client = agent.client();
     let records = Vec::from_iter(client.fetch_data(TOPIC, 0).iter().map(|record| (record.offset, record.text())));
     assert_eq!(records, [(0, "merged".into()), (1, "unmerged".into())]);
@@ -23,7 +23,7 @@ fn check(agent: &Agent) {
 }
 
 /// Every file below a folder, by its path from there.
-fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
+pub fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
@@ -36,7 +36,7 @@ fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
     found
 }
 
-fn write(folder: &Path, files: impl IntoIterator<Item = (String, Vec<u8>)>) {
+pub fn write(folder: &Path, files: impl IntoIterator<Item = (String, Vec<u8>)>) {
     for (path, bytes) in files {
         fs::create_dir_all(folder.join(&path).parent().unwrap()).unwrap();
         fs::write(folder.join(path), bytes).unwrap();

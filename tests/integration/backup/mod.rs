@@ -1,6 +1,6 @@
 //! Backups, `virga restore`, and what running clients and agents make of a database that lost its end.
 
-mod fixtures;
+pub mod fixtures;
 mod holes;
 mod keeping;
 mod restoring;

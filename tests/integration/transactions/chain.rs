@@ -16,7 +16,7 @@ const PARTITIONS: i32 = 2;
 const TOPICS: [&str; 4] = ["source", "first", "second", TOPIC];
 
 /// An application instance, which starts again when it has died.
-struct Relay {
+pub struct Relay {
     driver: Driver,
     words: [String; 6],
     /// Holds the file that makes it halt.
@@ -25,7 +25,7 @@ struct Relay {
 }
 
 impl Relay {
-    fn start(driver: Driver, broker: SocketAddr, from: &str, to: &str) -> Relay {
+    pub fn start(driver: Driver, broker: SocketAddr, from: &str, to: &str) -> Relay {
         let folder = TempDir::new().unwrap();
         let halt = folder.path().join("halt").display().to_string();
         let words = ["relay", &broker.to_string(), &format!("from-{from}"), from, to, &halt].map(String::from);
@@ -50,7 +50,7 @@ impl Relay {
         self.restart();
     }
 
-    fn revive(&mut self) {
+    pub fn revive(&mut self) {
         if !self.process.is_running() {
             eprintln!("{} died: {}", self.words[2], self.process.stderr());
             self.restart();
@@ -87,7 +87,7 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-fn await_progress(relays: &mut [Relay]) {
+pub fn await_progress(relays: &mut [Relay]) {
     for index in 0..relays.len() {
         let (pid, before) = (relays[index].process.pid(), relays[index].commits());
         eventually("every relay commits", || {

@@ -1,6 +1,6 @@
 //! Transactions: ending them, fencing, reading committed records, offsets, and the operator's requests.
 
-mod chain;
+pub mod chain;
 mod consumers;
 mod ending;
 mod offsets;
