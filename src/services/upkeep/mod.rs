@@ -100,6 +100,7 @@ impl Upkeep {
             tuning,
             metrics,
             memory: Default::default(),
+            busy: Default::default(),
         };
         let retention = Retention { scheduler, journal, store, cluster, fronts: Fronts::default() };
         let expiry = Expiry { scheduler, journal, store, rewriter };

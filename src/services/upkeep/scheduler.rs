@@ -135,7 +135,8 @@ impl Scheduler {
         tracing::warn!(job, error = format!("{error:#}"), "upkeep failed; it will be tried again");
     }
 
-    fn fall_short(&self, job: &'static str) {
+    /// Keeps the attempts at a job that are under way from counting as a success.
+    pub fn fall_short(&self, job: &'static str) {
         *self.shortfalls.lock().entry(Duty::job(job).name).or_default() += 1;
     }
 }

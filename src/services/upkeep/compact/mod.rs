@@ -2,13 +2,11 @@
 
 mod pass;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::ops::Range;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::select_all;
 use tokio::sync::Mutex;
 
 use super::history::History;
@@ -41,19 +39,38 @@ pub struct Compactor<'a> {
     pub metrics: &'a Metrics,
     /// Held for one partition at a time, since there is memory for only one pass.
     pub memory: Mutex<()>,
+    /// The intervals whose last round found partitions that may need a pass.
+    pub busy: parking_lot::Mutex<BTreeSet<Duration>>,
 }
 
 impl Compactor<'_> {
     /// Each interval has its own loop and its own turns. So a topic that wants to be compacted soon waits for at most
     /// one partition of each other loop, and not for their whole rounds.
     pub async fn keep_compacting(&self) -> Infallible {
-        let repeat = |(place, interval)| {
-            let round = move || self.round(interval, place * UPKEEP_SHARDS);
-            self.scheduler.shared(self.scheduler.rhythm(interval).0, JOB, round).boxed()
+        let [shortest, middle, longest] = compaction::INTERVALS;
+        // The longest interval keeps the shards that agents of an earlier release use.
+        let usual = || async move {
+            self.round(longest, 0).await?;
+            // Having nothing to do counts as a success, which must not hide the failures of another loop.
+            if self.busy.lock().iter().any(|interval| *interval != longest) {
+                self.scheduler.fall_short(JOB);
+            }
+            anyhow::Ok(())
         };
-        // The longest interval comes first, and so keeps the shards that agents of an earlier release use.
-        let loops = Vec::from_iter((0_u64..).zip(compaction::INTERVALS.into_iter().rev()).map(repeat));
-        select_all(loops).await.0
+        tokio::select! {
+            never = Box::pin(self.scheduler.shared(self.scheduler.rhythm(longest).0, JOB, usual)) => never,
+            never = Box::pin(self.repeat(middle, UPKEEP_SHARDS)) => never,
+            never = Box::pin(self.repeat(shortest, 2 * UPKEEP_SHARDS)) => never,
+        }
+    }
+
+    async fn repeat(&self, interval: Duration, first_shard: u64) -> Infallible {
+        loop {
+            tokio::time::sleep(self.scheduler.rhythm(interval).0).await;
+            if let Err(error) = self.round(interval, first_shard).await {
+                self.scheduler.failed(JOB, error);
+            }
+        }
     }
 
     /// Goes through the topics that have this interval.
@@ -74,6 +91,11 @@ impl Compactor<'_> {
                     shards.entry(first_shard + shard(id)).or_default().push((id, compacted));
                 }
             }
+        }
+        if shards.is_empty() {
+            self.busy.lock().remove(&interval);
+        } else {
+            self.busy.lock().insert(interval);
         }
         for (shard, partitions) in shards {
             let work = async {
@@ -120,9 +142,9 @@ impl Compactor<'_> {
         let stored = self.journal.ledger().partition(id).map_or(0, |it| it.bytes.saturating_sub(unstored(it) as u64));
         let clean_bytes = stored.saturating_sub(dirty.iter().map(|extent| extent.len() as u64).sum());
         let frees_tombstone = compacted.revisit == Revisit::AfterNextWrite && !dirty.is_empty();
-        let is_due = compaction::is_due(&rules, &dirty, clean_bytes, clock::now()) || frees_tombstone;
+        let is_due = compaction::is_due(&rules, &dirty, clean_bytes, clock::wall()) || frees_tombstone;
         let may_end_in_gap = compacted.revisit == Revisit::Unchecked && compacted.until == offsets.end;
-        if !is_due && !compacted.revisit.has_come(clock::now()) && !may_end_in_gap {
+        if !is_due && !compacted.revisit.has_come(clock::wall()) && !may_end_in_gap {
             return Ok(());
         }
         drop(dirty);
@@ -152,5 +174,5 @@ impl Compactor<'_> {
 
 /// What can be told without reading the partition's index. `end` is its last stable offset.
 fn may_need_pass(compacted: Compacted, end: Offset) -> bool {
-    end > compacted.until || compacted.revisit.has_come(clock::now()) || compacted.revisit == Revisit::Unchecked
+    end > compacted.until || compacted.revisit.has_come(clock::wall()) || compacted.revisit == Revisit::Unchecked
 }
