@@ -17,7 +17,7 @@ use crate::pure::limits::BARRIER_PATIENCE;
 /// What an append has led to.
 pub struct Replied {
     pub result: Result<(Appended, Page), StoreError>,
-    /// Those of the awaited entry, if a read beside the append has applied it.
+    /// The outcomes of this agent's entry, if a read beside the append has already applied it.
     pub outcomes: Option<Vec<Option<Outcome>>>,
     /// The position that the append's page follows.
     known: Position,

@@ -23,7 +23,7 @@ use crate::runtime::metrics::Metrics;
 pub enum FollowError {
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// Going on would mean guessing at the cluster's state.
+    /// The agent must stop. If it skipped what it cannot read, its ledger would differ from the others'.
     #[error("cannot read {0}: {1}")]
     Unreadable(String, Unreadable),
     #[error("the database was emptied or restored under this agent; start it again once `virga restore` is done")]
@@ -51,7 +51,7 @@ pub(super) struct Follower {
     origin: OnceLock<Option<(Uuid, Generation)>>,
     pub agreement: Agreement,
     backlog: Backlog,
-    /// Memory no longer holds the index through this entry.
+    /// The extents of all entries up to this one have been dropped from memory, and are read from the checkpoint.
     released: EntryNumber,
     /// The last announcement of rewritten rows that was acted on.
     reindexed: EntryNumber,
@@ -77,7 +77,8 @@ impl Follower {
         self.shared.ledger.read().position()
     }
 
-    /// Replaces the ledger with the checkpoint's, brought up to date first so that nobody sees it step back.
+    /// Replaces the ledger with one loaded from the checkpoint. That first catches up with the old one, so that clients
+    /// never see an earlier state than they have seen before.
     pub async fn load(&mut self) -> Result<(), FollowError> {
         let rows = self.store.load_checkpoint().await?;
         let origin = self.store.origin().await?;
@@ -138,7 +139,8 @@ impl Follower {
                 "the database went back in time and acknowledged writes may be lost; reloading. Fail over only to synchronous standbys"
             );
             self.loss = Some(Loss::of(&self.shared.ledger.read(), self.loss.take()));
-            // Until the jump, an answer of "out of range" would reset consumers.
+            // Barriers fail until the jump. A consumer may be past the end of the shortened log, and would reset its
+            // position if it were told that its offset is out of range.
             self.shared.progress.send_modify(|progress| progress.caught_up = None);
             return Ok(Followed { rewound: true, ..self.reload("rewound").await? });
         }
@@ -209,7 +211,8 @@ impl Follower {
         self.shared.pressure.send_if_modified(|known| std::mem::replace(known, pressure) != pressure);
     }
 
-    /// Releases what the checkpoint before this one holds. The lag keeps consumers at the tail off the database.
+    /// Drops from memory the extents and inline batches that a checkpoint holds. It normally stays one checkpoint
+    /// behind, so that consumers near the end of the log need no look-up in the database.
     fn note_checkpoint(&mut self, checkpointed: EntryNumber) {
         let previous = self.shared.progress.borrow().checkpointed;
         if checkpointed != previous {
@@ -222,7 +225,7 @@ impl Follower {
         };
         let older = previous.min(checkpointed);
         let release = if std::mem::replace(&mut self.reindexed, reindexed) != reindexed {
-            // Once rows have been rewritten, what memory holds of them names objects that will be deleted.
+            // Upkeep has rewritten index rows. The copies in memory name objects that are about to be deleted.
             Some(checkpointed)
         } else if refers_to_trimmed {
             // On a quiet cluster the journal is trimmed before another checkpoint comes. Readers must then find the

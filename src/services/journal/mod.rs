@@ -76,11 +76,11 @@ struct Shared {
     progress: watch::Sender<Progress>,
     /// The latest moment as of which somebody needs the ledger.
     wanted: Mutex<Instant>,
-    /// The same for barriers alone, which somebody waits for. A notification only asks.
+    /// Like `wanted`, but only for barriers. Notifications do not count here, since no client waits for them.
     awaited: Mutex<Instant>,
     wake_sequencer: Notify,
     attached: AttachedCache,
-    /// The newest entry whose attachment was asked for in vain.
+    /// The newest entry whose attachment the database no longer had when it was asked.
     trimmed: AtomicI64,
     pressure: watch::Sender<Pressure>,
 }

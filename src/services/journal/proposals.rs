@@ -20,7 +20,8 @@ pub struct Proposal {
     pub reply: Reply,
 }
 
-/// A deadline that is too far off was set before the clock stepped back. The ledger would honour it for that long.
+/// Whether a command's deadline is still ahead, but not too far. One that is too far ahead was set before the clock
+/// stepped back, and would let the command apply long after its client has given up.
 fn is_live(deadline: Timestamp, now: Timestamp) -> bool {
     (now..=now + COMMIT_DEADLINE + MAX_CLOCK_SKEW).contains(&deadline)
 }

@@ -61,7 +61,8 @@ impl Sequencer {
         }
     }
 
-    /// Runs until it meets something that it cannot read. It outlasts any outage.
+    /// Runs until it meets an entry or a checkpoint that it cannot read, or finds the database replaced. After any
+    /// other error it tries again.
     pub async fn run(mut self) -> anyhow::Result<Infallible> {
         let hints = listen(self.store.clone(), self.shared.clone());
         tokio::select! {
@@ -168,7 +169,9 @@ impl Sequencer {
         self.follower.follow_reply(replied, began).await
     }
 
-    /// Goes before all of this agent's commands, so it has a writer of its own.
+    /// Appends a jump. It must apply before the entry that this agent may have in flight. The ledger drops an entry
+    /// whose counter is not above its writer's last, so the jump uses a new writer id and leaves this agent's counter
+    /// alone.
     async fn jump(&mut self, jump: Command, began: Instant) -> Result<Followed, FollowError> {
         let (now, digest) = (clock::now(), self.shared.ledger.read().digest());
         self.store.skip_node_ids(Jump::node_floor(now)).await?;

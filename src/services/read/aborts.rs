@@ -52,7 +52,8 @@ impl Aborts {
         loop {
             let stored = {
                 let ledger = self.journal.ledger();
-                // Rows go once the log start has passed them, so those that were looked up may have been too few.
+                // Upkeep deletes the rows that lie before the log start. If that has moved past the read, the look-up
+                // may have missed some.
                 let partition =
                     ledger.partition(id).filter(|it| it.log_start_offset <= offsets.start).ok_or(ReadError::Gone)?;
                 if !wants_more || partition.aborts.last_marker < Some(next_marker) {

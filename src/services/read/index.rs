@@ -19,7 +19,8 @@ const ANY_TIME: Timestamp = Timestamp(i64::MIN);
 /// Consecutive extents, as one look-up found them.
 type Stretch = Arc<[Extent]>;
 
-/// With the ledger's count of reloads and the partition's revision, so that either makes older stretches unreachable.
+/// The cache's key. It includes the ledger's count of reloads and the partition's revision, so that cached extents are
+/// no longer found once either changes.
 type StretchKey = (PartitionId, u64, Revision);
 
 pub struct Index {

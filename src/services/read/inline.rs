@@ -99,7 +99,7 @@ impl InlineReader {
         for (writer, claims) in ours {
             let (roster, own) = (self.cluster.roster(), self.cluster.incarnation);
             let peer = peer_to_ask(&roster, own, writer, asker).and_then(|peer| roster.agents.get(&peer)?.peer.clone());
-            // A task of its own, since others rely on it even if this reader goes away.
+            // The download runs in its own task, because other readers may wait for it after this one has gone away.
             tokio::spawn(self.clone().download(peer, claims));
         }
         join_all(loads).await

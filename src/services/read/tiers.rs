@@ -81,8 +81,8 @@ impl Tiers {
         self.metrics.zone_cache_bytes.set(self.zone.size() as i64);
     }
 
-    /// Downloads the extents that replays will ask for next. A replay that has half of its own is left alone, so that
-    /// it is topped up in a few large requests instead of one for each fetch.
+    /// Downloads the extents that replays will ask for next. It skips a replay that already has half of them, so that
+    /// each is topped up in a few large requests and not in one for each fetch.
     pub async fn read_ahead(self: &Arc<Self>, replays: Vec<Vec<Extent>>) {
         let is_absent = |extent: &Extent| {
             let key = ExtentKey::from(extent);
@@ -209,7 +209,7 @@ impl Tiers {
         };
         let loads: Vec<_> = extents.iter().map(&mut wait_for).collect();
         if !ours.is_empty() {
-            // A task of its own, since others rely on it even if this reader goes away.
+            // The download runs in its own task, because other readers may wait for it after this one has gone away.
             tokio::spawn(self.clone().download_replay(object, ours));
         }
         join_all(loads).await

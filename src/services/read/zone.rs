@@ -29,7 +29,8 @@ pub struct ZoneCache {
     bucket: Arc<Bucket>,
     cluster: Arc<Cluster>,
     peers: Arc<Peers>,
-    /// Apart, or two agents could each spend all waiting for the other to download.
+    /// Calls to peers and downloads have separate budgets. With one, two agents could each use all of theirs on calls
+    /// to the other, and neither would have room to download what it was asked for.
     downloads: Budget,
     transfers: Budget,
     disk_writes: Budget,
@@ -132,7 +133,8 @@ impl ZoneCache {
             return Ok(bytes);
         }
         let bytes = self.bucket_get(chunk).await?;
-        // Readers at the tail come at once. Those behind it come each in its own time, when memory has moved on.
+        // Readers at the end of the log ask for a chunk together, while it is in memory. Readers further behind ask at
+        // different times, so their chunks are also kept on disk.
         if clock::now().since(chunk.0.created) >= TAIL_AGE
             && let Some(room) = self.disk_writes.try_reserve(bytes.len())
         {
