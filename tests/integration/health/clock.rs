@@ -116,7 +116,8 @@ fn a_cluster_recovers_and_its_backup_goes_on() {
     restored.restore().run().success();
     let agent = restored.start();
     write(&agent, "restored");
-    assert_eq!(agent.client().fetch_values(TOPIC, 0), [all, vec!["restored".into()]].concat());
+    let values = Vec::from_iter(agent.client().fetch_data(TOPIC, 0).iter().map(Record::text));
+    assert_eq!(values, [all, vec!["restored".into()]].concat());
 }
 
 #[test]
