@@ -13,6 +13,8 @@ class Link:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self.listener.getsockname()[1]
         self.broken = Event()
+        self.carried: list[int] = []
+        """The size of each piece so far, in either direction."""
 
     def __enter__(self) -> Self:
         Thread(target=self.accept, daemon=True).start()
@@ -36,17 +38,18 @@ class Link:
 
     def relay(self, client: socket.socket, broken: Event) -> None:
         with client, socket.create_connection(("127.0.0.1", self.server_port)) as server:
-            replies = Thread(target=carry, args=(server, client, broken, self.delay), daemon=True)
+            replies = Thread(target=carry, args=(server, client, broken, self), daemon=True)
             replies.start()
-            carry(client, server, broken, self.delay)
+            carry(client, server, broken, self)
             replies.join()
 
 
-def carry(source: socket.socket, target: socket.socket, broken: Event, delay: float) -> None:
+def carry(source: socket.socket, target: socket.socket, broken: Event, link: Link) -> None:
     with suppress(OSError):
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 16):
-            time.sleep(delay)
+            link.carried.append(len(data))
+            time.sleep(link.delay)
             if not broken.is_set():
                 target.sendall(data)
     if not broken.is_set():

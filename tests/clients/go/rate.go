@@ -7,8 +7,38 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/IBM/sarama"
+	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+type flooder interface {
+	flood(broker, topic string)
+}
+
+func noise() []byte {
+	value := make([]byte, 1024)
+	must(rand.Read(value))
+	return value
+}
+
+func (ibmSarama) flood(broker, topic string) {
+	producer, value := must(sarama.NewAsyncProducer([]string{broker}, nil)), sarama.ByteEncoder(noise())
+	go func() { check(<-producer.Errors()) }()
+	for {
+		producer.Input() <- &sarama.ProducerMessage{Topic: topic, Value: value}
+	}
+}
+
+func (kafkaGo) flood(broker, topic string) {
+	writer, messages := &kafka.Writer{Addr: kafka.TCP(broker), Topic: topic}, make([]kafka.Message, 100)
+	for index := range messages {
+		messages[index].Value = noise()
+	}
+	for {
+		check(writer.WriteMessages(context.Background(), messages...))
+	}
+}
 
 func (f franz) rate(broker, topic string, seconds int, singly bool, settings []string) {
 	client := f.connect(broker, settings)
@@ -19,8 +49,7 @@ func (f franz) rate(broker, topic string, seconds int, singly bool, settings []s
 	}
 	go func() {
 		for {
-			message := &kgo.Record{Topic: topic, Value: make([]byte, 1024)}
-			must(rand.Read(message.Value))
+			message := &kgo.Record{Topic: topic, Value: noise()}
 			if singly {
 				count(client.ProduceSync(context.Background(), message).First())
 			} else {

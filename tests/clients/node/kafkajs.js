@@ -1,5 +1,6 @@
 // The driver for KafkaJS.
 
+const { randomBytes } = require("node:crypto");
 const { createInterface } = require("node:readline");
 const { Kafka, logLevel } = require("kafkajs");
 
@@ -14,6 +15,13 @@ async function produce(broker, topic, ...settings) {
   }
   console.log(outcomes.join("\n"));
   await producer.disconnect();
+}
+
+async function flood(broker, topic) {
+  const producer = connect(broker).producer();
+  await producer.connect();
+  const messages = Array.from({ length: 100 }, () => ({ value: randomBytes(1024) }));
+  for (;;) await producer.send({ topic, messages });
 }
 
 async function consume() {
@@ -72,4 +80,4 @@ function show({ partition, message }) {
 }
 
 const [command, ...words] = process.argv.slice(2);
-({ produce, consume })[command](...words);
+({ produce, flood, consume })[command](...words);

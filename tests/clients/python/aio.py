@@ -1,6 +1,7 @@
 """The driver for aiokafka."""
 
 import asyncio
+import os
 import sys
 
 import commands
@@ -18,6 +19,12 @@ async def produce(broker, topic, *settings):
             lines.say(f"failed {outcome!r}" if isinstance(outcome, Exception) else outcome.offset)
 
 
+async def flood(broker, topic):
+    async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
+        while True:
+            await producer.send(topic, os.urandom(1024))
+
+
 async def member(name, leaving, broker, group, topic, *settings):
     config = {"auto_offset_reset": "earliest"} | commands.keywords(settings)
     async with AIOKafkaConsumer(topic, bootstrap_servers=broker, group_id=group, **config) as consumer:
@@ -32,4 +39,4 @@ def blocking(command):
 
 
 if __name__ == "__main__":
-    commands.main(blocking(member), produce=blocking(produce))
+    commands.main(blocking(member), produce=blocking(produce), flood=blocking(flood))

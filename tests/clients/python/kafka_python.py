@@ -1,6 +1,8 @@
 """The driver for kafka-python."""
 
+import os
 import sys
+from collections import deque
 
 import commands
 import lines
@@ -22,6 +24,15 @@ def produce(broker, topic, *settings):
     producer.close()
 
 
+def flood(broker, topic):
+    producer, sends = KafkaProducer(bootstrap_servers=broker), deque()
+    while True:
+        sends.append(producer.send(topic, os.urandom(1024)))
+        # Its buffer has no bound.
+        if len(sends) > 4096:
+            sends.popleft().get()
+
+
 def member(name, leaving, broker, group, topic, *settings):
     config = {"auto_offset_reset": "earliest"} | commands.keywords(settings)
     consumer = KafkaConsumer(topic, bootstrap_servers=broker, group_id=group, **config)
@@ -33,4 +44,4 @@ def member(name, leaving, broker, group, topic, *settings):
 
 
 if __name__ == "__main__":
-    commands.main(member, produce=produce)
+    commands.main(member, produce=produce, flood=flood)
