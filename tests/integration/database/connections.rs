@@ -66,7 +66,7 @@ fn sessions_set_aside_the_settings_that_would_hurt() {
                 current_setting('idle_session_timeout'), current_setting('transaction_timeout')));
             RETURN NULL;
         END $$;
-        CREATE TRIGGER note AFTER INSERT ON virga.agents FOR EACH ROW EXECUTE FUNCTION public.note()",
+        CREATE TRIGGER note AFTER INSERT ON virga.nodes FOR EACH ROW EXECUTE FUNCTION public.note()",
     );
     let options = "-c jit=on -c idle_session_timeout=1h -c transaction_timeout=1h";
     let _second = cluster.launch().env("PGOPTIONS", options).env("PGAPPNAME", "second").start();

@@ -31,7 +31,12 @@ pub fn await_checkpoint(cluster: &Cluster) {
     eventually("the checkpoint has caught up", || cluster.number("SELECT through FROM virga.checkpoint") >= head);
 }
 
-/// Writes the record with this offset, commits past it, raises the epoch of each transactional id, and waits until a
+/// Unlike a transactional id's epoch, its timeout is the same after a restore.
+fn timeout_at(offset: i64) -> i32 {
+    600_000 + offset as i32
+}
+
+/// Writes the record with this offset, commits past it, notes it in the timeout of each transactional id, and waits until a
 /// checkpoint holds it all.
 #[track_caller]
 pub fn advance(cluster: &Cluster, agent: &Agent, ids: &[&str], offset: i64) {
@@ -39,7 +44,7 @@ pub fn advance(cluster: &Cluster, agent: &Agent, ids: &[&str], offset: i64) {
     client.produce(TOPIC, 0, Batch::of([offset.to_string()])).unwrap();
     patiently(|| commit(&mut client, &commit_request(GROUP, TOPIC, offset + 1))).unwrap();
     for id in ids {
-        Producer::init(&mut client, id, TransactionVersion::V1);
+        Producer::with_timeout(&mut client, id, TransactionVersion::V1, timeout_at(offset)).unwrap();
     }
     await_checkpoint(cluster);
 }
@@ -55,7 +60,7 @@ pub fn assert_holds(agent: &Agent, ids: &[&str], end: i64) {
     for id in ids {
         let request = DescribeTransactionsRequest::default().with_transactional_ids(vec![TransactionalId(text(id))]);
         let state = client.call(0, &request).transaction_states.remove(0);
-        assert!(state.error_code == 0 && i64::from(state.producer_epoch) >= end - 1, "{state:?}");
+        assert_eq!((state.error_code, state.transaction_timeout_ms), (0, timeout_at(end - 1)));
     }
 }
 

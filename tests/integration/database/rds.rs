@@ -103,7 +103,14 @@ fn each_connect_signs_the_token_that_botocore_would() {
     temporary.iter().fold(format, |launch, (name, value)| launch.env(name, value)).run().success();
     let token = tokens.lock().iter().rfind(|token| token.contains("ASIAEXAMPLE")).unwrap().clone();
     let mut python = Command::new(tool("localstack/bin/python"));
-    python.env_clear().envs(temporary).args(["-c", BOTOCORE, &port.to_string(), USER, &signed_at(&token)]);
+    // Its native signer would take no notice of the time that is given.
+    python.env_clear().env("BOTO_DISABLE_CRT", "true").envs(temporary).args([
+        "-c",
+        BOTOCORE,
+        &port.to_string(),
+        USER,
+        &signed_at(&token),
+    ]);
     assert_eq!(parts(&token), parts(&run(&mut python).success()));
 }
 

@@ -189,6 +189,11 @@ impl Launch {
     }
 }
 
+/// The same command, run by the first release, which `tests/run --long` builds.
+pub fn released(launch: Launch) -> Launch {
+    launch.program(&super::tool("release-1/bin/virga"))
+}
+
 /// A serving `virga agent` or `virga dev`. Dropping it kills it and deletes its cache.
 pub struct Agent {
     pub kafka: SocketAddr,

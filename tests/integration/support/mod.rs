@@ -28,7 +28,7 @@ mod tests;
 mod tripwire;
 mod wait;
 
-pub use agent::{Agent, Dev, Launch};
+pub use agent::{Agent, Dev, Launch, released};
 pub use azurite::Azurite;
 pub use batch::{Batch, RawBatch, Record};
 pub use client::{Client, Pending};

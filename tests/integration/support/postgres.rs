@@ -48,7 +48,7 @@ impl Database {
     /// The same database, given to a new user who is no superuser, and reached as that user.
     pub fn as_owner(&self) -> Self {
         let (user, mut url) = (unique("owner").replace('-', "_"), self.url());
-        let (password, name) = (url.password().unwrap(), &url.path()[1..]);
+        let (password, name) = (quick_password(), &url.path()[1..]);
         self.sql(&format!("CREATE USER {user} PASSWORD '{password}'; ALTER DATABASE {name} OWNER TO {user}"));
         url.set_username(&user).unwrap();
         Self { url }
@@ -138,6 +138,7 @@ impl PrivatePostgres {
         let mut server = Self::unstarted(Vec::new());
         server.bin = server.bin.join("../..").join(build).join("bin");
         server.start(settings);
+        psql(&server.url, &format!("ALTER USER postgres PASSWORD '{}'", quick_password())).success();
         server
     }
 
@@ -225,6 +226,11 @@ impl Drop for PrivatePostgres {
 
 fn shared_server() -> Url {
     provided("VIRGA_TEST_POSTGRES").parse().unwrap()
+}
+
+/// The usual password, hashed with few rounds. Servers before 16 always use 4,096, which a debug build is slow at.
+fn quick_password() -> String {
+    psql(&shared_server(), "SELECT rolpassword FROM pg_authid WHERE rolname = current_user").success().trim().into()
 }
 
 fn with_port(mut url: Url, port: u16) -> Url {

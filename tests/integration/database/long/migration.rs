@@ -5,11 +5,7 @@ use std::thread;
 use crate::database::main_job::*;
 use crate::database::publications::published;
 use crate::doctor::{Report, doctor};
-use crate::support::{Agent, Cluster, Database, Launch, eventually, tool};
-
-fn released(launch: Launch) -> Launch {
-    launch.program(&tool("release-1/bin/virga"))
-}
+use crate::support::{Agent, Cluster, Database, Launch, eventually, released};
 
 /// Ends the agent once it has taken a snapshot of all that there is, and restores that into a new database.
 #[track_caller]

@@ -5,10 +5,6 @@ mod stored;
 
 use super::*;
 
-fn released(launch: Launch) -> Launch {
-    launch.program(&tool("release-1/bin/virga"))
-}
-
 #[test]
 #[ignore = "needs the released binary, the clients, PostgreSQL and MinIO; run tests/run --long"]
 fn an_old_agent_that_the_raise_overlooked_stops_cleanly() {
