@@ -20,6 +20,8 @@ use crate::pure::ids::{EntryNumber, Timestamp};
 use crate::pure::ledger::{Attached, Position};
 use crate::pure::limits::{DATABASE_RETRY, DATABASE_TIMEOUT, LISTENER_SILENCE, PAGE_BYTES, PAGE_ENTRIES};
 
+const UNDEFINED_FUNCTION: &str = "42883";
+
 pub struct JournalLink {
     target: Target,
     /// Taken out while in use, so that a call that fails or is abandoned drops it.
@@ -48,7 +50,17 @@ impl JournalLink {
 
     pub async fn read(&self, known: Position) -> Result<Page> {
         let (host, mut connection) = self.take().await?;
-        let row = within(DATABASE_TIMEOUT, entries(known).fetch_one(&mut connection)).await?;
+        let fetch = async {
+            match entries(known).fetch_one(&mut connection).await {
+                // `virga format` and `virga verify` do not migrate, so they may find the tables of the first release.
+                // Its entries have no attachments, and its own function gives the same page.
+                Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_FUNCTION) => {
+                    read(known).fetch_one(&mut connection).await
+                }
+                row => row,
+            }
+        };
+        let row = within(DATABASE_TIMEOUT, fetch).await?;
         *self.connection.lock() = Some((host, connection));
         page(&row)
     }

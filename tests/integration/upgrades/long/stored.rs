@@ -44,6 +44,9 @@ fn its_dev_folder_opens() {
 fn its_database_opens() {
     let cluster = Cluster::new();
     fill(released(cluster.launch()));
+    // These two migrate nothing, so they meet the release's own tables.
+    assert_format(format(&cluster), 1);
+    verify(&cluster).success();
     check(&resting(cluster.launch()));
     assert_format(format(&cluster), 1);
     verify(&cluster).success();
