@@ -33,7 +33,7 @@ fn an_upgraded_cluster_keeps_its_format_until_every_agent_knows_the_next() {
     founder.client().create_topic("orders", 1);
     founder.client().produce("orders", 0, Batch::of(["before"])).unwrap();
     founder.kill();
-    cluster.sql("UPDATE virga.agents SET seen = 0");
+    cluster.sql("DELETE FROM virga.agents");
     assert_fails(raise(&cluster), "no agent is running");
 
     let launch = cluster.launch().flag("--upkeep-interval", "200ms");

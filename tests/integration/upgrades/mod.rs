@@ -59,8 +59,11 @@ fn await_checkpoint(cluster: &Cluster) {
 fn plant(cluster: &Cluster, body: &[u8]) {
     let hex = String::from_iter(body.iter().map(|byte| format!("{byte:02x}")));
     cluster.sql(&format!(
-        "WITH next AS (UPDATE virga.head SET number = number + 1 RETURNING number, time)
-        INSERT INTO virga.journal (number, stamp, time, body) SELECT number, number, time, decode('{hex}', 'hex') FROM next"
+        "DO $$ BEGIN WHILE NOT FOUND LOOP
+            INSERT INTO virga.journal (number, stamp, time, body)
+            SELECT number + 1, number, time, decode('{hex}', 'hex') FROM virga.journal ORDER BY number DESC LIMIT 1
+            ON CONFLICT DO NOTHING;
+        END LOOP; END $$"
     ));
 }
 

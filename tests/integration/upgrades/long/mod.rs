@@ -16,7 +16,7 @@ fn an_old_agent_that_the_raise_overlooked_stops_cleanly() {
     old.freeze();
     assert_fails(raise(&cluster), "does not know version 2");
     eventually("it counts as long gone", || {
-        cluster.sql("UPDATE virga.agents SET seen = 0");
+        cluster.sql("DELETE FROM virga.agents");
         raise(&cluster).stderr.contains("no agent is running")
     });
 
