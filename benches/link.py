@@ -1,15 +1,14 @@
-"""A TCP proxy on loopback that goes silent on command, and can stand for a distance."""
+"""A TCP proxy on loopback that goes silent on command."""
 
 import socket
-import time
 from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
 
 
 class Link:
-    def __init__(self, server_port: int, seconds_each_way: float = 0) -> None:
-        self.server_port, self.delay = server_port, seconds_each_way
+    def __init__(self, server_port: int) -> None:
+        self.server_port = server_port
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self.listener.getsockname()[1]
         self.broken = Event()
@@ -49,7 +48,6 @@ def carry(source: socket.socket, target: socket.socket, broken: Event, link: Lin
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 16):
             link.carried.append(len(data))
-            time.sleep(link.delay)
             if not broken.is_set():
                 target.sendall(data)
     if not broken.is_set():

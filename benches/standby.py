@@ -1,4 +1,4 @@
-"""Makes every commit wait for a standby that is a millisecond away."""
+"""Makes every commit wait for a standby that is some way off."""
 
 import os
 import subprocess
@@ -9,16 +9,16 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from brokers import sql
+from distance import Distance
 from fleet import wait_until
-from link import Link
 
 
 @contextmanager
-def synchronous_standby() -> Iterator[None]:
+def synchronous_standby(round_trip_seconds: float = 0.001) -> Iterator[None]:
     """`pg_receivewal` receives the log, flushes it and confirms it as a standby does, without replaying it."""
     primary = os.environ["VIRGA_TEST_POSTGRES"]
     port = urlsplit(primary).port or 0
-    with TemporaryDirectory() as folder, Link(port, seconds_each_way=0.0005) as link:
+    with TemporaryDirectory() as folder, Distance(port, round_trip_seconds / 2) as link:
         program = Path(os.environ["VIRGA_TEST_POSTGRES_BIN"], "pg_receivewal")
         url = primary.replace(f":{port}", f":{link.port}", 1)
         with subprocess.Popen([str(program), "--synchronous", "--dbname", url, "--directory", folder]) as standby:
