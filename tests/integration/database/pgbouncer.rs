@@ -26,8 +26,9 @@ impl PgBouncer {
             server.port()
         );
         fs::write(folder.path().join("pgbouncer.ini"), ini).unwrap();
-        fs::write(folder.path().join("users"), format!("{:?} {:?}\n", url.username(), url.password().unwrap()))
-            .unwrap();
+        // Given the password itself, it would ask for 4,096 rounds of hashing, which take a busy debug build too long.
+        let secret = cluster.sql("SELECT rolpassword FROM pg_authid WHERE rolname = current_user");
+        fs::write(folder.path().join("users"), format!("{:?} {secret:?}\n", url.username())).unwrap();
 
         let mut command = Command::new(tool("pgbouncer/bin/pgbouncer"));
         if rustix::process::geteuid().is_root() {
