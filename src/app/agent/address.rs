@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 use super::own_address;
 
-/// When an agent goes, all its clients knock at the others at once.
+/// The backlog is large because, when an agent stops, all its clients connect to the others at once.
 const BACKLOG: u32 = 4096;
 const AUTO: &str = "auto";
 

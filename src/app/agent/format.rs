@@ -78,7 +78,8 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
         _ = writeln!(stdout(), "There is nothing to raise.");
         return Ok(());
     }
-    // Agents that are cut off from the database look just like none.
+    // With no live agent in the roster, old ones may still be running while cut off from the database. So at least one
+    // must be seen.
     let is_confirmed = settings.data_dir.is_some() || !agents.is_empty();
     ensure!(
         is_confirmed,

@@ -16,7 +16,7 @@ use crate::services::read::{InlineReader, ZoneCache};
 pub struct PeerPort {
     pub listener: TcpListener,
     pub announced: Address,
-    /// If the settings say.
+    /// `None` if --peer-tls was not given.
     pub wants_tls: Option<bool>,
 }
 

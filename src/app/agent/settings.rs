@@ -99,7 +99,8 @@ impl AgentSettings {
     }
 
     pub fn backup_schedule(&self) -> Schedule {
-        // What a restore may lose is a promise, so --upkeep-interval can only shorten it.
+        // This interval bounds what a restore can lose, which the manual promises. So --upkeep-interval may shorten it,
+        // but never lengthen it.
         let journal_interval = self.common.upkeep.upkeep_interval.unwrap_or(Duration::MAX).min(BACKUP_JOURNAL_INTERVAL);
         Schedule {
             is_on: self.backup,

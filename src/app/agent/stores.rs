@@ -24,7 +24,7 @@ pub struct Stores {
     pub backups: Option<(Arc<Postgres>, Schedule)>,
     /// The mean time between two objects that are not full.
     pub put_pace: Option<Duration>,
-    /// Unless the settings name another.
+    /// The default for --cache-dir.
     pub cache_dir: PathBuf,
     /// Keeps other processes out of a data folder for as long as it is open.
     pub lock: Option<File>,

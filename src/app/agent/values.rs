@@ -19,7 +19,8 @@ pub fn size_from(text: &str, least: ByteSize) -> Result<ByteSize, String> {
     }
 }
 
-/// A duration such as `1s`: long enough not to spin, short enough to do sums with.
+/// A duration such as `1s`. It is bounded below so that no loop spins, and above so that adding it to a time cannot
+/// overflow.
 pub fn interval(text: &str) -> Result<Duration, String> {
     let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let allowed = Duration::from_millis(10)..=Duration::from_secs(365 * 24 * 3600);

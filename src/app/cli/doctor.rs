@@ -47,7 +47,7 @@ pub async fn run(DoctorSettings { json, agent }: &DoctorSettings) -> anyhow::Res
 }
 
 fn lines(Finding { check, status, message, fix }: &Finding) -> String {
-    // Servers' words are among them, and must not steer the terminal.
+    // Messages quote what servers said, so they are escaped before they reach a terminal.
     let line = |status: &str, check: &str, text: &str| format!("{status:<10} {check:<17} {}\n", printable(text));
     let fix = fix.as_ref().map(|fix| line("", "", &format!("Fix: {fix}")));
     line(status.name(), check.name(), message) + &fix.unwrap_or_default()

@@ -32,7 +32,8 @@ impl Throwaway {
     }
 }
 
-/// Test runners often end a broker with SIGKILL, which leaves its folder to the next one.
+/// Deletes the folders of brokers that were killed. Test runners often use SIGKILL, which leaves a broker no time to
+/// delete its own.
 fn sweep() {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(tempfile::env::temp_dir()).into_iter().flatten().flatten() {

@@ -9,7 +9,7 @@ use super::{Catalog, ConsumerHeartbeat, Epoch, Group, GroupError, Membership, Re
 
 /// The epoch of a consumer group that nobody has joined yet.
 const FIRST_EPOCH: Epoch = 1;
-/// More than a group goes through in the entries that a database loses.
+/// More epochs than a group can go through in the journal entries that a restore loses.
 const LOST_EPOCHS: Epoch = 10_000;
 
 impl Group {
@@ -31,7 +31,8 @@ impl Group {
         Ok(())
     }
 
-    /// Members from before a jump may have got further than the group knows, so all must join again.
+    /// After a restore, members may be in a later generation or epoch than the restored group. So the group drops them
+    /// all, and continues from a number that none of them can have reached.
     pub fn start_over(&mut self, step: &mut Step) {
         step.changed |= !self.is_empty();
         let past = |epoch: Epoch| epoch.saturating_add(LOST_EPOCHS).max(step.least_epoch);

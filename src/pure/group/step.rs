@@ -51,7 +51,7 @@ impl<'a> Step<'a> {
         deadline
     }
 
-    /// Whether a timeout has passed. One that has not is kept in mind.
+    /// Whether a timeout has passed. If it has not, the owner is asked to call again when it does.
     pub(super) fn is_past(&mut self, deadline: Timestamp) -> bool {
         if deadline > self.now {
             self.wake_by(deadline);

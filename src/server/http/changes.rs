@@ -1,5 +1,5 @@
-//! The server drops a request whose client hangs up. A change that was already proposed would then be made, and never
-//! reach the audit log.
+//! Keeps a change running when its client disconnects. hyper would drop the handler, and a change that was already
+//! proposed would then be made without a line in the audit log.
 
 use std::sync::Arc;
 

@@ -19,8 +19,8 @@ pub async fn body(headers: &HeaderMap, limit: usize, budget: &Budget) -> Reserva
     }
 }
 
-/// Bytes that count until the last has been sent, if there is room. Waiting for it would hold the very memory that
-/// there is no room for.
+/// An answer that counts against the budget until its last byte is sent. `None` if there is no room. It does not wait
+/// for room, since the waiting answer would hold its memory uncounted meanwhile.
 pub fn answer(json: Vec<u8>, budget: &Budget) -> Option<Bytes> {
     Some(Bytes::from_owner(Counted { _memory: room(json.len(), budget)?, json }))
 }

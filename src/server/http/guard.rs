@@ -79,7 +79,9 @@ pub async fn check(
     Ok(response)
 }
 
-/// A site can point its own name at this agent, and would then count as the same origin. An address cannot be pointed.
+/// Guards against DNS rebinding. A site can point its own name at this agent, and the browser would then treat the
+/// agent as that site's own origin. So only known names are served. An IP address is always safe, since nobody can
+/// redirect it.
 fn is_own<'a>(host: &HeaderValue, allowed: &[AllowedHost], mut advertised: impl Iterator<Item = &'a str>) -> bool {
     let Ok(authority) = Authority::try_from(host.as_bytes()) else { return false };
     let name = normal(authority.host());

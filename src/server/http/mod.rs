@@ -35,7 +35,8 @@ pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, b
         .merge(registry::routes())
         .layer(from_fn_with_state(Budget::new(MAX_HTTP_CONNECTIONS), changes::run_to_completion))
         .layer(from_fn_with_state((broker.clone(), gate.clone()), login::identify))
-        // The routes above are guarded, and told their caller. Those below are open to anybody, by any name.
+        // A layer applies only to the routes above it. So the probes below need no login, and answer to any Host
+        // header.
         .layer(from_fn_with_state((broker.cluster.clone(), hosts.into()), guard::check))
         .route("/healthz", get(probes::healthy))
         .route("/readyz", get(probes::ready))

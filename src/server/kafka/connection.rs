@@ -73,7 +73,7 @@ impl Connection {
     }
 }
 
-/// A reply, and what its request holds until that is sent.
+/// A reply, and the memory and pipeline slot that its request keeps until the reply is sent.
 type Queued = (Reply, Reservation);
 
 pub async fn serve(broker: Arc<Broker>, listener: Arc<Listener>, socket: TcpStream, client: SocketAddr) {
@@ -117,7 +117,7 @@ async fn open(
         None => (transport::plain(socket), None),
         Some(tls) => {
             let demand = if listener.gate.goes_by_certificate() { Demand::Required } else { Demand::None };
-            // Boxed, or every connection's task would have room for a handshake.
+            // A handshake is large. Boxing it keeps it out of the task of every connection, with TLS or without.
             let handshake = Box::pin(timeout(broker.logins.policy.timeout, tls.accept(socket, client, demand)));
             let ended = broker.stopping.run_until_cancelled(handshake).await.ok_or(Hangup::Idle)?;
             let (stream, subject) = ended.map_err(|_| Hangup::SlowLogin)?.map_err(|error| match error.kind() {
@@ -177,7 +177,9 @@ async fn read_requests(
             return Ok(());
         };
         if route.is_pipelined() && connection.write_order.is_behind_failure() {
-            // More may be waiting unread behind this one, and nothing tells them from retries of what failed.
+            // An earlier write on this connection failed. This one, and any behind it, may have been sent before the
+            // client knew, and writing them would reorder its records. They look just like its retries, so the
+            // connection is closed.
             return Err(Hangup::BehindFailure);
         }
         let answer = route.answer(broker, &mut connection, received, &mut held);

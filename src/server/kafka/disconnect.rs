@@ -1,9 +1,9 @@
 //! Whether a client still waits for its answer.
 //!
-//! A request can lie in a frozen agent's socket, or in a broken network, until its client has given up, repeated it
-//! through another agent and gone on. Carried out then, it would undo what came after it. Kafka is saved by its
-//! coordinator having moved, but here any agent takes any request. What gives such a request away is that it ends a
-//! silence, and that the end of the connection follows it.
+//! A request can wait in a frozen agent's socket, or in a broken network, until its client has given up, repeated it
+//! through another agent and moved on. If it were carried out then, it would undo what the client did afterwards. Kafka
+//! refuses such a request because its coordinator has moved, but here any agent takes any request. So it is recognized
+//! by two signs: it is read after a long time without requests, and its client has closed the connection behind it.
 
 use std::io;
 use std::pin::Pin;
@@ -23,15 +23,17 @@ use crate::pure::limits::{DISCONNECT_WAIT, SMALL_FRAME, SUSPECT_SILENCE};
 /// What becomes of a kind of request if its client has gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfAbandoned {
-    /// Clients send it without waiting for the answer. It does no harm late, or its handler sees to that.
+    /// It is always carried out, because clients may send it and close the connection without waiting for the answer.
+    /// Either it does no harm when it is late, or its handler calls [`DisconnectCheck::confirm`].
     Runs,
-    /// It is dropped if the end of the connection has already arrived.
+    /// After a silence, it is dropped if the connection is already known to be closed. It is never delayed.
     MayRun,
-    /// It destroys something, so the end of the connection is waited for.
+    /// It deletes something, so it is dropped whenever the connection is closed. After a silence it first waits up to
+    /// `DISCONNECT_WAIT`, in case the news of that is still on its way.
     MustNotRun,
 }
 
-/// Lets a request ask its connection's reader.
+/// Lets a handler ask the task that reads its connection whether the client is still connected.
 #[derive(Clone, Default)]
 pub struct DisconnectCheck(Arc<Signals>);
 
@@ -42,20 +44,21 @@ struct Signals {
 }
 
 impl DisconnectCheck {
-    /// For a request that may have been overtaken. It never returns if the client has gone: the request is dropped.
+    /// Call it before doing what would be harmful if the client had already repeated the request elsewhere. If the
+    /// client has gone, this never returns, and the handler is dropped.
     pub async fn confirm(&self) {
         self.0.asked.notify_one();
         self.0.confirmed.notified().await;
     }
 }
 
-/// A socket that can look past the requests that are waiting in it, for its end.
+/// A socket that can read ahead, past the requests that wait in it, to see whether the client has closed it.
 pub struct PeekingSocket<R> {
     socket: R,
     ahead: BytesMut,
     disconnect_check: DisconnectCheck,
     last_request: Instant,
-    /// Until then, the end of the connection may still be on its way behind a request that was held up.
+    /// After a silence, a client that looks connected may have gone without the news having arrived, until this time.
     in_doubt_until: Instant,
 }
 
@@ -107,7 +110,8 @@ impl<R: AsyncRead + Unpin> PeekingSocket<R> {
         unconstrained(self.end()).now_or_never() == Some(true)
     }
 
-    /// Waits for the end of the connection. A client that has sent much more is taken to be there.
+    /// Reads ahead until the connection is closed, and then gives true. It gives false once the client has sent more
+    /// than the buffer may hold.
     async fn end(&mut self) -> bool {
         while self.ahead.len() < SMALL_FRAME {
             if !matches!(self.socket.read_buf(&mut self.ahead).await, Ok(1..)) {

@@ -9,7 +9,7 @@ pub const FEATURES: &[(&str, i16)] = &[
     ("transaction.version", 2),
 ];
 
-/// Clients believe the agent that gives the highest, so it must rise whenever the levels change.
+/// Clients use the features of whichever agent gives the highest epoch, so this must rise whenever the levels change.
 pub const EPOCH: i64 = 1;
 
 /// A feature that is not listed is off.

@@ -52,7 +52,8 @@ async fn init(request: InitProducerIdRequest, call: &Call<'_>) -> Result<Produce
     if timeout.is_zero() || timeout > call.broker.max_transaction_timeout {
         return Err(InvalidTransactionTimeout);
     }
-    // One that comes late would fence the producer that its own retry started.
+    // If the client has already repeated this request elsewhere, carrying it out would fence the producer that the
+    // repeat started.
     call.connection.disconnect_check.confirm().await;
     let init = InitProducer { id: id.as_str().into(), timeout, resuming };
     transactions::propose(call.broker, init, call.version >= 4).await

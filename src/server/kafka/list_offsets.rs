@@ -92,7 +92,8 @@ async fn look_up(
     let found = topic
         .find_partition(&broker.journal.ledger(), index)
         .map(|(id, partition)| (id, partition.log_start_offset..partition.high_watermark, isolation.end_of(partition)));
-    // A stale start does no harm, and lets a new consumer read what this agent knows during an outage.
+    // During an outage only the earliest offset is answered. An out-of-date one does no harm, and lets a new consumer
+    // read the records that this agent knows of.
     if !is_fresh && (found.is_err() || question != Question::Earliest) {
         return Err(ResponseError::KafkaStorageError);
     }

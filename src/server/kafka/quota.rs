@@ -72,7 +72,8 @@ impl Call<'_> {
         millis as i32
     }
 
-    /// How many bytes a fetch may bring, if any. One that is far ahead of its quota has skipped a pause by reconnecting.
+    /// How many bytes a fetch may return. `None` if the client is far over its quota, which happens when it skips a
+    /// pause by reconnecting.
     pub fn fetch_allowance(&self) -> Option<usize> {
         match self.broker.access.charge(QuotaKind::Fetch, &self.connection.caller.user, &self.client_id, 0.0) {
             None => Some(usize::MAX),

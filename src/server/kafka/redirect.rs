@@ -19,7 +19,7 @@ use crate::pure::limits::{MAX_REBALANCE_DELAY, REBALANCE_DELAY, REBALANCE_WATCH,
 use crate::services::clients::Library;
 use crate::services::cluster::Condition;
 
-/// How up to date a connection's client is taken to be about the agents.
+/// When a connection's client last heard which agents there are, and so whether it is due to be redirected.
 pub struct Advice {
     as_of: Instant,
     /// The first change of the roster that was seen since then.
@@ -34,13 +34,14 @@ impl Advice {
         Advice { as_of: now, stale_since: None, redirecting_until: now, departures_as_of: now }
     }
 
-    /// The client has been told, or has nothing to move. Redirecting goes on a little, so that pipelined requests are
-    /// all refused and their retries keep their order.
+    /// Notes that the client has been redirected, or has no partition that moved. Redirecting continues for a short
+    /// time, so that all the requests that it has in flight are refused and their retries keep their order.
     pub fn given(&mut self, now: Instant) {
         self.redirecting_until = self.redirecting_until.min(now + REBALANCE_WINDOW);
     }
 
-    /// Whether it is time to redirect for a change of the roster: once, when that has settled or will not.
+    /// Whether to redirect because the roster changed. That is done once, when the roster has been still for
+    /// `REBALANCE_DELAY`, or after `MAX_REBALANCE_DELAY` if it keeps changing.
     fn is_due(&mut self, roster_changed: Instant, now: Instant) -> bool {
         if self.as_of < roster_changed {
             let stale_since = *self.stale_since.get_or_insert(roster_changed);
@@ -51,7 +52,8 @@ impl Advice {
         now < self.redirecting_until
     }
 
-    /// Whether it is time to tell of a departure: once, when Metadata leaves the agent out whoever is asked.
+    /// Whether to make the client refresh its metadata because an agent has left. That is done once, when every agent
+    /// has had time to learn of it.
     fn is_news(&mut self, departure: Instant, now: Instant) -> bool {
         let known_to_all = departure + ROSTER_SPREAD;
         let is_news = self.departures_as_of < known_to_all && known_to_all <= now;
@@ -63,7 +65,7 @@ impl Advice {
 }
 
 pub struct Redirect {
-    /// The agent cannot do its work, rather than merely preferring not to.
+    /// True if this agent cannot serve the request. False if it could, and only wants to spread the load or to stop.
     pub is_forced: bool,
     /// The next partition is redirected even if it has not moved.
     must_prompt: bool,
@@ -95,7 +97,8 @@ impl Redirect {
                 call.broker.spreads_clients && call.connection.advice.is_due(cluster.roster_changed(), call.arrived)
             }
             Condition::Unhealthy => is_forced,
-            // Until the others have heard, they would send the client straight back.
+            // The other agents need time to learn that this one is draining. Until then their metadata would send the
+            // client back here.
             Condition::Draining { since } => since + ROSTER_SPREAD <= call.arrived,
         };
         if !is_due && !must_prompt {
@@ -103,7 +106,8 @@ impl Redirect {
         }
         let (view, own) = (ClusterView::of(call), call.node());
         if is_forced && view.has(own) {
-            // Its address is shared, so only the balancer can take the client elsewhere.
+            // Other agents share this one's address, so no metadata can move the client. It has to reconnect through
+            // the balancer.
             return Err(Hangup::Unhealthy);
         }
         Ok(Some(Redirect {

@@ -41,7 +41,7 @@ pub fn code_and_message(outcome: Result<(), Refusal>) -> (i16, Option<StrBytes>)
     outcome.map_or_else(|refusal| (refusal.code(), Some(refusal.message.into())), |()| (0, None))
 }
 
-// Administration has one code for a database that is away, and clients retry it.
+// Administrative requests have only this code for a database that cannot be reached, and clients retry it.
 impl From<Undecided> for Refusal {
     fn from(undecided: Undecided) -> Refusal {
         match undecided {

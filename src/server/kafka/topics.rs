@@ -51,7 +51,8 @@ impl TopicRef {
         if let TopicRef::Id(id) = self { id.0 } else { Uuid::nil() }
     }
 
-    /// Catch up before passing the error on: a stale ledger must never look like a missing topic.
+    /// If it fails, catch up with the journal and try again before telling the client. The topic may exist although
+    /// this agent's ledger does not show it yet.
     pub fn find<'a>(&self, ledger: &'a Ledger) -> Result<&'a Topic, ResponseError> {
         match self {
             TopicRef::Name(name) => ledger.topic_named(name).ok_or(ResponseError::UnknownTopicOrPartition),
@@ -85,7 +86,7 @@ pub fn merged(lists: impl Iterator<Item = (TopicName, Vec<i32>)>) -> BTreeMap<To
     merged
 }
 
-/// For the requests in which Kafka tells a name that no topic can have from one that none has.
+/// For the requests in which Kafka gives one error for an illegal name, and another for a topic that does not exist.
 pub fn find_valid<'a>(ledger: &'a Ledger, name: &str) -> Result<&'a Topic, Refusal> {
     config::validate_topic_name(name)?;
     Ok(ledger.topic_named(name).ok_or(TopicRefusal::Missing)?)

@@ -85,7 +85,7 @@ pub fn locality(call: &Call<'_>) -> &'static str {
     }
 }
 
-/// Raises the alarm for a client whose zone has no agent to serve it. It is served from the others, at a price.
+/// Counts and logs a client whose zone has no agent. It is served from other zones, and that traffic is billed.
 pub fn note_unserved_zone(call: &mut Call<'_>) {
     let roster = call.broker.cluster.roster();
     let Some(zone) = client_zone(call, &roster).filter(|zone| roster.healthy_in(Some(zone)).next().is_none()) else {

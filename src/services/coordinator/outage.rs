@@ -42,8 +42,9 @@ impl Coordinator {
         timeout(OUTAGE_PROBE, both).await.unwrap_or(false)
     }
 
-    /// Whether no agent says that it reaches the store, and most say that they do not. Silence counts as neither, or
-    /// an agent that is cut off from everything would take that for an outage.
+    /// Whether the outage affects every agent: none says that it reaches the store, and more than half say that they do
+    /// not. An agent that does not answer counts as neither. Otherwise one that is cut off from both the store and its
+    /// peers would believe in a general outage.
     async fn is_outage_general(&self) -> bool {
         let mut last = self.outage.lock().await;
         if let Some((_, verdict)) = last.filter(|(when, _)| when.elapsed() < OUTAGE_PROBE) {

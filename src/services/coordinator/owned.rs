@@ -1,5 +1,5 @@
-//! The task that holds one group in memory. Being the only one to submit the group's commands, it gives its offset
-//! commits and its saves one order.
+//! The task that holds one group in memory. It alone submits the group's commands, so the group's offset commits and
+//! saves reach the journal in the order in which it decided them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -77,7 +77,7 @@ struct Owned {
     last_ticket: Ticket,
     waiting: BTreeMap<Ticket, oneshot::Sender<Served>>,
     is_unsaved: bool,
-    /// Replies that may reveal what is not saved yet.
+    /// Replies that wait for the next save, since they may tell a member of a state that is not saved yet.
     held: Vec<(Ticket, Answer)>,
     /// One for each member id that was handed out.
     promises: Vec<Reservation>,
@@ -145,7 +145,8 @@ impl Owned {
     }
 
     fn check_claim(&self) -> Result<(), CoordinatorError> {
-        // Asking is what ends a term that has lapsed.
+        // `term()` checks the lease, and cancels this group's token if it has lapsed. The token is up to date only
+        // after that.
         self.coordinator.term();
         if self.term.is_cancelled() { Err(CoordinatorError::Moved) } else { self.stored(|_| ()) }
     }
@@ -180,7 +181,9 @@ impl Owned {
         result
     }
 
-    /// Heartbeats that queued up behind a slow save count first, but a flood of calls puts timeouts off only so long.
+    /// Removes the members whose time is up. While calls wait in the inbox, a member's heartbeat may be among them, so
+    /// expiry is put off. It is put off by at most `GROUP_LINGER`, or a flood of calls would keep dead members for
+    /// ever.
     fn expire_members(&mut self, has_heard_all: bool) {
         let due = if has_heard_all { self.now() } else { self.now() - GROUP_LINGER };
         if self.deadline.take_if(|deadline| *deadline <= due).is_some() {
@@ -213,7 +216,8 @@ impl Owned {
     }
 
     async fn serve(&mut self, Envelope { call, respond }: Envelope) -> Result<(), CoordinatorError> {
-        // Members' requests share one save. All else is judged by what is saved.
+        // Consecutive requests of members share one save. Any other call must see only what is saved, so the save comes
+        // first.
         if !matches!(call, GroupCall::Member(_)) {
             self.save_and_reply().await?;
         }
@@ -271,7 +275,8 @@ impl Owned {
     }
 
     fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) {
-        // Otherwise those of deleted topics, and those that the ledger has no room for, would pile up.
+        // Entries for deleted topics, and for commits that the ledger refused, are never overwritten. So the map is
+        // emptied when it grows well beyond the group's stored offsets.
         let beyond_allowance = self.proposed.len().saturating_sub(PROPOSED_OFFSETS);
         if beyond_allowance > self.stored(|stored| stored.offsets().take(beyond_allowance).count()).unwrap_or(0) {
             self.proposed.clear();
@@ -281,7 +286,8 @@ impl Owned {
 
     fn handle(&mut self, mut request: Request, respond: oneshot::Sender<Served>) {
         if let Request::Join(join) = &mut request {
-            // With no room for a promise, a new member is admitted at once, as those of older clients are.
+            // A new member is normally given its id first, and joins with a second request. If too many such ids are
+            // outstanding, it is admitted at once, as the members of older clients are.
             let promise = self.coordinator.promises.try_reserve(1);
             join.learns_id_first &= promise.is_some();
             self.promises.extend(promise);

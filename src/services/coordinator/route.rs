@@ -38,8 +38,9 @@ impl Coordinator {
         self.route(group, &call, Origin::Client).await
     }
 
-    /// Offsets that move back may be an old commit that was held up, on its way to this agent or from it to the owner.
-    /// So they are set only at a second call, once `still_wanted` has found that somebody waits for it.
+    /// A commit that moves an offset back may be an old one that was delayed, on its way to this agent or from here to
+    /// the owner. So the owner refuses it at first. It is sent again, with permission to rewind, once `still_wanted`
+    /// has confirmed that its client is still connected.
     pub(super) async fn set_offsets(
         self: &Arc<Self>,
         group: &str,
@@ -120,7 +121,8 @@ impl Coordinator {
 
     async fn serve(self: &Arc<Self>, term: &CancellationToken, group: &str, call: &GroupCall) -> Served {
         let response = self.deliver(term, group, call.clone()).await?;
-        // An agent that is behind may have taken a recreated topic for its predecessor, whose offsets are dropped.
+        // If a topic was deleted and created again, an agent that is behind may have resolved its name to the old id.
+        // The ledger drops offsets for that id, so the client must retry rather than hear of a success.
         let ledger = self.journal.ledger();
         if call.partitions().all(|each| ledger.partition(each).is_some()) {
             Ok(response)
@@ -149,7 +151,8 @@ impl Coordinator {
         others.max_by_key(|(_, registration)| rank(registration))?.1.peer.clone()
     }
 
-    /// The last known owner may still have its lease, and if not, it has the group's latest save.
+    /// For when this agent has no lease. The last known owner is asked first: it may still have its lease, and even
+    /// without one it knows the group's latest save.
     async fn without_lease(&self, group: &str, call: &GroupCall, origin: Origin) -> Served {
         if let (Origin::Client, Owner::Other(address)) = (origin, self.owner(group))
             && let Some(served) = self.forward(group, call, address.as_deref()).await
@@ -185,7 +188,8 @@ impl Coordinator {
     async fn owner_as_of(&self, group: &str, moment: Instant) -> Result<Owner, CoordinatorError> {
         self.journal.try_catch_up_to(moment).await?;
         let Owner::Dead(suspect) = self.owner(group) else { return Ok(self.owner(group)) };
-        // An agent that has only just started is missing from the roster too.
+        // An owner that is missing from the roster may be dead, or may have started since the roster was read. So it is
+        // read again.
         self.cluster.refresh(Instant::now()).await.map_err(|_| CoordinatorError::Unavailable)?;
         match self.owner(group) {
             Owner::Dead(owner) if owner != suspect => Err(CoordinatorError::Moved),

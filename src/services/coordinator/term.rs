@@ -13,7 +13,7 @@ use crate::runtime::clock;
 
 #[derive(Default)]
 pub struct Term {
-    /// Cancelled when the term ends, and when it was last found to hold.
+    /// A token that is cancelled when the term ends, and the time at which the term was last found to hold.
     current: Option<(CancellationToken, Instant)>,
     pub has_resigned: bool,
 }
@@ -32,13 +32,15 @@ impl Term {
 }
 
 impl Coordinator {
-    /// The present term, if no other agent can have taken a group from this one without its ledger showing it.
+    /// The present term, if this agent may act on its claims. It may while its lease is fresh and its ledger is recent,
+    /// because then no other agent can have taken one of its groups unnoticed. If it may not, this call ends the term.
     pub(super) fn term(&self) -> Option<CancellationToken> {
         let mut term = self.term.lock();
         let now = Instant::now();
         let follows_journal = now.checked_sub(AGENT_LEASE).is_none_or(|moment| self.journal.is_caught_up_to(moment));
         let holds = self.cluster.is_alive() && follows_journal && !term.has_resigned;
-        // A frozen agent may renew its lease before it looks here again.
+        // After a freeze, the lease may have lapsed and been renewed between two calls. Members could not be heard
+        // meanwhile, so a long gap ends the term too.
         let was_away = term.current.as_ref().is_some_and(|(_, checked)| now - *checked > AGENT_LEASE);
         if was_away || !holds {
             term.end();

@@ -94,7 +94,7 @@ impl Api {
     }
 
     fn url(&self, path: &[&str]) -> anyhow::Result<Url> {
-        // A URL drops these, and would then name something else.
+        // URL parsers remove these segments, so the request would go to another resource.
         ensure!(!path.iter().any(|name| ["", ".", ".."].contains(name)), "a name cannot be empty, \".\" or \"..\"");
         // It would drop tabs and line ends too, unless they are escaped already.
         let names = Vec::from_iter(path.iter().map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()));
@@ -124,7 +124,7 @@ impl Api {
     }
 }
 
-/// What a quota asks for. The call did nothing, so it can be repeated.
+/// How long to wait if the call was refused for a quota. Such a call did nothing, so it can be repeated.
 fn pause(response: &Response) -> Option<Duration> {
     let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     (response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(Duration::from_secs(seconds))

@@ -83,7 +83,7 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
         Admin::Limit(Verbs { verb, common }) => limit::run(verb, &common.remote.api()?, common.output).await,
         Admin::Role(Verbs { verb, common }) => role::run(verb, &common.remote.api()?, common.output).await,
     };
-    // A reader such as `head` has seen enough.
+    // A closed pipe is no failure: a reader such as `head` has seen enough.
     let is_unread = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     outcome.or_else(|error| if error.downcast_ref().is_some_and(is_unread) { Ok(()) } else { Err(error) })
 }

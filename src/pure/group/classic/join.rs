@@ -7,7 +7,7 @@ use crate::pure::group::{GroupError, Identity, Join, Joined, MemberId, Reply, St
 use crate::pure::limits;
 
 impl ClassicGroup {
-    /// Takes the ticket, unless it fails.
+    /// On success the ticket is answered in this step or a later one. On failure the caller answers it.
     pub fn join(&mut self, step: &mut Step, ticket: Ticket, join: Join, unique: Uuid) -> Result<(), GroupError> {
         let id = join.identity.member.clone();
         let predecessor = self.holder_of(join.identity.instance.as_deref());
@@ -28,7 +28,8 @@ impl ClassicGroup {
             self.admit(step, ticket, id, join);
         } else {
             let is_unchanged = self.member(&join.identity)?.protocols == join.protocols;
-            // A leader joins again to get a rebalance, say for new partitions. Others have only missed their answer.
+            // A leader that joins again wants a rebalance, such as for new partitions. Any other unchanged member has
+            // only missed its answer, and gets that again.
             let may_stay = self.phase == Phase::Syncing || (self.phase == Phase::Stable && !self.is_leader(&id));
             if is_unchanged && may_stay {
                 step.answer(Some(ticket), Ok(Reply::Joined(self.joined(&id))));
@@ -98,7 +99,8 @@ impl ClassicGroup {
         if was_leader && can_skip_assignment {
             joined.skip_assignment = true;
         } else if was_leader {
-            // An older client would assign, and a stable group would ignore it. So it must not know that it leads.
+            // An older client cannot be told to skip the assignment, and a stable group would ignore the one that it
+            // computed. So the reply names its old id as the leader.
             old.clone_into(&mut joined.leader);
             joined.members.clear();
         }
@@ -114,7 +116,8 @@ impl ClassicGroup {
         member.rebalance_timeout = join.rebalance_timeout;
         member.protocols = join.protocols;
         step.answer(member.presence.joining.replace(ticket), Err(GroupError::RebalanceInProgress));
-        // A known member's return to a rebalance can wait for the save that ends it.
+        // While the group is joining, nothing is revealed until the rebalance ends, so this need not be saved before
+        // then.
         step.changed |= self.phase != Phase::Joining;
     }
 

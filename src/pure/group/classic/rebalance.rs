@@ -78,7 +78,8 @@ impl ClassicGroup {
         let present: Vec<MemberId> =
             self.members.iter().filter(|(_, m)| m.presence.joining.is_some()).map(|(id, _)| id.clone()).collect();
         if present.is_empty() && !self.members.is_empty() {
-            // Nobody could lead. The floor keeps a rebalance timeout of zero from spinning.
+            // Only absent static members are left, so there is no leader yet and the group waits again. It waits at
+            // least a second, or a rebalance timeout of zero would make it spin.
             self.deadline = Some(step.after(self.rebalance_timeout().max(Duration::from_secs(1))));
             return;
         }

@@ -42,7 +42,8 @@ impl ClassicGroup {
         for member in self.members.values_mut() {
             let timeout = if member.presence.is_new { limits::NEW_MEMBER_WAIT } else { member.session_timeout };
             member.presence.expires = step.after(timeout);
-            // A new owner cannot know who has synced, but a leader that has not holds everybody up.
+            // Who has synced is not saved, so a new owner expects a SyncGroup from everybody. Otherwise a leader that
+            // never sends its own would block the group.
             member.presence.owes_sync |= self.phase == Phase::Syncing && member.presence.syncing.is_none();
         }
         let is_rebalancing = matches!(self.phase, Phase::Joining | Phase::Syncing);

@@ -9,7 +9,7 @@ use crate::pure::group::{GroupError, MemberId, Reply, Step, Sync, Synced, Ticket
 use crate::pure::limits;
 
 impl ClassicGroup {
-    /// Takes the ticket, unless it fails.
+    /// On success the ticket is answered in this step or a later one. On failure the caller answers it.
     pub fn sync(&mut self, step: &mut Step, ticket: Ticket, sync: Sync) -> Result<(), GroupError> {
         self.check(&sync.caller)?;
         let other_type = sync.protocol_type.is_some_and(|claimed| claimed != self.protocol_type);

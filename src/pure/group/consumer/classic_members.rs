@@ -61,7 +61,8 @@ impl ConsumerGroup {
             return Err(GroupError::InconsistentProtocol);
         }
         member.renew_session(step);
-        // One that has partitions to give up learns of that here, however far the group has moved on.
+        // A member that is behind the target must join again, unless it has partitions to give up. It learns of those
+        // from this reply, so it gets one.
         if member.epoch < target_epoch && member.revoking.is_empty() {
             return Err(member.summon(step));
         }

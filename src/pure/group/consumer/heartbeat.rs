@@ -36,7 +36,8 @@ impl ConsumerGroup {
 
         let member = self.members.get_mut(&id).ok_or(GroupError::UnknownMember)?;
         member.renew_session(step);
-        // The news may have gone to a request that was held up, and that its client had long since given up on.
+        // The reply that last listed its partitions may have answered a delayed request that the client had given up
+        // on. So they are repeated once in each session timeout.
         let may_not_know =
             member.presence.told_at.is_none_or(|told| step.now.since(told) >= step.settings.consumer_session_timeout);
         let must_tell = may_not_know || missed_a_reply || beat.is_full();

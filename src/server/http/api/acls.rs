@@ -27,7 +27,8 @@ pub async fn list(call: ApiCall) -> Answer {
 pub async fn change(mut call: ApiCall) -> Done {
     let policy = call.policy(Operation::Alter).await?;
     let AclChanges { add, remove } = call.json(API_LARGE_BODY).await?;
-    // Passing over a misspelling would leave its author believing that access is gone.
+    // Removing an ACL that does not exist is an error. If it were ignored, whoever misspelt it would believe that the
+    // access is gone.
     if let Some(acl) = remove.iter().find(|acl| policy.acls.binary_search(acl).is_err()) {
         return Err(ApiError::new(StatusCode::NOT_FOUND, format!("there is no such ACL: {acl}")));
     }

@@ -39,7 +39,7 @@ impl Default for Budgets {
 pub struct ApiCall {
     pub broker: Arc<Broker>,
     pub caller: Arc<Caller>,
-    /// The one in the path, or empty.
+    /// The name in the path, or empty if the route has none.
     pub name: String,
     arrived: Instant,
     parts: Parts,
@@ -86,7 +86,8 @@ impl ApiCall {
         Err(ApiError::new(StatusCode::FORBIDDEN, format!("this takes {operation:?} on {object}")))
     }
 
-    /// For a permission whose lack is no denial.
+    /// Like `require`, but writes nothing to the audit log. It is for a permission without which the request still
+    /// succeeds.
     pub fn has(&self, operation: Operation, resource: Resource<'_>) -> bool {
         self.broker.access.would_allow(&self.caller, operation, resource)
     }
@@ -123,7 +124,8 @@ impl ApiCall {
 
     /// Reads a body of JSON. Before a large one, check the caller's permission.
     pub async fn body(&mut self, limit: usize) -> Result<Bytes, ApiError> {
-        // A web page can make a browser send the types of forms, or none, to any address.
+        // Any web page can make a browser post a form to this port. It cannot give the request a JSON content type, so
+        // demanding one keeps such requests out.
         let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
         if !kind.is_some_and(|kind| kind.trim_end().eq_ignore_ascii_case("application/json")) {
             return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the content type must be application/json"));
@@ -143,7 +145,7 @@ impl ApiCall {
         counted::answer(json, &self.budgets.answers).map(respond).ok_or_else(busy)
     }
 
-    /// For what an answer is made from, while that waits.
+    /// Reserves memory for the data that an answer will be made from, while the handler waits for something else.
     pub fn room(&self, bytes: usize) -> Result<Reservation, ApiError> {
         counted::room(bytes, &self.budgets.answers).ok_or_else(busy)
     }

@@ -24,7 +24,7 @@ pub async fn reset(mut call: ApiCall) -> Answer {
     match call.broker.coordinator.overview(&call.name).await {
         Ok((_, members)) if members.is_empty() => {}
         Ok(_) => return Err(Declined::has_members().into()),
-        // A group may be given its place before its first consumer starts.
+        // A group's offsets may be set before its first consumer has started.
         Err(coordinator::CoordinatorError::Group(GroupError::NotFound)) if reset.topic.is_some() => {
             call.catch_up().await?
         }

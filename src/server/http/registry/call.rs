@@ -163,7 +163,8 @@ fn governing(subject: &str) -> Resource<'_> {
 
 /// Reads a request's JSON. Call it once the caller is known to be allowed.
 pub async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Refusal> {
-    // A web page can make a browser send the types of forms, or none, to any address.
+    // Any web page can make a browser post a form to this port. It cannot give the request another content type than a
+    // form's, so those are refused.
     let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
     if !kind.is_some_and(|kind| kind.trim_end().ends_with("json") || kind.trim_end() == "application/octet-stream") {
         return Err(Refusal::new(415, "The content type must be application/vnd.schemaregistry.v1+json."));

@@ -74,7 +74,7 @@ pub fn visible_versions(call: &RegistryCall) -> Vec<(String, Version)> {
     versions
 }
 
-/// What an id stands for never changes, so only a failure is worth asking the database about.
+/// The schema of an id never changes, so this catches up with the journal only if the id is unknown or denied.
 async fn find(call: &RegistryCall) -> Result<Stored, Refusal> {
     let id = call.id()?;
     if !call.sees_schema(id) {

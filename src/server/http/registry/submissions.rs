@@ -30,7 +30,7 @@ struct Body {
 pub async fn register(call: RegistryCall, request: Request) -> Answer {
     let subject = call.subject(Write)?;
     let submission = submission(&call, request).await?;
-    // All subjects share the ids.
+    // Choosing an id affects every subject, so it takes a permission on the whole registry.
     if submission.id.is_some() {
         call.require(AlterConfigs, None)?;
     }
@@ -78,7 +78,8 @@ async fn submission(call: &RegistryCall, request: Request) -> Result<Submission,
     })
 }
 
-/// Clients send objects whose members are all null or empty. Any real entry puts a name inside one of those members.
+/// Whether metadata or a rule set says anything. Clients send objects whose members are all null or empty, and those
+/// say nothing. A real entry always has a quoted name inside one of the members.
 fn has_content(json: &RawValue) -> bool {
     let members = serde_json::from_str::<BTreeMap<&str, &RawValue>>(json.get());
     members.map_or(true, |members| members.values().any(|member| member.get().contains('"')))

@@ -55,7 +55,7 @@ async fn create(
     validate_only: bool,
 ) -> Result<CreatableTopicResult, Refusal> {
     let (broker, resource) = (call.broker, Resource::Topic(&topic.name));
-    // Nobody can create this one, and Kafka says so first.
+    // Kafka refuses the name of its metadata log before it checks permissions, so the same error is given here.
     if topic.name.as_str() != topics::METADATA_LOG {
         call.may_either(Operation::Create, Operation::Create, resource).map_err(denied)?;
     }

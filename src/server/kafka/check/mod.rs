@@ -99,7 +99,8 @@ impl Call<'_> {
         }
     }
 
-    /// For a permission whose lack is no denial.
+    /// Like `may`, but writes nothing to the audit log. It is for a permission without which the request still
+    /// succeeds.
     pub fn has(&self, operation: Operation, resource: Resource<'_>) -> bool {
         self.broker.access.would_allow(&self.connection.caller, operation, resource)
     }
@@ -109,7 +110,7 @@ impl Call<'_> {
         self.has(Operation::Describe, resource)
     }
 
-    /// For what a permission on the cluster allows on every resource.
+    /// Passes with `on_cluster` on the cluster, or else with `operation` on the resource itself.
     pub fn may_either(
         &self,
         on_cluster: Operation,
@@ -119,7 +120,8 @@ impl Call<'_> {
         if self.has(on_cluster, Resource::Cluster) { Ok(()) } else { self.may(operation, resource) }
     }
 
-    /// Finds a topic for an operation. Whoever is denied does not learn whether its name exists.
+    /// Finds a topic for an operation. The permission is checked first, so a caller who is denied cannot learn which
+    /// names exist.
     pub fn find_topic<'a>(
         &self,
         operation: Operation,
@@ -134,7 +136,8 @@ impl Call<'_> {
         topic.find(ledger)
     }
 
-    /// What the caller may do to a resource, as bits. Without sight of the cluster, Kafka tells nothing of it.
+    /// What the caller may do to a resource, as bits. As in Kafka, for the cluster that is nothing unless the caller
+    /// may describe it.
     pub fn operations_on(&self, resource: Resource<'_>) -> i32 {
         let allowed = resource.operations().iter().filter(|operation| self.has(**operation, resource));
         if resource != Resource::Cluster || self.sees(resource) {

@@ -41,7 +41,7 @@ impl Serve for ListGroupsRequest {
     }
 }
 
-/// No names let everything through. Case does not matter.
+/// An empty list of names matches everything. Case does not matter.
 fn filter(names: &[StrBytes]) -> impl Fn(&str) -> bool {
     let names: HashSet<String> = names.iter().map(|name| name.trim().to_lowercase()).collect();
     move |name| names.is_empty() || names.contains(&name.to_lowercase())

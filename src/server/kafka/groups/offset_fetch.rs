@@ -32,7 +32,8 @@ impl Handle for OffsetFetchRequest {
         };
         let response = answer(self, call).await;
         let mut codes = response.groups.iter().map(|group| group.error_code).chain([response.error_code]);
-        // After these errors librdkafka never asks again, and never starts the partitions. It does repeat a lost request.
+        // After one of these errors, librdkafka never asks again and never starts reading the partitions. It does
+        // repeat a request whose connection was closed, so that is done instead.
         if names_partitions && codes.any(|code| matches!(code.err(), Some(CoordinatorNotAvailable | NotCoordinator))) {
             return Err(Hangup::NoOffsets);
         }
@@ -113,7 +114,8 @@ async fn fetch(
     Ok(topics)
 }
 
-/// An offset that an open transaction may yet replace would make its next consumer read the same records again.
+/// An open transaction may be about to replace the committed offset. A consumer that started from the old one would
+/// read the same records again.
 fn withhold_unstable(ledger: &Ledger, group: StoredGroup<'_>, answers: &mut OffsetFetchResponseTopics) {
     let Some(topic) = ledger.topic_named(&answers.name) else { return };
     for answer in &mut answers.partitions {
@@ -137,7 +139,8 @@ fn some_offsets(
     group: Option<StoredGroup<'_>>,
     topics: &[OffsetFetchRequestTopics],
 ) -> Vec<OffsetFetchResponseTopics> {
-    // An offset is given once, or repeating its number would multiply its metadata.
+    // A partition that is named twice is answered once. Otherwise a small request could ask for many copies of an
+    // offset's metadata.
     let mut given = HashSet::new();
     let answer = |requested: &OffsetFetchRequestTopics| {
         let topic = ledger.topic_named(&requested.name).map(|topic| topic.id);

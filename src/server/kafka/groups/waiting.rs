@@ -12,8 +12,9 @@ use crate::server::kafka::dispatch::{Call, Reply};
 use crate::server::kafka::wire::{Response, Splice};
 use crate::services::coordinator::CoordinatorError;
 
-/// Waits without the request's frame, and soon without its memory, which the awaited requests need to be read.
-/// A stopping agent sends the member elsewhere instead.
+/// Answers once the group does. The request's memory is given back after `GROUP_ADMISSION`: the other members' requests
+/// need that budget to be read, so holding it could block the very requests that this one waits for. If the agent stops
+/// meanwhile, the member is told to find its coordinator again.
 pub fn reply<T: Send, R: Encodable + HeaderVersion>(
     call: &mut Call<'_>,
     outcome: impl Future<Output = Result<T, CoordinatorError>> + Send + 'static,

@@ -50,7 +50,7 @@ impl Local {
         Ok(answers.filter(|it| it.offset >= 0).map(|it| (it.partition_index, it.offset)).collect())
     }
 
-    /// The reservation stands for the batches.
+    /// Keep the reservation for as long as the batches, since it counts their memory.
     pub async fn fetch(&mut self, wanted: Wanted<'_>) -> Result<(Vec<Fetched>, Reservation), Declined> {
         let max_bytes = wanted.max_bytes.try_into().unwrap_or(i32::MAX);
         let partition = |&(index, offset): &(i32, Offset)| {

@@ -27,7 +27,7 @@ use crate::services::clients::Clients;
 pub use declined::{Declined, Reason};
 pub use fetch::{Fetched, Wanted};
 
-/// Quotas know its callers by this.
+/// The client id under which quotas count the callers of the HTTP API.
 pub const CLIENT_ID: &str = "virga-http";
 
 pub struct Local {
@@ -46,7 +46,7 @@ impl Local {
         Ok(self.exchange(version, request).await?.0)
     }
 
-    /// The reservation stands for any records in the response.
+    /// Keep the reservation for as long as the records in the response, since it counts their memory.
     async fn exchange<R: Request>(&mut self, version: i16, request: R) -> Result<(R::Response, Reservation), Hangup> {
         let frame = frame(version, request).map_err(Hangup::Encoding)?;
         let mut rest = &frame[..];

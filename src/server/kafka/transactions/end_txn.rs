@@ -16,8 +16,9 @@ impl Serve for EndTxnRequest {
             if self.committed { (TransactionResult::Commit, "commit") } else { (TransactionResult::Abort, "abort") };
         let ended = async {
             let sender = sender(&self.transactional_id, self.producer_id, self.producer_epoch, version)?;
-            // Under transaction version 1 nothing says which transaction is meant, and this one may have ended
-            // elsewhere.
+            // Under transaction version 1, the request does not say which transaction it means. If one has ended
+            // through another connection, this may be a late copy of that request, and it would end the next
+            // transaction.
             let last_end = call.broker.journal.ledger().transaction_metadata(&sender.id).map(|it| it.last_end);
             if version != TransactionVersion::V2 && last_end > Some(call.connection.last_end) {
                 call.connection.disconnect_check.confirm().await;

@@ -32,13 +32,15 @@ pub fn error(refusal: TransactionRefusal, knows: Knows) -> ResponseError {
         TransactionRefusal::Fenced => InvalidProducerEpoch,
         TransactionRefusal::NotAdded if knows.transaction_abortable => TransactionAbortable,
         TransactionRefusal::NotAdded | TransactionRefusal::Contradiction => InvalidTxnState,
-        // A client that still waits for the answer was not overtaken: this agent's ledger was behind. It retries.
+        // The ledger took the request for a late copy. If its client is still there to read this, it was not one, and
+        // this agent's ledger was merely behind. So the client gets an error that it retries.
         TransactionRefusal::Overtaken => CoordinatorLoadInProgress,
         TransactionRefusal::NoRoom => PolicyViolation,
     }
 }
 
-/// Call it as the request arrives.
+/// Call it as the request arrives. Version 1 records the ledger's position, by which the ledger recognizes a request
+/// that a later one has overtaken.
 pub fn transaction_version(broker: &Broker, follows_kip_890: bool) -> TransactionVersion {
     if follows_kip_890 {
         return TransactionVersion::V2;

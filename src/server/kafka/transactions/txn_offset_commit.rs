@@ -75,7 +75,8 @@ async fn stage(
 ) -> Result<(), ResponseError> {
     let knows = Knows { producer_fenced: false, transaction_abortable: call.version >= 4 };
     let sender = sender(&request.transactional_id, request.producer_id, request.producer_epoch, version)?;
-    // The ledger decides again. Asking now keeps a refused producer from creating the group.
+    // The ledger checks this again when it applies the command. Checking here too keeps a producer that will be refused
+    // from creating the group.
     call.broker.journal.ledger().check_group_joins(&sender, &request.group_id).map_err(|why| error(why, knows))?;
     let caller = groups::caller(&request.member_id, request.group_instance_id.as_deref(), request.generation_id);
     let still_wanted = call.connection.disconnect_check.confirm();

@@ -11,7 +11,8 @@ use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
 use crate::pure::limits::MAX_REQUEST_FIELDS;
 
-/// A varint up to this is let through whatever follows, since it may be the number of a tagged field.
+/// A varint up to this is passed on even if fewer bytes follow, since it may be the number of a tagged field and not a
+/// length.
 const HARMLESS_VARINT: usize = 16_384;
 /// Shown in place of a large varint. It reads as a byte string of length 1, or a tagged field of length 2.
 const VARINT_STAND_IN: u8 = 2;
@@ -36,13 +37,16 @@ struct Probe {
     hidden: Hidden,
 }
 
-/// By how much the number last shown to the decoder fell short of the true one.
+/// The probe shows the decoder a smaller number in place of one that is too large for an array's length. This is the
+/// difference, which is added back if the number turns out to be the length of a byte string.
 #[derive(Clone, Copy)]
 enum Hidden {
     Nothing,
-    /// As an array's length, what was shown is still too many to decode. As a plain number it does not matter.
+    /// The number shown is small enough to allocate for, but more than the frame can hold, so an array of that length
+    /// still fails. If it is no length at all, its value does not matter to the probe.
     Integer(usize),
-    /// Only a byte string may follow.
+    /// The number shown would pass for an array's length, so the probe refuses every next read but that of a byte
+    /// string.
     Varint(usize),
 }
 

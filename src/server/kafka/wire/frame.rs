@@ -75,7 +75,8 @@ impl Head {
         intake: &Intake,
         free: usize,
     ) -> Result<Frame, Hangup> {
-        // Nothing is reserved on a client's word alone.
+        // The first bytes must arrive before any memory is reserved. Otherwise a client could hold memory just by
+        // announcing a large frame.
         self.fill(socket, SMALL_FRAME).await?;
         let mut memory = Reservation::default();
         if self.len > free {

@@ -23,7 +23,7 @@ use crate::runtime::metrics::Metrics;
 /// Linux takes no more buffers in one write.
 const MAX_SLICES: usize = 1024;
 
-/// Random and never sent, so no client can put it in a name.
+/// Marks where records go in an encoded message. It is random and never sent, so no client can forge it in a name.
 static PLACEHOLDER: LazyLock<[u8; 16]> = LazyLock::new(rand::random);
 
 /// A whole frame, ready to send.
@@ -137,7 +137,7 @@ impl Response {
     }
 }
 
-/// Replaces each placeholder, and the length before it, with its records and theirs; then sets the frame's size.
+/// Replaces each placeholder with its records, corrects the length before it, and then sets the frame's size.
 fn put_in_place(encoded: Vec<u8>, records: Vec<Vec<Piece>>, compact: bool) -> anyhow::Result<VecDeque<Piece>> {
     let (mut text, mut cuts) = (Vec::new(), Vec::new());
     let mut rest = &encoded[..];

@@ -8,7 +8,7 @@ use crate::pure::limits::CURSOR_PARTITIONS;
 
 #[derive(Serialize, Deserialize)]
 pub struct Cursor {
-    /// A topic that is created anew under the same name has another.
+    /// The id and not the name, so that a cursor does not carry over to a new topic of the same name.
     pub topic: TopicId,
     /// Partitions and their next offsets. Those that have waited longest come first.
     pub positions: Vec<(i32, Offset)>,

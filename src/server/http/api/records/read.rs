@@ -88,7 +88,8 @@ async fn begin(call: &ApiCall, asked: &Parameters) -> Result<Cursor, ApiError> {
         return Err(ApiError::invalid("give only one of from, time and cursor"));
     }
     let fresh = call.catch_up().await;
-    // What this agent knows can be read during an outage. But a stale ledger must never look like a missing topic.
+    // During an outage, the records that this agent knows of can still be read. But if it does not know the topic, it
+    // reports the outage, since the topic may well exist.
     let mut cursor =
         place(call, asked, fresh.is_ok()).map_err(|failure| fresh.map_or_else(Into::into, |()| failure))?;
     if let Some(time) = asked.time {
@@ -99,7 +100,8 @@ async fn begin(call: &ApiCall, asked: &Parameters) -> Result<Cursor, ApiError> {
     Ok(cursor)
 }
 
-/// A search by time is placed at the end, where it stays if it finds nothing.
+/// Where the read begins in each partition. For a search by time that is the end, and `begin` moves it back if a record
+/// is found.
 fn place(call: &ApiCall, asked: &Parameters, is_fresh: bool) -> Result<Cursor, ApiError> {
     let ledger = call.broker.journal.ledger();
     let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;

@@ -40,7 +40,8 @@ impl Scan {
         for batch in record::batches(&batches) {
             let batch = batch?;
             let offsets = batch.offsets()?;
-            // A transaction is void from its first offset to its producer's next marker.
+            // An aborted transaction covers its producer's batches from its first offset up to that producer's next
+            // marker.
             let void = batch
                 .transactional_producer()
                 .and_then(|producer| aborted.range((producer, Offset::MIN)..(producer, offsets.end)).next().copied());
@@ -56,7 +57,7 @@ impl Scan {
                     self.scanned_bytes += size + size_of::<Offset>();
                     self.keep(partition, offset, shown);
                     next = next.max(offset.saturating_add(1));
-                    // However full, every scan gets past one record.
+                    // A scan always takes at least one record, however large, so that the cursor moves on.
                     goes_on = offset < choice.from || !self.is_full();
                     goes_on
                 })?;

@@ -15,7 +15,8 @@ use crate::services::registry::{Rendered, unframe};
 
 pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
     let mut ids = BTreeSet::from_iter(fields(&found).filter(|_| decodes).filter_map(schema_id));
-    // Decoding shows a schema's names, and whoever can write a record can name any schema in it.
+    // A decoded record reveals its schema's field names, and a writer can put any schema's id into a record. So only
+    // schemas that the caller may read are used.
     ids.retain(|id| sees_schema(&call.broker, &call.caller, *id));
     let is_framed = |field: &Field| schema_id(field).is_some_and(|id| ids.contains(&id));
     let framed: Vec<Bytes> = fields(&found).filter(|field| is_framed(field)).map(|field| field.start.clone()).collect();

@@ -17,7 +17,7 @@ use crate::services::access::EditError;
 const ANY: i8 = 1;
 const MATCH: i8 = 2;
 
-/// As in Kafka, ACLs that would mean nothing cannot be managed.
+/// As in Kafka, ACLs can be managed only while they are enforced.
 fn require_enforcement(call: &Call<'_>) -> Result<(), Refusal> {
     let refusal = || Refusal::new(SecurityDisabled, "ACLs are not enforced: start the agents with --authorization");
     call.broker.access.is_enforced().then_some(()).ok_or_else(refusal)

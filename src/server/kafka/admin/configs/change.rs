@@ -44,7 +44,8 @@ impl Change<'_> {
         call.may(Operation::AlterConfigs, guarded).map_err(denied)?;
         let resource = Resource::parse(self.kind, self.name, call.node())?;
         let journal = &call.broker.journal;
-        // Losing a race applies the winner's change, so the next round builds on that.
+        // If another change of the same configs comes first, the ledger refuses this one. It is then planned again on
+        // top of the other.
         while call.arrived.elapsed() < COMMIT_DEADLINE {
             let command = self.plan(&resource, &journal.ledger())?;
             // MirrorMaker and operators of Kubernetes set the same configs again and again.

@@ -18,11 +18,11 @@ pub enum Resource<'a> {
     /// The defaults of all brokers.
     Cluster,
     ThisBroker,
-    /// One that has configs in Kafka and none here, and what to say of that.
+    /// A resource that has configs in Kafka and none here, with the message for an attempt to change them.
     Bare(&'static str),
 }
 
-/// What ACLs know it as.
+/// The resource whose ACLs decide who may see and change these configs.
 pub fn guarded(kind: i8, name: &str) -> Result<acl::Resource<'_>, Refusal> {
     match kind {
         TOPIC => Ok(acl::Resource::Topic(name)),
