@@ -66,7 +66,8 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
     };
     let (journal, sequencer) = Journal::open(store.clone(), Incarnation(Uuid::new_v4()), Arc::default()).await?;
     let agents = roll_call(&store).await?;
-    let (current, newest) = (journal.ledger().format(), Version::NEWEST);
+    let current = journal.ledger().format();
+    let newest = Version::NEWEST;
     _ = writeln!(stdout(), "The cluster is at format version {current}. This release knows up to {newest}.");
     for Heard { name, newest } in &agents {
         _ = writeln!(stdout(), "The agent {name} knows up to {newest}.");

@@ -81,7 +81,8 @@ pub async fn number(open: Vec<OpenListener>, store: &Store) -> anyhow::Result<Ve
     let mut numbered = Vec::new();
     for OpenListener { name, socket, advertised, gate } in open {
         let node = store.node_id(&advertised.to_string()).await?;
-        let (endpoint, bound) = (Endpoint { node, host: advertised.host, port: advertised.port }, socket.local_addr()?);
+        let endpoint = Endpoint { node, host: advertised.host, port: advertised.port };
+        let bound = socket.local_addr()?;
         tracing::debug!(listener = name, %bound, node, protocol = %gate.protocol, "listening");
         numbered.push((socket, Listener { name, endpoint, bound, gate }));
     }

@@ -10,7 +10,8 @@ use crate::pure::limits::OLD_SNAPSHOT_CHECK;
 use crate::runtime::metrics::Metrics;
 
 pub async fn watch(database: Arc<Postgres>, metrics: Arc<Metrics>) -> Infallible {
-    let (mut was_old, mut was_failing) = (false, false);
+    let mut was_old = false;
+    let mut was_failing = false;
     loop {
         let found = database.oldest_snapshot().await;
         match &found {

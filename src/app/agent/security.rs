@@ -76,7 +76,8 @@ pub struct FirstUser {
 
 impl SecuritySettings {
     pub async fn load(&self) -> anyhow::Result<Security> {
-        let (tokens, kerberos) = (self.issuers.tokens()?, self.issuers.kerberos()?);
+        let tokens = self.issuers.tokens()?;
+        let kerberos = self.issuers.kerberos()?;
         let missing_flag = |mechanism: &Mechanism| match mechanism {
             Mechanism::OAuthBearer if tokens.is_none() => Some("--oauth-jwks"),
             Mechanism::Gssapi if kerberos.is_none() => Some("--kerberos-service"),

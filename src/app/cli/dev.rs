@@ -20,8 +20,11 @@ pub async fn run(settings: &DevSettings) -> anyhow::Result<()> {
 }
 
 fn announcement(agent: &Agent, settings: &DevSettings, folder: &Path) -> String {
-    let (security, kafka, folder) = (&settings.common.security, agent.advertised.to_string(), folder.to_string_lossy());
-    let (protocol, http) = (security.security_protocol, http_url(agent, settings));
+    let security = &settings.common.security;
+    let kafka = agent.advertised.to_string();
+    let folder = folder.to_string_lossy();
+    let protocol = security.security_protocol;
+    let http = http_url(agent, settings);
     if settings.json {
         return json!({ "kafka": kafka, "security_protocol": protocol.to_string(), "http": http, "data_dir": folder })
             .to_string();
@@ -48,7 +51,8 @@ fn announcement(agent: &Agent, settings: &DevSettings, folder: &Path) -> String 
 
 /// With the host as it was given, since that is what a certificate names.
 fn http_url(agent: &Agent, settings: &DevSettings) -> String {
-    let (given, security) = (&settings.common.http, &settings.common.security);
+    let given = &settings.common.http;
+    let security = &settings.common.security;
     let host = if given.is_unspecified() { "localhost" } else { &given.host };
     let scheme = if security.http_protocol().has_tls() { "https" } else { "http" };
     format!("{scheme}://{}", Address { host: host.into(), port: agent.http.port() })

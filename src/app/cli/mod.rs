@@ -103,7 +103,8 @@ async fn serve(start: impl Future<Output = anyhow::Result<Agent>>) -> anyhow::Re
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     // Once this is handled, a cache file that meets a size limit gives an error instead of ending the process.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop = std::pin::pin!(async {
         tokio::select! {
             _ = terminate.recv() => {}

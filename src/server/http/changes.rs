@@ -20,8 +20,9 @@ pub async fn run_to_completion(State(turns): State<Budget>, request: Request, ne
     let turn = turns.reserve(1).await;
     let in_turn = async move {
         let _turn = turn;
-        let (caller, method, uri) =
-            (request.extensions().get::<Arc<Caller>>().cloned(), request.method().clone(), request.uri().clone());
+        let caller = request.extensions().get::<Arc<Caller>>().cloned();
+        let method = request.method().clone();
+        let uri = request.uri().clone();
         let response = next.run(request).await;
         if let Some(caller) = caller.filter(|_| response.status().is_server_error()) {
             audit::unconfirmed(&caller, method.as_str(), uri.path());

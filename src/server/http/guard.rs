@@ -59,7 +59,8 @@ pub async fn check(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let (headers, roster) = (request.headers(), cluster.roster());
+    let headers = request.headers();
+    let roster = cluster.roster();
     let advertised =
         roster.agents.values().flat_map(|registration| registration.endpoints.values()).map(|it| it.host.as_str());
     // A request without a Host header is let through, since it cannot come from a browser.

@@ -22,7 +22,8 @@ pub async fn identify(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (logins, host) = (&broker.logins, visitor.address.ip().to_canonical());
+    let logins = &broker.logins;
+    let host = visitor.address.ip().to_canonical();
     let caller = if gate.is_open() {
         Some(Caller::anonymous(host))
     } else if gate.goes_by_certificate() {

@@ -35,7 +35,8 @@ pub async fn page(
 pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<String, fmt::Error> {
     // One scrape must not render the lags that another is replacing.
     static TURN: Mutex<()> = Mutex::new(());
-    let (metrics, _turn) = (&broker.metrics, TURN.lock());
+    let metrics = &broker.metrics;
+    let _turn = TURN.lock();
     let lags = is_wanted("virga_group_lag_records").then(|| group_lags(broker));
     metrics.group_lag_records.replace(lags.into_iter().flatten());
     metrics.write_memory_bytes.set(broker.memory.writes.frames.used() as i64);

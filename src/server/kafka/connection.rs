@@ -157,16 +157,17 @@ async fn read_requests(
         if !connection.login.is_over() {
             let login =
                 timeout(broker.logins.policy.timeout, log_in(broker, &mut connection, socket, &queue, &unanswered));
-            stopping.run_until_cancelled(login).await.transpose().map_err(|_| Hangup::SlowLogin)?.transpose()?;
+            if let Some(in_time) = stopping.run_until_cancelled(login).await {
+                in_time.unwrap_or(Err(Hangup::SlowLogin))?;
+            }
             if !connection.login.is_over() {
                 return Ok(());
             }
         }
         let next = async {
             connection.allowance.unmuted().await;
-            let Some(head) = timeout(IDLE_CONNECTION, Head::read(socket)).await.map_err(|_| Hangup::Idle)?? else {
-                return Ok(None);
-            };
+            let head = timeout(IDLE_CONNECTION, Head::read(socket)).await.map_err(|_| Hangup::Idle)?;
+            let Some(head) = head? else { return Ok(None) };
             connection.login.admit(&head)?;
             connection.write_order.begin_request();
             let route = Route::of(&head)?;

@@ -42,7 +42,8 @@ impl Question {
 
 impl Serve for ListOffsetsRequest {
     async fn serve(self, call: &mut Call<'_>) -> ListOffsetsResponse {
-        let (broker, version) = (call.broker, call.version);
+        let broker = call.broker;
+        let version = call.version;
         let isolation = Isolation::from(self.isolation_level);
         let is_fresh = broker.journal.catch_up_to(call.arrived).await.is_ok();
         let asked = self

@@ -54,7 +54,8 @@ impl Allowance {
 impl Call<'_> {
     /// Counts the connection as its user's, from the first request after the login.
     pub fn take_connection_slot(&mut self) -> Result<(), Hangup> {
-        let (access, caller) = (&self.broker.access, &self.connection.caller);
+        let access = &self.broker.access;
+        let caller = &self.connection.caller;
         let Allowance { address: Some(_), user: slot, .. } = &mut self.connection.allowance else { return Ok(()) };
         if slot.is_none() && !caller.is_anonymous() && !access.policy().enforcement.super_users.contains(&caller.user) {
             *slot = Some(access.users.take(caller.user.clone()).ok_or(Hangup::TooManyOfUser)?);

@@ -46,7 +46,9 @@ impl Advice {
         if self.as_of < roster_changed {
             let stale_since = *self.stale_since.get_or_insert(roster_changed);
             if (roster_changed + REBALANCE_DELAY).min(stale_since + MAX_REBALANCE_DELAY) <= now {
-                (self.as_of, self.stale_since, self.redirecting_until) = (now, None, now + REBALANCE_WATCH);
+                self.as_of = now;
+                self.stale_since = None;
+                self.redirecting_until = now + REBALANCE_WATCH;
             }
         }
         now < self.redirecting_until
@@ -104,7 +106,8 @@ impl Redirect {
         if !is_due && !must_prompt {
             return Ok(None);
         }
-        let (view, own) = (ClusterView::of(call), call.node());
+        let view = ClusterView::of(call);
+        let own = call.node();
         if is_forced && view.has(own) {
             // Other agents share this one's address, so no metadata can move the client. It has to reconnect through
             // the balancer.

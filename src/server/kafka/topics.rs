@@ -125,7 +125,8 @@ pub fn check_config_room(ledger: &Ledger, replaced: &Configs, configs: &Configs)
 pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Configs) -> Result<TopicId, Refusal> {
     let id = TopicId(Uuid::new_v4());
     let outcome = call.broker.journal.propose(CreateTopic { id, name: name.into(), partitions, configs }).await;
-    audit::proposed(&call.connection.caller, "created a topic", name, outcome, Result::is_ok)??;
+    let applied = audit::proposed(&call.connection.caller, "created a topic", name, outcome, Result::is_ok)?;
+    applied?;
     Ok(id)
 }
 
@@ -135,7 +136,8 @@ pub async fn ensure_topic(broker: &Broker, name: &str, partitions: u32) -> Resul
     let create = async {
         check_new_name(&broker.journal.ledger(), name)?;
         let topic = CreateTopic { id: TopicId(Uuid::new_v4()), name: name.into(), partitions, configs: Configs::new() };
-        broker.journal.propose(topic).await??;
+        let applied = broker.journal.propose(topic).await?;
+        applied?;
         tracing::info!(target: "audit", audit = "change", subject = name, "created a topic");
         Ok(partitions)
     };

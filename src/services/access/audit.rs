@@ -13,7 +13,8 @@ pub use crate::runtime::log_limit::AUDIT as TARGET;
 
 /// `action` is such as "created a topic", and `subject` is its name. Neither may hold a secret.
 pub fn changed(caller: &Caller, action: &'static str, subject: &str) {
-    let (user, subject) = (clipped(&caller.user), clipped(subject));
+    let user = clipped(&caller.user);
+    let subject = clipped(subject);
     tracing::info!(target: TARGET, audit = "change", user, host = %caller.host, subject, "{action}");
 }
 
@@ -70,7 +71,9 @@ pub(super) struct Denials {
 
 impl Denials {
     pub fn record(&mut self, caller: &Caller, operation: Operation, resource: Resource<'_>) {
-        let (user, kind, subject) = (clipped(&caller.user), resource.kind(), clipped(resource.name()));
+        let user = clipped(&caller.user);
+        let kind = resource.kind();
+        let subject = clipped(resource.name());
         if self.admit(user, caller.host, operation, kind, subject) {
             let host = caller.host;
             tracing::info!(target: TARGET, audit = "denial", user, %host, ?operation, resource = ?kind, subject, "denied");

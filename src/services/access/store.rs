@@ -122,7 +122,8 @@ fn plan(pending: &mut Edits, ledger: &Ledger) -> Result<Vec<SetDocument>, EditEr
         !edits.is_empty()
     });
     let before: usize = keys().map(|key| ledger.document(&key).len()).sum();
-    let (mut after, mut commands) = (before, Vec::new());
+    let mut after = before;
+    let mut commands = Vec::new();
     for (key, edits) in pending {
         let mut fields = ledger.document(key).clone();
         for (name, edit) in edits {

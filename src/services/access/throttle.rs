@@ -32,7 +32,8 @@ impl Debt {
 impl Debts {
     /// Gives how long the client must now pause. A negative amount is a refund.
     pub fn charge(&mut self, quota: Quota<'_>, amount: f64, now: Instant) -> Duration {
-        let (key, rate) = (self.key(quota, now), quota.rate);
+        let key = self.key(quota, now);
+        let rate = quota.rate;
         let before = self.debts.get(&key).map_or(0.0, |debt| debt.at(now));
         let amount = (before + amount).min(rate * (MAX_THROTTLE + QUOTA_BURST).as_secs_f64());
         self.debts.insert(key, Debt { amount, rate, as_of: now });

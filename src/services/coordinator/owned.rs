@@ -48,10 +48,12 @@ impl Coordinator {
         if open.len() >= OPEN_GROUPS {
             return Err(CoordinatorError::Unavailable);
         }
-        let (id, (inbox, calls)) = (GroupId::from(group), mpsc::channel(GROUP_QUEUE));
+        let id = GroupId::from(group);
+        let (inbox, calls) = mpsc::channel(GROUP_QUEUE);
         open.insert(id.clone(), inbox.clone());
         self.metrics.open_groups.set(open.len() as i64);
-        let (coordinator, term) = (self.clone(), term.clone());
+        let coordinator = self.clone();
+        let term = term.clone();
         tokio::spawn(async move {
             if let Err(reason) = Owned::run(coordinator.clone(), term, id.clone(), calls).await {
                 tracing::debug!(group = ?id, %reason, "let go of a group");
@@ -204,7 +206,7 @@ impl Owned {
     async fn save(&mut self) -> Result<(), CoordinatorError> {
         let changes = self.group.take_changes();
         if let Some(save) = self.stored(|stored| SaveGroup::of(self.claim.clone(), stored, changes))? {
-            self.claim.revision = self.coordinator.submit(&self.term, save).await.await?;
+            self.claim.revision = self.coordinator.propose(&self.term, save).await?;
             self.coordinator.metrics.group_saves.inc();
         }
         Ok(())
@@ -302,7 +304,7 @@ impl Owned {
     }
 
     async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {
-        self.coordinator.submit(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await.await
+        self.coordinator.propose(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await
     }
 
     async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, CoordinatorError> {
@@ -338,6 +340,6 @@ impl Owned {
             return Ok(());
         }
         let delete = DeleteOffsets { claim: self.claim.clone(), partitions, committed_by };
-        self.coordinator.submit(&self.term, delete).await.await
+        self.coordinator.propose(&self.term, delete).await
     }
 }

@@ -115,7 +115,7 @@ impl Coordinator {
             },
         };
         let claim = ClaimGroup { group: group.into(), owner: self.cluster.incarnation, from, may_create };
-        self.submit(term, claim).await.await?;
+        self.propose(term, claim).await?;
         self.serve(term, group, call).await
     }
 

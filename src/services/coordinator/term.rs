@@ -62,8 +62,22 @@ impl Coordinator {
         let queued = term.run_until_cancelled(self.journal.submit(command, clock::now() + COMMIT_DEADLINE)).await;
         let term = term.clone();
         async move {
-            let outcome = term.run_until_cancelled(queued.ok_or(CoordinatorError::Unavailable)?).await;
-            Ok(outcome.ok_or(CoordinatorError::Unavailable)???)
+            let pending = queued.ok_or(CoordinatorError::Unavailable)?;
+            match term.run_until_cancelled(pending).await {
+                Some(Ok(applied)) => applied.map_err(CoordinatorError::from),
+                Some(Err(undecided)) => Err(undecided.into()),
+                None => Err(CoordinatorError::Unavailable),
+            }
         }
+    }
+
+    /// Submits a command, and waits for its outcome.
+    pub(super) async fn propose<T, C: Operation<Outcome = Result<T, GroupRefusal>>>(
+        &self,
+        term: &CancellationToken,
+        command: C,
+    ) -> Result<T, CoordinatorError> {
+        let outcome = self.submit(term, command).await;
+        outcome.await
     }
 }

@@ -33,7 +33,8 @@ impl Entry {
     }
 
     pub fn as_flags(&self, flag: &Arg) -> Vec<String> {
-        let (key, values) = (&self.key, self.values.iter());
+        let key = &self.key;
+        let values = self.values.iter();
         if flag.get_action().takes_values() {
             return values.map(|value| format!("--{key}={value}")).collect();
         }

@@ -29,9 +29,11 @@ fn lags(call: &ApiCall, name: &str, ledger: &Ledger) -> Vec<Lag> {
 }
 
 pub async fn list(call: ApiCall) -> Answer {
-    let (listing, journal) = (Listing::of(&call).await?, &call.broker.journal);
+    let listing = Listing::of(&call).await?;
+    let journal = &call.broker.journal;
     let Page { field, mut items, next } = {
-        let (ledger, sees_all) = (journal.ledger(), call.sees(Resource::Cluster));
+        let ledger = journal.ledger();
+        let sees_all = call.sees(Resource::Cluster);
         let groups = ledger.groups().map(|group| (&**group.id, group));
         let seen = groups.filter(|(name, _)| sees_all || call.sees(Resource::Group(name)));
         listing.page("groups", seen, |name, group| (name.to_owned(), group.summary(), lags(&call, name, &ledger)))

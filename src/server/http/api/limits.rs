@@ -27,7 +27,8 @@ pub async fn set(mut call: ApiCall) -> Done {
         ApiError::new(StatusCode::NOT_FOUND, format!("there is no such limit; choose one of {names}"))
     })?;
     let NewLimit { limit: value } = call.json(API_SMALL_BODY).await?;
-    let (name, range) = (limit.name(), limit.range());
+    let name = limit.name();
+    let range = limit.range();
     if !range.contains(&value) {
         return Err(ApiError::invalid(format!("{name} must be from {} to {}", range.start(), range.end())));
     }

@@ -43,7 +43,8 @@ pub async fn list(call: RegistryCall) -> Answer {
             versions.dedup_by(|(older, _), (newer, _)| older == newer);
             versions.reverse();
         }
-        let (mut listed, mut bytes) = (Vec::new(), 0);
+        let mut listed = Vec::new();
+        let mut bytes = 0;
         for (subject, version) in call.page(versions) {
             let Ok(schema) = call.registry().read(|view| view.schema(version.id)) else { continue };
             let references = schema.references.iter().map(|it| ENTRY_BYTES + it.name.len() + it.subject.len());

@@ -48,14 +48,16 @@ pub async fn referenced_by(call: RegistryCall) -> Answer {
 }
 
 pub async fn delete(call: RegistryCall) -> Answer {
-    let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
+    let subject = call.subject(Delete)?;
+    let permanently = call.flag("permanent");
     let versions = call.registry().delete_subject(subject, permanently).await?;
     call.audit(if permanently { "deleted a subject permanently" } else { "deleted a subject" }, Some(subject));
     Ok(json!(versions).into())
 }
 
 pub async fn delete_version(call: RegistryCall) -> Answer {
-    let (subject, permanently) = (call.subject(Delete)?, call.flag("permanent"));
+    let subject = call.subject(Delete)?;
+    let permanently = call.flag("permanent");
     let number = call.registry().delete_version(subject, call.version()?.unwrap_or(Which::Latest), permanently).await?;
     let action = if permanently { "deleted a schema version permanently" } else { "deleted a schema version" };
     call.audit(action, Some(&format!("{subject}, version {number}")));
@@ -64,7 +66,8 @@ pub async fn delete_version(call: RegistryCall) -> Answer {
 
 /// Consumers follow references by number, so a numbered version that is known is served without the database too.
 async fn find(call: &RegistryCall) -> Result<(&str, Version), Refusal> {
-    let (subject, which) = (call.subject(Describe)?, call.version()?.unwrap_or(Which::Latest));
+    let subject = call.subject(Describe)?;
+    let which = call.version()?.unwrap_or(Which::Latest);
     let fresh = call.registry().catch_up().await;
     match call.registry().read(|view| view.version(subject, which, call.flag("deleted"))) {
         Ok(version) if which != Which::Latest => Ok((subject, version)),

@@ -48,7 +48,8 @@ pub async fn look_up(call: RegistryCall, request: Request) -> Answer {
 }
 
 pub async fn compare(call: RegistryCall, request: Request) -> Answer {
-    let (subject, version) = (call.subject(Describe)?, call.version()?);
+    let subject = call.subject(Describe)?;
+    let version = call.version()?;
     let objections = call.registry().objections(subject, submission(&call, request).await?, version).await?;
     let mut answer = json!({"is_compatible": objections.is_empty()});
     if call.flag("verbose") {

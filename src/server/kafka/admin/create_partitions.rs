@@ -18,7 +18,8 @@ use crate::services::access::audit;
 
 impl Serve for CreatePartitionsRequest {
     async fn serve(mut self, call: &mut Call<'_>) -> CreatePartitionsResponse {
-        let (journal, view) = (&call.broker.journal, ClusterView::of(call));
+        let journal = &call.broker.journal;
+        let view = ClusterView::of(call);
         let fresh = journal.catch_up_to(call.arrived).await;
         let repeated = repeats::remove(&mut self.topics, |topic| topic.name.clone());
 
@@ -31,7 +32,9 @@ impl Serve for CreatePartitionsRequest {
             let command = check(wanted, &journal.ledger(), &view)?;
             if !self.validate_only {
                 let outcome = journal.propose(command).await;
-                audit::proposed(&call.connection.caller, "added partitions", &wanted.name, outcome, Result::is_ok)??;
+                let applied =
+                    audit::proposed(&call.connection.caller, "added partitions", &wanted.name, outcome, Result::is_ok)?;
+                applied?;
             }
             Ok(())
         };
@@ -49,7 +52,8 @@ impl Serve for CreatePartitionsRequest {
 
 fn check(wanted: &CreatePartitionsTopic, ledger: &Ledger, view: &ClusterView) -> Result<GrowTopic, Refusal> {
     let topic = ledger.topic_named(&wanted.name).ok_or(TopicRefusal::Missing)?;
-    let (current, partitions) = (topic.partition_count, u32::try_from(wanted.count).unwrap_or(0));
+    let current = topic.partition_count;
+    let partitions = u32::try_from(wanted.count).unwrap_or(0);
     let added = match (partitions as usize).saturating_sub(current) {
         0 => return Err(TopicRefusal::NotMorePartitions(current).into()),
         added => added,

@@ -22,7 +22,8 @@ use crate::server::kafka::{repeats, topics};
 
 impl Serve for CreateTopicsRequest {
     async fn serve(mut self, call: &mut Call<'_>) -> CreateTopicsResponse {
-        let (broker, view) = (call.broker, ClusterView::of(call));
+        let broker = call.broker;
+        let view = ClusterView::of(call);
         let mut allowed = broker.journal.catch_up_to(call.arrived).await.map_err(Refusal::from);
         if self.topics.len() > MAX_TOPICS_PER_REQUEST {
             allowed = Err(Refusal::new(
@@ -54,7 +55,8 @@ async fn create(
     topic: &CreatableTopic,
     validate_only: bool,
 ) -> Result<CreatableTopicResult, Refusal> {
-    let (broker, resource) = (call.broker, Resource::Topic(&topic.name));
+    let broker = call.broker;
+    let resource = Resource::Topic(&topic.name);
     // Kafka refuses the name of its metadata log before it checks permissions, so the same error is given here.
     if topic.name.as_str() != topics::METADATA_LOG {
         call.may_either(Operation::Create, Operation::Create, resource).map_err(denied)?;

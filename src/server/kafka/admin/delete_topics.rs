@@ -78,6 +78,7 @@ async fn delete(call: &Call<'_>, topic: TopicRef) -> Result<DeletableTopicResult
         return Ok(result.with_error_code(denial.code()).with_error_message(denial.message()));
     }
     let outcome = call.broker.journal.delete_topic(id).await;
-    audit::proposed(&call.connection.caller, "deleted a topic", &name, outcome, Result::is_ok)??;
+    let applied = audit::proposed(&call.connection.caller, "deleted a topic", &name, outcome, Result::is_ok)?;
+    applied?;
     Ok(DeletableTopicResult::default().with_name(Some(name)).with_topic_id(id.0))
 }

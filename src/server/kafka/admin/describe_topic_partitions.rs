@@ -51,7 +51,8 @@ fn page<'a>(
     call: &Call<'_>,
     is_fresh: bool,
 ) -> DescribeTopicPartitionsResponse {
-    let (mut response, view) = (DescribeTopicPartitionsResponse::default(), ClusterView::of(call));
+    let mut response = DescribeTopicPartitionsResponse::default();
+    let view = ClusterView::of(call);
     let cursor = |name, index| Some(Cursor::default().with_topic_name(wire_name(name)).with_partition_index(index));
     for (name, first) in wanted {
         if room == 0 {

@@ -51,7 +51,8 @@ at_the_top! {
 
 impl Refuse for DescribeUserScramCredentialsRequest {
     fn refuse(&self, refusal: &Refusal, _: i16) -> DescribeUserScramCredentialsResponse {
-        let (code, message) = (refusal.code(), refusal.message());
+        let code = refusal.code();
+        let message = refusal.message();
         let result =
             DescribeUserScramCredentialsResult::default().with_error_code(code).with_error_message(message.clone());
         let response =

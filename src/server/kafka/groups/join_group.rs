@@ -12,8 +12,11 @@ use crate::services::coordinator::CoordinatorError;
 
 impl Handle for JoinGroupRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
-        let (coordinator, version) = (call.broker.coordinator.clone(), call.version);
-        let (group, member, join) = (self.group_id.to_string(), self.member_id.to_string(), join(&self, call));
+        let coordinator = call.broker.coordinator.clone();
+        let version = call.version;
+        let group = self.group_id.to_string();
+        let member = self.member_id.to_string();
+        let join = join(&self, call);
         let outcome = async move { coordinator.join(&group, join).await };
         Ok(waiting::reply(call, outcome, move |outcome| match outcome {
             Ok(joined) => admitted(joined, version),

@@ -17,7 +17,8 @@ use crate::server::kafka::view::ClusterView;
 
 impl Serve for ListGroupsRequest {
     async fn serve(self, call: &mut Call<'_>) -> ListGroupsResponse {
-        let (journal, version) = (&call.broker.journal, call.version);
+        let journal = &call.broker.journal;
+        let version = call.version;
         if journal.try_catch_up_to(call.arrived).await.is_err() {
             return ListGroupsResponse::default().with_error_code(CoordinatorNotAvailable.code());
         }
@@ -28,7 +29,8 @@ impl Serve for ListGroupsRequest {
             .map(|group| (group.id.to_string(), group.summary()))
             .collect();
 
-        let (has_state, has_kind) = (filter(&self.states_filter), filter(&self.types_filter));
+        let has_state = filter(&self.states_filter);
+        let has_kind = filter(&self.types_filter);
         let wanted = ours.into_iter().filter(|(_, group)| has_state(group.state.name()) && has_kind(group.kind.name()));
         let listed = |(id, group): (String, Summary)| {
             ListedGroup::default()

@@ -42,7 +42,8 @@ impl Handle for OffsetFetchRequest {
 }
 
 async fn answer(request: OffsetFetchRequest, call: &Call<'_>) -> OffsetFetchResponse {
-    let (broker, version) = (call.broker, call.version);
+    let broker = call.broker;
+    let version = call.version;
     let require_stable = request.require_stable;
     if version >= 8 {
         let answer = |group: OffsetFetchRequestGroup| async move {

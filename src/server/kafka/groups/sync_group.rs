@@ -13,8 +13,10 @@ use crate::services::coordinator::CoordinatorError;
 
 impl Handle for SyncGroupRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
-        let (coordinator, names_protocol) = (call.broker.coordinator.clone(), call.version >= 5);
-        let (group, sync) = (self.group_id.to_string(), sync(&self));
+        let coordinator = call.broker.coordinator.clone();
+        let names_protocol = call.version >= 5;
+        let group = self.group_id.to_string();
+        let sync = sync(&self);
         let outcome = async move { coordinator.sync(&group, sync).await };
         Ok(waiting::reply(call, outcome, move |outcome| response(outcome, names_protocol)))
     }

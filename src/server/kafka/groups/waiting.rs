@@ -20,7 +20,9 @@ pub fn reply<T: Send, R: Encodable + HeaderVersion>(
     outcome: impl Future<Output = Result<T, CoordinatorError>> + Send + 'static,
     respond: impl FnOnce(Result<T, CoordinatorError>) -> R + Send + 'static,
 ) -> Reply {
-    let (version, correlation_id, stopping) = (call.version, call.correlation_id, call.broker.stopping.clone());
+    let version = call.version;
+    let correlation_id = call.correlation_id;
+    let stopping = call.broker.stopping.clone();
     let memory = [mem::take(&mut call.memory), mem::take(&mut call.decoded)];
     let reply = async move {
         let mut outcome = pin!(outcome);

@@ -37,7 +37,8 @@ pub struct Local {
 
 impl Local {
     pub fn new(broker: Arc<Broker>, caller: Arc<Caller>) -> Local {
-        let (client, listener) = (SocketAddr::new(caller.host, 0), broker.listener.clone());
+        let client = SocketAddr::new(caller.host, 0);
+        let listener = broker.listener.clone();
         let unlisted = Clients::default();
         Local { connection: Connection::new(client, caller, listener, Allowance::default(), &unlisted), broker }
     }
@@ -51,7 +52,8 @@ impl Local {
         let frame = frame(version, request).map_err(Hangup::Encoding)?;
         let mut rest = &frame[..];
         let head = Head::read(&mut rest).await?.ok_or(Hangup::Malformed)?;
-        let (route, mut held) = (Route::of(&head)?, Reservation::default());
+        let route = Route::of(&head)?;
+        let mut held = Reservation::default();
         let received = route.read(&self.broker, head, &mut rest).await?;
         drop(frame);
 

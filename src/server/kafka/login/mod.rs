@@ -74,7 +74,8 @@ async fn answer(broker: &Broker, connection: &mut Connection, message: &[u8]) ->
     let Login::Exchanging(conversation) = std::mem::replace(&mut connection.login, Login::Refused) else {
         return Err(Refused);
     };
-    let (logins, host) = (&broker.logins, connection.caller.host);
+    let logins = &broker.logins;
+    let host = connection.caller.host;
     let attempt = Attempt { host, mechanism: conversation.mechanism, arrived: Instant::now() };
     match conversation.exchange.step(logins, attempt, message).await? {
         Step::Continue(exchange, bytes) => {
@@ -90,7 +91,8 @@ async fn answer(broker: &Broker, connection: &mut Connection, message: &[u8]) ->
             tracing::debug!(user = proven.user, groups = ?proven.groups, %host, mechanism = attempt.mechanism.name(), "logged in");
             broker.metrics.logins.inc(attempt.mechanism.name());
             broker.metrics.reauthentications.inc_by(conversation.is_renewal.into());
-            (connection.caller, connection.login) = (Arc::new(proven.at(host)), Login::Done { expires });
+            connection.caller = Arc::new(proven.at(host));
+            connection.login = Login::Done { expires };
             Ok(Answer { bytes, session_lifetime })
         }
     }

@@ -9,7 +9,8 @@ use crate::services::login::Exchange;
 
 impl Serve for SaslHandshakeRequest {
     async fn serve(self, call: &mut Call<'_>) -> SaslHandshakeResponse {
-        let (login, offered) = (&mut call.connection.login, &call.broker.logins.policy.mechanisms);
+        let login = &mut call.connection.login;
+        let offered = &call.broker.logins.policy.mechanisms;
         if matches!(login, Login::NotAsked) {
             return SaslHandshakeResponse::default().with_error_code(IllegalSaslState.code());
         }
@@ -19,7 +20,8 @@ impl Serve for SaslHandshakeRequest {
             *login = Login::Refused;
             return response.with_error_code(UnsupportedSaslMechanism.code());
         };
-        let (is_bare, is_renewal) = (call.version == 0, login.is_over());
+        let is_bare = call.version == 0;
+        let is_renewal = login.is_over();
         *login = Login::Exchanging(Conversation { mechanism, exchange, is_bare, is_renewal });
         response
     }

@@ -109,7 +109,8 @@ pub static ROUTES: &[Route] = &[
 
 /// Fails the build if the protocol library cannot read the request, or write its response, at one of these versions.
 const fn decodable<R: Request>(versions: VersionRange) -> VersionRange {
-    let (request, response) = (R::VERSIONS, <R::Response as Message>::VERSIONS);
+    let request = R::VERSIONS;
+    let response = <R::Response as Message>::VERSIONS;
     assert!(request.min <= versions.min && versions.max <= request.max, "kafka-protocol lacks a request's version");
     assert!(response.min <= versions.min && versions.max <= response.max, "kafka-protocol lacks a response's version");
     versions

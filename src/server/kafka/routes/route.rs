@@ -78,7 +78,8 @@ impl Route {
         socket: &mut (impl AsyncRead + Unpin),
     ) -> Result<Received, Hangup> {
         let (intake, free) = self.intake(broker);
-        let (version, correlation_id) = (head.version, head.correlation_id);
+        let version = head.version;
+        let correlation_id = head.correlation_id;
         Ok(Received { frame: head.read_rest(socket, intake, free).await?, version, correlation_id })
     }
 

@@ -80,7 +80,8 @@ async fn add(
     }
     let sender = sender(&asked.transactional_id, asked.producer_id, asked.producer_epoch, version)?;
     if asked.verify_only {
-        let (ledger, knows) = (journal.ledger(), Knows { producer_fenced: true, transaction_abortable: true });
+        let ledger = journal.ledger();
+        let knows = Knows { producer_fenced: true, transaction_abortable: true };
         let verify = |partition| ledger.check_partition_joins(&sender, partition).map_err(|why| error(why, knows));
         return Ok(found.into_iter().flatten().map(verify).collect());
     }

@@ -56,7 +56,8 @@ async fn list(request: &ListTransactionsRequest, call: &Call<'_>) -> Result<Vec<
     {
         let ledger = journal.ledger();
         for (id, metadata) in ledger.transactional_ids().filter(|(id, it)| view.lists(id) && is_old_enough(it)) {
-            let (state, producer) = (state(&ledger, metadata), metadata.producer.id);
+            let state = state(&ledger, metadata);
+            let producer = metadata.producer.id;
             if (states.is_empty() || states.contains(state)) && (producers.is_empty() || producers.contains(&producer))
             {
                 let entry = TransactionState::default().with_transactional_id(TransactionalId(id.to_string().into()));

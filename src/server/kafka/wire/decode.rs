@@ -86,8 +86,8 @@ impl Buf for Probe {
         let chunk = self.chunk();
         // No frame is long enough to need a fifth byte.
         let width = 1 + chunk.iter().take(4).position(|byte| byte & 0x80 == 0).ok_or(REFUSED)?;
-        let (first, value) =
-            (chunk[0], chunk[..width].iter().rfold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)));
+        let first = chunk[0];
+        let value = chunk[..width].iter().rfold(0, |value, byte| value << 7 | usize::from(byte & 0x7f));
         if value <= self.too_many().max(HARMLESS_VARINT) {
             self.advance(1);
             return Ok(first);

@@ -63,8 +63,9 @@ impl Head {
         let mut head = Head::of_len(len);
         head.fill(socket, HEAD_BYTES).await?;
         let mut fields = &head.bytes[..];
-        (head.key, head.version, head.correlation_id) =
-            (fields.read_i16().await?, fields.read_i16().await?, fields.read_i32().await?);
+        head.key = fields.read_i16().await?;
+        head.version = fields.read_i16().await?;
+        head.correlation_id = fields.read_i32().await?;
         Ok(Some(head))
     }
 

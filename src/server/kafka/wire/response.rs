@@ -139,7 +139,8 @@ impl Response {
 
 /// Replaces each placeholder with its records, corrects the length before it, and then sets the frame's size.
 fn put_in_place(encoded: Vec<u8>, records: Vec<Vec<Piece>>, compact: bool) -> anyhow::Result<VecDeque<Piece>> {
-    let (mut text, mut cuts) = (Vec::new(), Vec::new());
+    let mut text = Vec::new();
+    let mut cuts = Vec::new();
     let mut rest = &encoded[..];
     let mut spliced = 0;
     for pieces in &records {
@@ -162,7 +163,9 @@ fn put_in_place(encoded: Vec<u8>, records: Vec<Vec<Piece>>, compact: bool) -> an
     let size = i32::try_from(text.len() - size_of::<i32>() + spliced)?;
     (&mut text[..]).put_i32(size);
 
-    let (text, mut start, mut frame) = (Bytes::from(text), 0, VecDeque::new());
+    let text = Bytes::from(text);
+    let mut start = 0;
+    let mut frame = VecDeque::new();
     for (cut, pieces) in cuts.into_iter().zip(records) {
         frame.push_back(Piece::Memory(text.slice(start..cut)));
         frame.extend(pieces);

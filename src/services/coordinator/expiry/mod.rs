@@ -44,7 +44,8 @@ impl Coordinator {
     /// Has the owners expire what is due. Groups with members are always asked: that gives an owner to one whose owner
     /// and members are all gone, and so lets its sessions run out.
     pub async fn expire_offsets(self: &Arc<Self>) {
-        let (now, retention) = (clock::now(), self.settings.offsets_retention);
+        let now = clock::now();
+        let retention = self.settings.offsets_retention;
         let needs_a_look = |group: StoredGroup<'_>| {
             group.has_members()
                 || (!group.has_offsets() && is_abandoned(group, retention, now))

@@ -38,8 +38,10 @@ struct Parameters {
 
 pub async fn read(call: ApiCall) -> Answer {
     let asked: Parameters = call.parameters()?;
-    let (limit, clip) = (asked.limit.unwrap_or(100), asked.clip.unwrap_or(64 * KIB));
-    let (wait, decodes) = (Duration::from_millis(asked.wait_ms), asked.decode.unwrap_or(true));
+    let limit = asked.limit.unwrap_or(100);
+    let clip = asked.clip.unwrap_or(64 * KIB);
+    let wait = Duration::from_millis(asked.wait_ms);
+    let decodes = asked.decode.unwrap_or(true);
     check_limit(limit)?;
     if clip > API_CLIP_BYTES || wait > API_WAIT {
         let most = API_WAIT.as_millis();

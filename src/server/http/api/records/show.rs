@@ -48,7 +48,8 @@ fn schema_id(field: &Field) -> Option<SchemaId> {
 }
 
 fn data(field: &Field, rendered: Option<Rendered>) -> Data {
-    let (bytes, clipped) = (&field.start, field.is_clipped());
+    let bytes = &field.start;
+    let clipped = field.is_clipped();
     let mut data = Data { size: field.size, clipped, ..Data::default() };
     match str::from_utf8(bytes) {
         Ok(text) => data.text = Some(text.into()),

@@ -43,10 +43,12 @@ pub async fn clients(call: ApiCall) -> Answer {
 }
 
 pub async fn cost(call: ApiCall) -> Answer {
-    let (prices, broker) = (admit(&call)?, &call.broker);
+    let prices = admit(&call)?;
+    let broker = &call.broker;
     let samples = samples(&call, |name| cost::COUNTERS.contains(&name))?;
     let stored_bytes = broker.journal.ledger().stored_bytes();
-    let (time, agents) = (broker.started.elapsed(), broker.cluster.roster().agents.len());
+    let time = broker.started.elapsed();
+    let agents = broker.cluster.roster().agents.len();
     call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(ApiError::invalid)?)
 }
 

@@ -15,7 +15,8 @@ use crate::server::kafka::view::ClusterView;
 impl Serve for AlterPartitionReassignmentsRequest {
     async fn serve(self, call: &mut Call<'_>) -> AlterPartitionReassignmentsResponse {
         let fresh = call.broker.journal.catch_up_to(call.arrived).await;
-        let (ledger, view) = (call.broker.journal.ledger(), ClusterView::of(call));
+        let ledger = call.broker.journal.ledger();
+        let view = ClusterView::of(call);
         let check = |name: &str, wanted: &ReassignablePartition| {
             fresh?;
             let partition = ledger.topic_named(name).and_then(|topic| topic.partition_id(wanted.partition_index));

@@ -22,7 +22,9 @@ impl Serve for DescribeLogDirsRequest {
             return DescribeLogDirsResponse::default()
                 .with_results(vec![dir.with_error_code(KafkaStorageError.code())]);
         }
-        let (ledger, view, node) = (call.broker.journal.ledger(), ClusterView::of(call), call.node());
+        let ledger = call.broker.journal.ledger();
+        let view = ClusterView::of(call);
+        let node = call.node();
         let describe = |topic: &Topic, is_wanted: &dyn Fn(i32) -> bool| {
             let all = view.leaders(topic).zip(ledger.partitions(topic));
             let own = all.filter(|&((index, leader), _)| leader == node && is_wanted(index));
