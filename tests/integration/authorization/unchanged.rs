@@ -42,7 +42,7 @@ fn a_repeated_change_is_neither_logged_nor_appended() {
         r#"PATCH /virga/v1/topics/t/configs {"retention.ms": "600000", "segment.ms": null}"#,
         r#"PUT /virga/v1/limits/partitions {"limit": 5000}"#,
         r#"POST /virga/v1/groups/g/reset {"to": "latest"}"#,
-        r#"PATCH /virga/v1/roles/r {"bind": ["User:ann"]}"#,
+        r#"PATCH /virga/v1/roles/r {"grant": [{"operation": "read", "resource": "topic", "name": "t"}]}"#,
         r#"POST /subjects/s/versions {"schema": "\"int\""}"#,
         r#"PUT /config {"compatibility": "FULL"}"#,
         "DELETE /config",

@@ -16,7 +16,10 @@ pub struct Snapshot(BTreeMap<String, BTreeSet<String>>);
 
 impl Snapshot {
     pub fn add(&mut self, subject: &str, words: impl IntoIterator<Item = impl ToString>) {
-        self.0.entry(subject.into()).or_default().extend(words.into_iter().map(|word| word.to_string()));
+        self.0
+            .entry(subject.into())
+            .or_default()
+            .extend(words.into_iter().map(|word| word.to_string().replace(' ', "+")));
     }
 
     /// Adds the path of each field, and its type unless it is null: `.zones[].zone`, and `.zones[].zone:string`.
