@@ -32,6 +32,8 @@ pub fn translate(mut rest: &str) -> Result<String, Mistake> {
     let mut translation = Translation::default();
     let mut follows_repetition = false;
     while !rest.is_empty() {
+        // RE2/J lets nothing repeat a `{`, even one that turns out to be a plain character.
+        let is_brace = rest.starts_with('{');
         let repetition = repetition(&mut rest)?;
         match &repetition {
             Some(_) if follows_repetition => return Err("a repetition follows another"),
@@ -39,7 +41,7 @@ pub fn translate(mut rest: &str) -> Result<String, Mistake> {
             Some(bounds) => translation.out.push_str(bounds),
             None => translation.take_token(&mut rest)?,
         }
-        follows_repetition = repetition.is_some();
+        follows_repetition = repetition.is_some() || is_brace;
     }
     if translation.open_groups.is_empty() { Ok(translation.out) } else { Err("a ( is not closed") }
 }
