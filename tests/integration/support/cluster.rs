@@ -78,8 +78,10 @@ impl Cluster {
     }
 
     /// What the bucket holds.
+    /// All but `ingest/probe`, which an agent writes whenever its uploads are slow, and which stays.
     pub fn objects(&self) -> Vec<ObjectMeta> {
-        self.in_bucket(async |store| store.list(None).try_collect().await).unwrap()
+        let all: Vec<ObjectMeta> = self.in_bucket(async |store| store.list(None).try_collect().await).unwrap();
+        all.into_iter().filter(|object| !object.location.as_ref().ends_with("ingest/probe")).collect()
     }
 
     pub fn read_object(&self, key: &str) -> Option<Vec<u8>> {
