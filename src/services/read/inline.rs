@@ -26,12 +26,13 @@ use crate::services::cluster::{Cluster, Roster, placement};
 use crate::services::journal::{Journal, attached_sets};
 
 type Loaded = Result<Bytes, ReadError>;
+type Loading = Shared<oneshot::Receiver<Loaded>>;
 
 pub struct InlineReader {
     journal: Journal,
     cluster: Arc<Cluster>,
     peers: Arc<Peers>,
-    loading: Mutex<HashMap<(Position, ByteRange), Shared<oneshot::Receiver<Loaded>>>>,
+    loading: Mutex<HashMap<(Position, ByteRange), Loading>>,
     serving: Budget,
     metrics: Arc<Metrics>,
 }
