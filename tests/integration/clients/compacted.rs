@@ -2,35 +2,33 @@
 
 use std::net::SocketAddr;
 
-use super::group::{Group, PARTITIONS};
+use super::group::Group;
 use super::history::History;
 use super::resuming::every_client;
 use super::side_by_side;
-use crate::storage::compaction::{pairs, set_config};
-use crate::storage::hasty;
-use crate::support::{Cluster, Kafka, eventually};
+use crate::groups::{at, committed};
+use crate::storage::compaction::pairs;
+use crate::support::{Client, Cluster, Kafka, eventually};
 
-/// Each partition gets a value and two tombstones. `left` is how many of the three the broker keeps.
+const TOPIC: &str = "compacted";
+
+/// Both partitions get a value and two tombstones. `left` is how many of the three the broker keeps.
 fn clients_reach_the_end(broker: SocketAddr, left: usize) {
+    let mut client = Client::connect(broker);
+    let configs = [("cleanup.policy", "compact"), ("delete.retention.ms", "1"), ("min.cleanable.dirty.ratio", "0")];
+    client.create_topic_with(TOPIC, 2, &configs);
+    client.await_leaders(TOPIC, 2);
+    for (partition, batch_size) in [(0, 3), (1, 1)] {
+        for batch in [("kept", Some("1")), ("a", None), ("b", None)].chunks(batch_size) {
+            client.produce(TOPIC, partition, pairs(batch)).unwrap();
+        }
+    }
+    eventually("the tombstones have expired", || (0..2).all(|index| client.fetch_all(TOPIC, index).len() == left));
     side_by_side(every_client(), |program| {
         let history = History::new();
         let group = Group::new(broker, &history);
-        let (mut client, topic) = (group.client(), &group.name);
-        set_config(&mut client, topic, "delete.retention.ms", "1");
-        set_config(&mut client, topic, "min.cleanable.dirty.ratio", "0");
-        set_config(&mut client, topic, "cleanup.policy", "compact");
-        for partition in 0..PARTITIONS {
-            // Half of the partitions have their tombstones in the batch of the value, and half in one of their own.
-            for batch in [("kept", Some("1")), ("a", None), ("b", None)].chunks(if partition % 2 == 0 { 3 } else { 1 })
-            {
-                client.produce(topic, partition, pairs(batch)).unwrap();
-            }
-        }
-        eventually("the tombstones have expired", || {
-            (0..PARTITIONS).all(|partition| client.fetch_all(topic, partition).len() == left)
-        });
-        program.consume(&group, &history, "reader", left * PARTITIONS as usize);
-        assert_eq!(group.committed(), [3; PARTITIONS as usize]);
+        program.consume(&group, TOPIC, &history, "reader", 2 * left);
+        assert_eq!(committed(&mut group.client(), &group.name), Ok(vec![at(TOPIC, 3); 2]));
     });
 }
 
@@ -38,7 +36,7 @@ fn clients_reach_the_end(broker: SocketAddr, left: usize) {
 #[ignore = "needs the clients, PostgreSQL and MinIO; run tests/run"]
 fn every_client_reaches_the_end_of_a_compacted_topic() {
     let cluster = Cluster::new();
-    let agent = hasty(cluster.launch()).flag("--upkeep-interval", "1s").start();
+    let agent = cluster.launch().flag("--upkeep-interval", "1s").start();
     clients_reach_the_end(agent.kafka, 2);
 }
 

@@ -47,7 +47,7 @@ fn resumes(client: &Program, broker: SocketAddr) {
         let written: Vec<_> = places.map(|(index, offset)| (index, record(index, offset))).collect();
         client.produce(&group, &written);
 
-        let mut read = client.consume(&group, &history, member, written.len());
+        let mut read = client.consume(&group, &group.name, &history, member, written.len());
         read.sort_by_key(|(partition, _)| *partition);
         assert_eq!(read, written);
         assert_eq!(group.committed(), [offsets.end; PARTITIONS as usize]);
@@ -78,16 +78,23 @@ impl Program {
     }
 
     /// Runs a member in a process of its own, until it has read at least `count` records.
-    pub fn consume(&self, group: &Group, history: &History, member: &str, count: usize) -> Vec<(usize, Record)> {
+    pub fn consume(
+        &self,
+        group: &Group,
+        topic: &str,
+        history: &History,
+        member: &str,
+        count: usize,
+    ) -> Vec<(usize, Record)> {
         let Program::Driver(driver) = self else {
             // kcat cannot choose the timestamps that it writes.
-            let read = kcat::consume(group.broker, &group.name, &group.name, count);
+            let read = kcat::consume(group.broker, &group.name, topic, count);
             return read.into_iter().map(|(partition, record)| (partition, record.at(*TIME))).collect();
         };
         let placed = |deed| if let Deed::Read(_, partition, record) = deed { Some((partition, record)) } else { None };
         let read = || Vec::from_iter(group.deeds(member).into_iter().filter_map(placed));
         let process = Members::start(driver, history);
-        group.join(&process, member, &[]);
+        group.subscribe(&process, member, topic, &[]);
         eventually("the member has read the records", || {
             process.assert_running();
             read().len() >= count

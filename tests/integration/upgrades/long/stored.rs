@@ -4,12 +4,12 @@ use super::*;
 use crate::backup::fixtures::check;
 use crate::backup::successor;
 use crate::clients::driver::Driver;
-use crate::clients::group::{Group, PARTITIONS};
+use crate::clients::group::Group;
 use crate::clients::history::History;
 use crate::clients::members::Members;
 use crate::groups::member::Member;
 use crate::storage::compaction::{pairs, set_config};
-use crate::storage::{hasty, verify};
+use crate::storage::verify;
 
 /// Fills a cluster with what `check` expects.
 fn fill(launch: Launch) {
@@ -80,7 +80,7 @@ fn it_restores_a_backup_that_this_one_made_before_the_raise() {
 #[ignore = "needs the released binary, the clients, PostgreSQL and MinIO; run tests/run --long"]
 fn a_log_whose_last_records_it_removed_is_read_to_the_end() {
     let (cluster, history) = (Cluster::new(), History::new());
-    let launch = hasty(cluster.launch()).flag("--listen", free_address());
+    let launch = cluster.launch().flag("--upkeep-interval", "500ms").flag("--listen", free_address());
     let old = released(launch.clone()).start();
     let group = Group::new(old.kafka, &history);
     let (mut client, topic) = (old.client(), &group.name);
@@ -89,14 +89,14 @@ fn a_log_whose_last_records_it_removed_is_read_to_the_end() {
     {
         set_config(&mut client, topic, name, value);
     }
-    for partition in 0..PARTITIONS {
-        for batch in [("kept", Some("1")), ("a", None), ("b", None)].chunks(if partition % 2 == 0 { 3 } else { 1 }) {
+    for partition in 0..2 {
+        for batch in [("kept", Some("1")), ("a", None), ("b", None)].chunks(if partition == 0 { 3 } else { 1 }) {
             client.produce(topic, partition, pairs(batch)).unwrap();
         }
     }
     let all_hold = |agent: &Agent, offsets: &[i64]| {
         let held = |partition| Vec::from_iter(agent.client().fetch_all(topic, partition).iter().map(|it| it.offset));
-        (0..PARTITIONS).all(|partition| held(partition) == offsets)
+        (0..2).all(|partition| held(partition) == offsets)
     };
     eventually("the release has removed the tombstones", || all_hold(&old, &[0]));
     old.terminate();
@@ -105,7 +105,7 @@ fn a_log_whose_last_records_it_removed_is_read_to_the_end() {
     eventually("a marker has the last offset", || all_hold(&new, &[0, 2]));
     let members = Members::start(&Driver::confluent_kafka(), &history);
     group.join(&members, "reader", &["auto.commit.interval.ms=100"]);
-    eventually("librdkafka shows no lag", || group.committed() == [3; PARTITIONS as usize]);
+    eventually("librdkafka shows no lag", || group.committed()[..2] == [3, 3]);
     members.finish();
     new.terminate();
 
