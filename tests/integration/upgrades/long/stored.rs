@@ -113,7 +113,7 @@ fn a_log_whose_last_records_it_removed_is_read_to_the_end() {
     assert!(all_hold(&old, &[0, 2]));
     old.client().produce(topic, 0, pairs(&[("kept", Some("2"))])).unwrap();
     eventually("the release compacts it further", || {
-        Vec::from_iter(old.client().fetch_all(topic, 0).iter().map(|record| record.offset)) == [3]
+        Vec::from_iter(old.client().fetch_data(topic, 0).iter().map(|record| record.offset)) == [3]
     });
     released(cluster.point(Launch::new(&["verify"]))).run().success();
 }
