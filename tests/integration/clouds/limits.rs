@@ -19,10 +19,8 @@ fn merger(cluster: &Cluster, s3: &S3Proxy) -> Launch {
     hasty(through(s3, cluster.launch())).flag("--upkeep-memory", "48MiB")
 }
 
-/// An agent whose uploads are slow writes `ingest/probe`, which holds no records and stays.
 fn is_merged(cluster: &Cluster) -> bool {
-    let keys = cluster.objects().into_iter().map(|object| String::from(object.location));
-    keys.filter(|key| key.starts_with("ingest/")).all(|key| key == "ingest/probe")
+    !cluster.objects().iter().any(|object| object.location.as_ref().starts_with("ingest/"))
 }
 
 /// The deletion that follows a completion shows that the segment has taken the place of its inputs.

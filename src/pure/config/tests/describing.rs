@@ -43,8 +43,9 @@ fn a_new_broker() {
     let settings = configs(&[("node.id", "1"), ("broker.id", "1"), ("log.dirs", "/data")]);
     let cluster = configs(&[("min.insync.replicas", "1")]);
     let lines: Vec<_> = BrokerConfig { settings: &settings, cluster: &cluster }.describe().iter().map(line).collect();
-    // Kafka can also change these two while it runs.
-    let is_shared = |line: &&str| !line.starts_with("listeners=") && !line.starts_with("producer.id.expiration.ms=");
+    // Kafka can change most of these while it runs. The differential suite compares them with Kafka itself.
+    let elsewhere = "listener producer.id.expiration.ms= sasl. ssl. max.connections connections.max.reauth.ms= group.consumer.max.size=";
+    let is_shared = |line: &&str| !elsewhere.split(' ').any(|start| line.starts_with(start));
     let lines: Vec<_> = lines.iter().map(String::as_str).filter(is_shared).collect();
     assert_eq!(lines, include_str!("kafka-broker.txt").lines().collect::<Vec<_>>());
 }
