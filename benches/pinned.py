@@ -46,8 +46,8 @@ class Reader:
         async with wire.connect(self.agent.port) as connection:
             while True:
                 reply = await connection.call(wire.fetch(TOPIC, [0], self.offset, wire.MIB))
-                if header.unpack_from(reply) != (0,):
-                    sys.exit("A fetch failed.")
+                if error := header.unpack_from(reply)[0]:
+                    sys.exit(f"A fetch failed with error {error}.")
                 self.offset += (len(reply) - header.size) // len(batch)
 
 
