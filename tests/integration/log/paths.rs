@@ -1,12 +1,13 @@
 //! Each connection's path as its load changes, and what waits for what on the way into the journal.
 
-use std::thread::sleep;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::{TOPIC, through, with_topic, without_upkeep};
-use crate::support::{Agent, Batch, Client, Cluster, Dev, Launch, eventually};
+use crate::support::{Agent, Batch, Client, Cluster, Dev, Launch, PATIENCE, eventually};
 
 const KIB: usize = 1024;
 
@@ -114,15 +115,25 @@ fn agents_share_the_budget_and_its_savings() {
     let cluster = Cluster::new();
     let [first, second] = [(); 2].map(|()| with_budget(&cluster, 16).flag("--put-budget", 1).start());
     with_topic(&first, 2);
-    let mut writers = [Writer::new(&first, "one", 0), Writer::new(&second, "other", 1)];
-    writers[0].write_until(&[8 * KIB], &first, "inline paced");
-    eventually("the second knows that the savings are spent", || {
-        writers[0].write(&[4 * KIB]);
-        second.metric("virga_inline_saved_bytes", &[]) < (48 * KIB) as f64
-    });
-    eventually("each has at most half of the budget", || {
-        std::thread::scope(|scope| writers.iter_mut().for_each(|it| _ = scope.spawn(|| it.write(&[2 * KIB; 2]))));
-        [&first, &second].iter().all(|agent| agent.metric("virga_inline_share_bytes", &[]) <= (8 * KIB) as f64)
+    let (began, is_over) = (Instant::now(), &AtomicBool::new(false));
+    thread::scope(|scope| {
+        // They write without a pause, since the savings would grow back while this thread waits for the metrics.
+        let keep_writing = |mut writer: Writer| {
+            scope.spawn(move || {
+                while !is_over.load(Relaxed) && began.elapsed() < 2 * PATIENCE {
+                    writer.write(&[2 * KIB; 2]);
+                }
+            });
+        };
+        keep_writing(Writer::new(&first, "one", 0));
+        eventually("the second knows that the savings are spent", || {
+            second.metric("virga_inline_saved_bytes", &[]) < (48 * KIB) as f64
+        });
+        keep_writing(Writer::new(&second, "other", 1));
+        eventually("each has at most half of the budget", || {
+            [&first, &second].iter().all(|agent| agent.metric("virga_inline_share_bytes", &[]) <= (8 * KIB) as f64)
+        });
+        is_over.store(true, Relaxed);
     });
 }
 
