@@ -16,8 +16,9 @@ use crate::runtime::duties::{Duties, Duty};
 use crate::services::cluster;
 use crate::services::journal::Journal;
 
-/// Between them, they use every kind of connection to the database about once a second.
-const DATABASE_DUTIES: [Duty; 4] = [Duty::FOLLOW, Duty::HEARTBEAT, Duty::LEASES, Duty::BACKUP];
+/// Between them, they use every kind of connection to the database about once a second. Backups are left out,
+/// because they also fail with the bucket, and a restart would then stop an agent that cannot start again.
+const DATABASE_DUTIES: [Duty; 3] = [Duty::FOLLOW, Duty::HEARTBEAT, Duty::LEASES];
 
 pub async fn uploads(duties: &Duties, bucket: &Bucket) -> Infallible {
     in_doubt(duties, Duty::UPLOAD, || bucket.put_probe()).await
