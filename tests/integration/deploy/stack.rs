@@ -59,7 +59,8 @@ fn check_the_main_job(s3: &str) {
         .collect();
     let [writing, reading @ ..] = &<[Zone; 3]>::try_from(zones).unwrap_or_else(|_| panic!("{greeting}"));
 
-    Client::connect(writing.kafka).create_topic("events", 6);
+    // So little would otherwise go inline, and show nothing about the bucket.
+    Client::connect(writing.kafka).create_topic_with("events", 6, &[("virga.latency", "normal")]);
     let sent: Vec<_> = (0..RECORDS).map(|index| format!("{index:04}|{}", "x".repeat(500))).collect();
     let produce = ["-P", "-t", "events", "-K", "|", "-X", "enable.idempotence=true"];
     run_with_input(writing.kcat().args(produce), sent.join("\n").as_bytes()).success();
