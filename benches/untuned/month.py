@@ -41,6 +41,7 @@ def run(stage: Stage) -> None:
         # Two replicas and two thirds of the writes cross zones, and three copies are on disk.
         ours, theirs = sum(dollars.values()), (2 + 2 / 3) * rate / 1024 * MONTH * BETWEEN_ZONES + 3 * stored * DISK
         columns[f"{rate:g} MiB/s"] = {
+            "MiB/s of batches": f"{counted['written'] / 2**20:.2f}",
             "inline": f"{counted['inline'] / counted['written']:.0%}",
             "PUTs, GETs a second": f"{counted['PUT']:.2f}, {counted['GET']:.2f}",
             "to and from two agents, WAL, MiB/s": f"{counted['remote'] / 2**20:.2f}, {counted['WAL'] / 2**20:.2f}",
@@ -94,6 +95,9 @@ def write(producers: list[Producer], topic: str, rate: float, seconds: int) -> N
     for number in range(round(per_second * seconds)):
         if (early := start + number / per_second - time.monotonic()) > 0:
             time.sleep(max(early, 0.001))
-        producers[number % len(producers)].produce(topic, value)
+        producer = producers[number % len(producers)]
+        producer.produce(topic, value)
+        # A record counts against the producer's queue until its report has been polled for.
+        producer.poll(0)
     if sum(producer.flush(30) for producer in producers) or time.monotonic() > start + 1.2 * seconds:
         sys.exit("The producers could not hold their rate.")
