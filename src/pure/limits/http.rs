@@ -1,0 +1,44 @@
+//! The HTTP API.
+
+use std::time::Duration;
+
+use super::{KIB, MIB};
+
+/// The body of a request without records. The agent reads it before checking any permission, so it must be small.
+pub const API_SMALL_BODY: usize = 64 * KIB;
+/// A request with records, ACLs or a role's permissions.
+pub const API_LARGE_BODY: usize = 4 * MIB;
+/// The size of each of the API's memory budgets: for large requests while they are served, and for large answers until
+/// they are sent.
+pub const API_MEMORY: usize = 64 * MIB;
+/// A line for `virga produce`. In Base64 it must fit a large body.
+pub const MAX_LINE_BYTES: usize = 2 * MIB;
+/// The items of a list, and the records that one request reads or writes.
+pub const API_ITEMS: usize = 10_000;
+/// The list of groups names at most this many topics for each group.
+pub const API_GROUP_TOPICS: usize = 100;
+/// A cursor holds an offset for each partition, and must fit in a URL of 64 KiB.
+pub const CURSOR_PARTITIONS: usize = 4000;
+/// The longest that a read waits for new records. It is under the idle timeout of common proxies.
+pub const API_WAIT: Duration = Duration::from_secs(25);
+/// The most that one read fetches. A search by key always fetches this much. Other reads fetch a KiB for each record
+/// that was asked for, but at least `EXTENT_BYTES`.
+pub const API_FETCH_BYTES: usize = 8 * MIB;
+/// One read stops once it has scanned `API_SCAN_BYTES` of decompressed records, or has `API_SHOWN_BYTES` to show.
+pub const API_SCAN_BYTES: usize = 64 * MIB;
+pub const API_SHOWN_BYTES: usize = 2 * MIB;
+/// The most that is shown of a key, of a value, and of a record's headers together. JSON may take six times as much.
+pub const API_CLIP_BYTES: usize = 4 * MIB;
+/// An empty header takes two bytes in a batch, and far more when it is shown.
+pub const SHOWN_HEADERS: usize = 1000;
+/// A key or value that is turned into JSON. A Protobuf message can take a hundred times its size in memory.
+pub const RENDERED_PAYLOAD_BYTES: usize = 256 * KIB;
+/// The JSON of one read. Names and defaults come from the schema, so a payload's size does not bound it.
+pub const RENDERED_BYTES: usize = 16 * MIB;
+/// How long one request looks for the age of unread records, and how many look-ups an agent makes at once.
+pub const LAG_SEARCH: Duration = Duration::from_secs(3);
+pub const LAG_LOOKUPS: usize = 2;
+/// Cached ages of unread records, so that a group whose offsets do not move causes no further look-ups.
+pub const LAG_AGES: u64 = 50_000;
+/// Groups whose lag one agent reports as a metric.
+pub const LAG_GAUGES: usize = 10_000;

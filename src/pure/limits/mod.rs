@@ -1,0 +1,41 @@
+//! Bounds and intervals, with their reasons. Those of upkeep and hedging stand beside their code.
+//! What `apply` depends on is ledger state instead: see `ledger::Parameters`.
+
+mod agents;
+mod authorization;
+mod backups;
+mod connections;
+mod doctor;
+mod groups;
+mod http;
+mod journal;
+mod logins;
+mod peers;
+mod reading;
+mod schemas;
+mod stores;
+mod tls;
+mod transactions;
+mod upkeep;
+mod writing;
+
+pub use agents::*;
+pub use authorization::*;
+pub use backups::*;
+pub use connections::*;
+pub use doctor::*;
+pub use groups::*;
+pub use http::*;
+pub use journal::*;
+pub use logins::*;
+pub use peers::*;
+pub use reading::*;
+pub use schemas::*;
+pub use stores::*;
+pub use tls::*;
+pub use transactions::*;
+pub use upkeep::*;
+pub use writing::*;
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
