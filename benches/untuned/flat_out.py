@@ -16,7 +16,7 @@ from counters import metrics
 from fleet import wait_until
 from flows import DRIVERS, drivers
 from members import compiled_driver
-from untuned.stage import INLINE_BYTES, Stage, new_topic
+from untuned.stage import INLINE_BYTES, SAVED_BYTES, Stage, new_topic
 
 CLIENTS = (
     *("Java", "Java 3", "librdkafka", "kcat", "franz-go"),
@@ -60,9 +60,14 @@ def measure(stage: Stage, client: str, latency: str) -> tuple[float, float]:
         flood(client, agent, topic, stack)
         next_commit(agent)
         time.sleep(1.5)
-        began, before = next_commit(agent)
-        time.sleep(stage.seconds / 2)
         ended, after = next_commit(agent)
+        while True:
+            began, before = ended, after
+            time.sleep(stage.seconds / 2)
+            ended, after = next_commit(agent)
+            # The budget saves up again while a client starts, and a window that draws on that would flatter it.
+            if before[SAVED_BYTES] - after[SAVED_BYTES] < (after[PRODUCED] - before[PRODUCED]) / 50:
+                break
     written = after - before
     return written[PRODUCED] / 2**20 / (ended - began), written[INLINE_BYTES] / written[PRODUCED]
 

@@ -1,11 +1,13 @@
 """A tuned producer of 32 MiB/s: what it does to a light one, and what `auto` costs it."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
 from typing import NamedTuple
 
 import report
+from brokers import Broker
 from counters import metrics, uploads
 from load import Client, Load, client
 from untuned.stage import INLINE_BYTES, Stage, new_topic
@@ -13,6 +15,7 @@ from untuned.stage import INLINE_BYTES, Stage, new_topic
 RATE = 32
 SETTLING_SECONDS = 8
 ROUNDS = 3
+RANKS = ("p50", "p99")
 LOADS = {
     "auto": Load(RATE, 0, 0, readers=0),
     "normal": Load(RATE, 0, 0, readers=0, topic={"virga.latency": "normal"}),
@@ -27,21 +30,32 @@ class Round(NamedTuple):
 
 def neighbour(stage: Stage) -> None:
     """Under `normal` the heavy producer shares only the machine with the light one, which shows that part's cost."""
-    seconds = 2 * stage.seconds
-    light: dict[str, dict[str, float]] = {}
+    light: dict[str, list[dict[str, float]]] = {}
+    inline: dict[str, float] = {}
+
+    def measure(name: str, agent: Broker, topic: str) -> None:
+        began, before = time.monotonic(), metrics(agent)[INLINE_BYTES]
+        light[name] = [stage.java("light", agent, topic, 1, stage.seconds) for _ in range(ROUNDS)]
+        inline[name] = (metrics(agent)[INLINE_BYTES] - before) / 2**20 / (time.monotonic() - began)
+
     for name, load in LOADS.items():
         with stage.agent() as agent, client(load, agent) as heavy, ThreadPoolExecutor() as beside:
             topic = new_topic(agent)
             if not light:
-                light["alone"] = stage.java("light", agent, topic, 2, seconds)
-            heavy.phase(RATE * SETTLING_SECONDS)
-            writing = beside.submit(heavy.phase, RATE * (seconds + 2))
-            light[f"beside {name}"] = stage.java("light", agent, topic, 1, seconds)
+                measure("alone", agent, topic)
+            writing = beside.submit(heavy.phase, RATE * (SETTLING_SECONDS + ROUNDS * (stage.seconds + 1) + 1))
+            time.sleep(SETTLING_SECONDS)
+            measure(f"beside {name}", agent, topic)
             writing.result()
-    measure = "a light producer's p50 / p99, ms"
-    report.table({name: {measure: f"{ms['p50']:.1f} / {ms['p99']:.1f}"} for name, ms in light.items()})
-    ratio = light["beside auto"]["p99"] / light["alone"]["p99"]
-    stage.targets.at_most("a light producer's p99 beside heavy ones, to that alone", ratio, 2)
+    report.table(
+        {
+            name: {f"a light producer's {rank}, ms": report.spread([ms[rank] for ms in rounds], 1) for rank in RANKS}
+            | {"inline, MiB/s": f"{inline[name]:.2f}"}
+            for name, rounds in light.items()
+        }
+    )
+    alone, beside_auto = (median(ms["p99"] for ms in light[name]) for name in ("alone", "beside auto"))
+    stage.targets.at_most("a light producer's p99 beside heavy ones, to that alone", beside_auto / alone, 2)
 
 
 def tuned(stage: Stage) -> None:

@@ -20,6 +20,7 @@ from modelled import Modelled, modelled_s3
 from report import Targets
 
 INLINE_BYTES = 'virga_path_bytes_total{path="inline"}'
+SAVED_BYTES = "virga_inline_saved_bytes"
 
 
 class Stage(NamedTuple):
@@ -52,7 +53,7 @@ class Stage(NamedTuple):
 
     def spend_savings(self, agent: Broker) -> None:
         """Leaves a new cluster's inline budget as a long load would."""
-        self.java("burst", agent, new_topic(agent), 0, metrics(agent)["virga_inline_saved_bytes"] // 1100)
+        self.java("burst", agent, new_topic(agent), 0, metrics(agent)[SAVED_BYTES] // 1100)
 
 
 @contextmanager
