@@ -14,7 +14,7 @@ from fleet import wait_until
 
 
 @contextmanager
-def synchronous_standby(round_trip_seconds: float = 0.001) -> Iterator[None]:
+def synchronous_standby(round_trip_seconds: float) -> Iterator[None]:
     """`pg_receivewal` receives the log, flushes it and confirms it as a standby does, without replaying it."""
     primary = os.environ["VIRGA_TEST_POSTGRES"]
     port = urlsplit(primary).port or 0
