@@ -17,6 +17,10 @@ def requests(samples: Counter[str], *apis: str) -> int:
     return sum(samples[f'virga_requests_total{{api="{api}"}}'] for api in apis)
 
 
+def upkeep_errors(samples: Counter[str]) -> int:
+    return sum(count for name, count in samples.items() if name.startswith("virga_upkeep_errors_total"))
+
+
 def rows_written(agent: Broker) -> Counter[str]:
     """Rows inserted, updated and deleted so far, by table. PostgreSQL may report them up to ten seconds late."""
     rows = sql(agent.database, "SELECT relname, n_tup_ins + n_tup_upd + n_tup_del FROM pg_stat_user_tables")

@@ -45,9 +45,10 @@ async def connect(port: int) -> AsyncIterator[Connection]:
         yield Connection(connecting)
 
 
-def batch(value: bytes, producer: int = -1) -> bytes:
+def batch(value: bytes, producer: int = -1, key: bytes | None = None) -> bytes:
+    keyed = varint(-1) if key is None else varint(len(key)) + key
     start = 0 if producer >= 0 else -1
-    record, now = bytes(3) + varint(-1) + varint(len(value)) + value + varint(0), time.time_ns() // 1_000_000
+    record, now = bytes(3) + keyed + varint(len(value)) + value + varint(0), time.time_ns() // 1_000_000
     checked = struct.pack(">hiqqqhii", 0, 0, now, now, producer, start, start, 1) + varint(len(record)) + record
     return struct.pack(">qiibI", 0, 9 + len(checked), -1, 2, crc32c(checked)) + checked
 

@@ -1,4 +1,4 @@
-"""Counts the bucket requests that a steady load causes with default settings, until all of it is merged.
+"""Counts the bucket requests that a steady load causes with default settings, until all is adopted or merged.
 
 One agent writes, and one in another zone serves a reader. The requests of a cluster that idles are counted too.
 """
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         columns = list(clusters.map(lambda rate: measure(rate, arguments), arguments.rates))
     report.table({f"{rate} MiB/s": column for rate, column in zip(arguments.rates, columns, strict=True)})
     targets = report.Targets()
-    targets.at_most("PUTs per GiB at the last rate", float(columns[-1]["PUTs per GiB"]), 180)
+    targets.at_most("PUTs per GiB at the last rate", float(columns[-1]["PUTs per GiB"]), 135)
     targets.judge()
 
 

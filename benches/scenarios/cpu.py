@@ -1,6 +1,6 @@
 """Compares the CPU and memory that brokers need for the same load: one write and three reads.
 
-Virga counts with its PostgreSQL. Where it merges, a round ends only once all that was written is in its final segments.
+Virga counts with its PostgreSQL. Its round ends only once all that was written is adopted or merged.
 """
 
 import argparse
@@ -20,7 +20,8 @@ from fleet import PATIENCE_SECONDS, wait_until
 from load import Load, Result, client
 from storage import number
 
-ONE, THREE, MERGING, PAUSED = "Kafka, 1 broker", "Kafka, 3 brokers", "Virga, merging", "Virga, merging paused"
+ONE, THREE, VIRGA = "Kafka, 1 broker", "Kafka, 3 brokers", "Virga"
+UPLOADED = "GiB uploaded per GiB"
 GETS = 'virga_bucket_requests_total{operation="get"}'
 # Shorter periods spare the waiting. At these rates, each byte still takes the same steps, though in more
 # requests, so `bill` is what judges those.
@@ -40,8 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     contenders: dict[str, Callable[[], AbstractContextManager[Broker]]] = {
         ONE: brokers.kafka,
         THREE: brokers.three_kafkas,
-        MERGING: partial(brokers.virga, arguments.binary, [*PROMPT, *arguments.agent_flag]),
-        PAUSED: partial(brokers.virga, arguments.binary, ["--merge-after=1h", *arguments.agent_flag]),
+        VIRGA: partial(brokers.virga, arguments.binary, [*PROMPT, *arguments.agent_flag]),
     }
     targets = report.Targets()
     for codec in arguments.codecs:
@@ -50,26 +50,23 @@ def run(arguments: argparse.Namespace) -> None:
         for name, start in contenders.items():
             print(f"Running {codec} on {name}", file=sys.stderr)
             with start() as broker:
-                results[name], puts[name] = measure(load, broker, arguments, merges=name == MERGING)
+                results[name], puts[name] = measure(load, broker, arguments)
         print(f"\nCompression {codec}: {arguments.rounds} rounds of {load.size} MiB, offered at {load.rate} MiB/s.\n")
         report.table({name: cells(rounds) | puts[name] for name, rounds in results.items()})
         cpu = {name: median(result.billed_cpu for result in rounds) for name, rounds in results.items()}
-        targets.at_most(f"{codec}: merging, to three brokers", cpu[MERGING] / cpu[THREE], 0.5)
-        targets.at_most(f"{codec}: paused, to one broker", cpu[PAUSED] / cpu[ONE], 1)
+        targets.at_most(f"{codec}: CPU, to one broker's", cpu[VIRGA] / cpu[ONE], 0.4)
         peak = {name: rounds[-1].broker_mib for name, rounds in results.items()}
-        targets.at_most(f"{codec}: memory while merging, to three brokers'", peak[MERGING] / peak[THREE], 0.25)
-        targets.at_most(f"{codec}: memory while paused, to one broker's", peak[PAUSED] / peak[ONE], 0.25)
+        targets.at_most(f"{codec}: memory, to one broker's", peak[VIRGA] / peak[ONE], 0.3)
+        targets.at_most(f"{codec}: bytes uploaded for each written", float(puts[VIRGA][UPLOADED]), 1.1)
         if codec == "none":
             least = [bare.cpu_per_gib(load.size // 2, load.rate, load.readers) for _ in range(arguments.rounds)]
             print(f"\nA bare receive, upload and three sends: {report.spread(least)} CPU s per GiB.")
-            targets.at_most("none: paused, to bare", cpu[PAUSED] / median(least), 1.5)
+            targets.at_most("none: CPU, to bare", cpu[VIRGA] / median(least), 1.8)
     targets.judge()
 
 
-def measure(
-    load: Load, broker: Broker, arguments: argparse.Namespace, *, merges: bool
-) -> tuple[list[Result], dict[str, str]]:
-    settle = partial(await_merged, broker) if merges else None
+def measure(load: Load, broker: Broker, arguments: argparse.Namespace) -> tuple[list[Result], dict[str, str]]:
+    settle = partial(await_merged, broker) if broker.http else None
     with client(load, broker) as running:
         for _ in range(1 if broker.http else arguments.warm_up):
             running.phase(load.size, settle)
@@ -82,7 +79,7 @@ def measure(
         return rounds, {
             "PUTs per GiB": f"{requests / gib:.0f}",
             "GETs per GiB": f"{(metrics(broker)[GETS] - gets) / gib:.0f}",
-            "GiB uploaded per GiB": f"{sent / 2**30 / gib:.2f}",
+            UPLOADED: f"{sent / 2**30 / gib:.2f}",
         }
 
 

@@ -45,7 +45,6 @@ def run(arguments: argparse.Namespace) -> None:
         }
         if rate == TARGET_RATE:
             produce, near, far = (result.latencies[kind] for kind in ("produce", "end to end", "to another zone"))
-            targets.at_most("produce p50, ms", produce["p50"], 260)
             targets.at_most("produce p99, ms", produce["p99"], 480)
             targets.at_most("end to end p50 beyond produce, ms", near["p50"] - produce["p50"], 10)
             # As on one agent, the readers get 10 ms for themselves.

@@ -173,6 +173,7 @@ const BUCKET_OPERATIONS: &[&str] =
 const JOBS: &[&str] = &[
     "checkpoint",
     "merge",
+    "copies",
     "purge",
     "compaction",
     "retention",
@@ -273,6 +274,7 @@ metrics! {
     upkeep_swaps: Counters = counters("Rewrites of index rows", "job", &["merge", "purge", "compaction", "expiry"]);
     upkeep_read_bytes: Counters = counters("Bytes of batches that upkeep downloaded", "job", &["merge", "purge", "compaction"]);
     upkeep_written_bytes: Counters = counters("Bytes of batches that upkeep wrote to segments", "job", &["merge", "purge", "compaction"]);
+    adopted_bytes: Counter = counter("Bytes of batches that this agent's checkpoints left in their ingest objects, never to be merged");
     upkeep_errors: Counters = counters("Pieces of upkeep that failed and will be tried again", "job", JOBS);
     upkeep_seconds: Timings = timings("Time that this agent spent on pieces of upkeep", "job", JOBS, for_jobs);
     compaction_passes: Counter = counter("Passes of compaction over one partition that were completed");

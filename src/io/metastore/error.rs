@@ -24,6 +24,8 @@ pub enum StoreError {
     Standby,
     #[error("an index row of {0} is unreadable: {1}")]
     Unreadable(PartitionId, crate::pure::format::Unreadable),
+    #[error("the row {0} of the table `copies` is unreadable: {1}")]
+    UnreadableCopies(i64, crate::pure::format::Unreadable),
     #[error("a pooler shares sessions between clients, and Virga needs its own")]
     SharedSessions,
 }
@@ -43,6 +45,12 @@ impl StoreError {
             StoreError::LoginRefused(refusal) | StoreError::TooManyConnections(refusal) => Some(refusal),
             _ => None,
         }
+    }
+
+    /// Whether the transaction was rolled back because another held a lock: `lock_not_available` or
+    /// `deadlock_detected`. It has changed nothing, and may be tried again.
+    pub fn is_locked_out(&self) -> bool {
+        self.has_code(&["55P03", "40P01"])
     }
 
     /// Whether this is the server's error with one of these SQLSTATE codes.

@@ -29,7 +29,7 @@ use crate::runtime::clock::Slew;
 
 pub use crate::pure::format::v1::backups::{Rows, StoredEntry};
 pub use error::{Refusal, StoreError};
-pub use inventory::{Compacted, FIRST_ROW, Inventory, Selection, Swapped, Use};
+pub use inventory::{Compacted, Inventory, Selected, Selection, Stretch, Swapped, Use};
 pub use postgres::{BackupStatus, Examination, OldestSnapshot, Password, Postgres, Restoring, Standby, TABLES};
 pub use sqlite::Sqlite;
 

@@ -20,6 +20,7 @@ use std::time::Duration;
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, ProducerId, Timestamp};
 use crate::pure::ledger::{Aborted, Extent};
+use crate::pure::limits::UNMERGED_EXTENTS;
 use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
 use transactions::Transactions;
 
@@ -43,6 +44,17 @@ pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Times
     let bytes: usize = dirty.iter().take(old_enough + 1).map(Extent::len).sum();
     bytes as f64 >= rules.min_dirty_ratio * (clean_bytes + bytes as u64) as f64
         || now.since(oldest.time()) >= rules.max_lag
+}
+
+/// Whether a pass should stop before the `unmerged` end of the dirty part, each of whose extents costs a request. The
+/// next pass finds it merged. That must not come too late for the topic, and this pass must still cover the most.
+pub fn leaves_unmerged(rules: &Compaction, merged: &[Extent], unmerged: &[Extent], now: Timestamp) -> bool {
+    let bytes = |extents: &[Extent]| extents.iter().map(Extent::len).sum::<usize>();
+    let [.., longest] = INTERVALS;
+    unmerged.len() > UNMERGED_EXTENTS
+        && bytes(merged) >= bytes(unmerged)
+        && interval(rules) == longest
+        && now.since(unmerged[0].time()) + longest < rules.max_lag
 }
 
 /// How many keys fit in `memory`.

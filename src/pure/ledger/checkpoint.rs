@@ -1,6 +1,6 @@
 //! What a checkpoint must write, and what may leave memory once it has.
 
-use super::{Aborted, IndexChange, IndexRow, Ledger, Partition, Position, Spill, SpillNames, Stage};
+use super::{Aborted, Copies, IndexChange, IndexRow, Ledger, Partition, Position, Spill, SpillNames, Stage};
 use crate::pure::format;
 use crate::pure::format::{NeedsFormat, RowKind};
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp, TopicId};
@@ -14,6 +14,8 @@ pub struct Checkpoint {
     pub removed: Vec<Vec<u8>>,
     /// A row for each partition that grew.
     pub index: IndexChange,
+    /// What merging will copy out of the objects that were adopted.
+    pub copies: Option<Copies>,
     /// The objects that now hold the inline batches. They must be in the bucket before the rest is written.
     pub spilled: Vec<Spill>,
     /// The new log start offset of each partition whose start moved, and `Offset::MAX` for each deleted partition.
@@ -60,6 +62,11 @@ impl Ledger {
         }
         checkpoint.spilled = self.spill(&mut checkpoint.index.added, names);
         Ok(Some(checkpoint))
+    }
+
+    /// How many partitions have changed since the last checkpoint that was released.
+    pub fn changed_partitions(&self) -> usize {
+        self.tables.partitions.changed_len()
     }
 
     /// Frees what a stored checkpoint through `entry` makes needless in memory: extents, inline batches, and the record

@@ -1,12 +1,12 @@
 //! The checkpointed part of the index, which upkeep rewrites outside the journal, and how the ledger hears of that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Extent, Ledger, Reindex, Source};
 use crate::pure::format;
 use crate::pure::format::Apply;
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp};
-use crate::pure::object::ObjectId;
+use crate::pure::object::{ObjectId, ObjectKind};
 
 /// Consecutive extents of one partition: those that it gained between two checkpoints, or those in one segment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub struct IndexRow {
 }
 
 /// Rows at the same stage are merged together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Stage {
     /// The end of the period in which their records were written.
     pub due: Timestamp,
@@ -40,8 +40,20 @@ impl IndexRow {
         self.extents.iter().map(|extent| extent.len() as i64).sum()
     }
 
-    pub fn segment(&self) -> Option<ObjectId> {
-        self.extents.first().filter(|extent| matches!(extent.source, Source::Segment { .. }))?.object()
+    /// What purging finds the row by: the tag of its segment, or of its adopted objects.
+    pub fn tag(&self) -> Option<i64> {
+        let first = self.extents.iter().find_map(Extent::object)?;
+        (first.kind == ObjectKind::Segment || self.stage.is_none()).then(|| first.tag())
+    }
+
+    /// Each extent with the object whose fate it shares. A marker has none of its own, so it goes with the extent
+    /// before it, or else with the first after it.
+    pub fn extents_with_objects(&self) -> impl Iterator<Item = (&Extent, Option<ObjectId>)> {
+        let mut object = self.extents.iter().find_map(Extent::object);
+        self.extents.iter().map(move |extent| {
+            object = extent.object().or(object);
+            (extent, object)
+        })
     }
 
     pub fn pack(&self) -> Vec<u8> {
@@ -94,6 +106,11 @@ impl IndexChange {
         partitions
     }
 
+    pub fn leave_out(&mut self, partitions: &BTreeSet<PartitionId>) {
+        self.removed.retain(|row| !partitions.contains(&row.partition));
+        self.added.retain(|row| !partitions.contains(&row.partition));
+    }
+
     fn signed_rows(&self) -> impl Iterator<Item = (&IndexRow, i64)> {
         self.added.iter().map(|row| (row, 1)).chain(self.removed.iter().map(|row| (row, -1)))
     }
@@ -108,16 +125,46 @@ impl Apply<Ledger> for Reindex {
                     partition.bytes = partition.bytes.saturating_add_signed(gained);
                     partition.revision = revision;
                 });
-                ledger.reindexed = ledger.header.position.number;
+                ledger.reindexed.insert(id);
             }
         }
     }
 }
 
 impl Ledger {
-    /// The last entry that announced a rewrite of index rows. If an extent in memory was already checkpointed by then,
-    /// the rewrite may have replaced it, and its object may soon be deleted.
-    pub fn reindexed(&self) -> EntryNumber {
-        self.reindexed
+    /// Whether a rewrite of index rows was announced since the last `release_reindexed`.
+    pub fn has_reindexed(&self) -> bool {
+        !self.reindexed.is_empty()
+    }
+
+    /// Drops the checkpointed extents of the partitions that were rewritten. The rewrite may have replaced them, and
+    /// their objects may soon be deleted. Other partitions keep theirs, so their readers need not ask the database.
+    pub fn release_reindexed(&mut self, checkpointed: EntryNumber) {
+        for id in std::mem::take(&mut self.reindexed) {
+            self.tables.partitions.derive(&id, |partition| partition.release_extents(checkpointed));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pure::ledger::Revision;
+    use crate::pure::ledger::testing::Harness;
+
+    #[test]
+    fn an_announcement_releases_only_the_checkpointed_extents_of_the_partitions_that_it_names() {
+        let mut harness = Harness::default();
+        let named = harness.create_topic("t", 2);
+        let other = PartitionId { index: 1, ..named };
+        [named, other].into_iter().for_each(|id| _ = harness.commit(id, &[(5, None)]));
+        let checkpointed = harness.ledger.position().number;
+        harness.commit(named, &[(5, None)]);
+        harness.run(Reindex { partitions: vec![(named, Revision { number: 1, shed: 0 })] });
+
+        assert!(harness.ledger.has_reindexed());
+        harness.ledger.release_reindexed(checkpointed);
+        assert_eq!([named, other].map(|id| harness.ledger.partition(id).unwrap().recent_start()), [5, 0]);
+        assert!(!harness.ledger.has_reindexed());
     }
 }

@@ -4,6 +4,7 @@
 //! must reach the same state from the same journal, so what a released command does may never change. Validation,
 //! policy and Kafka's error codes belong before the append or after the outcome.
 
+mod adoption;
 mod checkpoint;
 mod commit;
 mod deletion;
@@ -37,7 +38,7 @@ use self::inline::Inlined;
 use self::tables::Tables;
 use crate::pure::format::Version;
 use crate::pure::format::v2::header::Header;
-use crate::pure::ids::{EntryNumber, PartitionId, ProducerId, Timestamp, TopicId};
+use crate::pure::ids::{PartitionId, ProducerId, Timestamp, TopicId};
 
 pub use self::checkpoint::Checkpoint;
 pub use self::documents::fields_bytes;
@@ -60,6 +61,7 @@ pub use crate::pure::format::v1::rows::{
     TransactionMetadata,
 };
 pub use crate::pure::format::v2::attachments::*;
+pub use crate::pure::format::v2::copies::{Copies, Holder};
 pub use crate::pure::format::v2::header::Parameters;
 pub use crate::pure::format::v2::holes::JumpV2;
 pub use crate::pure::format::v2::limits::*;
@@ -87,7 +89,8 @@ pub struct Ledger {
     moved: Vec<PartitionId>,
     /// Topics that the current entry deleted.
     deleted: BTreeSet<TopicId>,
-    reindexed: EntryNumber,
+    /// Partitions whose index rows were rewritten, and whose extents in memory may therefore be out of date.
+    reindexed: BTreeSet<PartitionId>,
     inlined: Inlined,
 }
 

@@ -38,8 +38,7 @@ impl Row for Partition {
     type Key = PartitionId;
 
     fn release_through(&mut self, entry: EntryNumber) {
-        self.recent.drain(..self.recent.partition_point(|(added, _)| *added <= entry));
-        self.recent.shrink_to(self.recent.len() * 4);
+        self.release_extents(entry);
         self.aborts.release_through(entry);
         if self.log_start_moved <= entry {
             self.log_start_moved = 0;
@@ -72,6 +71,12 @@ impl Stored for Partition {
 }
 
 impl Partition {
+    /// Drops the extents that a checkpoint through `entry` holds.
+    pub(super) fn release_extents(&mut self, entry: EntryNumber) {
+        self.recent.drain(..self.recent.partition_point(|(added, _)| *added <= entry));
+        self.recent.shrink_to(self.recent.len() * 4);
+    }
+
     /// Advances the high watermark by `offsets`, and returns the first of the new offsets.
     pub(super) fn grow(&mut self, offsets: i64, bytes: u32) -> Offset {
         let base_offset = self.high_watermark;

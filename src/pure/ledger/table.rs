@@ -97,6 +97,11 @@ impl<R: Row> Table<R> {
         self.notes.bytes
     }
 
+    /// How many rows have changes that are not released.
+    pub fn changed_len(&self) -> usize {
+        self.notes.changed.len()
+    }
+
     pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&R>
     where
         R::Key: Borrow<Q>,
@@ -173,8 +178,8 @@ impl<R: Row> Table<R> {
         changed.map(|(key, slot)| (key, Some(&slot.row))).chain(removed.map(|(key, _)| (key, None)))
     }
 
-    /// After loading, fills in a part of a row that is derived from other rows. The row is not marked as changed,
-    /// because that part is never stored.
+    /// Changes a part of a row that is never stored, such as one that is derived from other rows after loading. The row
+    /// is not marked as changed.
     pub fn derive(&mut self, key: &R::Key, fill_in: impl FnOnce(&mut R)) {
         if let Some(slot) = self.rows.get_mut(key) {
             fill_in(&mut slot.row);

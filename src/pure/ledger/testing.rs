@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::*;
-use crate::pure::ids::{Incarnation, Sequenced};
+use crate::pure::ids::{EntryNumber, Incarnation, Sequenced};
 use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
 
 /// Every batch of `manifest` has this size.
@@ -29,7 +29,7 @@ impl Ledger {
     /// All the state that outcomes can depend on, derived values included, as text for comparing two ledgers.
     pub fn into_image(mut self) -> String {
         self.release_through(EntryNumber::MAX);
-        self.reindexed = 0;
+        self.reindexed.clear();
         self.tables.all_mut().for_each(|table| table.begin(0));
         format!("{self:?}")
     }

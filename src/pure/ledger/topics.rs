@@ -2,7 +2,7 @@
 
 use super::partition::UNWRITTEN;
 use super::table::{Row, Stored};
-use super::{AdvanceLogStart, CreateTopic, DocumentKey, GrowTopic, Ledger, Partition, TopicRefusal};
+use super::{AdvanceLogStart, CreateTopic, DocumentKey, Found, GrowTopic, Ledger, Partition, TopicRefusal};
 use crate::pure::format;
 use crate::pure::format::v1::rows::TopicRow;
 use crate::pure::format::{Apply, Unreadable};
@@ -85,6 +85,16 @@ impl Ledger {
     /// A topic's partitions, in order.
     pub fn partitions<'a>(&'a self, topic: &'a Topic) -> impl Iterator<Item = &'a Partition> {
         topic.partition_ids().filter_map(|id| self.partition_in(topic, id.index))
+    }
+
+    /// How many partitions have ever been changed.
+    pub fn written_partitions(&self) -> usize {
+        self.tables.partitions.len()
+    }
+
+    /// A page of the partitions that hold records, in order. Some may be of a topic that is deleted.
+    pub fn partitions_with_records(&self, after: Option<&PartitionId>) -> Found<PartitionId> {
+        self.tables.partitions.search(after, |partition| partition.log_start_offset < partition.high_watermark)
     }
 
     /// The size of all partitions' batches.

@@ -41,6 +41,13 @@ pub const LEDGER_PAGE_ROWS: usize = 2000;
 /// Checkpoints normally come every ten seconds. A journal entry that is still not in a checkpoint after this long
 /// counts towards the backlog.
 pub const CHECKPOINT_OVERDUE: Duration = Duration::from_secs(30);
+/// Each active partition costs a checkpoint some rows, however little it got. So beyond this many, checkpoints are put
+/// off: by ten seconds for as many again, and at most for the time below. That keeps the times within which deleted
+/// records leave the bucket.
+pub const PARTITIONS_PER_CHECKPOINT: usize = 15_000;
+pub const MAX_CHECKPOINT_DELAY: Duration = Duration::from_secs(55);
+/// A checkpoint is not put off while agents hold more inline batches than this, since only checkpoints free them.
+pub const DELAYED_INLINE_BYTES: usize = MIB;
 /// How long each commit is held back when the backlog is almost at its limit.
 pub const BACKLOG_PAUSE: Duration = Duration::from_secs(2);
 /// One topic's configs, or the cluster's. This fits all of them, with both lists of throttled replicas at full length.

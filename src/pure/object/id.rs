@@ -33,6 +33,15 @@ impl ObjectId {
         (id.key() == key).then_some(id)
     }
 
+    /// What the index finds the object's rows by. One row names many adopted objects, so ingest objects share the tag of
+    /// the minute in which they were made. Stored rows depend on this, so it must not change.
+    pub fn tag(self) -> i64 {
+        match self.kind {
+            ObjectKind::Segment => self.nonce.cast_signed(),
+            ObjectKind::Ingest => self.created.0 / 60_000,
+        }
+    }
+
     /// The key below the cluster's prefix. S3 limits request rates per prefix, hence the 256 folders.
     pub fn key(self) -> String {
         let ObjectId { kind, generation, created, nonce } = self;

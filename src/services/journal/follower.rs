@@ -15,6 +15,7 @@ use crate::io::metastore::{JournalStore, Page, StoreError, StoredEntry};
 use crate::pure::format::Unreadable;
 use crate::pure::ids::{EntryNumber, Incarnation};
 use crate::pure::ledger::{Ledger, Outcome, Position};
+use crate::pure::limits::DELAYED_INLINE_BYTES;
 use crate::pure::object::Generation;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
@@ -51,10 +52,8 @@ pub(super) struct Follower {
     origin: OnceLock<Option<(Uuid, Generation)>>,
     pub agreement: Agreement,
     backlog: Backlog,
-    /// The extents of all entries up to this one have been dropped from memory, and are read from the checkpoint.
+    /// Extents of entries up to this one have been dropped from memory, and are read from the checkpoint.
     released: EntryNumber,
-    /// The last announcement of rewritten rows that was acted on.
-    reindexed: EntryNumber,
 }
 
 impl Follower {
@@ -69,7 +68,6 @@ impl Follower {
             agreement: Agreement::default(),
             backlog: Backlog::default(),
             released: 0,
-            reindexed: 0,
         }
     }
 
@@ -99,7 +97,7 @@ impl Follower {
                 backlog.add(ledger.position().number, ledger.time(), stored.body.len(), &applied);
             }
         }
-        (self.released, self.reindexed) = (checkpointed, 0);
+        self.released = checkpointed;
         self.agreement.start_from(ledger.digest());
         self.backlog = backlog;
         // Under the lock, so that whoever sees the new ledger also finds the reload counted.
@@ -205,8 +203,14 @@ impl Follower {
 
     fn note_backlog(&mut self, checkpointed: EntryNumber) {
         self.backlog.release_through(checkpointed);
-        let limit = self.shared.ledger.read().parameters().max_backlog_bytes;
-        let pressure = Pressure { bytes: self.backlog.overdue_bytes(clock::now()), limit };
+        let (limit, changed, inline_bytes) = {
+            let ledger = self.shared.ledger.read();
+            (ledger.parameters().max_backlog_bytes, ledger.changed_partitions(), ledger.inlined().weight())
+        };
+        let delay = self.backlog.delay(changed);
+        let put_off = self.backlog.put_off_until(delay, limit).filter(|_| inline_bytes <= DELAYED_INLINE_BYTES);
+        *self.shared.checkpoint_put_off.lock() = put_off;
+        let pressure = Pressure { bytes: self.backlog.overdue_bytes(clock::now() - delay), limit };
         self.metrics.checkpoint_backlog_bytes.set(pressure.bytes as i64);
         self.shared.pressure.send_if_modified(|known| std::mem::replace(known, pressure) != pressure);
     }
@@ -219,15 +223,16 @@ impl Follower {
             self.shared.progress.send_modify(|progress| progress.checkpointed = checkpointed);
         }
         let trimmed = self.shared.trimmed.load(Ordering::Relaxed).min(checkpointed);
-        let (applied, reindexed, refers_to_trimmed) = {
+        let (applied, has_reindexed, refers_to_trimmed) = {
             let ledger = self.shared.ledger.read();
-            (ledger.position().number, ledger.reindexed(), ledger.inlined().has_any_through(trimmed))
+            (ledger.position().number, ledger.has_reindexed(), ledger.inlined().has_any_through(trimmed))
         };
+        if has_reindexed {
+            self.released = self.released.max(checkpointed);
+            self.shared.ledger.write().release_reindexed(checkpointed);
+        }
         let older = previous.min(checkpointed);
-        let release = if std::mem::replace(&mut self.reindexed, reindexed) != reindexed {
-            // Upkeep has rewritten index rows. The copies in memory name objects that are about to be deleted.
-            Some(checkpointed)
-        } else if refers_to_trimmed {
+        let release = if refers_to_trimmed {
             // On a quiet cluster the journal is trimmed before another checkpoint comes. Readers must then find the
             // attached batches where they were spilled.
             Some(checkpointed)

@@ -83,6 +83,7 @@ struct Shared {
     /// The newest entry whose attachment the database no longer had when it was asked.
     trimmed: AtomicI64,
     pressure: watch::Sender<Pressure>,
+    checkpoint_put_off: Mutex<Option<Timestamp>>,
 }
 
 impl Shared {
@@ -137,6 +138,7 @@ impl Journal {
             attached: AttachedCache::default(),
             trimmed: AtomicI64::new(0),
             pressure: watch::Sender::default(),
+            checkpoint_put_off: Mutex::default(),
         });
         let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
         follower.load().await?;
@@ -231,6 +233,11 @@ impl Journal {
     /// The last entry of the newest checkpoint seen.
     pub fn checkpointed(&self) -> EntryNumber {
         self.shared.progress.borrow().checkpointed
+    }
+
+    /// Whether so many partitions are active that the next checkpoint should wait, to cover more with the same rows.
+    pub fn puts_off_checkpoint(&self) -> bool {
+        self.shared.checkpoint_put_off.lock().is_some_and(|until| clock::now() < until)
     }
 
     /// How often the ledger has been replaced. What was derived from an earlier one may be of another history.

@@ -3,10 +3,14 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use super::Tuning;
 use super::merge::period_end;
+use super::patience::patiently;
 use super::scheduler::Scheduler;
+use super::sets::policy;
 use crate::io::bucket::Bucket;
 use crate::io::metastore::Store;
+use crate::pure::format::Version;
 use crate::pure::ledger::SpillNames;
 use crate::pure::limits::JOURNAL_RETENTION_INTERVALS;
 use crate::pure::object::Generation;
@@ -25,7 +29,7 @@ pub struct Checkpoints<'a> {
     pub bucket: &'a Bucket,
     pub metrics: &'a Metrics,
     pub generation: Generation,
-    pub merge_after: Duration,
+    pub tuning: &'a Tuning,
 }
 
 impl Checkpoints<'_> {
@@ -33,7 +37,9 @@ impl Checkpoints<'_> {
         let interval = self.scheduler.interval(INTERVAL);
         loop {
             tokio::time::sleep(interval).await;
-            self.write_in_turn(interval).await;
+            if self.tuning.interval.is_some() || !self.journal.puts_off_checkpoint() {
+                self.write_in_turn(interval).await;
+            }
         }
     }
 
@@ -54,12 +60,17 @@ impl Checkpoints<'_> {
         self.journal.check_agreement()?;
         let previous = self.journal.checkpointed();
         let names = SpillNames { generation: self.generation, nonce: rand::random() };
+        // Asked first, so that a checkpoint with adopted rows also holds the raise.
+        let may_adopt = self.journal.has_format(Version::V2);
         let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names)? else { return Ok(()) };
         self.journal.spill(&checkpoint.spilled, self.bucket).await?;
+        let is_compacted = |topic| policy(self.journal, topic).is_none_or(|policy| policy.compaction.is_some());
+        let adopted = if may_adopt { checkpoint.adopt(is_compacted) } else { 0 };
         for stage in checkpoint.index.added.iter_mut().filter_map(|row| row.stage.as_mut()) {
-            stage.due = period_end(stage.due, self.merge_after);
+            stage.due = period_end(stage.due, self.tuning.merge_after);
         }
-        if self.store.write_checkpoint(&checkpoint).await? {
+        if patiently(|| async { Ok(self.store.write_checkpoint(&checkpoint).await?) }).await? {
+            self.metrics.adopted_bytes.inc_by(adopted as u64);
             self.metrics.checkpoints.inc();
             tracing::debug!(through = checkpoint.through.number, rows = checkpoint.written.len(), "wrote a checkpoint");
         }

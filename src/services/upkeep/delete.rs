@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
-use super::announce::announce;
+use super::announce::announce_all;
 use super::history::History;
 use super::mark::Marks;
 use super::scheduler::Scheduler;
@@ -51,7 +51,7 @@ impl Deletion<'_> {
             let history = History::of(self.journal);
             let unused = self.store.objects(Use::Unused, self.delete_after, after).await?;
             // After the query, so that it covers every swap that freed one of these.
-            announce(self.journal, self.store).await?;
+            announce_all(self.journal, self.store).await?;
             let Some(last) = unused.last() else { return Ok(()) };
             after = Some(*last);
             let doomed = self.cleared_for_deletion(unused).await?;

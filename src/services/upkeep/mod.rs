@@ -4,6 +4,7 @@
 mod announce;
 mod checkpoint;
 mod compact;
+mod copies;
 mod delete;
 mod expiry;
 mod history;
@@ -11,11 +12,13 @@ mod mark;
 mod merge;
 mod offsets;
 mod pace;
+mod patience;
 mod producers;
 mod replace;
 mod retention;
 mod rewrite;
 mod scheduler;
+mod sets;
 mod sweep;
 mod transactions;
 mod tuning;
@@ -26,10 +29,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::JoinSet;
+
 use crate::io::bucket::{Bucket, Deleter};
 use crate::io::metastore::Store;
-use crate::pure::config::{Cleanup, TopicConfig};
-use crate::pure::ids::TopicId;
 use crate::pure::object::Generation;
 use crate::runtime::metrics::Metrics;
 use crate::services::backup::Backup;
@@ -39,6 +42,7 @@ use crate::services::journal::Journal;
 use crate::services::read::Aborts;
 use checkpoint::Checkpoints;
 use compact::Compactor;
+use copies::CopyCheck;
 use delete::Deletion;
 use expiry::Expiry;
 use mark::Marks;
@@ -77,50 +81,81 @@ pub struct Upkeep {
 }
 
 impl Upkeep {
+    /// Each job that can keep a core busy is a task of its own, so it holds up neither the others nor the light ones.
     pub async fn run(self) -> Infallible {
         let scheduler =
-            &Scheduler::new(self.store.clone(), self.cluster.clone(), self.metrics.clone(), self.tuning.interval);
-        let (journal, store, aborts, tuning) = (&self.journal, &self.store, &self.aborts, &self.tuning);
-        let (cluster, bucket, metrics) = (&*self.cluster, &*self.bucket, &*self.metrics);
-        let Tuning { merge_after, delete_after, bytes_per_second, .. } = self.tuning;
-        let (generation, backup) = (self.generation, self.backup.as_deref());
+            Scheduler::new(self.store.clone(), self.cluster.clone(), self.metrics.clone(), self.tuning.interval);
+        let jobs = Arc::new(Jobs { parts: self, scheduler, pace: Pace::default() });
+        let mut tasks = JoinSet::new();
+        tasks.spawn(jobs.clone().checkpoint());
+        tasks.spawn(jobs.clone().merge());
+        tasks.spawn(jobs.clone().compact());
+        tasks.spawn(jobs.clone().expire());
+        tasks.spawn(jobs.tidy());
+        match tasks.join_next().await {
+            Some(Err(ended)) if ended.is_panic() => std::panic::resume_unwind(ended.into_panic()),
+            // The runtime is shutting down.
+            _ => std::future::pending().await,
+        }
+    }
+}
 
-        let rewriter =
-            &Rewriter { journal, store, bucket, metrics, generation, pace: Pace::default(), bytes_per_second };
-        let checkpoints = &Checkpoints { scheduler, journal, store, cluster, bucket, metrics, generation, merge_after };
-        let marks = &Marks { scheduler, journal, store, bucket, metrics, generation };
+struct Jobs {
+    parts: Upkeep,
+    scheduler: Scheduler,
+    pace: Pace,
+}
+
+// Futures are boxed, because a debug build copies one several times, and all of them together would overflow the stack.
+impl Jobs {
+    async fn checkpoint(self: Arc<Self>) -> Infallible {
+        Box::pin(self.checkpoints().keep_writing()).await
+    }
+
+    async fn merge(self: Arc<Self>) -> Infallible {
+        let (scheduler, rewriter) = (&self.scheduler, &self.rewriter());
+        let Upkeep { journal, store, tuning, metrics, .. } = &self.parts;
         let merger = Merger { scheduler, journal, store, rewriter, tuning, metrics };
-        let compactor = Compactor {
-            scheduler,
-            journal,
-            store,
-            cluster,
-            aborts,
-            rewriter,
-            tuning,
-            metrics,
-            memory: Default::default(),
-            busy: Default::default(),
-        };
+        Box::pin(scheduler.shared(merge::INTERVAL, "merge", || merger.run())).await
+    }
+
+    async fn compact(self: Arc<Self>) -> Infallible {
+        let (scheduler, rewriter) = (&self.scheduler, &self.rewriter());
+        let Upkeep { journal, store, cluster, aborts, tuning, metrics, .. } = &self.parts;
+        let (memory, busy) = Default::default();
+        let compactor =
+            Compactor { scheduler, journal, store, cluster, aborts, rewriter, tuning, metrics, memory, busy };
+        Box::pin(compactor.keep_compacting()).await
+    }
+
+    async fn expire(self: Arc<Self>) -> Infallible {
+        let (scheduler, rewriter) = (&self.scheduler, &self.rewriter());
+        let Upkeep { journal, store, cluster, tuning, .. } = &self.parts;
         let retention = Retention { scheduler, journal, store, cluster, fronts: Fronts::default() };
         let expiry = Expiry { scheduler, journal, store, rewriter };
+        let check = CopyCheck { journal, store };
+        tokio::select! {
+            never = Box::pin(scheduler.in_lanes(retention::INTERVAL, "retention", journal, |lane| retention.run(lane))) => never,
+            never = Box::pin(scheduler.in_lanes(expiry::INTERVAL, "expiry", journal, |lane| expiry.run(lane))) => never,
+            never = Box::pin(scheduler.in_turns(copies::interval(tuning.purge_after), "copies", || check.run())) => never,
+        }
+    }
+
+    async fn tidy(self: Arc<Self>) -> Infallible {
+        let (scheduler, checkpoints) = (&self.scheduler, &self.checkpoints());
+        let Upkeep { journal, store, cluster, coordinator, bucket, metrics, .. } = &self.parts;
+        let (generation, backup) = (self.parts.generation, self.parts.backup.as_deref());
+        let (delete_after, id_expiration) = (self.parts.tuning.delete_after, self.parts.transactional_id_expiration);
+        let marks = &Marks { scheduler, journal, store, bucket, metrics, generation };
         let deletion =
             Deletion { scheduler, journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
         let sweep = Sweep { journal, store, bucket, checkpoints, marks, metrics, generation };
         let producers = ProducerExpiry { journal, cluster };
-        let offsets = OffsetExpiry { coordinator: &self.coordinator };
-        let transactions =
-            TransactionExpiry { journal, cluster, metrics, id_expiration: self.transactional_id_expiration };
+        let offsets = OffsetExpiry { coordinator };
+        let transactions = TransactionExpiry { journal, cluster, metrics, id_expiration };
         let purge = || async { Ok(journal.purge_deleted_topics().await?) };
-
-        // Boxed, because a debug build copies a future several times, and all of them together would overflow the stack.
         tokio::select! {
-            never = Box::pin(checkpoints.keep_writing()) => never,
             never = Box::pin(marks.keep_marking()) => never,
-            never = Box::pin(scheduler.shared(merge::INTERVAL, "merge", || merger.run())) => never,
-            never = Box::pin(compactor.keep_compacting()) => never,
-            never = Box::pin(scheduler.in_turns(retention::INTERVAL, "retention", || retention.run())) => never,
-            never = Box::pin(scheduler.in_turns(expiry::INTERVAL, "expiry", || expiry.run())) => never,
             never = Box::pin(scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused())) => never,
             never = Box::pin(scheduler.in_turns(delete::INTERVAL, "backup", || deletion.delete_old_backups())) => never,
             never = Box::pin(scheduler.in_turns(sweep::INTERVAL, "sweep", || sweep.run())) => never,
@@ -131,10 +166,16 @@ impl Upkeep {
             never = Box::pin(scheduler.leased(transactions::EXPIRY_INTERVAL, "transactional id expiry", || transactions.expire_ids())) => never,
         }
     }
-}
 
-/// A topic's rules for retention and compaction. `None` if it has been deleted.
-fn policy(journal: &Journal, topic: TopicId) -> Option<Cleanup> {
-    let ledger = journal.ledger();
-    Some(TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup())
+    fn checkpoints(&self) -> Checkpoints<'_> {
+        let (scheduler, generation) = (&self.scheduler, self.parts.generation);
+        let Upkeep { journal, store, cluster, bucket, metrics, tuning, .. } = &self.parts;
+        Checkpoints { scheduler, journal, store, cluster, bucket, metrics, generation, tuning }
+    }
+
+    fn rewriter(&self) -> Rewriter<'_> {
+        let (generation, bytes_per_second) = (self.parts.generation, self.parts.tuning.bytes_per_second);
+        let Upkeep { journal, store, bucket, metrics, .. } = &self.parts;
+        Rewriter { journal, store, bucket, metrics, generation, pace: &self.pace, bytes_per_second }
+    }
 }

@@ -1,19 +1,19 @@
 //! Moves the start of partitions past records that are too old, or too many. It goes by the checkpointed index.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
 
 use super::history::History;
-use super::policy;
 use super::scheduler::Scheduler;
-use crate::io::metastore::{Selection, Store};
+use super::sets::{Lane, by_partition, policies, rows_each, with_records};
+use crate::io::metastore::Store;
 use crate::pure::config::Cleanup;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{AdvanceLogStart, Extent, Topic};
-use crate::pure::limits::{COMMIT_DEADLINE, RETENTION_ROWS_PER_QUERY};
+use crate::pure::ledger::{AdvanceLogStart, Extent};
+use crate::pure::limits::{COMMIT_DEADLINE, PARTITIONS_PER_SET};
 use crate::runtime::clock;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
@@ -32,74 +32,108 @@ pub struct Retention<'a> {
     pub fronts: Fronts,
 }
 
+/// A partition on its way to a new start.
+struct Log {
+    policy: Cleanup,
+    bytes: u64,
+    old_start: Offset,
+    start: Offset,
+}
+
+type Logs = BTreeMap<PartitionId, Log>;
+
 impl Retention<'_> {
-    pub async fn run(&self) -> anyhow::Result<()> {
+    pub async fn run(&self, lane: Lane) -> anyhow::Result<()> {
         self.journal.barrier().await?;
         let history = History::of(self.journal);
-        let partitions: Vec<_> = self.journal.ledger().topics().flat_map(Topic::partition_ids).collect();
-        self.fronts.lock().retain(|id, _| self.journal.ledger().partition(*id).is_some());
-        let mut outcomes = Vec::new();
-        for partition in partitions {
-            let Some(cleanup) = policy(self.journal, partition.topic) else { continue };
-            match self.new_start(partition, &cleanup).await {
-                Ok(Some(start)) if policy(self.journal, partition.topic) == Some(cleanup) => {
-                    history.checked_position()?;
-                    let advance = AdvanceLogStart { partition, offset: Some(start) };
-                    outcomes.push(self.journal.submit(advance, clock::now() + COMMIT_DEADLINE).await);
-                }
-                Ok(_) => tokio::task::coop::consume_budget().await,
+        let partitions = with_records(self.journal, |id| lane.holds(id)).await;
+        self.fronts.lock().retain(|id, _| !lane.holds(*id) || partitions.binary_search(id).is_ok());
+        for set in partitions.chunks(PARTITIONS_PER_SET) {
+            match self.advance(set, history).await {
+                Ok(()) => tokio::task::yield_now().await,
                 Err(error) if self.journal.is_connected() && self.cluster.now().is_ok() => {
                     self.scheduler.failed("retention", error)
                 }
                 Err(error) => return Err(error),
             }
         }
+        Ok(())
+    }
+
+    async fn advance(&self, set: &[PartitionId], history: History<'_>) -> anyhow::Result<()> {
+        let mut logs = self.logs(set);
+        self.advance_by_size(&mut logs).await?;
+        self.advance_by_age(&mut logs).await?;
+        logs.retain(|_, log| log.start > log.old_start);
+        let current = policies(self.journal, logs.keys().copied());
+        let mut outcomes = Vec::new();
+        for (partition, log) in logs {
+            if current.get(&partition.topic) == Some(&log.policy) {
+                history.checked_position()?;
+                let advance = AdvanceLogStart { partition, offset: Some(log.start) };
+                outcomes.push(self.journal.submit(advance, clock::now() + COMMIT_DEADLINE).await);
+            }
+        }
         // A refusal means that the topic was deleted meanwhile.
         Ok(join_all(outcomes).await.into_iter().try_for_each(|outcome| outcome.map(drop))?)
     }
 
-    async fn new_start(&self, id: PartitionId, policy: &Cleanup) -> anyhow::Result<Option<Offset>> {
-        let found = self.journal.ledger().partition(id).map(|it| (it.log_start_offset, it.high_watermark, it.bytes));
-        let Some((old, _, bytes)) = found.filter(|(start, end, _)| start < end) else { return Ok(None) };
-        let mut start = old;
-        // The ledger's size is too large until a swap has been announced. So it only says whether to ask the store.
-        if let Some(limit) = policy.max_bytes.filter(|limit| bytes > *limit)
-            && let Some((row, total)) = self.store.row_filling(id, limit as i64).await?
-        {
-            start = start.max(start_by_size(&row.extents, total.unsigned_abs() - limit));
-        }
-        if let Some(age) = policy.max_age {
-            let horizon = self.cluster.now()? - age;
-            let is_known_young =
-                self.fronts.lock().get(&id).is_some_and(|front| front.0 == start && front.1 >= horizon);
-            if !is_known_young {
-                let young;
-                (start, young) = self.start_by_age(id, start, horizon).await?;
-                self.fronts.lock().extend(young.map(|time| (id, (start, time))));
-            }
-        }
-        Ok((start > old).then_some(start))
+    fn logs(&self, set: &[PartitionId]) -> Logs {
+        let policies = policies(self.journal, set.iter().copied());
+        let ledger = self.journal.ledger();
+        let log = |id: &PartitionId| {
+            let (policy, partition) = (*policies.get(&id.topic)?, ledger.partition(*id)?);
+            let start = partition.log_start_offset;
+            Some((*id, Log { policy, bytes: partition.bytes, old_start: start, start }))
+        };
+        set.iter().filter_map(log).collect()
     }
 
-    /// Where the first extent begins that is not older than `horizon`, and its time if there is one.
-    async fn start_by_age(
-        &self,
-        id: PartitionId,
-        mut start: Offset,
-        horizon: Timestamp,
-    ) -> anyhow::Result<(Offset, Option<Timestamp>)> {
-        loop {
-            let rows = self.store.rows(Selection::Partition, (id, start), RETENTION_ROWS_PER_QUERY).await?;
-            for extent in rows.iter().flat_map(|row| &row.extents) {
-                if extent.end_offset > start && extent.time() >= horizon {
-                    return Ok((start, Some(extent.time())));
-                }
-                start = start.max(extent.end_offset);
-            }
-            if rows.len() < RETENTION_ROWS_PER_QUERY as usize {
-                return Ok((start, None));
+    async fn advance_by_size(&self, logs: &mut Logs) -> anyhow::Result<()> {
+        // The ledger's size is too large until a swap has been announced. So it only says whether to ask the store.
+        let exceeded = |log: &Log| log.policy.max_bytes.filter(|limit| log.bytes > *limit);
+        let limits = Vec::from_iter(logs.iter().filter_map(|(id, log)| Some((*id, exceeded(log)? as i64))));
+        if limits.is_empty() {
+            return Ok(());
+        }
+        for (row, total) in self.store.rows_filling(&limits).await? {
+            if let Some(log) = logs.get_mut(&row.partition)
+                && let Some(limit) = log.policy.max_bytes
+            {
+                log.start = log.start.max(start_by_size(&row.extents, total.unsigned_abs() - limit));
             }
         }
+        Ok(())
+    }
+
+    /// Moves each start to the first extent that is not older than its topic allows.
+    async fn advance_by_age(&self, logs: &mut Logs) -> anyhow::Result<()> {
+        let mut open = Vec::new();
+        for (&id, log) in logs.iter_mut() {
+            let Some(age) = log.policy.max_age else { continue };
+            let horizon = self.cluster.now()? - age;
+            if !self.fronts.lock().get(&id).is_some_and(|front| front.0 == log.start && front.1 >= horizon) {
+                open.push((id, &mut log.start, horizon));
+            }
+        }
+        while !open.is_empty() {
+            let each = rows_each(open.len());
+            let rests = Vec::from_iter(open.iter().map(|(id, start, _)| (*id, **start..Offset::MAX)));
+            let rows = self.store.rows(&rests, each).await?;
+            let rows = by_partition(&rows);
+            open.retain_mut(|(id, start, horizon)| {
+                let rows = rows.get(id).copied().unwrap_or_default();
+                for extent in rows.iter().flat_map(|row| &row.extents) {
+                    if extent.end_offset > **start && extent.time() >= *horizon {
+                        self.fronts.lock().insert(*id, (**start, extent.time()));
+                        return false;
+                    }
+                    **start = extent.end_offset.max(**start);
+                }
+                rows.len() == each
+            });
+        }
+        Ok(())
     }
 }
 

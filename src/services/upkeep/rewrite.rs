@@ -18,12 +18,14 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
+use super::announce::announce;
 use super::history::History;
 use super::pace::Pace;
+use super::patience::patiently;
 use super::replace::overlaps;
 use super::window::Window;
 use crate::io::bucket::{Bucket, Upload};
-use crate::io::metastore::{Selection, Store, Swapped};
+use crate::io::metastore::{Store, Stretch, Swapped};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{Extent, IndexChange, IndexRow};
 use crate::pure::limits::{SEGMENT_DEADLINE, SEGMENT_WRITING, UPKEEP_ROWS_PER_QUERY};
@@ -39,31 +41,37 @@ pub struct Rewriter<'a> {
     pub bucket: &'a Bucket,
     pub metrics: &'a Metrics,
     pub generation: Generation,
-    pub pace: Pace,
+    pub pace: &'a Pace,
     pub bytes_per_second: u64,
 }
 
 impl<'a> Rewriter<'a> {
-    /// The next rows, with about `extents` extents in all. It also catches up with the journal, so that the ledger knows
-    /// every topic and transaction in them.
-    pub async fn rows(
+    /// All rows of the stretches. It also catches up with the journal, so that the ledger knows every topic and
+    /// transaction in them.
+    pub async fn rows(&self, stretches: &[Stretch]) -> anyhow::Result<Vec<IndexRow>> {
+        let rows = self.store.rows(stretches, usize::MAX).await?;
+        self.journal.barrier().await?;
+        Ok(rows)
+    }
+
+    /// The same for one partition's rows that end after `offset`, up to about `extents` extents.
+    pub async fn rows_from(
         &self,
-        selection: Selection,
-        mut after: (PartitionId, Offset),
+        id: PartitionId,
+        mut offset: Offset,
         extents: usize,
     ) -> anyhow::Result<Vec<IndexRow>> {
         let (mut rows, mut found) = (Vec::new(), 0);
         let limit = extents.min(UPKEEP_ROWS_PER_QUERY);
         while found < extents {
-            let page = self.store.rows(selection, after, limit as i64).await?;
-            let Some(last) = page.last() else { break };
-            after = (last.partition, last.end_offset());
-            found = if page.len() < limit {
-                extents
-            } else {
-                found + page.iter().map(|row| row.extents.len()).sum::<usize>()
-            };
+            let page = self.store.rows(&[(id, offset..Offset::MAX)], limit).await?;
+            let is_all = page.len() < limit;
+            offset = page.last().map_or(offset, IndexRow::end_offset);
+            found += page.iter().map(|row| row.extents.len()).sum::<usize>();
             rows.extend(page);
+            if is_all {
+                break;
+            }
         }
         self.journal.barrier().await?;
         Ok(rows)
@@ -81,8 +89,8 @@ impl<'a> Rewriter<'a> {
         SegmentWriter { layout: SegmentLayout::new(id, grain), upload: self.bucket.upload(id, part_bytes) }
     }
 
-    /// Makes the change, except for partitions whose rows another job has changed since they were read. Returns
-    /// the partitions that were left out.
+    /// Makes the change and announces it, except for partitions whose rows another job has changed since they were
+    /// read. Returns the partitions that were left out.
     pub async fn swap(
         &self,
         job: &'static str,
@@ -94,18 +102,19 @@ impl<'a> Rewriter<'a> {
         let deadline = oldest.unwrap_or_else(clock::now) + SEGMENT_DEADLINE;
         let mut left_out = BTreeSet::new();
         while !change.removed.is_empty() || !change.segments.is_empty() {
-            match self.store.swap(&change, history.checked_position()?, deadline).await? {
-                Swapped::Done => {
+            let swap = || async { Ok(self.store.swap(&change, history.checked_position()?, deadline).await?) };
+            match patiently(swap).await? {
+                Swapped::Done(revisions) => {
                     self.metrics.upkeep_swaps.inc(job);
                     self.metrics.duties.succeeded(Duty::job(job));
                     self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
+                    announce(self.journal, self.store, &revisions, history).await?;
                     break;
                 }
                 Swapped::Outdated(partitions) => left_out.extend(partitions),
                 Swapped::Refused => bail!("the swap came too late, or the database went back in time"),
             }
-            change.removed.retain(|row| !left_out.contains(&row.partition));
-            change.added.retain(|row| !left_out.contains(&row.partition));
+            change.leave_out(&left_out);
         }
         Ok(left_out)
     }
@@ -126,6 +135,11 @@ impl SegmentWriter<'_> {
     ) -> anyhow::Result<()> {
         ensure!(self.layout.push(partition, offsets, max_timestamp, batches), "a segment cannot hold more than 4 GiB");
         Ok(self.upload.write(batches).await?)
+    }
+
+    /// The size of its batches so far.
+    pub fn bytes(&self) -> usize {
+        self.layout.contents.len as usize
     }
 
     pub async fn finish(mut self) -> anyhow::Result<Contents> {

@@ -10,11 +10,13 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::sets::Lane;
 use crate::io::metastore::Store;
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_RETRY, MAX_TURN_POLL, UPKEEP_SHARDS};
 use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
+use crate::services::journal::Journal;
 
 pub struct Scheduler {
     store: Store,
@@ -55,6 +57,26 @@ impl Scheduler {
         loop {
             sleep(asking).await;
             self.take_turn((job, 0), rest, work()).await;
+        }
+    }
+
+    /// The same for each lane of a job, so that several agents share a large one.
+    pub async fn in_lanes<F>(
+        &self,
+        usual: Duration,
+        job: &'static str,
+        journal: &Journal,
+        work: impl Fn(Lane) -> F,
+    ) -> Infallible
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        let (asking, rest) = self.rhythm(usual);
+        loop {
+            sleep(asking).await;
+            for lane in Lane::all(journal) {
+                self.take_turn((job, lane.number as u64), rest, work(lane)).await;
+            }
         }
     }
 

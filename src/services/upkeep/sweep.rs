@@ -8,9 +8,9 @@
 //!   holds every entry that could have committed it, and would have opened its account.
 //! - The store refuses to swap in a segment after its deadline, and a swap opens the account in the same transaction.
 //!
-//! `Inventory::adopt` therefore books an object only if the stored checkpoint is newer than its deadline and there is
-//! still no account. It looks under the lock that checkpoints and swaps take, so neither can slip in between. This
-//! agent's clock only picks the candidates: if it is wrong, the sweep is late or asks in vain.
+//! `Inventory::book_orphans` therefore books an object only if the stored checkpoint is newer than its deadline and
+//! there is still no account. It looks under the lock that checkpoints and swaps take, so neither can slip in between.
+//! This agent's clock only picks the candidates: if it is wrong, the sweep is late or asks in vain.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -19,6 +19,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::checkpoint::Checkpoints;
 use super::mark::Marks;
+use super::patience::patiently;
 use crate::io::bucket::Bucket;
 use crate::io::metastore::Store;
 use crate::pure::ids::Timestamp;
@@ -52,20 +53,21 @@ impl Sweep<'_> {
             let unknown = objects.into_iter().zip(accounts).filter(|(_, account)| account.is_none());
             let unknown: Vec<_> = unknown.map(|(object, _)| (object, self.deadline(object))).collect();
             if !unknown.is_empty() {
-                self.adopt(&unknown).await?;
+                self.book(&unknown).await?;
             }
         }
         Ok(())
     }
 
-    async fn adopt(&self, unknown: &[(ObjectId, Timestamp)]) -> anyhow::Result<()> {
+    async fn book(&self, unknown: &[(ObjectId, Timestamp)]) -> anyhow::Result<()> {
         // To a database that is older than the bucket, every newer object would look like an orphan.
         self.marks.leave().await?;
-        // Adoption needs a checkpoint from after the deadlines, and an idle cluster writes none. So this appends an
+        // Booking needs a checkpoint from after the deadlines, and an idle cluster writes none. So this appends an
         // entry that changes nothing, and checkpoints it.
         self.journal.propose(Reindex::default()).await?;
         self.checkpoints.write().await?;
-        self.metrics.orphans.inc_by(self.store.adopt(unknown).await?);
+        let booked = patiently(|| async { Ok(self.store.book_orphans(unknown).await?) }).await?;
+        self.metrics.orphans.inc_by(booked);
         Ok(())
     }
 

@@ -18,14 +18,28 @@ pub struct Tuning {
 
 /// Merging and compaction run side by side, with half of the memory each.
 impl Tuning {
-    /// What merging downloads at a time, and so sorts in one pass.
+    /// What merging downloads at a time. It holds two, since it downloads one while it writes the other.
     pub(super) fn merge_window(&self) -> usize {
-        self.window(self.memory / 4)
+        self.window(self.memory / 6)
     }
 
-    /// Holds a window and its footer, so that a sorted window is uploaded in one request.
+    /// Holds a window and its footer, so that a merge of one window is uploaded in one request.
     pub(super) fn merge_part(&self) -> usize {
-        (self.memory / 4).min(MAX_PART_BYTES) + MIB
+        (self.memory / 6).min(MAX_PART_BYTES) + MIB
+    }
+
+    /// Small partitions are compacted whole, in sets of this size. Memory then holds a set, what is left of it, and
+    /// one partition with its keys.
+    pub(super) fn compaction_set(&self) -> usize {
+        self.window(self.memory / 6)
+    }
+
+    pub(super) fn small_partition(&self) -> usize {
+        self.compaction_set() / 4
+    }
+
+    pub(super) fn small_partition_keys(&self) -> usize {
+        self.memory / 8
     }
 
     pub(super) fn compaction_keys(&self) -> usize {

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt, stream};
 use crate::io::bucket::Bucket;
 use crate::io::cache::Ready;
 use crate::pure::ledger::{Extent, Source};
-use crate::pure::limits::{PARALLEL_DOWNLOADS, SPAN_GAP_BYTES};
+use crate::pure::limits::{SPAN_GAP_BYTES, UPKEEP_DOWNLOADS};
 use crate::pure::object::{ByteRange, ObjectId, Scattered};
 use crate::pure::record;
 use crate::services::read::{self, ReadError, spans};
@@ -28,7 +28,7 @@ impl Window {
     pub async fn download(bucket: &Bucket, extents: &[Extent]) -> Window {
         let get = |(object, span)| async move { (object, span, read::get(bucket, object, span).await) }.boxed();
         let downloads: Vec<_> = requests(extents).into_iter().map(get).collect();
-        let mut downloads = stream::iter(downloads).buffered(PARALLEL_DOWNLOADS);
+        let mut downloads = stream::iter(downloads).buffered(UPKEEP_DOWNLOADS);
         let mut objects: BTreeMap<_, Downloaded> = BTreeMap::new();
         while let Some((object, span, outcome)) = downloads.next().await {
             let object = objects.entry(object).or_default();

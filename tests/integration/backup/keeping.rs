@@ -26,7 +26,7 @@ fn every_table_comes_back_as_it_was_or_is_known_not_to() {
     // The next one is larger than a part of an upload, and than one download.
     cluster.sql(
         "INSERT INTO virga.nodes (address) SELECT n || repeat('x', 2000) FROM generate_series(1, 4300) AS n;
-        INSERT INTO virga.aborted VALUES (gen_random_uuid(), 0, 1, 2, 3, 4)",
+        INSERT INTO virga.aborted VALUES (gen_random_uuid(), 0, 1, 2, 3, 4); INSERT INTO virga.copies VALUES (1, 'x')",
     );
     agent.client().init_producer();
     let is_copied = format!("SELECT count(*) FROM virga.backup WHERE snapshot_head >= {}", head(&cluster));

@@ -1,5 +1,6 @@
 //! Real clients on three agents, under every kind of fault. `docs/testing.md` says what is checked.
 
+mod bulk;
 mod checker;
 mod clocks;
 mod databases;
@@ -41,6 +42,8 @@ fn one_fault_of_each_kind_leaves_no_anomaly() {
     }
     run.demand_progress();
     let has_switched = run.neighbour.sees_paths_switched(&run.world.nodes);
+    let bulk = run.bulk.check(&run.world.nodes);
     run.finish().assert_clean();
+    bulk.unwrap();
     assert!(has_switched, "no connection took both paths");
 }

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use super::bulk::{self, Bulk};
 use super::checker::stalls;
 use super::history::{History, parse};
 use super::load::{CLIENTS, Load};
@@ -29,6 +30,7 @@ const ALARMS: [&str; 5] =
 pub struct Run {
     load: Option<Load>,
     pub neighbour: Neighbour,
+    pub bulk: Bulk,
     pub world: World,
     pub history: Arc<History>,
     folder: Evidence,
@@ -72,6 +74,7 @@ impl Run {
         let mut run = Self {
             load: Some(load),
             neighbour: Neighbour::start(world.addresses()[1..].to_vec()),
+            bulk: Bulk::start(world.addresses().to_vec()),
             world,
             history,
             folder,
@@ -231,6 +234,10 @@ fn create_topics(client: &mut Client) {
           configs: [{ name: "virga.latency", value: "normal" }] },
         { name: neighbour::TOPIC, num_partitions: 1, replication_factor: 1_i16,
           configs: [{ name: "virga.latency", value: "low" }] },
+        { name: bulk::TOPIC, num_partitions: 1, replication_factor: 1_i16,
+          configs: [{ name: "virga.latency", value: "normal" }] },
+        { name: bulk::BRIEF_TOPIC, num_partitions: 1, replication_factor: 1_i16,
+          configs: [{ name: "retention.ms", value: "3000" }, { name: "virga.latency", value: "normal" }] },
     ] });
     let (created, existed) = (0, kafka_protocol::ResponseError::TopicAlreadyExists.code());
     eventually("the topics exist", || {

@@ -1,4 +1,4 @@
-//! An agent dies at each step of merging, compaction and deletion, while another serves a reader.
+//! An agent dies at each step of adoption, merging, purging, compaction and deletion, while another serves a reader.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -7,6 +7,7 @@ use super::*;
 use crate::support::Moment::{self, After, Before};
 use crate::support::{Agent, Batch, Tripwire};
 
+#[derive(Clone, Copy)]
 enum Wire {
     S3,
     Postgres,
@@ -34,12 +35,41 @@ const DELETING: &[Step] = &[
     (Postgres, Before, &["DELETE FROM objects"]),
 ];
 
-/// Each round writes enough for a multipart upload, under keys of its own, after a value that is replaced. Its two
-/// partitions are alike.
-const KEYS: usize = 8;
-const VALUE_BYTES: usize = 900_000;
+const ADOPTING: &[Step] = &[
+    (Postgres, Before, &["INSERT INTO copies", "COMMIT"]),
+    (Postgres, After, &["INSERT INTO copies", "COMMIT"]),
+    (Postgres, Before, &["DELETE FROM copies", "COMMIT"]),
+    (Postgres, After, &["DELETE FROM copies", "COMMIT"]),
+];
 
-fn die_at_each(steps: &[Step], policy: &str, job_waits: &str) {
+/// What each round writes to two partitions alike, under keys of its own. A compacted topic first gets a value that is
+/// replaced.
+#[derive(Clone, Copy)]
+struct Load {
+    policy: &'static str,
+    keys: usize,
+    value_bytes: usize,
+    neighbour: Option<Neighbour>,
+}
+
+/// A topic with a small record in every object.
+#[derive(Clone, Copy, PartialEq)]
+enum Neighbour {
+    /// Before the first checkpoint, so the objects hold waste from the start.
+    Deleted,
+    /// So its copies are noted, and then given up.
+    Compacted,
+}
+
+/// Enough for a multipart upload, in extents that are too small to be adopted.
+const MERGED: Load = Load { policy: "delete", keys: 32, value_bytes: 225_000, neighbour: None };
+const COMPACTED: Load = Load { policy: "compact", keys: 8, value_bytes: 900_000, neighbour: None };
+const COMPACTED_IN_A_SET: Load = Load { value_bytes: 100, ..COMPACTED };
+const PURGED: Load = Load { policy: "delete", neighbour: Some(Neighbour::Deleted), ..COMPACTED };
+const ADOPTED: Load = Load { neighbour: Some(Neighbour::Compacted), ..PURGED };
+
+fn die_at_each(steps: &[Step], Load { policy, keys, value_bytes, neighbour }: Load) {
+    let job_waits = if policy == "compact" { "1h" } else { "200ms" };
     let cluster = Cluster::new();
     // It has no caches to hide a loss, and does no upkeep.
     let launch = idle(cluster.launch()).flag("--cache-size", 0);
@@ -49,11 +79,18 @@ fn die_at_each(steps: &[Step], policy: &str, job_waits: &str) {
         let (mut client, topic) = (server.client(), format!("t{round}"));
         client.create_topic_with(&topic, 2, &[("cleanup.policy", policy)]);
         let record = |key: usize, size| Record::new(vec![key as u8; size]).key(key.to_string());
-        let mut written = vec![record(0, 1)];
-        written.extend((0..KEYS).map(|key| record(key, VALUE_BYTES)));
-        for record in &mut written {
-            client.produce(&topic, 1, Batch::new([record.clone()])).unwrap();
-            record.offset = client.produce(&topic, 0, Batch::new([record.clone()])).unwrap();
+        let small = format!("small{round}");
+        client.create_topic_with(&small, 1, &[("cleanup.policy", "compact")]);
+        let mut written = Vec::from_iter((policy == "compact").then(|| record(0, 1)));
+        written.extend((0..keys).map(|key| record(key, value_bytes)));
+        for (record, offset) in written.iter_mut().zip(0..) {
+            let request = produce_request(&topic, [0, 1].map(|index| (index, Batch::new([record.clone()]))));
+            let beside = produce_request(&small, [(0, Batch::new([Record::new("x").key("k")]))]);
+            write(&mut client, if neighbour.is_some() { together(request, beside) } else { request });
+            record.offset = offset;
+        }
+        if neighbour == Some(Neighbour::Deleted) {
+            delete_topic(&mut client, &small);
         }
         let settled = &written[usize::from(policy == "compact")..];
 
@@ -125,8 +162,9 @@ fn while_reading(server: &Agent, topic: &str, allowed: [&[Record]; 2], work: imp
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
-fn on_either_side_of_the_swap() {
-    die_at_each(&REWRITING[5..7], "delete", "200ms");
+fn on_either_side_of_the_swap_and_of_an_adoption() {
+    die_at_each(&REWRITING[5..7], MERGED);
+    die_at_each(&ADOPTING[..2], ADOPTED);
 }
 
 mod long {
@@ -135,19 +173,29 @@ mod long {
     #[test]
     #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
     fn at_each_step_of_merging() {
-        die_at_each(REWRITING, "delete", "200ms");
+        die_at_each(REWRITING, MERGED);
     }
 
     #[test]
     #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
     fn at_each_step_of_compaction() {
-        die_at_each(REWRITING, "compact", "1h");
-        die_at_each(&[(Postgres, Before, &["SET compacted"])], "compact", "1h");
+        const NOTING: &[Step] = &[(Postgres, Before, &["SET compacted"])];
+        die_at_each(&[REWRITING, NOTING].concat(), COMPACTED);
+        // A set's segment takes one request.
+        let uploading: &[Step] = &[(S3, Before, &["PUT ", "/segments/"])];
+        die_at_each(&[&REWRITING[..1], uploading, &REWRITING[4..], NOTING].concat(), COMPACTED_IN_A_SET);
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+    fn at_each_step_of_adoption() {
+        die_at_each(ADOPTING, ADOPTED);
+        die_at_each(REWRITING, PURGED);
     }
 
     #[test]
     #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
     fn at_each_step_of_deletion() {
-        die_at_each(DELETING, "delete", "200ms");
+        die_at_each(DELETING, MERGED);
     }
 }

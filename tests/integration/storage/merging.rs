@@ -32,32 +32,32 @@ fn merged_records_read_the_same_on_every_agent() {
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
-fn a_period_larger_than_memory_is_downloaded_once_and_replayed_in_few_requests() {
+fn a_period_larger_than_memory_is_downloaded_once_written_once_and_replayed_in_few_requests() {
     let (cluster, value) = (Cluster::new(), vec![7; 100_000]);
     let writer = idle(cluster.launch()).start();
     let mut client = writer.client();
-    client.create_topic("t", 4);
+    client.create_topic("t", 12);
     for _ in 0..12 {
-        client.call(12, &produce_request("t", (0..4).map(|index| (index, Batch::of([&value; 9])))));
+        write(&mut client, produce_request("t", (0..12).map(|index| (index, Batch::of([&value; 2])))));
     }
+    let produced = writer.metric("virga_produced_bytes_total", &[]);
     writer.terminate();
 
     let s3 = cluster.s3_proxy();
     let launch = hasty(cluster.launch()).env("AWS_ENDPOINT_URL", s3.url()).flag("--upkeep-memory", "48MiB");
     let agent = launch.start();
     await_merged(&cluster);
-    eventually("the pieces are joined", || keys(&cluster, "segments/").len() == 1);
-    let count = |method: &str, text: &str| {
-        s3.requests().iter().filter(|it| it.starts_with(method) && it.contains(text)).count()
-    };
-    let hedges = || agent.metric("virga_bucket_hedges_total", &[("operation", "get")]) as usize;
-    assert!((12..=12 + hedges()).contains(&count("GET", "/ingest/")));
-    assert!(count("PUT", "partNumber") > 0);
-
+    assert_eq!(cluster.sql("SELECT count(*), count(due) FROM virga.extents"), "12|0");
+    assert_eq!(keys(&cluster, "segments/").len(), 1);
+    for bytes in ["virga_upkeep_read_bytes_total", "virga_upkeep_written_bytes_total"] {
+        assert_eq!(agent.metric(bytes, &[]), produced);
+    }
+    assert!(s3.requests().iter().any(|it| it.starts_with("PUT") && it.contains("partNumber")));
     let gets = || agent.metric("virga_bucket_requests_total", &[("operation", "get")]);
-    let before = gets();
-    assert_eq!(offsets(&agent.client().fetch_all("t", 2)), Vec::from_iter(0..108));
-    assert!(gets() - before <= 5.0, "{} requests for 10 MiB", gets() - before);
+    assert_eq!(gets(), 4.0 * 12.0, "each window of 8 MiB takes one request for each object");
+
+    assert_eq!(offsets(&agent.client().fetch_all("t", 2)), Vec::from_iter(0..24));
+    assert!(gets() <= 4.0 * 12.0 + 3.0, "{} requests in all", gets());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Storage that looks after itself.
 
+mod adoption;
 pub mod compaction;
 mod damage;
 mod deletion;
@@ -7,10 +8,12 @@ mod encryption;
 mod kills;
 mod merging;
 mod retention;
+mod sets;
 
-use kafka_protocol::messages::{DeleteTopicsRequest, DescribeLogDirsRequest};
+use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteTopicsRequest, DescribeLogDirsRequest, ProduceRequest};
 
-use crate::support::{Batch, Client, Cluster, Exit, Launch, Record, eventually, topic_name};
+use crate::support::{Batch, Client, Cluster, Exit, Launch, Record, eventually, produce_request, topic_name};
 
 /// Makes every step of upkeep follow at once.
 pub fn hasty(launch: Launch) -> Launch {
@@ -25,12 +28,41 @@ pub fn idle(launch: Launch) -> Launch {
     launch.flag("--upkeep-interval", "1h").flag("--put-budget", 0).env("VIRGA_BACKUP", false)
 }
 
-/// More than 48 MiB of upkeep memory sorts at once, in runs that are worth joining. The joined segment comes in parts.
+/// Sixteen objects of extents that are too small to be adopted, and eight records in each partition. With 48 MiB of
+/// upkeep memory, their segment comes in parts.
 pub fn write_for_parts(client: &mut Client, topic: &str) {
-    client.create_topic(topic, 2);
+    client.create_topic(topic, 8);
     for round in 0..16 {
-        client.produce(topic, (round % 2).into(), Batch::of([vec![round; 900_000]])).unwrap();
+        let batches = (i32::from(round % 2)..8).step_by(2).map(|index| (index, Batch::of([vec![round; 225_000]])));
+        write(client, produce_request(topic, batches));
     }
+}
+
+#[track_caller]
+fn write(client: &mut Client, request: ProduceRequest) {
+    let topics = client.call(12, &request).responses;
+    assert!(topics.iter().flat_map(|topic| &topic.partition_responses).all(|partition| partition.error_code == 0));
+}
+
+/// Its batches share an object.
+fn together(mut first: ProduceRequest, second: ProduceRequest) -> ProduceRequest {
+    first.topic_data.extend(second.topic_data);
+    first
+}
+
+fn delete_records(client: &mut Client, topic: &str, offset: i64) {
+    let front = DeleteRecordsPartition::default().with_offset(offset);
+    let front = DeleteRecordsTopic::default().with_name(topic_name(topic)).with_partitions(vec![front]);
+    assert_eq!(
+        client.call(2, &DeleteRecordsRequest::default().with_topics(vec![front])).topics[0].partitions[0].error_code,
+        0
+    );
+}
+
+fn holds(cluster: &Cluster, text: &str) -> bool {
+    let has_it = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(text);
+    // An object that goes while this looks may have been copied to one that was not listed.
+    keys(cluster, "").iter().any(|key| cluster.read_object(key).is_none_or(has_it))
 }
 
 fn keys(cluster: &Cluster, folder: &str) -> Vec<String> {

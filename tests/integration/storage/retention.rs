@@ -1,17 +1,9 @@
 //! Records that expire or are deleted leave the log, and then the bucket.
 
 use kafka_protocol::ResponseError::OffsetOutOfRange;
-use kafka_protocol::messages::DeleteRecordsRequest;
-use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 
 use super::*;
 use crate::support::{Batch, EARLIEST, LATEST, produce_request};
-
-fn holds(cluster: &Cluster, text: &str) -> bool {
-    let has_it = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(text);
-    // An object that goes while this looks may have been copied to one that was not listed.
-    keys(cluster, "").iter().any(|key| cluster.read_object(key).is_none_or(has_it))
-}
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
@@ -61,10 +53,10 @@ fn what_is_deleted_leaves_the_segment_that_it_shared() {
     let cluster = Cluster::new();
     let writer = idle(cluster.launch()).start();
     let mut client = writer.client();
-    let mut request = produce_request("stays", [(0, Batch::of(["first secret"]))]);
-    request.topic_data.extend(produce_request("goes", [(0, Batch::of(["second secret"]))]).topic_data);
+    let [stays, goes] = [("stays", "first secret"), ("goes", "second secret")]
+        .map(|(topic, value)| produce_request(topic, [(0, Batch::of([value]))]));
     ["stays", "goes"].iter().for_each(|topic| client.create_topic(topic, 1));
-    client.call(12, &request);
+    write(&mut client, together(stays, goes));
     client.produce("stays", 0, Batch::of(["kept"])).unwrap();
     writer.terminate();
     let agent = hasty(cluster.launch()).start();
@@ -74,9 +66,7 @@ fn what_is_deleted_leaves_the_segment_that_it_shared() {
 
     delete_topic(&mut client, "goes");
     eventually("the topic is out of the bucket", || !holds(&cluster, "second secret"));
-    let front = DeleteRecordsPartition::default().with_offset(1);
-    let front = DeleteRecordsTopic::default().with_name(topic_name("stays")).with_partitions(vec![front]);
-    client.call(2, &DeleteRecordsRequest::default().with_topics(vec![front]));
+    delete_records(&mut client, "stays", 1);
     eventually("the batch is out of the bucket", || !holds(&cluster, "first secret"));
     assert_eq!(client.fetch_values("stays", 0), ["kept"]);
     assert_eq!(size(&mut client, "stays"), Some(Batch::of(["kept"]).encode().0.len() as i64));

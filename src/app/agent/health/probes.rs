@@ -71,9 +71,12 @@ pub async fn backlog(duties: &Duties, journal: &Journal, checkpoint_interval: Du
     loop {
         sleep(HEALTH_PROBE).await;
         let checkpointed = journal.checkpointed();
-        if journal.ledger().position().number > checkpointed {
+        if journal.ledger().position().number > checkpointed && !journal.puts_off_checkpoint() {
             let attempt = duties.begin(Duty::backlog(checkpoint_interval));
-            while journal.checkpointed() == checkpointed && journal.ledger().position().number > checkpointed {
+            while journal.checkpointed() == checkpointed
+                && journal.ledger().position().number > checkpointed
+                && !journal.puts_off_checkpoint()
+            {
                 sleep(HEALTH_PROBE).await;
             }
             attempt.end(&Ok::<_, Infallible>(()));

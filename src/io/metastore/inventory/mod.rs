@@ -3,8 +3,10 @@
 //! An object's account says how many of its bytes the index refers to. It changes in the same transaction as the index,
 //! so an account at zero proves that no index row names the object.
 //!
-//! Checkpoints, swaps and the adoption of orphans all lock the `checkpoint` row, so they happen one at a time.
+//! Checkpoints, and all that changes rows of the index or many accounts or notes at once, lock the `checkpoint` row. So
+//! they happen one at a time, and cannot deadlock.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,8 +14,8 @@ use uuid::Uuid;
 
 use super::{Result, StoreError};
 use crate::pure::compaction::Revisit;
-use crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId};
-use crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
+use crate::pure::ids::{EntryNumber, Incarnation, Offset, PartitionId, Timestamp, TopicId};
+use crate::pure::ledger::{Copies, IndexChange, IndexRow, Position, Revision, Stage};
 use crate::pure::object::ObjectId;
 
 #[async_trait]
@@ -28,11 +30,16 @@ pub trait Inventory: Send + Sync {
     /// `delay` times their level.
     async fn due_stages(&self, delay: Duration) -> Result<Vec<Stage>>;
 
-    /// Rows in the order of partition and offset, from the first that ends after `after`.
-    async fn rows(&self, selection: Selection, after: (PartitionId, Offset), limit: i64) -> Result<Vec<IndexRow>>;
+    /// The partitions that have rows in the selection, in order.
+    async fn selected(&self, selection: Selection) -> Result<Vec<Selected>>;
 
-    /// Adds up a partition's rows from the newest back. Gives the row at which the sum reaches `bytes`, and that sum.
-    async fn row_filling(&self, partition: PartitionId, bytes: i64) -> Result<Option<(IndexRow, i64)>>;
+    /// For each stretch in turn, its first `each` rows: from the first that ends after its start, to the first that
+    /// reaches its end.
+    async fn rows(&self, stretches: &[Stretch], each: usize) -> Result<Vec<IndexRow>>;
+
+    /// Adds up each partition's rows from the newest back. Gives the row at which the sum reaches the partition's number
+    /// of bytes, if it does, and that sum.
+    async fn rows_filling(&self, sizes: &[(PartitionId, i64)]) -> Result<Vec<(IndexRow, i64)>>;
 
     /// Makes all of the change or none. The journal must hold `history`, and the clock must not be past `deadline`.
     async fn swap(&self, change: &IndexChange, history: Position, deadline: Timestamp) -> Result<Swapped>;
@@ -46,14 +53,20 @@ pub trait Inventory: Send + Sync {
     /// partition is `Offset::MAX`.
     async fn cutoffs(&self) -> Result<Vec<(PartitionId, Offset)>>;
 
-    /// Removes a cutoff unless it has moved since. For a deleted partition, its whole row in `partitions` goes.
-    async fn clear_cutoff(&self, partition: PartitionId, cutoff: Offset) -> Result<()>;
+    /// Removes each cutoff unless it has moved since. For a deleted partition, its whole row in `partitions` goes.
+    async fn clear_cutoffs(&self, cutoffs: &[(PartitionId, Offset)]) -> Result<()>;
 
-    /// How far each of a topic's partitions has been compacted, by index. Some may be missing.
-    async fn compacted(&self, topic: TopicId) -> Result<Vec<(i32, Compacted)>>;
+    /// How far the topics' partitions have been compacted. Those that never were are left out.
+    async fn compacted(&self, topics: &[TopicId]) -> Result<Vec<(PartitionId, Compacted)>>;
 
     /// Does nothing unless the journal holds `history`.
-    async fn set_compacted(&self, partition: PartitionId, compacted: Compacted, history: Position) -> Result<()>;
+    async fn set_compacted(&self, partitions: &[(PartitionId, Compacted)], history: Position) -> Result<()>;
+
+    /// A page of the notes that checkpoints after entry `after` have left, each with its checkpoint's last entry.
+    async fn copies(&self, after: EntryNumber) -> Result<Vec<(EntryNumber, Copies)>>;
+
+    /// Removes notes. The copies in their objects count as waste from now on, and are due for purging at once.
+    async fn give_up_copies(&self, notes: &[(EntryNumber, Copies)]) -> Result<()>;
 
     /// A page of the objects that have been in `state` for `age`, in the order of their keys.
     async fn objects(&self, state: Use, age: Duration, after: Option<ObjectId>) -> Result<Vec<ObjectId>>;
@@ -61,9 +74,12 @@ pub trait Inventory: Send + Sync {
     /// Whether the account of each object shows bytes in use. `None` if there is no account of it.
     async fn are_used(&self, objects: &[ObjectId]) -> Result<Vec<Option<bool>>>;
 
+    /// Those of the objects that are in use, and hold waste too.
+    async fn partly_used(&self, objects: &[ObjectId]) -> Result<Vec<ObjectId>>;
+
     /// Books orphans as unused, and gives how many. An orphan has no account, although the checkpoint's last entry is
     /// newer than its deadline for entering the index.
-    async fn adopt(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64>;
+    async fn book_orphans(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64>;
 
     /// Closes the accounts of unused objects.
     async fn forget(&self, objects: &[ObjectId]) -> Result<()>;
@@ -72,17 +88,41 @@ pub trait Inventory: Send + Sync {
     async fn raise_mark(&self, at_least: i64) -> Result<Option<i64>>;
 }
 
-#[derive(Clone, Copy, Debug)]
+/// Some offsets of one partition.
+pub type Stretch = (PartitionId, Range<Offset>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
-    /// Those of the partition that the search starts in.
-    Partition,
     Stage(Stage),
-    Segment(ObjectId),
+    /// The rows of a segment, or of the objects that were adopted in one minute. See `ObjectId::tag`. If two segments
+    /// ever share a tag, purging either looks at the rows of both, which does no harm.
+    Tag(i64),
+}
+
+impl Selection {
+    pub fn holds(self, row: &IndexRow) -> bool {
+        match self {
+            Selection::Stage(stage) => row.stage == Some(stage),
+            Selection::Tag(tag) => row.tag() == Some(tag),
+        }
+    }
+}
+
+/// One partition's share of a selection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selected {
+    /// It overlaps all of its rows. Rows that are not in the selection may lie between them.
+    pub stretch: Stretch,
+    /// The size of their batches.
+    pub bytes: i64,
+    /// About what the rows themselves take.
+    pub row_bytes: i64,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Swapped {
-    Done,
+    /// With the new revision of each partition, which is yet to be announced.
+    Done(Vec<(PartitionId, Revision)>),
     /// Rows of these partitions are no longer as they were read.
     Outdated(Vec<PartitionId>),
     /// The deadline has passed, or the journal no longer holds the entry that the caller named.
@@ -102,14 +142,14 @@ pub enum Use {
     PartlyUsed,
 }
 
-/// Sorts before every row.
-pub const FIRST_ROW: (PartitionId, Offset) = (partition(Uuid::nil(), -1), 0);
-
 pub(super) const fn partition(topic: Uuid, index: i32) -> PartitionId {
     PartitionId { topic: TopicId(topic), index }
 }
 
 pub(super) type StoredRow = (Uuid, i32, Option<i64>, Option<i16>, Vec<u8>);
+
+/// A `StoredRow`, and the bytes of that row and all after it.
+pub(super) type FillingRow = (Uuid, i32, Option<i64>, Option<i16>, Vec<u8>, i64);
 
 pub(super) fn unpack((topic, index, due, level, packed): StoredRow) -> Result<IndexRow> {
     let partition = partition(topic, index);
@@ -117,10 +157,8 @@ pub(super) fn unpack((topic, index, due, level, packed): StoredRow) -> Result<In
     Ok(IndexRow { partition, extents, stage: due.zip(level).map(|(due, level)| Stage { due: Timestamp(due), level }) })
 }
 
-/// What the `segment` column holds: only the segment's nonce. If two segments ever share one, purging either rewrites
-/// the rows of both, which does no harm.
-pub(super) fn tag(segment: ObjectId) -> i64 {
-    segment.nonce.cast_signed()
+pub(super) fn revision((topic, index, number, shed): (Uuid, i32, i64, i64)) -> (PartitionId, Revision) {
+    (partition(topic, index), Revision { number, shed })
 }
 
 /// Fails the transaction that would index an object without an account. The sweep goes by accounts alone, so it would
@@ -143,32 +181,22 @@ pub(super) mod sql {
     pub const LOCK: &str = "UPDATE checkpoint SET through = through";
     pub const CHECKPOINT_TIME: &str = "SELECT time FROM journal WHERE number = (SELECT through FROM checkpoint)";
     /// The deadline is compared with the journal's time as well as the clock. Orphans are judged by the journal's time,
-    /// so if the clock stepped back, it alone could let in a segment that the sweep has already adopted.
+    /// so if the clock stepped back, it alone could let in a segment that the sweep has already booked.
     pub const MAY_SWAP: &str = "SELECT EXISTS (SELECT 1 FROM journal WHERE number = $1 AND stamp = $2)
         AND (SELECT now FROM clock) <= $3 AND (SELECT time FROM journal ORDER BY number DESC LIMIT 1) <= $3";
     pub const DUE_STAGES: &str = "SELECT DISTINCT due, level FROM extents
         WHERE due <= (SELECT now FROM clock) - $1 AND due + $1 * level <= (SELECT now FROM clock) ORDER BY due, level";
-    pub const PARTITION_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
-        WHERE topic = $1 AND partition = $2 AND end_offset > $3 ORDER BY end_offset LIMIT $4";
-    pub const STAGE_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
-        WHERE (topic, partition, end_offset) > ($1, $2, $3) AND due = $5 AND level = $6
-        ORDER BY topic, partition, end_offset LIMIT $4";
-    pub const SEGMENT_ROWS: &str = "SELECT topic, partition, due, level, packed FROM extents
-        WHERE (topic, partition, end_offset) > ($1, $2, $3) AND segment = $5
-        ORDER BY topic, partition, end_offset LIMIT $4";
-    pub const ROW_FILLING: &str = "SELECT due, level, packed, total FROM (
-            SELECT *, CAST(sum(bytes) OVER (ORDER BY end_offset DESC) AS bigint) AS total FROM extents
-            WHERE topic = $1 AND partition = $2
-        ) AS newest_first WHERE total >= $3 ORDER BY end_offset DESC LIMIT 1";
+    pub const OF_STAGE: &str = "SELECT topic, partition, min(end_offset), max(end_offset),
+            CAST(sum(bytes) AS bigint), CAST(sum(length(packed) + 100) AS bigint)
+        FROM extents WHERE due = $1 AND level = $2 GROUP BY topic, partition ORDER BY topic, partition";
+    pub const OF_TAG: &str = "SELECT topic, partition, min(end_offset), max(end_offset),
+            CAST(sum(bytes) AS bigint), CAST(sum(length(packed) + 100) AS bigint)
+        FROM extents WHERE segment = $1 GROUP BY topic, partition ORDER BY topic, partition";
+    pub const HAS_ENTRY: &str = "SELECT EXISTS (SELECT 1 FROM journal WHERE number = $1 AND stamp = $2)";
+    pub const NOTE_COPIES: &str = "INSERT INTO copies VALUES ($1, $2)";
+    pub const COPIES: &str = "SELECT through, packed FROM copies WHERE through > $1 ORDER BY through LIMIT $2";
     pub const UNANNOUNCED: &str = "SELECT topic, partition, revision, shed FROM partitions WHERE announced < revision";
     pub const CUTOFFS: &str = "SELECT topic, partition, cutoff FROM partitions WHERE cutoff IS NOT NULL";
-    pub const CLEAR_CUTOFF: &str =
-        "UPDATE partitions SET cutoff = NULL WHERE topic = $1 AND partition = $2 AND cutoff = $3";
-    pub const FORGET_PARTITION: &str = "DELETE FROM partitions WHERE topic = $1 AND partition = $2 AND cutoff = $3";
-    pub const COMPACTED: &str = "SELECT partition, compacted, revisit FROM partitions WHERE topic = $1";
-    pub const SET_COMPACTED: &str = "INSERT INTO partitions (topic, partition, compacted, revisit)
-        SELECT $1, $2, $3, $4 WHERE EXISTS (SELECT 1 FROM journal WHERE number = $5 AND stamp = $6)
-        ON CONFLICT (topic, partition) DO UPDATE SET compacted = $3, revisit = $4";
     pub const OBJECTS: &str = "SELECT key FROM objects WHERE (used < size OR used = 0) AND (used = 0) = $1
         AND since <= (SELECT now FROM clock) - $2 AND key > $3 ORDER BY key LIMIT $4";
     pub const RAISE_MARK: &str = "UPDATE cluster SET mark = mark + 1 WHERE mark >= $1 RETURNING mark";

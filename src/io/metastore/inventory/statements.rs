@@ -1,20 +1,31 @@
 //! `Inventory` for both stores. The statements read the same in both dialects, but sqlx's types differ, so each store
-//! compiles this file as a module of its own. The store supplies the name `Backend`, a method `session` that lends a
-//! connection, and a module `bulk` for the statements that take lists.
+//! compiles this file as a module of its own. The store supplies the names `Backend` and `BackendConnection`, a method
+//! `session` that lends a connection, and a module `bulk` for the statements that take lists.
 
 use std::time::Duration;
 
 use sqlx::{Connection, query, query_as, query_scalar};
 use uuid::Uuid;
 
-use super::{Backend, bulk};
-use crate::io::metastore::Result;
+use super::{Backend, BackendConnection, bulk};
 use crate::io::metastore::inventory::*;
+use crate::io::metastore::{Result, StoreError};
 use crate::pure::compaction::Revisit;
-use crate::pure::ids::{Incarnation, Offset, PartitionId, Timestamp, TopicId, millis};
-use crate::pure::ledger::{IndexChange, IndexRow, Position, Revision, Stage};
-use crate::pure::limits::OBJECTS_PER_PAGE;
+use crate::pure::format;
+use crate::pure::ids::{EntryNumber, Incarnation, Offset, PartitionId, Timestamp, TopicId, millis};
+use crate::pure::ledger::{Checkpoint, Copies, IndexChange, IndexRow, Position, Revision, Stage};
+use crate::pure::limits::{COPIES_PER_QUERY, OBJECTS_PER_PAGE};
 use crate::pure::object::ObjectId;
+
+/// Opens the accounts of adopted objects with sizes that leave out their copies. It must come before the checkpoint's
+/// rows are added, which would open them at their full size.
+pub async fn note_copies(db: &mut BackendConnection, checkpoint: &Checkpoint) -> sqlx::Result<()> {
+    let Some(copies) = &checkpoint.copies else { return Ok(()) };
+    let sizes = Vec::from_iter(copies.objects.iter().map(|it| (it.object.key(), i64::from(it.len - it.copied))));
+    bulk::open_accounts(db, &sizes).await?;
+    let note = query(sql::NOTE_COPIES).bind(checkpoint.through.number).bind(format::encode_versioned(copies));
+    note.execute(db).await.map(drop)
+}
 
 #[async_trait::async_trait]
 impl Inventory for Backend {
@@ -34,22 +45,30 @@ impl Inventory for Backend {
         Ok(stages.into_iter().map(|(due, level)| Stage { due: Timestamp(due), level }).collect())
     }
 
-    async fn rows(&self, of: Selection, after: (PartitionId, Offset), limit: i64) -> Result<Vec<IndexRow>> {
-        let (PartitionId { topic, index }, offset) = after;
-        let page = |sql: &'static str| query_as(sql).bind(topic.0).bind(index).bind(offset).bind(limit);
-        let rows = match of {
-            Selection::Partition => page(sql::PARTITION_ROWS),
-            Selection::Stage(stage) => page(sql::STAGE_ROWS).bind(stage.due.0).bind(stage.level),
-            Selection::Segment(segment) => page(sql::SEGMENT_ROWS).bind(tag(segment)),
+    async fn selected(&self, selection: Selection) -> Result<Vec<Selected>> {
+        let sums = match selection {
+            Selection::Stage(stage) => query_as(sql::OF_STAGE).bind(stage.due.0).bind(stage.level),
+            Selection::Tag(tag) => query_as(sql::OF_TAG).bind(tag),
         };
-        self.session(async |mut db| rows.fetch_all(&mut *db).await).await?.into_iter().map(unpack).collect()
+        let sums: Vec<(Uuid, i32, Offset, Offset, i64, i64)> =
+            self.session(async |mut db| sums.fetch_all(&mut *db).await).await?;
+        Ok(Vec::from_iter(sums.into_iter().map(|(topic, index, first_end, last_end, bytes, row_bytes)| Selected {
+            stretch: (partition(topic, index), first_end - 1..last_end),
+            bytes,
+            row_bytes,
+        })))
     }
 
-    async fn row_filling(&self, id: PartitionId, bytes: i64) -> Result<Option<(IndexRow, i64)>> {
-        let row = query_as(sql::ROW_FILLING).bind(id.topic.0).bind(id.index).bind(bytes);
-        let row = self.session(async |mut db| row.fetch_optional(&mut *db).await).await?;
-        row.map(|(due, level, packed, total)| Ok((unpack((id.topic.0, id.index, due, level, packed))?, total)))
-            .transpose()
+    async fn rows(&self, stretches: &[Stretch], each: usize) -> Result<Vec<IndexRow>> {
+        let each = i64::try_from(each).unwrap_or(i64::MAX);
+        self.session(async |mut db| bulk::rows(&mut db, stretches, each).await).await?.into_iter().map(unpack).collect()
+    }
+
+    async fn rows_filling(&self, sizes: &[(PartitionId, i64)]) -> Result<Vec<(IndexRow, i64)>> {
+        let rows = self.session(async |mut db| bulk::rows_filling(&mut db, sizes).await).await?;
+        rows.into_iter()
+            .map(|(topic, index, due, level, packed, total)| Ok((unpack((topic, index, due, level, packed))?, total)))
+            .collect()
     }
 
     async fn swap(&self, change: &IndexChange, history: Position, deadline: Timestamp) -> Result<Swapped> {
@@ -66,15 +85,14 @@ impl Inventory for Backend {
                 return transaction.rollback().await.map(|()| Swapped::Outdated(outdated));
             }
             bulk::add_rows(&mut transaction, change).await?;
-            bulk::revise(&mut transaction, change).await?;
-            transaction.commit().await.map(|()| Swapped::Done)
+            let revisions = bulk::revise(&mut transaction, change).await?;
+            transaction.commit().await.map(|()| Swapped::Done(revisions))
         })
         .await
     }
 
     async fn unannounced(&self) -> Result<Vec<(PartitionId, Revision)>> {
         let rows = self.session(async |mut db| query_as(sql::UNANNOUNCED).fetch_all(&mut *db).await).await?;
-        let revision = |(topic, index, number, shed)| (partition(topic, index), Revision { number, shed });
         Ok(rows.into_iter().map(revision).collect())
     }
 
@@ -94,23 +112,60 @@ impl Inventory for Backend {
         Ok(rows.into_iter().map(|(topic, index, cutoff)| (partition(topic, index), cutoff)).collect())
     }
 
-    async fn clear_cutoff(&self, id: PartitionId, cutoff: Offset) -> Result<()> {
-        let clear = if cutoff == Offset::MAX { sql::FORGET_PARTITION } else { sql::CLEAR_CUTOFF };
-        let clear = query(clear).bind(id.topic.0).bind(id.index).bind(cutoff);
-        self.session(async |mut db| clear.execute(&mut *db).await.map(drop)).await
+    async fn clear_cutoffs(&self, cutoffs: &[(PartitionId, Offset)]) -> Result<()> {
+        self.session(async |mut db| {
+            let mut transaction = Connection::begin(&mut *db).await?;
+            query(sql::LOCK).execute(&mut *transaction).await?;
+            bulk::clear_cutoffs(&mut transaction, cutoffs).await?;
+            transaction.commit().await
+        })
+        .await
     }
 
-    async fn compacted(&self, topic: TopicId) -> Result<Vec<(i32, Compacted)>> {
-        let rows = query_as(sql::COMPACTED).bind(topic.0);
-        let rows: Vec<(i32, Offset, Option<i64>)> = self.session(async |mut db| rows.fetch_all(&mut *db).await).await?;
+    async fn compacted(&self, topics: &[TopicId]) -> Result<Vec<(PartitionId, Compacted)>> {
+        let rows = self.session(async |mut db| bulk::compacted(&mut db, topics).await).await?;
         let compacted = |until, revisit| Compacted { until, revisit: Revisit::from_stored(revisit) };
-        Ok(rows.into_iter().map(|(index, until, revisit)| (index, compacted(until, revisit))).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(topic, index, until, revisit)| (partition(topic, index), compacted(until, revisit)))
+            .collect())
     }
 
-    async fn set_compacted(&self, id: PartitionId, compacted: Compacted, history: Position) -> Result<()> {
-        let set = query(sql::SET_COMPACTED).bind(id.topic.0).bind(id.index).bind(compacted.until);
-        let set = set.bind(compacted.revisit.stored()).bind(history.number).bind(history.stamp);
-        self.session(async |mut db| set.execute(&mut *db).await.map(drop)).await
+    async fn set_compacted(&self, partitions: &[(PartitionId, Compacted)], history: Position) -> Result<()> {
+        let is_known = query_scalar(sql::HAS_ENTRY).bind(history.number).bind(history.stamp);
+        self.session(async |mut db| {
+            let mut transaction = Connection::begin(&mut *db).await?;
+            query(sql::LOCK).execute(&mut *transaction).await?;
+            let is_known: bool = is_known.fetch_one(&mut *transaction).await?;
+            if is_known {
+                bulk::set_compacted(&mut transaction, partitions).await?;
+            }
+            transaction.commit().await
+        })
+        .await
+    }
+
+    async fn copies(&self, after: EntryNumber) -> Result<Vec<(EntryNumber, Copies)>> {
+        let rows = query_as(sql::COPIES).bind(after).bind(COPIES_PER_QUERY);
+        let rows: Vec<(EntryNumber, Vec<u8>)> = self.session(async |mut db| rows.fetch_all(&mut *db).await).await?;
+        let unpack = |(through, packed): (EntryNumber, Vec<u8>)| match format::decode_versioned(&packed) {
+            Ok(copies) => Ok((through, copies)),
+            Err(why) => Err(StoreError::UnreadableCopies(through, why)),
+        };
+        rows.into_iter().map(unpack).collect()
+    }
+
+    async fn give_up_copies(&self, notes: &[(EntryNumber, Copies)]) -> Result<()> {
+        let numbers = Vec::from_iter(notes.iter().map(|(through, _)| *through));
+        let holders = notes.iter().flat_map(|(_, copies)| &copies.objects);
+        let sizes = Vec::from_iter(holders.map(|it| (it.object.key(), i64::from(it.len))));
+        self.session(async |mut db| {
+            let mut transaction = Connection::begin(&mut *db).await?;
+            query(sql::LOCK).execute(&mut *transaction).await?;
+            bulk::give_up_copies(&mut transaction, &numbers, &sizes).await?;
+            transaction.commit().await
+        })
+        .await
     }
 
     async fn objects(&self, state: Use, age: Duration, after: Option<ObjectId>) -> Result<Vec<ObjectId>> {
@@ -124,15 +179,20 @@ impl Inventory for Backend {
         self.session(async |mut db| bulk::are_used(&mut db, objects).await).await
     }
 
-    async fn adopt(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64> {
+    async fn partly_used(&self, objects: &[ObjectId]) -> Result<Vec<ObjectId>> {
+        let keys = self.session(async |mut db| bulk::partly_used(&mut db, objects).await).await?;
+        Ok(keys.iter().filter_map(|key| ObjectId::parse(key)).collect())
+    }
+
+    async fn book_orphans(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64> {
         self.session(async |mut db| {
             let mut transaction = Connection::begin(&mut *db).await?;
             query(sql::LOCK).execute(&mut *transaction).await?;
             let settled: i64 = query_scalar(sql::CHECKPOINT_TIME).fetch_one(&mut *transaction).await?;
             let orphans = deadlines.iter().filter(|(_, deadline)| deadline.0 < settled);
             let orphans: Vec<_> = orphans.map(|(object, _)| (object.key(), 0)).collect();
-            let adopted = bulk::open_accounts(&mut transaction, &orphans).await?;
-            transaction.commit().await.map(|()| adopted)
+            let booked = bulk::open_accounts(&mut transaction, &orphans).await?;
+            transaction.commit().await.map(|()| booked)
         })
         .await
     }

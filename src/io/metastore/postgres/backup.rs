@@ -18,7 +18,7 @@ use crate::pure::limits::{
 use crate::pure::object::ObjectId;
 
 /// The tables that are copied, with all their columns. A restore makes the others anew.
-pub const TABLES: &[&str] = &["state", "extents", "aborted", "objects", "partitions", "nodes"];
+pub const TABLES: &[&str] = &["state", "extents", "aborted", "objects", "copies", "partitions", "nodes"];
 
 impl Rows {
     /// The values of two columns, in the rows that have both.

@@ -12,10 +12,8 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("initial", include_str!("../../../../migrations/postgres/0001_initial.sql")),
     ("publishable state", include_str!("../../../../migrations/postgres/0002_publishable_state.sql")),
     ("shared commits", include_str!("../../../../migrations/postgres/0003_shared_commits.sql")),
+    ("copies", include_str!("../../../../migrations/postgres/0004_copies.sql")),
 ];
-
-/// `lock_not_available` and `deadlock_detected`.
-const TABLES_IN_USE: &[&str] = &["55P03", "40P01"];
 
 impl Target {
     /// The error is one line that says what to do.
@@ -60,7 +58,7 @@ async fn run_scripts(connection: &mut PgConnection) -> Result<()> {
             Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => error,
             Err(other) => other.into(),
         });
-        if !error.has_code(TABLES_IN_USE) || began.elapsed() > MIGRATION_PATIENCE {
+        if !error.is_locked_out() || began.elapsed() > MIGRATION_PATIENCE {
             return Err(error);
         }
         // This sends the rollback that the driver has only queued, which frees the script's locks.

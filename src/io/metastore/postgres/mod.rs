@@ -108,6 +108,7 @@ impl Postgres {
 
 /// The store that `statements` is compiled for.
 type Backend = Postgres;
+type BackendConnection = PgConnection;
 
 #[path = "../inventory/statements.rs"]
 mod statements;
@@ -295,6 +296,7 @@ impl Presence for Postgres {
 async fn write_rows(connection: &mut PgConnection, checkpoint: &Checkpoint) -> sqlx::Result<()> {
     write_state(connection, &checkpoint.written, &checkpoint.removed).await?;
     aborted::write(connection, checkpoint).await?;
+    statements::note_copies(connection, checkpoint).await?;
     bulk::add_rows(connection, &checkpoint.index).await?;
     bulk::set_cutoffs(connection, &checkpoint.cutoffs).await
 }

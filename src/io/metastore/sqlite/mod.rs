@@ -25,7 +25,10 @@ use crate::pure::limits::{PAGE_BYTES, PAGE_ENTRIES};
 use crate::pure::object::Generation;
 use crate::runtime::clock::{self, Slew};
 
-const MIGRATIONS: &[(&str, &str)] = &[("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql")),
+    ("copies", include_str!("../../../../migrations/sqlite/0002_copies.sql")),
+];
 
 /// There is one connection, so nothing changes between the statements of a caller that holds it.
 pub struct Sqlite(Mutex<SqliteConnection>);
@@ -58,6 +61,7 @@ impl Sqlite {
 
 /// The store that `statements` is compiled for.
 type Backend = Sqlite;
+type BackendConnection = SqliteConnection;
 
 #[path = "../inventory/statements.rs"]
 #[allow(clippy::duplicate_mod)]
@@ -89,6 +93,7 @@ impl Metastore for Sqlite {
         for key in &checkpoint.removed {
             query("DELETE FROM state WHERE key = $1").bind(key).execute(&mut *transaction).await?;
         }
+        statements::note_copies(&mut transaction, checkpoint).await?;
         bulk::add_rows(&mut transaction, &checkpoint.index).await?;
         bulk::set_cutoffs(&mut transaction, &checkpoint.cutoffs).await?;
         write_aborted(&mut transaction, checkpoint).await?;

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::pure::compaction::Revisit;
-use crate::pure::ledger::{Extent, IndexChange, IndexRow, Source, Stage};
+use crate::pure::ledger::{Copies, Extent, Holder, IndexChange, IndexRow, Source, Stage};
 use crate::pure::limits::ROWS_PER_INSERT;
 use crate::pure::object::{ByteRange, ObjectId};
 
@@ -27,6 +27,17 @@ async fn fill(store: &dyn Metastore, added: &[IndexRow]) {
     assert!(store.write_checkpoint(&Checkpoint { index, ..checkpoint(0, 1) }).await.unwrap());
 }
 
+/// Those of the first `partitions`.
+async fn all_rows(store: &dyn Metastore, partitions: i32) -> Vec<IndexRow> {
+    let whole = Vec::from_iter((0..partitions).map(|index| (PartitionId { index, ..PARTITION }, 0..Offset::MAX)));
+    store.rows(&whole, usize::MAX).await.unwrap()
+}
+
+async fn swap(store: &dyn Metastore, change: &IndexChange, entry: i64) {
+    let swapped = store.swap(change, position(entry), clock::now() + HOUR).await.unwrap();
+    assert_eq!(swapped, Swapped::Done(store.unannounced().await.unwrap()));
+}
+
 pub async fn the_index_is_found_by_offset_time_size_and_stage(store: &dyn Metastore) {
     let all = [row(0, 10, 900, 1), row(0, 20, 100, 2), row(0, 30, 500, 3), row(0, 40, 500, 4), row(1, 15, 999, 1)];
     fill(store, &all).await;
@@ -37,12 +48,17 @@ pub async fn the_index_is_found_by_offset_time_size_and_stage(store: &dyn Metast
     assert_eq!(store.latest_index_row(PARTITION, 0).await.unwrap(), Some(all[0].pack()));
     assert_eq!(store.latest_index_row(PARTITION, 10).await.unwrap(), Some(all[2].pack()));
 
-    assert_eq!(store.row_filling(PARTITION, 21).await.unwrap(), Some((all[1].clone(), 30)));
-    assert_eq!(store.row_filling(PARTITION, 41).await.unwrap(), None);
+    let other = all[4].partition;
+    assert_eq!(store.rows_filling(&[(PARTITION, 21), (other, 11)]).await.unwrap(), [(all[1].clone(), 30)]);
     assert_eq!(store.due_stages(HOUR).await.unwrap(), [FIRST]);
     assert_eq!(store.due_stages(clock::now().since(Timestamp(0)) + HOUR).await.unwrap(), []);
-    assert_eq!(store.rows(Selection::Stage(FIRST), (PARTITION, 20), 9).await.unwrap(), all[2..]);
-    assert_eq!(store.rows(Selection::Partition, (PARTITION, 20), 9).await.unwrap(), all[2..4]);
+    let selected = store.selected(Selection::Stage(FIRST)).await.unwrap();
+    let shares = Vec::from_iter(selected.into_iter().map(|share| (share.stretch, share.bytes)));
+    assert_eq!(shares, [((PARTITION, 9..40), 40), ((other, 14..15), 10)]);
+    for (offsets, each, expected) in [(10..21, 9, 1..3), (10..20, 9, 1..2), (19..99, 9, 1..4), (0..99, 2, 0..2)] {
+        let rows = store.rows(&[(other, 0..99), (PARTITION, offsets)], each).await.unwrap();
+        assert_eq!(rows, [&all[4..], &all[expected]].concat());
+    }
 }
 
 pub async fn a_checkpoint_too_large_for_one_statement_is_stored_whole(store: &dyn Metastore) {
@@ -56,7 +72,7 @@ pub async fn a_checkpoint_too_large_for_one_statement_is_stored_whole(store: &dy
     let mut loaded = store.load_checkpoint().await.unwrap();
     loaded.sort();
     assert_eq!(loaded, large.written);
-    assert_eq!(store.rows(Selection::Stage(FIRST), FIRST_ROW, 9999).await.unwrap(), large.index.added);
+    assert_eq!(all_rows(store, 9999).await, large.index.added);
 }
 
 pub async fn a_swap_is_guarded_and_keeps_the_accounts(store: &dyn Metastore) {
@@ -73,12 +89,13 @@ pub async fn a_swap_is_guarded_and_keeps_the_accounts(store: &dyn Metastore) {
     assert_eq!(store.swap(&change, Position { number: 1, stamp: 7 }, soon).await.unwrap(), Swapped::Refused);
     let outdated = IndexChange { removed: vec![all[0].clone(), row(1, 10, 0, 9)], ..change.clone() };
     assert_eq!(store.swap(&outdated, position(1), soon).await.unwrap(), Swapped::Outdated(vec![all[2].partition]));
-    assert_eq!(store.rows(Selection::Stage(FIRST), FIRST_ROW, 9).await.unwrap(), all);
+    assert_eq!(all_rows(store, 2).await, all);
     assert_eq!(store.are_used(&[ingest(2), segment]).await.unwrap(), [Some(true), None]);
 
-    assert_eq!(store.swap(&change, position(1), soon).await.unwrap(), Swapped::Done);
+    swap(store, &change, 1).await;
     assert_eq!(store.swap(&change, position(1), soon).await.unwrap(), Swapped::Outdated(vec![PARTITION]));
-    assert_eq!(store.rows(Selection::Segment(segment), FIRST_ROW, 9).await.unwrap(), [merged]);
+    let tagged = store.selected(Selection::Tag(segment.tag())).await.unwrap();
+    assert_eq!(store.rows(&Vec::from_iter(tagged.into_iter().map(|it| it.stretch)), 9).await.unwrap(), [merged]);
     assert_eq!(store.objects(Use::Unused, NOW, None).await.unwrap(), [ingest(2)]);
     assert_eq!(store.objects(Use::Unused, HOUR, None).await.unwrap(), []);
     assert_eq!(store.objects(Use::PartlyUsed, NOW, None).await.unwrap(), [ingest(1)]);
@@ -88,7 +105,7 @@ pub async fn a_swap_is_guarded_and_keeps_the_accounts(store: &dyn Metastore) {
     let news = store.unannounced().await.unwrap();
     assert_eq!(Vec::from_iter(news.iter().map(|(id, revision)| (*id, revision.shed))), [(PARTITION, 5)]);
     let expiry = IndexChange { removed: change.added, ..IndexChange::default() };
-    assert_eq!(store.swap(&expiry, position(1), soon).await.unwrap(), Swapped::Done);
+    swap(store, &expiry, 1).await;
     store.mark_announced(&news).await.unwrap();
     let news = store.unannounced().await.unwrap();
     assert_eq!(news[0].1.shed, 20);
@@ -114,13 +131,13 @@ pub async fn an_object_without_an_account_does_not_enter_the_index(store: &dyn M
     let change = IndexChange { removed: vec![first.clone()], added: vec![in_segment(first.clone())], segments: vec![] };
     let error = store.swap(&change, position(1), soon).await.unwrap_err().to_string();
     assert!(error.contains(&refusal), "{error}");
-    assert_eq!(store.rows(Selection::Stage(FIRST), FIRST_ROW, 9).await.unwrap(), [first]);
+    assert_eq!(all_rows(store, 2).await, [first]);
     assert_eq!(store.are_used(&[ingest(1), ingest(2), segment]).await.unwrap(), [Some(true), None, None]);
 
     // A change that brings the segment opens its account, and later ones may then refer to it.
     second.index.segments.push((segment, 20));
     assert!(store.write_checkpoint(&second).await.unwrap());
-    assert_eq!(store.swap(&change, position(2), soon).await.unwrap(), Swapped::Done);
+    swap(store, &change, 2).await;
 }
 
 pub async fn only_what_the_checkpoint_rules_out_is_an_orphan(store: &dyn Metastore) {
@@ -128,23 +145,45 @@ pub async fn only_what_the_checkpoint_rules_out_is_an_orphan(store: &dyn Metasto
     let (past, present) = (clock::now() - HOUR, clock::now() + Duration::from_millis(1));
     tokio::time::sleep(Duration::from_millis(5)).await;
     append(store, 2, b"").await;
-    assert_eq!(store.adopt(&[(ingest(1), past), (ingest(2), past), (ingest(3), present)]).await.unwrap(), 1);
+    assert_eq!(store.book_orphans(&[(ingest(1), past), (ingest(2), past), (ingest(3), present)]).await.unwrap(), 1);
     assert_eq!(store.objects(Use::Unused, NOW, None).await.unwrap(), [ingest(2)]);
 }
 
+pub async fn copies_are_no_waste_until_they_are_given_up(store: &dyn Metastore) {
+    let (adopted, small) = (IndexRow { stage: None, ..row(0, 10, 0, 1) }, row(1, 10, 0, 1));
+    let objects = vec![Holder { object: ingest(1), len: 20, copied: 10 }];
+    let copies = Copies { objects, starts: vec![(small.partition, 0)] };
+    append(store, 1, b"").await;
+    let index = IndexChange { added: vec![adopted, small.clone()], ..IndexChange::default() };
+    let adopting = Checkpoint { index, copies: Some(copies.clone()), ..checkpoint(0, 1) };
+    assert!(store.write_checkpoint(&adopting).await.unwrap());
+    swap(store, &IndexChange { removed: vec![small], ..IndexChange::default() }, 1).await;
+    assert_eq!(store.selected(Selection::Tag(ingest(1).tag())).await.unwrap()[0].stretch.0, PARTITION);
+    assert_eq!(store.objects(Use::PartlyUsed, NOW, None).await.unwrap(), []);
+    assert_eq!(store.partly_used(&[ingest(1)]).await.unwrap(), []);
+
+    let notes = store.copies(0).await.unwrap();
+    assert_eq!((&notes[..], store.copies(1).await.unwrap()), (&[(1, copies)][..], vec![]));
+    store.give_up_copies(&notes).await.unwrap();
+    assert_eq!(store.objects(Use::PartlyUsed, HOUR, None).await.unwrap(), [ingest(1)]);
+    assert_eq!(store.partly_used(&[ingest(1), ingest(2)]).await.unwrap(), [ingest(1)]);
+    assert_eq!(store.copies(0).await.unwrap(), []);
+}
+
 pub async fn notes_on_a_partition_go_with_it(store: &dyn Metastore) {
-    let compacted = Compacted { until: 7, revisit: Revisit::At(Timestamp(9)) };
-    store.set_compacted(PARTITION, compacted, position(1)).await.unwrap();
-    assert_eq!(store.compacted(PARTITION.topic).await.unwrap(), []);
-    store.set_compacted(PARTITION, compacted, START).await.unwrap();
-    for (number, cutoff, left) in [(1, 5, vec![(0, compacted)]), (2, Offset::MAX, vec![])] {
+    let noted = [(PARTITION, Compacted { until: 7, revisit: Revisit::At(Timestamp(9)) })];
+    let compacted = async || store.compacted(&[PARTITION.topic]).await.unwrap();
+    store.set_compacted(&noted, position(1)).await.unwrap();
+    assert_eq!(compacted().await, []);
+    store.set_compacted(&noted, START).await.unwrap();
+    for (number, cutoff, left) in [(1, 5, noted.to_vec()), (2, Offset::MAX, vec![])] {
         append(store, number, b"").await;
         let cutting = Checkpoint { cutoffs: vec![(PARTITION, cutoff)], ..checkpoint(number - 1, number) };
         assert!(store.write_checkpoint(&cutting).await.unwrap());
-        store.clear_cutoff(PARTITION, 4).await.unwrap();
+        store.clear_cutoffs(&[(PARTITION, 4)]).await.unwrap();
         assert_eq!(store.cutoffs().await.unwrap(), [(PARTITION, cutoff)]);
-        store.clear_cutoff(PARTITION, cutoff).await.unwrap();
-        assert_eq!((store.cutoffs().await.unwrap(), store.compacted(PARTITION.topic).await.unwrap()), (vec![], left));
+        store.clear_cutoffs(&[(PARTITION, cutoff)]).await.unwrap();
+        assert_eq!((store.cutoffs().await.unwrap(), compacted().await), (vec![], left));
     }
 }
 

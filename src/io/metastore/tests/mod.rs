@@ -48,6 +48,7 @@ on_both_stores! {
     a_swap_is_guarded_and_keeps_the_accounts,
     an_object_without_an_account_does_not_enter_the_index,
     only_what_the_checkpoint_rules_out_is_an_orphan,
+    copies_are_no_waste_until_they_are_given_up,
     notes_on_a_partition_go_with_it,
     a_mark_that_is_behind_stays_behind,
     a_turn_is_one_agents_and_is_followed_by_a_rest,

@@ -236,3 +236,16 @@ fn the_shortest_config_decides_how_often_a_topic_is_looked_at() {
         assert_eq!(configs.map(|rules| interval(&rules).as_secs()), [expected; 3]);
     }
 }
+
+#[test]
+fn a_long_unmerged_end_waits_unless_it_is_most_of_the_work_or_the_topic_is_in_a_hurry() {
+    let (object, range) = (ObjectId::ingest(0, Timestamp(0), 0), ByteRange::between(0, 10));
+    let source = Source::Ingest { object, object_len: 10, range };
+    let extents = [Extent { source, base_offset: 0, end_offset: 1, max_timestamp: Timestamp(0) }; 20];
+    let patient = Compaction { tombstone_life: Duration::MAX, ..RULES };
+    let waits =
+        |rules, merged, unmerged| leaves_unmerged(&rules, &extents[..merged], &extents[..unmerged], Timestamp(100_000));
+    assert!(waits(patient, 20, 20));
+    assert!(!waits(patient, 20, 16) && !waits(patient, 19, 20) && !waits(RULES, 20, 20));
+    assert!(!waits(Compaction { max_lag: Duration::from_secs(400), ..patient }, 20, 20));
+}

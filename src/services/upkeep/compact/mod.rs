@@ -1,6 +1,8 @@
 //! Decides which partitions to compact, and runs passes over their checkpointed part.
 
 mod pass;
+mod set;
+mod task;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -9,24 +11,27 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
+use super::Tuning;
 use super::history::History;
+use super::patience::patiently;
 use super::rewrite::Rewriter;
 use super::scheduler::{Scheduler, shard};
-use super::{Tuning, policy};
-use crate::io::metastore::{Compacted, Selection, Store};
-use crate::pure::compaction::{self, Pass, Revisit};
+use super::sets::{Lane, policy, with_records};
+use crate::io::metastore::{Compacted, Store};
+use crate::pure::compaction::{self, Revisit};
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, PartitionId, TopicId};
-use crate::pure::ledger::{Extent, Partition, Topic};
-use crate::pure::limits::{MERGE_EXTENTS, UPKEEP_SHARDS};
+use crate::pure::limits::{COMPACTION_LANES, MERGE_EXTENTS, PARTITIONS_PER_SET, UPKEEP_SHARDS};
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
 use crate::services::read::Aborts;
-use pass::extents;
 
 const JOB: &str = "compaction";
+
+/// A partition that may need a pass, and how far it has been compacted.
+type Candidate = (PartitionId, Compacted);
 
 pub struct Compactor<'a> {
     pub scheduler: &'a Scheduler,
@@ -37,7 +42,7 @@ pub struct Compactor<'a> {
     pub rewriter: &'a Rewriter<'a>,
     pub tuning: &'a Tuning,
     pub metrics: &'a Metrics,
-    /// Held for one partition at a time, since there is memory for only one pass.
+    /// Held for one large partition or one set of small ones at a time, since there is memory for no more.
     pub memory: Mutex<()>,
     /// The intervals whose last round found partitions that may need a pass.
     pub busy: parking_lot::Mutex<BTreeSet<Duration>>,
@@ -45,7 +50,7 @@ pub struct Compactor<'a> {
 
 impl Compactor<'_> {
     /// Each interval has its own loop and its own turns. So a topic that wants to be compacted soon waits for at most
-    /// one partition of each other loop, and not for their whole rounds.
+    /// one partition or set of each other loop, and not for their whole rounds.
     pub async fn keep_compacting(&self) -> Infallible {
         let [shortest, middle, longest] = compaction::INTERVALS;
         // The longest interval keeps the shards that agents of an earlier release use.
@@ -76,40 +81,91 @@ impl Compactor<'_> {
     /// Goes through the topics that have this interval.
     async fn round(&self, interval: Duration, first_shard: u64) -> anyhow::Result<()> {
         let history = History::of(self.journal);
-        let mut shards: BTreeMap<u64, Vec<(PartitionId, Compacted)>> = BTreeMap::new();
-        let topics: Vec<_> = self.journal.ledger().topics().map(|topic| topic.id).collect();
-        for topic in topics {
-            if self.compaction_rules(topic).is_none_or(|rules| compaction::interval(&rules) != interval) {
-                tokio::task::coop::consume_budget().await;
-                continue;
-            }
-            let noted: BTreeMap<_, _> = self.store.compacted(topic).await?.into_iter().collect();
-            let partitions = self.journal.ledger().topic(topic).map(Topic::partition_ids);
-            for id in partitions.into_iter().flatten() {
-                let compacted = noted.get(&id.index).copied().unwrap_or_default();
-                if self.compactable(id).is_some_and(|offsets| may_need_pass(compacted, offsets.end)) {
-                    shards.entry(first_shard + shard(id)).or_default().push((id, compacted));
-                }
-            }
+        let mut shards: BTreeMap<u64, Vec<Candidate>> = BTreeMap::new();
+        for candidate in self.candidates(interval).await? {
+            // Small partitions stay with their neighbours, with which they share requests and segments.
+            let (id, is_small) = (candidate.0, self.size(candidate.0) <= self.tuning.small_partition());
+            let shard = if is_small { Lane::number_of(id, COMPACTION_LANES) as u64 } else { shard(id) };
+            shards.entry(first_shard + shard).or_default().push(candidate);
         }
         if shards.is_empty() {
             self.busy.lock().remove(&interval);
         } else {
             self.busy.lock().insert(interval);
         }
-        for (shard, partitions) in shards {
+        for (shard, candidates) in shards {
             let work = async {
-                for (id, compacted) in partitions {
-                    let _memory = self.memory.lock().await;
-                    if let Err(error) = self.compact_partition(id, compacted, history).await {
-                        self.scheduler.failed(JOB, error.context(format!("in partition {id}")));
-                    }
-                }
+                self.compact(candidates, history).await;
                 Ok(())
             };
-            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(interval).1, work).await;
+            self.scheduler.take_turn((JOB, shard), self.scheduler.rhythm(interval).1, Box::pin(work)).await;
         }
         Ok(())
+    }
+
+    /// In order.
+    async fn candidates(&self, interval: Duration) -> anyhow::Result<Vec<Candidate>> {
+        let (all, mut topics) = (Vec::from_iter(self.journal.ledger().topics().map(|topic| topic.id)), BTreeSet::new());
+        for topic in all {
+            if self.compaction_rules(topic).is_some_and(|rules| compaction::interval(&rules) == interval) {
+                topics.insert(topic);
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        if topics.is_empty() {
+            return Ok(Vec::new());
+        }
+        let noted = BTreeMap::from_iter(self.store.compacted(&Vec::from_iter(topics.iter().copied())).await?);
+        let partitions = with_records(self.journal, |id| topics.contains(&id.topic)).await;
+        let candidate = |id: PartitionId| {
+            let compacted = noted.get(&id).copied().unwrap_or_default();
+            may_need_pass(compacted, self.compactable(id)?.end).then_some((id, compacted))
+        };
+        Ok(partitions.into_iter().filter_map(candidate).collect())
+    }
+
+    async fn compact(&self, candidates: Vec<Candidate>, history: History<'_>) {
+        let mut rest = &candidates[..];
+        while let Some(&(id, compacted)) = rest.first() {
+            let _memory = self.memory.lock().await;
+            let small = self.leading_set(rest);
+            let outcome = match small {
+                0 => self.compact_large(id, compacted, history).await,
+                _ => self.compact_set(rest[..small].to_vec(), history).await,
+            };
+            if let Err(error) = outcome {
+                let place = if small > 1 { "partitions from" } else { "partition" };
+                self.scheduler.failed(JOB, error.context(format!("in {place} {id}")));
+            }
+            rest = &rest[small.max(1)..];
+        }
+    }
+
+    /// How many of the first candidates are small, and fit in memory together.
+    fn leading_set(&self, candidates: &[Candidate]) -> usize {
+        let mut total = 0;
+        let sizes = candidates.iter().take(PARTITIONS_PER_SET).map(|(id, _)| self.size(*id));
+        let fitting = sizes.take_while(|size| {
+            total += size;
+            *size <= self.tuning.small_partition() && total <= self.tuning.compaction_set()
+        });
+        fitting.count()
+    }
+
+    async fn compact_large(&self, id: PartitionId, compacted: Compacted, history: History<'_>) -> anyhow::Result<()> {
+        let task = self.task(id, compacted, &self.rewriter.rows_from(id, compacted.until, MERGE_EXTENTS).await?);
+        match task {
+            Some(task) => self.run_passes(task, history).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn note_progress(&self, partitions: &[Candidate], history: History<'_>) -> anyhow::Result<()> {
+        patiently(|| async { Ok(self.store.set_compacted(partitions, history.checked_position()?).await?) }).await
+    }
+
+    fn size(&self, id: PartitionId) -> usize {
+        self.journal.ledger().partition(id).map_or(0, |partition| partition.bytes as usize)
     }
 
     /// The offsets that compaction may look at and change, if there are any.
@@ -122,53 +178,6 @@ impl Compactor<'_> {
     /// Asked again before every swap, so that a changed policy stops a pass.
     fn compaction_rules(&self, topic: TopicId) -> Option<Compaction> {
         policy(self.journal, topic)?.compaction
-    }
-
-    async fn compact_partition(
-        &self,
-        id: PartitionId,
-        mut compacted: Compacted,
-        history: History<'_>,
-    ) -> anyhow::Result<()> {
-        let dirty = extents(
-            &self.rewriter.rows(Selection::Partition, (id, compacted.until), MERGE_EXTENTS).await?,
-            compacted.until,
-        );
-        let (Some(rules), Some(offsets)) = (self.compaction_rules(id.topic), self.compactable(id)) else {
-            return Ok(());
-        };
-        let end = dirty.last().map_or(compacted.until, |last| last.end_offset).min(offsets.end);
-        let unstored = |partition: &Partition| partition.recent_extents(end).map(Extent::len).sum::<usize>();
-        let stored = self.journal.ledger().partition(id).map_or(0, |it| it.bytes.saturating_sub(unstored(it) as u64));
-        let clean_bytes = stored.saturating_sub(dirty.iter().map(|extent| extent.len() as u64).sum());
-        let frees_tombstone = compacted.revisit == Revisit::AfterNextWrite && !dirty.is_empty();
-        let is_due = compaction::is_due(&rules, &dirty, clean_bytes, clock::wall()) || frees_tombstone;
-        let may_end_in_gap = compacted.revisit == Revisit::Unchecked && compacted.until == offsets.end;
-        if !is_due && !compacted.revisit.has_come(clock::wall()) && !may_end_in_gap {
-            return Ok(());
-        }
-        drop(dirty);
-
-        let max_keys = compaction::keys_in(self.tuning.compaction_keys());
-        loop {
-            let (begin, now) = (compacted.until.max(offsets.start), self.cluster.now()?);
-            let mut pass = self.survey(id, Pass::new(rules, begin..end, max_keys, now, rand::random())).await?;
-            let has_work = pass.end() > begin || compacted.revisit.has_come(now);
-            if !has_work && !may_end_in_gap {
-                return Ok(());
-            }
-            pass = self.look_back(id, offsets.start, pass).await?;
-            let must_clean = has_work || pass.ends_in_gap();
-            if must_clean {
-                pass = self.clean(id, offsets.start, pass, rules, history).await?;
-            }
-            compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
-            self.store.set_compacted(id, compacted, history.checked_position()?).await?;
-            self.metrics.compaction_passes.inc_by(must_clean.into());
-            if !pass.is_full() {
-                return Ok(());
-            }
-        }
     }
 }
 

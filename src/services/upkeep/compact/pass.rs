@@ -1,30 +1,53 @@
-//! Feeds a partition's batches to a pass of compaction, and swaps in what is left of them.
+//! Streams a large partition's batches through a pass of compaction, and swaps in what is left of them.
 
 use anyhow::{Context, bail, ensure};
 use tokio::task::spawn_blocking;
 
+use super::task::{Task, extents};
 use super::{Compactor, JOB};
-use crate::io::metastore::Selection;
-use crate::pure::compaction::Pass;
+use crate::io::metastore::Compacted;
+use crate::pure::compaction::{self, Pass};
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, PartitionId};
-use crate::pure::ledger::{Aborted, Extent, IndexRow};
-use crate::pure::limits::{COMPACTION_ATTEMPTS, COMPACTION_EXTENTS, SEGMENT_BYTES};
+use crate::pure::ledger::{Aborted, Extent};
+use crate::pure::limits::{COMPACTION_EXTENTS, SEGMENT_BYTES, SWAP_ATTEMPTS};
 use crate::pure::record::Damaged;
 use crate::runtime::clock;
 use crate::services::read::ReadError;
-use crate::services::upkeep::announce::announce;
 use crate::services::upkeep::history::History;
-use crate::services::upkeep::policy;
 use crate::services::upkeep::replace::replace;
 use crate::services::upkeep::rewrite::is_time_to_swap;
+use crate::services::upkeep::sets::policy;
 use crate::services::upkeep::window::{self, Window};
 
 impl Compactor<'_> {
-    pub(super) async fn survey(&self, id: PartitionId, mut pass: Pass) -> anyhow::Result<Pass> {
+    /// If the keys do not fit in memory, one pass follows another.
+    pub(super) async fn run_passes(&self, mut task: Task, history: History<'_>) -> anyhow::Result<()> {
+        let (id, max_keys) = (task.id, compaction::keys_in(self.tuning.compaction_keys()));
+        loop {
+            let now = self.cluster.now()?;
+            let mut pass = self.survey(id, task.begin_pass(max_keys, now)).await?;
+            let has_work = task.has_work(&pass, now);
+            if !has_work && !task.may_end_in_gap {
+                return Ok(());
+            }
+            pass = self.look_back(id, task.log_start, pass).await?;
+            let must_clean = has_work || pass.ends_in_gap();
+            if must_clean {
+                pass = self.clean(id, task.log_start, pass, task.rules, history).await?;
+            }
+            task.compacted = Compacted { until: pass.end(), revisit: pass.revisit() };
+            self.note_progress(&[(id, task.compacted)], history).await?;
+            self.metrics.compaction_passes.inc_by(must_clean.into());
+            if !pass.is_full() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn survey(&self, id: PartitionId, mut pass: Pass) -> anyhow::Result<Pass> {
         while let Some(offset) = pass.unsurveyed() {
-            let page =
-                extents(&self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?, offset);
+            let page = extents(&self.rewriter.rows_from(id, offset, COMPACTION_EXTENTS).await?, offset);
             ensure!(!page.is_empty(), "its records were deleted meanwhile");
             let mut rest = &page[..];
             while !rest.is_empty() && pass.unsurveyed().is_some() {
@@ -40,10 +63,10 @@ impl Compactor<'_> {
 
     /// Finds the partition's last record, if the survey saw none. It is nearly always in the last extent, so this
     /// reads one at first, and more each time.
-    pub(super) async fn look_back(&self, id: PartitionId, mut offset: Offset, mut pass: Pass) -> anyhow::Result<Pass> {
+    async fn look_back(&self, id: PartitionId, mut offset: Offset, mut pass: Pass) -> anyhow::Result<Pass> {
         let mut newest = Vec::new();
         while pass.lacks_last_record() && offset < pass.end() {
-            let rows = self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?;
+            let rows = self.rewriter.rows_from(id, offset, COMPACTION_EXTENTS).await?;
             let page = extents(&rows, offset);
             offset = page.last().map_or(pass.end(), |last| last.end_offset);
             newest.extend(page.into_iter().filter(|extent| extent.base_offset < pass.end()));
@@ -64,7 +87,7 @@ impl Compactor<'_> {
 
     /// The aborted transactions that overlap `extents`. Those that end before the log start are no longer known, which
     /// does no harm, because nobody can read their records.
-    async fn aborted_among(&self, id: PartitionId, extents: &[Extent]) -> Result<Vec<Aborted>, ReadError> {
+    pub(super) async fn aborted_among(&self, id: PartitionId, extents: &[Extent]) -> Result<Vec<Aborted>, ReadError> {
         let (Some(stable), Some(first), Some(last)) = (self.compactable(id), extents.first(), extents.last()) else {
             return Err(ReadError::Gone);
         };
@@ -72,7 +95,7 @@ impl Compactor<'_> {
     }
 
     /// Cleans a segment's worth at a time, each in a swap of its own.
-    pub(super) async fn clean(
+    async fn clean(
         &self,
         id: PartitionId,
         mut offset: Offset,
@@ -82,7 +105,7 @@ impl Compactor<'_> {
     ) -> anyhow::Result<Pass> {
         let mut attempts = 0;
         while offset < pass.end() {
-            let rows = self.rewriter.rows(Selection::Partition, (id, offset), COMPACTION_EXTENTS).await?;
+            let rows = self.rewriter.rows_from(id, offset, COMPACTION_EXTENTS).await?;
             let mut part = extents(&rows, offset);
             part.retain(|extent| extent.base_offset < pass.end());
             part.truncate(window::fitting(&part, SEGMENT_BYTES));
@@ -117,22 +140,16 @@ impl Compactor<'_> {
                 ensure!(self.compaction_rules(id.topic) == Some(rules), "its configs changed meanwhile");
                 if !self.rewriter.swap(JOB, change, history).await?.is_empty() {
                     attempts += 1;
-                    if attempts == COMPACTION_ATTEMPTS {
+                    if attempts == SWAP_ATTEMPTS {
                         bail!("another job kept changing the same rows");
                     }
                     continue;
                 }
-                announce(self.journal, self.store).await?;
             }
             (offset, attempts) = (reached, 0);
         }
         Ok(pass)
     }
-}
-
-/// Those of `rows` that end after `offset`.
-pub fn extents(rows: &[IndexRow], offset: Offset) -> Vec<Extent> {
-    rows.iter().flat_map(|row| &row.extents).filter(|extent| extent.end_offset > offset).copied().collect()
 }
 
 /// Gives `step` each extent's batches and whether it is the last, on a thread that may be kept busy.

@@ -1,28 +1,29 @@
-//! Merges ingest objects into segments and small segments into larger ones, and purges segments of dead bytes.
+//! Merges ingest objects into segments and small segments into larger ones, and purges objects of dead bytes.
 
+mod copy;
 mod plan;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::bail;
 
-use super::announce::announce;
+use super::Tuning;
 use super::history::History;
 use super::replace::replace;
-use super::rewrite::{Rewriter, SegmentWriter, is_time_to_swap};
+use super::rewrite::Rewriter;
 use super::scheduler::{Scheduler, shard};
-use super::{Tuning, policy, window};
-use crate::io::metastore::{FIRST_ROW, Selection, Store, Use};
-use crate::pure::ledger::{IndexChange, IndexRow, Stage};
-use crate::pure::limits::MERGE_EXTENTS;
-use crate::pure::object::{Contents, ObjectKind};
+use super::sets::policies;
+use crate::io::metastore::{Selection, Store, Stretch, Use};
+use crate::pure::ledger::{Extent, IndexChange, IndexRow, Stage};
+use crate::pure::limits::SWAP_ATTEMPTS;
+use crate::pure::object::ObjectId;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::journal::Journal;
-use plan::{Destination, Move, Planner, Step};
+use plan::{Planner, Step, pieces};
 
 pub use plan::period_end;
 
@@ -44,103 +45,75 @@ impl Merger<'_> {
         let lag = stages.iter().map(|stage| clock::now().since(ripe(stage))).max();
         self.metrics.merge_lag_seconds.set(lag.unwrap_or_default().as_secs() as i64);
         for stage in stages {
-            self.scheduler
-                .take_turn(
-                    ("merge", shard(stage.due)),
-                    Duration::ZERO,
-                    self.rewrite("merge", Selection::Stage(stage), Some(stage)),
-                )
-                .await;
+            self.share("merge", Selection::Stage(stage)).await?;
         }
         self.purge().await
     }
 
-    /// Moves what is still used out of segments that also hold what is not, so that they can be deleted.
+    /// Moves what is still used out of segments and adopted objects that also hold what is not, so that they can be
+    /// deleted. Other ingest objects have no rows under their tag, and are left to merging.
     async fn purge(&self) -> anyhow::Result<()> {
-        let mut after = None;
+        let (mut after, mut seen) = (None, BTreeSet::new());
         loop {
             let objects = self.store.objects(Use::PartlyUsed, self.tuning.purge_after, after).await?;
             let Some(last) = objects.last() else { return Ok(()) };
             after = Some(*last);
-            for segment in objects.into_iter().filter(|object| object.kind == ObjectKind::Segment) {
-                self.scheduler
-                    .take_turn(
-                        ("purge", shard(segment)),
-                        Duration::ZERO,
-                        self.rewrite("purge", Selection::Segment(segment), None),
-                    )
-                    .await;
+            for tag in Vec::from_iter(objects.into_iter().map(ObjectId::tag)) {
+                if seen.insert(tag) {
+                    self.share("purge", Selection::Tag(tag)).await?;
+                }
             }
         }
     }
 
-    /// Rewrites all rows of the selection. The loop ends because each step either moves rows out of the selection or
-    /// notes extents as unreadable, which are not tried again.
-    async fn rewrite(&self, job: &'static str, selection: Selection, stage: Option<Stage>) -> anyhow::Result<()> {
+    /// Rewrites those pieces of a selection that no other agent is working on.
+    async fn share(&self, job: &'static str, selection: Selection) -> anyhow::Result<()> {
+        for piece in pieces(self.store.selected(selection).await?) {
+            let turn = (job, shard((selection, piece[0].0)));
+            self.scheduler.take_turn(turn, Duration::ZERO, Box::pin(self.rewrite(job, selection, &piece))).await;
+        }
+        Ok(())
+    }
+
+    /// Usually takes one swap. It takes more if time runs out, or another job changes some of the rows meanwhile.
+    async fn rewrite(&self, job: &'static str, selection: Selection, piece: &[Stretch]) -> anyhow::Result<()> {
         let history = History::of(self.journal);
+        let stage = if let Selection::Stage(stage) = selection { Some(stage) } else { None };
         let mut planner = Planner::new(stage, self.tuning.merge_after, self.tuning.merge_window());
-        let mut after = FIRST_ROW;
-        loop {
-            let rows = self.rewriter.rows(selection, after, MERGE_EXTENTS).await?;
-            let Some(last) = rows.last() else { return Ok(()) };
-            let topics: BTreeSet<_> = rows.iter().map(|row| row.partition.topic).collect();
-            let policies: BTreeMap<_, _> =
-                topics.into_iter().filter_map(|id| Some((id, policy(self.journal, id)?))).collect();
-            let change = match planner.next(&rows, &policies) {
-                Step::Copy(moves) => replace(&rows, &self.copy(job, &moves, &mut planner).await?),
+        let mut conflicts = 0;
+        while conflicts < SWAP_ATTEMPTS {
+            let mut rows = self.rewriter.rows(piece).await?;
+            rows.retain(|row| selection.holds(row));
+            if stage.is_none() {
+                planner.spared = self.without_waste(&rows).await?;
+            }
+            let policies = policies(self.journal, piece.iter().map(|(id, _)| *id));
+            let (change, is_all) = match planner.plan(&rows, &policies) {
+                Step::Copy(moves) => {
+                    let copied = self.copy(job, &moves).await?;
+                    planner.unreadable.extend(copied.unreadable);
+                    (replace(&rows, &copied.segments), copied.is_all)
+                }
                 Step::Promote(added) => {
                     let removed = added.iter().map(|row| IndexRow { stage, ..row.clone() }).collect();
-                    IndexChange { removed, added, segments: Vec::new() }
+                    (IndexChange { removed, added, segments: Vec::new() }, true)
                 }
-                Step::Done => {
-                    after = (last.partition, last.end_offset());
-                    continue;
-                }
+                Step::Done => return Ok(()),
             };
-            let partitions = change.shed().len();
-            let left_out = self.rewriter.swap(job, change, history).await?;
-            announce(self.journal, self.store).await?;
-            ensure!(partitions == 0 || left_out.len() < partitions, "another job changed the same rows first");
-        }
-    }
-
-    /// Writes as many of `moves` as there is time for, leaving out those that cannot be read.
-    async fn copy(
-        &self,
-        job: &'static str,
-        mut moves: &[Move],
-        planner: &mut Planner,
-    ) -> anyhow::Result<Vec<(Contents, Option<Stage>)>> {
-        let (mut segments, mut errors, mut began) = (Vec::new(), BTreeSet::new(), None);
-        let mut open: Option<(SegmentWriter<'_>, Destination)> = None;
-        while !moves.is_empty() && !began.is_some_and(is_time_to_swap) {
-            let now;
-            (now, moves) =
-                moves.split_at(window::fitting(moves.iter().map(|it| &it.extent), self.tuning.merge_window()));
-            let window = self.rewriter.download(job, &now.iter().map(|it| it.extent).collect::<Vec<_>>()).await;
-            began.get_or_insert_with(clock::now);
-            for Move { to, partition, extent } in now {
-                let batches = match window.ready(extent) {
-                    Ok(batches) => batches,
-                    Err(error) => {
-                        planner.unreadable.insert(extent.source);
-                        errors.insert(error.to_string());
-                        continue;
-                    }
-                };
-                if let Some((writer, full)) = open.take_if(|(_, current)| current != to) {
-                    segments.push((writer.finish().await?, full.stage));
-                }
-                let (writer, _) =
-                    open.get_or_insert_with(|| (self.rewriter.begin_segment(self.tuning.merge_part(), to.grain), *to));
-                writer.push(*partition, extent.base_offset..extent.end_offset, extent.max_timestamp, &batches).await?;
-                tokio::task::coop::consume_budget().await;
+            match self.rewriter.swap(job, change, history).await?.is_empty() {
+                true if is_all => return Ok(()),
+                true => {}
+                false => conflicts += 1,
             }
         }
-        errors.into_iter().for_each(|error| self.scheduler.failed(job, anyhow::Error::msg(error)));
-        if let Some((writer, last)) = open {
-            segments.push((writer.finish().await?, last.stage));
+        bail!("another job kept changing the same rows")
+    }
+
+    async fn without_waste(&self, rows: &[IndexRow]) -> anyhow::Result<BTreeSet<ObjectId>> {
+        let mut objects = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.extents).filter_map(Extent::object));
+        for wasteful in self.store.partly_used(&Vec::from_iter(objects.iter().copied())).await? {
+            objects.remove(&wasteful);
         }
-        Ok(segments)
+        Ok(objects)
     }
 }

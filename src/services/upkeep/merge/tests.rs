@@ -6,11 +6,12 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::super::replace::replace;
-use super::plan::{Planner, Step};
+use super::plan::{Planner, Step, pieces};
+use crate::io::metastore::Selected;
 use crate::pure::config::Cleanup;
 use crate::pure::ids::{PartitionId, Timestamp, TopicId};
 use crate::pure::ledger::{Extent, IndexRow, Source, Stage};
-use crate::pure::limits::{MIB, SETTLED_RUN_BYTES};
+use crate::pure::limits::{KIB, MERGE_PIECE_BYTES, MIB, SETTLED_RUN_BYTES};
 use crate::pure::object::{ByteRange, ObjectId, SegmentLayout};
 
 const PERIOD: Duration = Duration::from_millis(10);
@@ -38,11 +39,11 @@ fn policies() -> BTreeMap<TopicId, Cleanup> {
 }
 
 /// Merges a stage to its end, and gives the number of segments written.
-fn merge(rows: &mut Vec<IndexRow>, mut planner: Planner, stage: Stage) -> usize {
+fn merge(rows: &mut Vec<IndexRow>, planner: Planner, stage: Stage) -> usize {
     let mut written = 0;
     loop {
         let due: Vec<_> = rows.iter().filter(|row| row.stage == Some(stage)).cloned().collect();
-        let (removed, added) = match planner.next(&due, &policies()) {
+        let (removed, added) = match planner.plan(&due, &policies()) {
             Step::Done => return written,
             Step::Promote(promoted) => (due, promoted),
             Step::Copy(moves) => {
@@ -79,15 +80,48 @@ fn shape(rows: &[IndexRow]) -> Vec<(u128, i64, i64, Option<i16>)> {
 }
 
 #[test]
-fn a_period_that_does_not_fit_takes_two_passes() {
+fn a_period_that_does_not_fit_in_memory_takes_one_pass() {
     // Two agents' objects, committed out of the order of their creation.
-    let mut rows = vec![row(1, &[1, 3, 2, 4], 10), row(2, &[1, 2, 3, 4], 10)];
-    assert_eq!(merge(&mut rows, planner(FIRST, 40), FIRST), 2);
-    assert_eq!(rows.len(), 6);
-    let pieces = Stage { level: 1, ..FIRST };
-    assert_eq!(merge(&mut rows, planner(pieces, 40), pieces), 1);
+    let mut rows = vec![row(1, &[1, 3, 2, 4], 10 * KIB), row(2, &[1, 2, 3, 4], 10 * KIB)];
+    assert_eq!(merge(&mut rows, planner(FIRST, 256 * KIB), FIRST), 1);
     assert_eq!(shape(&rows), [(1, 0, 4, Some(2)), (2, 0, 4, Some(2))]);
     assert_eq!(rows[0].stage.unwrap().due, Timestamp(80));
+
+    let objects = Vec::from_iter(0..16);
+    let mut rows = vec![row(1, &objects, 100 * KIB), row(2, &objects, 100 * KIB)];
+    assert_eq!(merge(&mut rows, planner(FIRST, MIB), FIRST), 1);
+    assert_eq!(shape(&rows), [(1, 0, 16, None), (2, 0, 16, None)]);
+}
+
+#[test]
+fn objects_are_merged_in_groups_if_requests_would_be_tiny_or_runs_stay_long() {
+    let mut objects = Vec::from_iter(0..32);
+    objects.swap(15, 16);
+    let mut rows = vec![row(1, &objects, 100 * KIB)];
+    assert_eq!(merge(&mut rows, planner(FIRST, MIB), FIRST), 2);
+    assert_eq!(shape(&rows), [(1, 0, 15, None), (1, 15, 32, None)]);
+
+    let mut rows = vec![row(1, &Vec::from_iter(0..96), 128 * KIB)];
+    assert_eq!(merge(&mut rows, planner(FIRST, 4 * MIB), FIRST), 3);
+    assert_eq!(shape(&rows), [(1, 0, 32, None), (1, 32, 64, None), (1, 64, 96, None)]);
+}
+
+#[test]
+fn pieces_stay_the_same_when_others_are_done() {
+    let bytes = MERGE_PIECE_BYTES * 2 / 3;
+    let share = |index| Selected { stretch: (PartitionId { topic: topic(1), index }, 0..1), bytes, row_bytes: 1 };
+    let all = pieces((0..7).map(share).collect());
+    assert_eq!(Vec::from_iter(all.iter().map(Vec::len)), [2, 2, 2, 1]);
+    assert_eq!(pieces([2, 3, 6].map(share).into()), [all[1].clone(), all[3].clone()]);
+}
+
+#[test]
+fn purging_spares_the_adopted_objects_that_hold_no_waste() {
+    let rows = [IndexRow { stage: None, ..row(1, &[1, 2, 3], SETTLED_RUN_BYTES) }];
+    let mut planner = Planner::new(None, PERIOD, MIB);
+    planner.spared.extend([0, 2].map(|place| rows[0].extents[place].object().unwrap()));
+    let Step::Copy(moves) = planner.plan(&rows, &policies()) else { panic!() };
+    assert_eq!(Vec::from_iter(moves.iter().map(|it| (it.extent, it.to.stage))), [(rows[0].extents[1], None)]);
 }
 
 #[test]

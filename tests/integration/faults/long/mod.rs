@@ -31,8 +31,10 @@ fn a_storm_leaves_no_anomaly() {
         }
     }
     let has_switched = run.neighbour.sees_paths_switched(&run.world.nodes);
+    let bulk = run.bulk.check(&run.world.nodes);
     let report = run.finish();
     report.assert_clean();
+    bulk.unwrap();
     assert!(has_switched, "no connection took both paths");
     // A few minutes may pass without some of them.
     assert!(minutes < 20 || report.felt.iter().all(|(_, count)| *count > 0), "some kind of fault had no effect");
