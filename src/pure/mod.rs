@@ -12,3 +12,4 @@ pub mod object;
 pub mod paths;
 pub mod record;
 pub mod schema;
+pub mod share;

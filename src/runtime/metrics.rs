@@ -288,9 +288,12 @@ metrics! {
     transactions: Counters = counters("Requests that ended a transaction", "verdict", &["commit", "abort"]);
     transaction_timeouts: Counter = counter("Transactions that this agent's upkeep aborted");
     open_groups: Gauge = gauge("Groups that this agent owns and holds in memory");
-    group_lag_records: Gauges = gauges("Offsets that a group has yet to commit. Every agent reports the same first 10,000 groups", "group");
+    group_lag_records: Gauges = gauges("Offsets that a group has yet to commit, or a share group to finish with. Every agent reports the same first 10,000 groups", "group");
     group_saves: Counter = counter("Changes of membership that this agent saved");
     group_requests_forwarded: Counter = counter("Group requests passed on to their owner");
+    share_sessions: Gauge = gauge("Share sessions that are open on this agent");
+    share_records: Counters = counters("Records of share groups, by what happened to them. Deliveries are counted by the agent that sends them, and the rest by the group's owner", "event", &["delivered", "accepted", "released", "rejected", "abandoned", "exhausted", "dead_letter"]);
+    dead_letter_errors: Counter = counter("Attempts to write dead letters that failed and will be repeated");
 }
 
 impl Metrics {

@@ -24,6 +24,7 @@ mod manual;
 mod monitoring;
 mod process;
 mod schemas;
+mod shares;
 mod storage;
 mod support;
 mod transactions;

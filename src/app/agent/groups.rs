@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::values::interval;
 use crate::pure::group;
+use crate::pure::limits::ASSIGNMENT_INTERVAL;
 
 #[derive(Args)]
 #[command(next_help_heading = "Consumer groups")]
@@ -54,6 +55,7 @@ impl GroupSettings {
             classic_session_timeouts: self.group_min_session_timeout..=self.group_max_session_timeout,
             consumer_session_timeout: self.group_consumer_session_timeout,
             consumer_heartbeat_interval: self.group_consumer_heartbeat_interval,
+            assignment_interval: ASSIGNMENT_INTERVAL,
             offsets_retention: self.offsets_retention,
         })
     }

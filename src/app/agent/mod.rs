@@ -210,6 +210,7 @@ impl Agent {
             cluster: cluster.clone(),
             listener: Arc::new(listeners[0].1.clone()),
             clients: Clients::default(),
+            share_sessions: Default::default(),
             zone_ranges: settings.zone_cidr.clone(),
             spreads_clients: settings.spread_clients,
             coordinator: coordinator.clone(),
@@ -224,6 +225,8 @@ impl Agent {
             started,
             stopping: CancellationToken::new(),
         });
+
+        coordinator.use_log(Arc::new(kafka::BrokerLog(Arc::downgrade(&broker))));
 
         let http = ports.http.local_addr()?;
         let serving_http =

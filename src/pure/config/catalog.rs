@@ -91,7 +91,7 @@ pub(super) static TOPIC: &[Entry] = &[
     topic("delete.retention.ms", Long(0), "86400000", From("log.cleaner.delete.retention.ms"),
         "How long compaction keeps a tombstone."),
     topic("errors.deadletterqueue.group.enable", Boolean, "false", Nothing,
-        "Has no effect: Virga has no share groups."),
+        "Whether share groups may write their dead letters to this topic."),
     topic("file.delete.delay.ms", Long(0), "60000", From("log.segment.delete.delay.ms"), NO_DISKS),
     topic("flush.messages", Long(1), LONG_MAX, From("log.flush.interval.messages"), NO_DISKS),
     topic("flush.ms", Long(0), LONG_MAX, Through("log.flush.interval.ms", "log.flush.scheduler.interval.ms"), NO_DISKS),

@@ -30,6 +30,8 @@ pub enum Source {
     Settings = 4,
     /// Kafka's DEFAULT_CONFIG.
     Default = 5,
+    /// Kafka's DYNAMIC_GROUP_CONFIG.
+    Group = 8,
 }
 
 impl Source {

@@ -1,4 +1,4 @@
-//! Topic and broker configs, with the names, types, defaults and rules of Apache Kafka 4.4.
+//! Topic, group and broker configs, with the names, types, defaults and rules of Apache Kafka 4.4.
 //!
 //! A topic's own value hides the cluster-wide default, which hides the built-in one. Agents are identical, so nothing
 //! can be set on a single broker.
@@ -8,6 +8,7 @@ mod broker;
 mod catalog;
 mod cleanup;
 mod described;
+mod group;
 mod invalid;
 mod latency;
 mod name;
@@ -24,6 +25,7 @@ pub use alter::{Alteration, Operation, check_form};
 pub use broker::{BrokerConfig, altered_cluster, describe_cluster};
 pub use cleanup::{Cleanup, Compaction};
 pub use described::{ConfigType, Described, Source, Synonym};
+pub use group::GroupConfig;
 pub use invalid::InvalidConfig;
 pub use latency::Latency;
 pub use name::{InvalidName, validate_topic_name};

@@ -62,6 +62,10 @@ impl<'a> TopicConfig<'a> {
         }
     }
 
+    pub fn takes_dead_letters(&self) -> bool {
+        self.text("errors.deadletterqueue.group.enable").eq_ignore_ascii_case("true")
+    }
+
     /// Whether compaction is the only way in which records may go.
     pub fn is_only_compacted(&self) -> bool {
         self.cleans_by("compact") && !self.cleans_by("delete")

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::ConfigType;
 use super::invalid::quoted;
+use crate::pure::share::Reset;
 
 /// The longest string that the older request versions can carry, and Kafka's limit.
 pub(super) const MAX_VALUE_BYTES: usize = i16::MAX as usize;
@@ -25,6 +26,9 @@ pub(super) enum Values {
     Retention,
     /// `*`, or a list of `partition:broker`.
     Replicas,
+    Text,
+    /// Where a share group starts.
+    OffsetReset,
 }
 
 impl Values {
@@ -34,7 +38,7 @@ impl Values {
             Values::Int(..) | Values::GzipLevel => ConfigType::Int,
             Values::Long(_) | Values::Retention => ConfigType::Long,
             Values::Ratio => ConfigType::Double,
-            Values::OneOf(_) => ConfigType::String,
+            Values::OneOf(_) | Values::Text | Values::OffsetReset => ConfigType::String,
             Values::AnyOf(_) | Values::Replicas => ConfigType::List,
         }
     }
@@ -63,6 +67,8 @@ impl Values {
             Values::Long(least) => whole(&|it| it >= least),
             Values::GzipLevel => whole(&|it| matches!(it, -1 | 1..=9)),
             Values::Retention => whole(&|it| it != 0),
+            Values::Text => Some(text.to_owned()),
+            Values::OffsetReset => Reset::parse(text).map(|_| text.to_owned()),
             Values::Ratio => ratio(text),
             Values::OneOf(words) => words.contains(&text).then(|| text.to_owned()),
             Values::AnyOf(words) => distinct_words(text, words),
@@ -82,6 +88,8 @@ impl fmt::Display for Values {
             Values::Long(least) => write!(f, "a whole number from {least} to {}", i64::MAX),
             Values::GzipLevel => write!(f, "-1 or a whole number from 1 to 9"),
             Values::Retention => write!(f, "-1 or a positive whole number"),
+            Values::Text => write!(f, "text"),
+            Values::OffsetReset => write!(f, "latest, earliest, or an ISO 8601 duration as in by_duration:PT1H"),
             Values::Ratio => write!(f, "a number from 0 to 1"),
             Values::OneOf(words) => write!(f, "one of {}", words.join(", ")),
             Values::AnyOf(words) => write!(f, "a comma-separated list of {}", words.join(" or ")),

@@ -10,6 +10,7 @@ use super::v2::attachments::CommitAttached;
 use super::v2::holes::JumpV2;
 use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::removals::*;
+use super::v2::shares::SaveSharePartitions;
 use super::{GroupKind, Since, Version, decode_front};
 
 /// Ties a command to the type of its outcome.
@@ -109,6 +110,7 @@ commands! {
     ExpireTransactionalIdsV2 -> usize, since V2;
     JumpV2 -> (), since V2;
     CommitAttached -> Vec<BatchOutcome>, since V2;
+    SaveSharePartitions -> Result<(), GroupRefusal>, since V2;
 }
 
 impl Since for Command {

@@ -52,6 +52,7 @@ growing! {
         Transaction since V1,
         DeletedTopic since V2,
         Holes since V2,
+        SharePartition since V2,
     }
 }
 
@@ -66,6 +67,8 @@ growing! {
         /// One of the documents over which ACLs, role bindings and quotas are spread by hash.
         Rules(u8) since V1,
         Registry(RegistryKey) since V1,
+        /// The configs of the group with this id, whether or not it exists.
+        GroupConfig(String) since V2,
     }
 }
 
@@ -76,6 +79,7 @@ growing! {
         #[default]
         Classic since V1,
         Consumer since V1,
+        Share since V2,
     }
 }
 
@@ -94,5 +98,7 @@ growing! {
         Chunk since V1,
         /// Inline batches, from their writer or from the agent that gets them for the zone.
         Attached since V2,
+        /// A request for a share group that the peer owns.
+        Share since V2,
     }
 }

@@ -42,7 +42,7 @@ impl Catalog {
     }
 
     /// A topic's id and partition count.
-    pub(super) fn find(&self, name: &str) -> Option<(TopicId, i32)> {
+    pub fn find(&self, name: &str) -> Option<(TopicId, i32)> {
         self.by_name.get(name).copied()
     }
 

@@ -44,6 +44,7 @@ impl GroupKind {
         match self {
             GroupKind::Classic => "classic",
             GroupKind::Consumer => "consumer",
+            GroupKind::Share => "share",
         }
     }
 }

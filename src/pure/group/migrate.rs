@@ -10,7 +10,7 @@ use super::{Catalog, ConsumerHeartbeat, Epoch, Group, GroupError, Membership, Re
 /// The epoch of a consumer group that nobody has joined yet.
 const FIRST_EPOCH: Epoch = 1;
 /// More epochs than a group can go through in the journal entries that a restore loses.
-const LOST_EPOCHS: Epoch = 10_000;
+pub const LOST_EPOCHS: Epoch = 10_000;
 
 impl Group {
     /// A joining KIP-848 member turns any group into a consumer group. A classic one turns only an empty group back.

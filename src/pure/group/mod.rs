@@ -30,7 +30,9 @@ use self::consumer::ConsumerGroup;
 
 pub use self::catalog::Catalog;
 pub use self::description::Participant;
+pub use self::migrate::LOST_EPOCHS;
 pub use self::pattern::Pattern;
+pub use self::request::require;
 pub use self::snapshot::{Changes, Snapshot, answer_idle_heartbeat};
 pub use self::step::{Settings, Step, Ticket};
 pub use crate::pure::format::GroupKind;

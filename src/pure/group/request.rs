@@ -125,6 +125,6 @@ fn fits(name: Option<&str>) -> bool {
     name.is_none_or(|name| name.len() <= limits::GROUP_NAME_BYTES)
 }
 
-fn require(condition: bool, complaint: &str) -> Result<(), GroupError> {
+pub fn require(condition: bool, complaint: &str) -> Result<(), GroupError> {
     if condition { Ok(()) } else { Err(GroupError::Invalid(complaint.to_owned())) }
 }

@@ -73,6 +73,7 @@ impl Group {
         let mut group = Group(match summary.kind {
             GroupKind::Classic => Membership::Classic(decode::<ClassicHead>(fields)?.into()),
             GroupKind::Consumer => Membership::Consumer(ConsumerGroup::from(decode::<ConsumerHead>(fields)?)),
+            GroupKind::Share => return Err(Unreadable::Malformed),
         });
         for (id, member) in &snapshot.members {
             match &mut group.0 {

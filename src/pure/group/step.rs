@@ -15,6 +15,8 @@ pub struct Settings {
     pub classic_session_timeouts: RangeInclusive<Duration>,
     pub consumer_session_timeout: Duration,
     pub consumer_heartbeat_interval: Duration,
+    /// The least time between two assignments of a large KIP-848 group.
+    pub assignment_interval: Duration,
     /// How long offsets are kept once no member subscribes to their topic.
     pub offsets_retention: Duration,
 }

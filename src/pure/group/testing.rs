@@ -22,6 +22,7 @@ pub fn settings() -> Settings {
         classic_session_timeouts: Duration::from_secs(6)..=Duration::from_secs(1800),
         consumer_session_timeout: SESSION,
         consumer_heartbeat_interval: Duration::from_secs(1),
+        assignment_interval: crate::pure::limits::ASSIGNMENT_INTERVAL,
         offsets_retention: Duration::MAX,
     }
 }

@@ -94,6 +94,7 @@ impl Ledger {
         for (id, _) in self.tables.groups.range(next_group.clone()..) {
             *next_group = id.clone();
             take(&mut self.tables.offsets, (id.clone(), first)..=(id.clone(), last), steps);
+            take(&mut self.tables.share_partitions, (id.clone(), first)..=(id.clone(), last), steps);
             *steps = steps.saturating_sub(1);
             if *steps == 0 {
                 break;

@@ -22,7 +22,12 @@ pub fn fields_bytes(fields: &Fields) -> usize {
 }
 
 fn config_bytes(key: &DocumentKey, fields: &Fields) -> usize {
-    if matches!(key, DocumentKey::TopicConfig(_)) { fields_bytes(fields) } else { 0 }
+    match key {
+        DocumentKey::TopicConfig(_) => fields_bytes(fields),
+        // Nothing else counts the group's id, since the group need not exist.
+        DocumentKey::GroupConfig(group) if !fields.is_empty() => group.len() + fields_bytes(fields),
+        _ => 0,
+    }
 }
 
 impl Ledger {
@@ -52,7 +57,7 @@ impl Ledger {
         self.tables.documents.remove(&key);
     }
 
-    /// Whether a topic's configs may change from `replaced` to `fields`. A change that adds no bytes is allowed even if
+    /// Whether a topic's or a group's configs may change from `replaced` to `fields`. A change that adds no bytes is allowed even if
     /// the cluster is over its limit.
     pub fn has_room_for_configs(&self, replaced: &Fields, fields: &Fields) -> bool {
         let growth = fields_bytes(fields).saturating_sub(fields_bytes(replaced));

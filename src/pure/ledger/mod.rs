@@ -21,6 +21,7 @@ mod offsets;
 mod partition;
 mod producers;
 mod registry;
+mod shares;
 mod spill;
 mod table;
 mod tables;
@@ -66,6 +67,7 @@ pub use crate::pure::format::v2::header::Parameters;
 pub use crate::pure::format::v2::holes::JumpV2;
 pub use crate::pure::format::v2::limits::*;
 pub use crate::pure::format::v2::removals::*;
+pub use crate::pure::format::v2::shares::{RecordState, SaveSharePartitions, SharePartitionRow};
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 
 #[derive(Debug, Default)]

@@ -4,6 +4,7 @@ use super::table::{AnyTable, Table};
 use super::{DeletedTopic, Ledger, Partition, Topic};
 use crate::pure::format::v1::rows::*;
 use crate::pure::format::v2::holes::Holes;
+use crate::pure::format::v2::shares::SharePartitionRow;
 use crate::pure::format::{self, RowKind, Unreadable, Version};
 
 macro_rules! tables {
@@ -47,6 +48,7 @@ tables! {
     Transaction => transactions: Transaction,
     DeletedTopic => deleted_topics: DeletedTopic,
     Holes => holes: Holes,
+    SharePartition => share_partitions: SharePartitionRow,
 }
 
 impl Ledger {

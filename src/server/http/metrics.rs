@@ -43,6 +43,7 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     metrics.write_memory_limit_bytes.set(broker.memory.writes.frames.capacity() as i64);
     metrics.response_memory_bytes.set(broker.memory.responses.used() as i64);
     metrics.response_memory_limit_bytes.set(broker.memory.responses.capacity() as i64);
+    metrics.share_sessions.set(broker.share_sessions.count() as i64);
     broker.reader.measure();
     metrics.metadata_store_up.set(broker.journal.is_connected().into());
     metrics.render()
@@ -50,7 +51,7 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
 
 fn group_lags(broker: &Broker) -> Vec<(String, u64)> {
     let ledger = broker.journal.ledger();
-    let groups = ledger.groups().filter(|group| group.offsets().next().is_some());
+    let groups = ledger.groups().filter(|group| group.positions().next().is_some());
     let lags = groups.map(|group| (group.id.to_string(), Lag::total(&Vec::from_iter(Lag::of(group, &ledger))).0));
     lags.take(LAG_GAUGES).collect()
 }

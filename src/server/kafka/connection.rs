@@ -20,6 +20,7 @@ use super::login::{self, Login};
 use super::quota::Allowance;
 use super::redirect::Advice;
 use super::routes::Route;
+use super::share::OwnSessions;
 use super::wire::transport::{self, Inlet, Outlet};
 use super::wire::{Frame, Hangup, Head, Response};
 use super::{Broker, Listener};
@@ -46,6 +47,7 @@ pub struct Connection {
     /// The ledger's position when a transaction was last ended through this connection.
     pub last_end: EntryNumber,
     pub fetch_session: Option<Session>,
+    pub share_sessions: OwnSessions,
 }
 
 impl Connection {
@@ -69,6 +71,7 @@ impl Connection {
             disconnect_check: DisconnectCheck::default(),
             last_end: 0,
             fetch_session: None,
+            share_sessions: OwnSessions::default(),
         }
     }
 }

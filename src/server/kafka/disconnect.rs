@@ -8,6 +8,7 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use bytes::{Buf, BytesMut};
@@ -41,6 +42,9 @@ pub struct DisconnectCheck(Arc<Signals>);
 struct Signals {
     asked: Notify,
     confirmed: Notify,
+    /// Asks only for a look at the socket, whose result is put in `has_ended` before it is confirmed.
+    glance: Notify,
+    has_ended: AtomicBool,
 }
 
 impl DisconnectCheck {
@@ -49,6 +53,13 @@ impl DisconnectCheck {
     pub async fn confirm(&self) {
         self.0.asked.notify_one();
         self.0.confirmed.notified().await;
+    }
+
+    /// Whether the connection is still open, as far as is known now. The handler goes on either way.
+    pub async fn is_connected(&self) -> bool {
+        self.0.glance.notify_one();
+        self.0.confirmed.notified().await;
+        !self.0.has_ended.load(Ordering::Relaxed)
     }
 }
 
@@ -92,12 +103,17 @@ impl<R: AsyncRead + Unpin> PeekingSocket<R> {
     }
 
     async fn found_abandoned(&mut self) {
+        let signals = self.disconnect_check.0.clone();
         loop {
-            self.disconnect_check.0.asked.notified().await;
-            if self.is_abandoned().await {
-                return;
+            tokio::select! {
+                () = signals.asked.notified() => {
+                    if self.is_abandoned().await {
+                        return;
+                    }
+                }
+                () = signals.glance.notified() => signals.has_ended.store(self.has_ended(), Ordering::Relaxed),
             }
-            self.disconnect_check.0.confirmed.notify_one();
+            signals.confirmed.notify_one();
         }
     }
 

@@ -17,7 +17,7 @@ pub trait Serve: Request + Send {
     fn serve(self, call: &mut Call<'_>) -> impl Future<Output = Self::Response> + Send;
 }
 
-/// A request that needs more say in its reply: Produce, Fetch, OffsetFetch, JoinGroup and SyncGroup.
+/// A request that needs more say in its reply: Produce, Fetch, ShareFetch, OffsetFetch, JoinGroup and SyncGroup.
 pub trait Handle: Request + Send {
     fn handle(self, call: &mut Call<'_>) -> impl Future<Output = Result<Reply, Hangup>> + Send;
 }

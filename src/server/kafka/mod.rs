@@ -28,6 +28,7 @@ mod refusal;
 mod repeats;
 mod routes;
 mod schemas;
+mod share;
 mod topics;
 mod transactions;
 mod view;
@@ -54,6 +55,7 @@ use crate::services::registry::Registry;
 use crate::services::write::Writer;
 
 pub use listener::{Listener, serve};
+pub use share::BrokerLog;
 pub use topics::{TopicPolicy, ensure_topic};
 
 /// The services that requests are answered from.
@@ -72,6 +74,7 @@ pub struct Broker {
     /// Whether clients are redirected to agents that have joined since they connected.
     pub spreads_clients: bool,
     pub coordinator: Arc<Coordinator>,
+    pub share_sessions: share::Sessions,
     pub memory: Memory,
     pub max_transaction_timeout: Duration,
     pub topic_policy: TopicPolicy,

@@ -91,6 +91,11 @@ impl Redirect {
         Redirect::prompting(is_news && call.connection.profile.library() == Some(Library::FranzGo), call)
     }
 
+    /// A share consumer that moves gives up the records that it holds, so it is never moved only to spread the load.
+    pub fn of_share_fetch(call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
+        if matches!(call.broker.cluster.condition(), Condition::Healthy) { Ok(None) } else { Redirect::of(call) }
+    }
+
     fn prompting(must_prompt: bool, call: &mut Call<'_>) -> Result<Option<Redirect>, Hangup> {
         let cluster = &call.broker.cluster;
         let is_forced = cluster.is_fenced();

@@ -8,28 +8,30 @@ mod expiry;
 #[cfg(test)]
 pub mod fuzz;
 mod members;
+mod open;
 mod outage;
 mod owned;
 mod route;
+mod share;
 mod term;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::io::peer::Peers;
-use crate::pure::group::{Caller, Catalog, Committer, Description, Participant, Settings, Summary};
+use crate::pure::config::GroupConfig;
+use crate::pure::group::{Caller, Catalog, Committer, Description, GroupError, Participant, Settings, Summary};
 use crate::pure::ids::{EntryNumber, PartitionId};
-use crate::pure::ledger::{GroupId, OffsetAndMetadata, Sender, TransactionRefusal};
+use crate::pure::ledger::{OffsetAndMetadata, Sender, TransactionRefusal};
 use crate::pure::limits::{DATABASE_TIMEOUT, LEASE_CHECK, PROMISED_IDS};
 use crate::runtime::budget::Budget;
 use crate::runtime::metrics::Metrics;
@@ -37,10 +39,11 @@ use crate::services::access::Access;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
 use call::{GroupCall, GroupResponse};
-use owned::Envelope;
+use open::Open;
 use term::Term;
 
 pub use call::CoordinatorError;
+pub use share::{Log, ShareError};
 
 pub struct Coordinator {
     journal: Journal,
@@ -49,8 +52,8 @@ pub struct Coordinator {
     access: Arc<Access>,
     pub settings: Settings,
     metrics: Arc<Metrics>,
-    /// The inboxes of the groups that are in memory.
-    open: Mutex<HashMap<GroupId, mpsc::Sender<Box<Envelope>>>>,
+    open: Mutex<Open>,
+    log: OnceLock<Arc<dyn Log>>,
     /// Bounds the member ids that all groups have handed out, since the ledger does not count them.
     promises: Budget,
     ids_made: AtomicU64,
@@ -76,7 +79,7 @@ impl Coordinator {
         settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Arc<Coordinator> {
-        let (open, ids_made, term, topics, outage) = Default::default();
+        let (open, log, ids_made, term, topics, outage) = Default::default();
         let promises = Budget::new(PROMISED_IDS);
         Arc::new(Coordinator {
             journal,
@@ -86,6 +89,7 @@ impl Coordinator {
             settings,
             metrics,
             open,
+            log,
             promises,
             ids_made,
             term,
@@ -119,10 +123,17 @@ impl Coordinator {
     }
 
     pub async fn overview(self: &Arc<Self>, group: &str) -> Result<(Summary, Vec<Participant>), CoordinatorError> {
-        let description = self.describe(group).await?;
+        let description = self.describe(group).await;
         // The owner may know of topics that this agent does not yet.
         self.journal.barrier().await?;
-        Ok(description.overview(&self.catalog()))
+        match description {
+            Err(CoordinatorError::Group(GroupError::NotAConsumerGroup)) => match self.describe_share(group).await {
+                Ok(description) => Ok(description.overview()),
+                Err(ShareError::Coordinator(failure)) => Err(failure),
+                Err(_) => Err(CoordinatorError::Unavailable),
+            },
+            description => Ok(description?.overview(&self.catalog())),
+        }
     }
 
     pub async fn commit(
@@ -172,6 +183,11 @@ impl Coordinator {
 
     pub async fn delete(self: &Arc<Self>, group: &str) -> Result<(), CoordinatorError> {
         self.call(group, GroupCall::Delete).await.map(drop)
+    }
+
+    /// The agent's settings, under those of the group's configs that are set.
+    fn settings_of(&self, group: &str) -> Settings {
+        GroupConfig::of(&self.journal.ledger(), group, &self.settings).consumer_settings()
     }
 
     /// For a member's id. The incarnation is its only randomness, so a simulation can replay it.

@@ -21,10 +21,12 @@ use crate::services::cluster::Registration;
 impl Coordinator {
     pub(super) async fn answer_idle_heartbeat(&self, group: &str, call: &GroupCall) -> Served {
         let GroupCall::Member(request) = call else { return Err(CoordinatorError::Unavailable) };
-        let reply =
-            self.journal.ledger().group(group).and_then(|stored| {
-                answer_idle_heartbeat(&stored.head, |id| stored.member(id), request, &self.settings)
-            });
+        let settings = self.settings_of(group);
+        let reply = self
+            .journal
+            .ledger()
+            .group(group)
+            .and_then(|stored| answer_idle_heartbeat(&stored.head, |id| stored.member(id), request, &settings));
         match reply {
             Some(reply) if self.is_outage_general().await => Ok(GroupResponse::Member(reply)),
             _ => Err(CoordinatorError::Unavailable),

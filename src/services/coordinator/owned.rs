@@ -16,7 +16,7 @@ use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{
     Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, OffsetAndMetadata, SaveGroup, StageOffsets, StoredGroup,
 };
-use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, OPEN_GROUPS, PROPOSED_OFFSETS};
+use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, PROPOSED_OFFSETS};
 use crate::runtime::budget::Reservation;
 
 /// Dropping it unanswered tells the caller to find the group's owner anew.
@@ -28,43 +28,11 @@ pub struct Envelope {
 impl Coordinator {
     /// Hands a call to a group that this agent has claimed, and loads the group if need be.
     pub(super) async fn deliver(self: &Arc<Self>, term: &CancellationToken, group: &str, call: GroupCall) -> Served {
+        let inbox =
+            self.inbox(|open| &mut open.groups, group, |id, calls| Owned::run(self.clone(), term.clone(), id, calls))?;
         let (respond, response) = oneshot::channel();
-        self.inbox(term, group)?
-            .send(Box::new(Envelope { call, respond }))
-            .await
-            .map_err(|_| CoordinatorError::Moved)?;
+        inbox.send(Box::new(Envelope { call, respond })).await.map_err(|_| CoordinatorError::Moved)?;
         response.await.map_err(|_| CoordinatorError::Moved)?
-    }
-
-    fn inbox(
-        self: &Arc<Self>,
-        term: &CancellationToken,
-        group: &str,
-    ) -> Result<mpsc::Sender<Box<Envelope>>, CoordinatorError> {
-        let mut open = self.open.lock();
-        if let Some(inbox) = open.get(group).filter(|inbox| !inbox.is_closed()) {
-            return Ok(inbox.clone());
-        }
-        if open.len() >= OPEN_GROUPS {
-            return Err(CoordinatorError::Unavailable);
-        }
-        let id = GroupId::from(group);
-        let (inbox, calls) = mpsc::channel(GROUP_QUEUE);
-        open.insert(id.clone(), inbox.clone());
-        self.metrics.open_groups.set(open.len() as i64);
-        let coordinator = self.clone();
-        let term = term.clone();
-        tokio::spawn(async move {
-            if let Err(reason) = Owned::run(coordinator.clone(), term, id.clone(), calls).await {
-                tracing::debug!(group = ?id, %reason, "let go of a group");
-            }
-            let mut open = coordinator.open.lock();
-            if open.get(&id).is_some_and(mpsc::Sender::is_closed) {
-                open.remove(&id);
-            }
-            coordinator.metrics.open_groups.set(open.len() as i64);
-        });
-        Ok(inbox)
     }
 }
 
@@ -122,7 +90,12 @@ impl Owned {
     }
 
     fn load(coordinator: Arc<Coordinator>, term: CancellationToken, id: GroupId) -> Result<Owned, CoordinatorError> {
-        let stored = coordinator.journal.ledger().group(&id).map(|stored| (stored.revision, stored.snapshot()));
+        let stored = coordinator
+            .journal
+            .ledger()
+            .group(&id)
+            .filter(|stored| !stored.is_share_group())
+            .map(|stored| (stored.revision, stored.snapshot()));
         let (revision, snapshot) = stored.ok_or(CoordinatorError::Moved)?;
         let mut owned = Owned {
             claim: Claim { group: id, owner: coordinator.cluster.incarnation, revision },
@@ -173,7 +146,8 @@ impl Owned {
 
     fn step<T>(&mut self, act: impl FnOnce(&mut Group, &mut Step) -> T) -> T {
         let catalog = self.coordinator.catalog();
-        let mut step = Step::new(self.now(), &self.coordinator.settings, &catalog);
+        let settings = self.coordinator.settings_of(&self.claim.group);
+        let mut step = Step::new(self.now(), &settings, &catalog);
         step.least_epoch = self.coordinator.journal.ledger().least_epoch();
         let result = act(&mut self.group, &mut step);
         self.deadline = self.deadline.into_iter().chain(step.deadline).min();

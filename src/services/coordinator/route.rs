@@ -6,13 +6,13 @@ use bytes::Bytes;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::call::{GroupCall, GroupResponse, Served};
+use super::call::{GroupCall, GroupResponse, Outcome, Routed, Served};
 use super::{Coordinator, CoordinatorError};
-use crate::io::peer::PeerCallKind;
 use crate::pure::format;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::ClaimGroup;
 use crate::pure::limits::{GROUP_NAME_BYTES, ROUTING_ATTEMPTS};
+use crate::pure::share::ShareCall;
 use crate::services::cluster::Registration;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +34,7 @@ enum Owner {
 }
 
 impl Coordinator {
-    pub(super) async fn call(self: &Arc<Self>, group: &str, call: GroupCall) -> Served {
+    pub(super) async fn call<C: Routed>(self: &Arc<Self>, group: &str, call: C) -> Outcome<C> {
         self.route(group, &call, Origin::Client).await
     }
 
@@ -58,12 +58,21 @@ impl Coordinator {
 
     /// Serves what another agent forwarded.
     pub async fn serve_peer(self: &Arc<Self>, request: &[u8]) -> Option<Bytes> {
-        let (group, call): (String, GroupCall) = format::decode(request).ok()?;
+        self.serve_forwarded::<GroupCall>(request).await
+    }
+
+    /// The same for a share group.
+    pub async fn serve_share_peer(self: &Arc<Self>, request: &[u8]) -> Option<Bytes> {
+        self.serve_forwarded::<ShareCall>(request).await
+    }
+
+    async fn serve_forwarded<C: Routed>(self: &Arc<Self>, request: &[u8]) -> Option<Bytes> {
+        let (group, call): (String, C) = format::decode(request).ok()?;
         Some(format::encode(&self.route(&group, &call, Origin::Peer).await).into())
     }
 
     /// Repeating a call is as safe as the client's own retry would be, and spares it a search for the coordinator.
-    async fn route(self: &Arc<Self>, group: &str, call: &GroupCall, origin: Origin) -> Served {
+    async fn route<C: Routed>(self: &Arc<Self>, group: &str, call: &C, origin: Origin) -> Outcome<C> {
         let mut served = Err(CoordinatorError::Moved);
         for _ in 0..ROUTING_ATTEMPTS {
             served = match self.term() {
@@ -78,16 +87,16 @@ impl Coordinator {
         served
     }
 
-    async fn attempt(
+    async fn attempt<C: Routed>(
         self: &Arc<Self>,
         term: &CancellationToken,
         group: &str,
-        call: &GroupCall,
+        call: &C,
         origin: Origin,
-    ) -> Served {
+    ) -> Outcome<C> {
         let arrival = Instant::now();
         let owner = match self.owner(group) {
-            Owner::This if call.subscribes() => {
+            Owner::This if call.needs_fresh_ledger() => {
                 // A topic that is missed here is found at the next heartbeat.
                 _ = self.journal.try_catch_up_to(arrival).await;
                 Owner::This
@@ -97,7 +106,7 @@ impl Coordinator {
             _ => self.owner_as_of(group, arrival).await?,
         };
         let (from, may_create) = match owner {
-            Owner::This => return self.serve(term, group, call).await,
+            Owner::This => return call.serve(self, term, group).await,
             Owner::Other(_) if origin == Origin::Peer => return Err(CoordinatorError::Moved),
             Owner::Other(address) => {
                 if let Some(served) = self.forward(group, call, address.as_deref()).await {
@@ -116,23 +125,11 @@ impl Coordinator {
         };
         let claim = ClaimGroup { group: group.into(), owner: self.cluster.incarnation, from, may_create };
         self.propose(term, claim).await?;
-        self.serve(term, group, call).await
-    }
-
-    async fn serve(self: &Arc<Self>, term: &CancellationToken, group: &str, call: &GroupCall) -> Served {
-        let response = self.deliver(term, group, call.clone()).await?;
-        // If a topic was deleted and created again, an agent that is behind may have resolved its name to the old id.
-        // The ledger drops offsets for that id, so the client must retry rather than hear of a success.
-        let ledger = self.journal.ledger();
-        if call.partitions().all(|each| ledger.partition(each).is_some()) {
-            Ok(response)
-        } else {
-            Err(CoordinatorError::Unavailable)
-        }
+        call.serve(self, term, group).await
     }
 
     /// A draining agent owns nothing, but behind a balancer its clients have no other broker to turn to.
-    async fn pass_on(&self, group: &str, call: &GroupCall, origin: Origin) -> Served {
+    async fn pass_on<C: Routed>(&self, group: &str, call: &C, origin: Origin) -> Outcome<C> {
         let address = match self.owner(group) {
             _ if origin == Origin::Peer => return Err(CoordinatorError::Moved),
             Owner::Other(address) => address,
@@ -153,20 +150,19 @@ impl Coordinator {
 
     /// For when this agent has no lease. The last known owner is asked first: it may still have its lease, and even
     /// without one it knows the group's latest save.
-    async fn without_lease(&self, group: &str, call: &GroupCall, origin: Origin) -> Served {
+    async fn without_lease<C: Routed>(&self, group: &str, call: &C, origin: Origin) -> Outcome<C> {
         if let (Origin::Client, Owner::Other(address)) = (origin, self.owner(group))
             && let Some(served) = self.forward(group, call, address.as_deref()).await
         {
             return served;
         }
-        self.answer_idle_heartbeat(group, call).await
+        call.serve_without_lease(self, group).await
     }
 
     /// `None` if the agent at `address` does not answer, or no longer has the group.
-    async fn forward(&self, group: &str, call: &GroupCall, address: Option<&str>) -> Option<Served> {
+    async fn forward<C: Routed>(&self, group: &str, call: &C, address: Option<&str>) -> Option<Outcome<C>> {
         self.metrics.group_requests_forwarded.inc();
-        let response =
-            self.peers.call(address?, PeerCallKind::Group, format::encode(&(group, call)).into()).await.ok()?;
+        let response = self.peers.call(address?, C::KIND, format::encode(&(group, call)).into()).await.ok()?;
         format::decode(&response).ok().filter(|served| !matches!(served, Err(CoordinatorError::Moved)))
     }
 

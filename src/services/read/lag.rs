@@ -21,20 +21,23 @@ pub struct Lag {
     pub committed: Offset,
     /// From the first offset that it can still read to the partition's end.
     pub unread: Range<Offset>,
-    /// How many of those offsets are in no hole.
+    /// How many of those offsets are in no hole, and not finished by a share group.
     pub records: u64,
     /// Of the oldest unread batch, once [`Reader::find_ages`] has found it.
     pub age: Option<Duration>,
 }
 
 impl Lag {
-    /// In each partition for which the group has committed an offset, by topic id and index.
+    /// In each partition where the group has a committed offset or a start offset, by topic id and index.
     pub fn of<'a>(group: StoredGroup<'a>, ledger: &'a Ledger) -> impl Iterator<Item = Lag> + 'a {
-        group.offsets().filter_map(|(id, committed)| {
-            let (partition, committed) = (ledger.partition(id)?, committed.value.offset);
+        group.positions().filter_map(move |(id, committed)| {
+            let partition = ledger.partition(id)?;
             let unread =
                 committed.max(partition.log_start_offset).min(partition.high_watermark)..partition.high_watermark;
-            let records = ledger.count_records(id, unread.clone());
+            let records = match group.share_partition(id) {
+                Some(row) => ledger.share_lag(id, row),
+                None => ledger.count_records(id, unread.clone()),
+            };
             Some(Lag { partition: id, committed, unread, records, age: (records == 0).then_some(Duration::ZERO) })
         })
     }

@@ -95,6 +95,12 @@ pub fn every_command() -> Vec<Vec<u8>> {
     it.run(PurgeDeletedTopics);
     it.run(JumpV2 { lost_until: NOW + Duration::from_secs(1), reached: vec![(PARTITION, 3)], gap: 4 });
     it.run(CommitAttached { start: 0, batches: vec![(PARTITION, summary)] });
+    let row = SharePartitionRow {
+        start: 1,
+        runs: vec![(2, RecordState::Available { deliveries: 3 }), (4, RecordState::Finished)],
+    };
+    let claim = it.claim("shared");
+    it.run(SaveSharePartitions { claim, partitions: [(PARTITION, Some(row))].into() }).unwrap();
     it.journal
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use uuid::Uuid;
 
+use super::clients::queue::Letters;
 use super::database::Link;
 use super::{Plant, TICK, World};
 use crate::io::metastore::Identity;
@@ -161,6 +162,8 @@ impl World {
         let access = Arc::new(Access::without_rules(journal.clone(), open, metrics.clone()));
         let inline = Arc::new(InlineReader::new(journal.clone(), cluster.clone(), peers.clone(), metrics.clone()));
         let coordinator = Coordinator::new(journal.clone(), cluster.clone(), peers, access, settings, metrics.clone());
+        let (deliveries, dice) = (self.deliveries.clone(), self.dice.clone());
+        coordinator.use_log(Arc::new(Letters { deliveries, dice, plant: self.plant }));
         let agent = Rc::new(Agent { id, journal, inline, coordinator: coordinator.clone(), cluster: cluster.clone() });
         process.agent.replace(Some(agent.clone()));
 

@@ -8,6 +8,7 @@
 mod agents;
 mod clients;
 mod database;
+mod deliveries;
 mod dice;
 mod model;
 mod network;
@@ -21,12 +22,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::task::{coop, yield_now};
 
 use crate::pure::ids::Timestamp;
 use crate::runtime::clock;
 use agents::Fleet;
+use clients::Duty;
 use database::Database;
+use deliveries::Deliveries;
 use dice::Dice;
 use model::Model;
 use tasks::Tasks;
@@ -50,6 +54,19 @@ enum Plant {
     AttachmentsAreShifted,
     SpillIsLost,
     ReadsBesideAppendsAreStale,
+    MembersHaveOneId,
+    FailedAcceptancesCount,
+    FailedLettersCount,
+    FetchesAheadUnderAnotherId,
+}
+
+/// Which clients a run has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Workload {
+    /// Producers, transactions and consumer groups.
+    Streams,
+    /// A producer and a share group.
+    Queue,
 }
 
 struct World {
@@ -59,6 +76,8 @@ struct World {
     tasks: Tasks,
     fleet: Fleet,
     model: RefCell<Model>,
+    /// The model of a share group.
+    deliveries: Arc<Mutex<Deliveries>>,
 }
 
 /// How a run went.
@@ -70,22 +89,25 @@ struct Run {
     tally: dice::Tally,
 }
 
-fn simulate(seed: u64, plant: Option<Plant>) -> Result<Run, String> {
+fn simulate(workload: Workload, seed: u64, plant: Option<Plant>) -> Result<Run, String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     clock::simulate(Some(START));
     let dice = Arc::new(Dice::new(seed));
     let database = Arc::new(Database::new(dice.clone(), plant));
-    let (tasks, fleet, model) = Default::default();
-    let world = Rc::new(World { dice, plant, database, tasks, fleet, model });
-    let outcome = runtime.block_on(coop::unconstrained(world.run()));
+    let (tasks, fleet, model, deliveries) = Default::default();
+    let world = Rc::new(World { dice, plant, database, tasks, fleet, model, deliveries });
+    let outcome = runtime.block_on(coop::unconstrained(world.run(workload)));
     world.tasks.end(|_| true);
     clock::simulate(None);
     outcome.map(|()| Run { fingerprint: world.database.tables().fingerprint, tally: world.dice.tally() })
 }
 
 impl World {
-    async fn run(self: &Rc<Self>) -> Result<(), String> {
-        clients::start(self);
+    async fn run(self: &Rc<Self>, workload: Workload) -> Result<(), String> {
+        match workload {
+            Workload::Streams => clients::start(self),
+            Workload::Queue => clients::queue::start(self),
+        }
         // Some storms outlast the commit deadline.
         let storm = if self.dice.chance(15) { self.dice.within(200..350) } else { self.dice.within(60..140) };
         for _ in 0..storm {
@@ -94,7 +116,7 @@ impl World {
         }
         self.dice.calm();
         self.heal_agents();
-        self.model.borrow_mut().demand_progress();
+        self.model.borrow_mut().demand_progress(Duty::of(workload));
         for _ in 0..CALM_TICKS {
             self.start_agents();
             self.tick().await?;

@@ -83,8 +83,8 @@ impl Model {
         self.violation.clone().map_or(Ok(()), Err)
     }
 
-    pub fn demand_progress(&mut self) {
-        self.laggards = Duty::all().collect();
+    pub fn demand_progress(&mut self, duties: BTreeSet<Duty>) {
+        self.laggards = duties;
     }
 
     pub fn progressed(&mut self, duty: Duty) {

@@ -7,11 +7,12 @@ use std::thread;
 
 use parking_lot::Mutex;
 
+use super::Workload::{self, Queue, Streams};
 use super::dice::Tally;
 use super::{Plant, Run, simulate};
 
 /// Also notices a panic in one of the runtime's tasks, which ends only that task.
-fn simulate_watchfully(seed: u64) -> Result<Run, String> {
+fn simulate_watchfully(workload: Workload, seed: u64) -> Result<Run, String> {
     thread_local!(static HAS_PANICKED: Cell<bool> = const { Cell::new(false) });
     static WATCH: Once = Once::new();
     WATCH.call_once(|| {
@@ -21,13 +22,13 @@ fn simulate_watchfully(seed: u64) -> Result<Run, String> {
             usual(panic);
         }));
     });
-    let outcome = catch_unwind(|| simulate(seed, None)).ok();
+    let outcome = catch_unwind(|| simulate(workload, seed, None)).ok();
     let has_panicked = HAS_PANICKED.take();
     outcome.filter(|_| !has_panicked).unwrap_or(Err("something panicked".into()))
 }
 
 /// `VIRGA_SEEDS`, which is `N` or `FIRST..END`, names others.
-fn check(usual: Range<u64>) -> Tally {
+fn check(workload: Workload, usual: Range<u64>) -> Tally {
     let seeds = std::env::var("VIRGA_SEEDS").map_or(usual, |text| {
         let number = |text: &str| text.parse::<u64>().expect("VIRGA_SEEDS is N or FIRST..END");
         text.split_once("..")
@@ -39,7 +40,7 @@ fn check(usual: Range<u64>) -> Tally {
             && seed < seeds.end
             && failures.lock().len() < 10
         {
-            match simulate_watchfully(seed) {
+            match simulate_watchfully(workload, seed) {
                 Ok(run) => {
                     run.tally.into_iter().for_each(|(name, count)| *tally.lock().entry(name).or_default() += count)
                 }
@@ -58,7 +59,7 @@ fn check(usual: Range<u64>) -> Tally {
 
 #[test]
 fn storms_break_no_promise() {
-    let tally = check(0..200);
+    let tally = check(Streams, 0..200);
     if std::env::var_os("VIRGA_SEEDS").is_none() {
         for event in [
             "transactions committed",
@@ -86,11 +87,22 @@ fn storms_break_no_promise() {
 }
 
 #[test]
-fn a_seed_replays_exactly() {
-    for seed in 0..10 {
-        assert_eq!(simulate(seed, None), thread::spawn(move || simulate(seed, None)).join().unwrap());
+fn a_queue_breaks_no_promise_in_storms() {
+    let tally = check(Queue, 0..60);
+    let of_records = ["records accepted", "records delivered again", "dead letters", "dead letters refused"];
+    for event in of_records.into_iter().chain(["acknowledgements refused", "members stalled", "kills", "freezes"]) {
+        let is_enough = tally.get(event) >= Some(&10) || std::env::var_os("VIRGA_SEEDS").is_some();
+        assert!(is_enough, "too few {event} to show anything");
     }
-    assert_ne!(simulate(0, None), simulate(1, None));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for (workload, seed) in (0..10).map(|seed| (Streams, seed)).chain((0..4).map(|seed| (Queue, seed))) {
+        let elsewhere = thread::spawn(move || simulate(workload, seed, None));
+        assert_eq!(simulate(workload, seed, None), elsewhere.join().unwrap());
+    }
+    assert_ne!(simulate(Streams, 0, None), simulate(Streams, 1, None));
 }
 
 #[test]
@@ -108,16 +120,30 @@ fn planted_faults_are_found() {
         (Plant::SpillIsLost, "not in the bucket"),
         (Plant::ReadsBesideAppendsAreStale, "not shown"),
     ] {
-        let found = (0..200).find(|seed| simulate(*seed, Some(plant)).is_err_and(|found| found.contains(complaint)));
-        println!("{plant:?}: seed {found:?}");
-        assert!(found.is_some(), "{plant:?} went unnoticed");
+        assert_found(Streams, plant, complaint);
     }
+}
+
+#[test]
+fn planted_faults_of_a_queue_are_found() {
+    assert_found(Queue, Plant::MembersHaveOneId, "held by two");
+    assert_found(Queue, Plant::FailedAcceptancesCount, "delivered again");
+    assert_found(Queue, Plant::FailedLettersCount, "is lost");
+    assert_found(Queue, Plant::FetchesAheadUnderAnotherId, "taken along");
+}
+
+fn assert_found(workload: Workload, plant: Plant, complaint: &str) {
+    let is_found = |seed: &u64| simulate(workload, *seed, Some(plant)).is_err_and(|found| found.contains(complaint));
+    let found = (0..200).find(is_found);
+    println!("{plant:?}: seed {found:?}");
+    assert!(found.is_some(), "{plant:?} went unnoticed");
 }
 
 mod long {
     #[test]
     #[ignore = "slow; run tests/run --long"]
     fn ten_thousand_storms_break_no_promise() {
-        super::check(0..10_000);
+        super::check(super::Streams, 0..10_000);
+        super::check(super::Queue, 0..2_000);
     }
 }

@@ -43,6 +43,8 @@ func main() {
 		client.(franz).relay(words[0], words[1], words[2], words[3], words[4])
 	case "rate":
 		client.(franz).rate(words[0], words[1], must(strconv.Atoi(words[2])), words[3] == "singly", words[4:])
+	case "share":
+		client.(franz).share(words[0], words[1], words[2], must(strconv.Atoi(words[3])), words[4] == "explicit")
 	case "flood":
 		client.(flooder).flood(words[0], words[1])
 	case "survey":

@@ -33,6 +33,13 @@ final class Driver {
                 var producer = new KafkaProducer<>(settings(args[1], args, 5), bytes, bytes);
                 Rate.run(producer, args[2], Integer.parseInt(args[3]), args[4].equals("singly"));
             }
+            case "share" ->
+                Share.run(
+                        settings(args[1], args, 6),
+                        args[2],
+                        args[3],
+                        Integer.parseInt(args[4]),
+                        args[5].equals("explicit"));
             case "survey" -> Survey.run(settings(args[1], args, 4), args[2], args[3]);
             case "workload" -> new Workload(args[1], args[2]).start();
             case "consume" -> consume();

@@ -10,7 +10,15 @@ from pathlib import Path
 import commands
 import lines
 import workload
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    AcknowledgeType,
+    Consumer,
+    KafkaException,
+    Producer,
+    ShareConsumer,
+    TopicPartition,
+)
 
 
 def produce(broker, topic, *settings):
@@ -110,6 +118,26 @@ def member(name, leaving, broker, group, topic, *settings):
     consumer.close()
 
 
+def share(broker, group, topic, count, mode):
+    explicit = {"share.acknowledgement.mode": "explicit"} if mode == "explicit" else {}
+    consumer = ShareConsumer({"bootstrap.servers": broker, "group.id": group} | explicit)
+    consumer.subscribe([topic])
+    left = int(count)
+    while left > 0:
+        for message in consumer.poll(1):
+            if message.error():
+                raise KafkaException(message.error())
+            value, deliveries = message.value().decode(), message.delivery_count()
+            lines.say(value, deliveries)
+            left -= 1
+            if explicit:
+                verdicts = {("reject", 1): AcknowledgeType.REJECT, ("release", 1): AcknowledgeType.RELEASE}
+                consumer.acknowledge(message, verdicts.get((value, deliveries), AcknowledgeType.ACCEPT))
+    for failure in filter(None, consumer.commit_sync().values()):
+        raise failure
+    consumer.close()
+
+
 def configure(broker, settings):
     return {"bootstrap.servers": broker} | dict(setting.split("=", 1) for setting in settings)
 
@@ -122,4 +150,4 @@ def show(message):
 
 
 if __name__ == "__main__":
-    commands.main(member, produce=produce, read=read, relay=relay, rate=rate, workload=workload.start)
+    commands.main(member, produce=produce, read=read, relay=relay, rate=rate, share=share, workload=workload.start)

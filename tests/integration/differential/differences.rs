@@ -18,7 +18,7 @@ const NOT_DEFAULTS: &str = "one broker|an unknown default|a default without mean
 pub const DIFFERENCES: &[Difference] = &[
     Difference {
         what: "Only the APIs and versions in the table above are advertised.",
-        why: "The requests are those of Kafka 4.1. Clients fall back to the newest version that both sides know.",
+        why: "The requests are those of Kafka 4.1, and for share groups of 4.4. Clients fall back to the newest version that both sides know.",
         seen: &[
             ["ApiVersions", "*", "api_keys[*]", "present", "absent"],
             ["ApiVersions", "*", "api_keys[*].max_version", "*", "*"],
@@ -44,6 +44,8 @@ pub const DIFFERENCES: &[Difference] = &[
             ["Fetch", "a future leader epoch", "*.error_code", "UnknownLeaderEpoch", "None"],
             ["ListOffsets", "*", "*.leader_epoch", "0", "-1"],
             ["ListOffsets", "a future leader epoch", "*.error_code", "UnknownLeaderEpoch", "None"],
+            ["ShareFetch", "*", "*.records[*].leader_epoch", "0", "-1"],
+            ["DescribeShareGroupOffsets", "*", "*.leader_epoch", "0", "-1"],
         ],
     },
     Difference {
@@ -173,12 +175,10 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
-        what: "Groups, loggers and client metrics have no configs.",
-        why: "An agent's flags set the timeouts of groups and the log level. Clients' metrics are not collected.",
+        what: "Loggers and client metrics have no configs.",
+        why: "An agent's flags set the log level. Clients' metrics are not collected.",
         seen: &[
-            ["DescribeConfigs", "a group|the loggers|client metrics", "*.configs[*]", "present", "absent"],
-            ["AlterConfigs", "a group", "*.error_code", "None", "InvalidRequest"],
-            ["IncrementalAlterConfigs", "a group", "*.error_code", "None", "InvalidRequest"],
+            ["DescribeConfigs", "the loggers|client metrics", "*.configs[*]", "present", "absent"],
             ["ListConfigResources", "loggers", "config_resources[1]", "present", "absent"],
         ],
     },
@@ -221,6 +221,31 @@ pub const DIFFERENCES: &[Difference] = &[
         what: "A member that repeats a heartbeat whose reply was lost is sent its assignment again.",
         why: "The lost reply may have held it.",
         seen: &[["ConsumerGroupHeartbeat", "a lost reply", "assignment", "null", "present"]],
+    },
+    Difference {
+        what: "A group has no `streams.*` configs.",
+        why: "They are for the Streams rebalance protocol.",
+        seen: &[["DescribeConfigs", "a group*", "*.configs[streams.*]", "present", "absent"]],
+    },
+    Difference {
+        what: "A member of a share group gets its partitions with its first heartbeat, and so at a lower epoch.",
+        why: "The start offsets are saved along with the member. Kafka sets them up in the background.",
+        seen: &[
+            ["ShareGroupHeartbeat", "the first member", "assignment.topic_partitions[*]", "absent", "present"],
+            ["ShareGroupHeartbeat", "*", "member_epoch", "*", "*"],
+            ["ShareGroupDescribe", "*", "*_epoch", "*", "*"],
+        ],
+    },
+    Difference {
+        what: "A share group has a start offset in a partition from its first assignment on.",
+        why: "Kafka chooses it at the first fetch, so with `latest` it skips the records that are written in between.",
+        seen: &[["DescribeShareGroupOffsets", "all", "*.start_offset|*.lag", "-1", "0|1"]],
+    },
+    Difference {
+        what: "Acknowledging a record before a share group's start offset is `INVALID_RECORD_STATE`, unless the record \
+               has been deleted.",
+        why: "The member did not hold it. Kafka reports success, though another member may have processed the record.",
+        seen: &[["ShareAcknowledge", "before the start offset", "*.error_code", "None", "InvalidRecordState"]],
     },
     Difference {
         what: "A producer that fences an open transaction gets its epoch at once, not `CONCURRENT_TRANSACTIONS`.",

@@ -45,7 +45,7 @@ const MADE_UP: &[(&str, &str)] = &[
     ("topic_id", "topic"),
 ];
 /// The fields that are meant for people.
-const WORDING: &[&str] = &["error_message", "batch_index_error_message", "documentation"];
+const WORDING: &[&str] = &["error_message", "acknowledge_error_message", "batch_index_error_message", "documentation"];
 const BLANKS: &[&str] = &["", "-1", "null", "00000000-0000-0000-0000-000000000000"];
 
 /// When the suite began. Scripts date their records before it, so a later time was read from a broker's clock.

@@ -13,6 +13,7 @@ mod neighbour;
 mod node;
 mod plan;
 mod probes;
+mod queue;
 mod report;
 mod run;
 mod watcher;

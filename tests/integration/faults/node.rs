@@ -35,7 +35,7 @@ impl Node {
         cluster: &Cluster,
         databases: &Databases,
         grace: &str,
-        inline_budget: &str,
+        [inline_budget, zone]: [&str; 2],
         log: PathBuf,
     ) -> Self {
         let (kafka, peer, machine) = (free_address(), free_address(), Machine::new());
@@ -55,7 +55,7 @@ impl Node {
             .flag("--advertise", clients.address)
             .flag("--peer-listen", peer)
             .flag("--peer-advertise", peers.address)
-            .flag("--zone", "a")
+            .flag("--zone", zone)
             .flag("--spread-clients", true)
             .flag("--low-latency-budget", inline_budget)
             .flag("--memory", "64MiB")

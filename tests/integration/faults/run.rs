@@ -43,6 +43,14 @@ pub struct Run {
 /// The folder of the history and the logs, which stays if the test fails.
 pub struct Evidence(pub PathBuf);
 
+impl Evidence {
+    pub fn new() -> Evidence {
+        let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(unique("faults"));
+        fs::create_dir_all(&folder).unwrap();
+        Evidence(folder)
+    }
+}
+
 impl Drop for Evidence {
     fn drop(&mut self) {
         if std::thread::panicking() {
@@ -65,8 +73,7 @@ impl Run {
     }
 
     fn with_grace(grace: &str) -> Self {
-        let folder = Evidence(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(unique("faults")));
-        fs::create_dir_all(&folder.0).unwrap();
+        let folder = Evidence::new();
         let (history, world) = (Arc::new(History::create(&folder.0)), World::start(&folder.0, grace));
         create_topics(&mut world.nodes[0].agent().client());
         let mut load = Load::start(&world.addresses(), &history);
@@ -96,15 +103,8 @@ impl Run {
     }
 
     pub fn play(&mut self, round: &Round) {
-        for blow in &round.blows {
-            self.history.say("run", format_args!("note {blow:?}"));
-            self.world.strike(blow);
-            *self.faults.entry(blow.fault).or_default() += 1;
-            sleep(blow.pause);
-        }
-        sleep(round.hold);
-        round.blows.iter().for_each(|blow| self.world.lift(blow, &self.history));
-        self.world.revive(&self.history);
+        round.blows.iter().for_each(|blow| *self.faults.entry(blow.fault).or_default() += 1);
+        self.world.play(round, &self.history);
         self.world.nodes.iter().for_each(|node| self.neighbour.watch(node.agent()));
         self.history.say("run", "note healed");
         sleep(round.rest);

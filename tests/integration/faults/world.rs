@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use super::databases::Databases;
 use super::history::History;
 use super::node::Node;
-use super::plan::{Blow, Fault, LINKS, Link};
+use super::plan::{Blow, Fault, LINKS, Link, Round};
 use crate::support::{Cluster, Proxy};
 
 pub const AGENTS: usize = 3;
@@ -36,10 +36,21 @@ pub struct World {
 impl World {
     /// The agents' logs go into `folder`. They delete an unused object after `grace`.
     pub fn start(folder: &Path, grace: &str) -> Self {
+        Self::in_zones(folder, grace, ["a"; AGENTS])
+    }
+
+    pub fn in_zones(folder: &Path, grace: &str, zones: [&str; AGENTS]) -> Self {
         let databases = Databases::new();
         let cluster = Cluster::on(databases.primary().clone());
         let mut nodes = std::array::from_fn(|it| {
-            Node::new(it, &cluster, &databases, grace, INLINE_BUDGETS[it], folder.join(format!("agent-{it}.log")))
+            Node::new(
+                it,
+                &cluster,
+                &databases,
+                grace,
+                [INLINE_BUDGETS[it], zones[it]],
+                folder.join(format!("agent-{it}.log")),
+            )
         });
         nodes.iter_mut().for_each(Node::start);
         let (lost_commit_replies, truncated_replies) = Default::default();
@@ -53,6 +64,26 @@ impl World {
 
     pub fn addresses(&self) -> [SocketAddr; AGENTS] {
         self.nodes.each_ref().map(Node::address)
+    }
+
+    /// Strikes a round's blows, holds them, and heals everything.
+    pub fn play(&mut self, round: &Round, history: &History) {
+        for blow in &round.blows {
+            history.say("run", format_args!("note {blow:?}"));
+            self.strike(blow);
+            sleep(blow.pause);
+        }
+        sleep(round.hold);
+        round.blows.iter().for_each(|blow| self.lift(blow, history));
+        self.revive(history);
+    }
+
+    /// Makes the database silently ignore some writes.
+    pub fn ignore(&self, writes: &str, condition: &str) {
+        self.databases.primary().sql(&format!(
+            "CREATE FUNCTION public.ignore() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+            CREATE TRIGGER ignore BEFORE {writes} FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION public.ignore()"
+        ));
     }
 
     pub fn strike(&mut self, blow: &Blow) {

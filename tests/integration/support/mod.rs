@@ -17,6 +17,8 @@ mod kafka;
 pub mod login;
 pub mod message;
 mod mock;
+#[path = "../../../src/server/kafka/wire/newer.rs"]
+pub mod newer;
 mod pipelining;
 mod postgres;
 mod process;

@@ -1,13 +1,14 @@
 //! `virga group`.
 
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use reqwest::Method;
 
 use super::answer::Answer;
 use super::api::Api;
-use super::moment;
 use super::output::{Cell, Output, facts, or_dash, table};
-use crate::server::http::api_types::{self, Group, GroupDetails, GroupTopics, Move, Offsets, Target};
+use super::topic::{config_changes, config_table};
+use super::{moment, pair};
+use crate::server::http::api_types::{self, Group, GroupConfigs, GroupDetails, GroupTopics, Move, Offsets, Target};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -18,6 +19,19 @@ pub enum Verb {
     },
     /// Show a group's members, and its offsets and lag in each partition
     Describe { group: String },
+    /// Show the configs of a group, which need not exist yet
+    Configs { group: String },
+    /// Change the configs of a group, which need not exist yet
+    #[command(group = ArgGroup::new("changes").required(true).multiple(true))]
+    Configure {
+        group: String,
+        /// A config by its Kafka name, such as share.auto.offset.reset=earliest
+        #[arg(long, group = "changes", value_name = "NAME=VALUE", value_parser = pair)]
+        set: Vec<(String, String)>,
+        /// A config that goes back to its default
+        #[arg(long, group = "changes", value_name = "NAME")]
+        unset: Vec<String>,
+    },
     /// Move the offsets of a group that has no members
     Reset(Reset),
     /// Delete a group that has no members, and its offsets
@@ -61,6 +75,13 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
         Verb::List { search } => output.show(&api.list("groups", search.as_deref()).await?, list),
         Verb::Describe { group } => output.show(&api.get(&["groups", group], &[]).await?, describe),
+        Verb::Configs { group } => output
+            .show(&api.get(&["groups", group, "configs"], &[]).await?, |it: GroupConfigs| {
+                vec![config_table(it.configs)]
+            }),
+        Verb::Configure { group, set, unset } => {
+            api.change(Method::PATCH, &["groups", group, "configs"], config_changes(set, unset)).await
+        }
         Verb::Reset(Reset { group, to, topic, partition, dry_run }) => {
             let body = api_types::Reset { to: *to, topic: topic.clone(), partition: *partition, dry_run: *dry_run };
             let answer: Offsets<Answer<Vec<Move>>> = api.send(Method::POST, &["groups", group, "reset"], body).await?;
@@ -101,7 +122,7 @@ fn describe(group: Group<GroupDetails>) -> Vec<String> {
         [
             ("topic", Cell::text(&it.place.topic)),
             ("partition", Cell::count(it.place.partition)),
-            ("committed", Cell::count(it.committed)),
+            (if group.protocol == "share" { "start" } else { "committed" }, Cell::count(it.committed)),
             ("end", Cell::count(it.end)),
             ("lag records", Cell::count(it.lag_records)),
             ("lag seconds", Cell::seconds(it.lag_seconds)),

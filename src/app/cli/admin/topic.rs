@@ -6,7 +6,7 @@ use reqwest::Method;
 use super::api::Api;
 use super::output::{Cell, Output, facts, or_dash, table};
 use super::pair;
-use crate::server::http::api_types::{ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
+use crate::server::http::api_types::{Config, ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -64,9 +64,7 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
             api.change(Method::POST, &["topics"], body).await
         }
         Verb::Configure { topic, set, unset } => {
-            let set = set.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
-            let body: ConfigChanges = unset.iter().map(|name| (name.clone(), None)).chain(set).collect();
-            api.change(Method::PATCH, &["topics", topic, "configs"], body).await
+            api.change(Method::PATCH, &["topics", topic, "configs"], config_changes(set, unset)).await
         }
         Verb::Grow { topic, partitions } => {
             api.change(Method::PUT, &["topics", topic, "partitions"], Growth { count: *partitions }).await
@@ -101,8 +99,17 @@ fn describe(TopicDetails { id, size, configs }: TopicDetails, all: bool) -> Vec<
             ("bytes", Cell::bytes(it.bytes)),
         ]
     });
-    let configs = table(configs.into_iter().flatten().filter(|config| all || config.source != "default"), |it| {
-        [("name", Cell::text(it.name)), ("value", Cell::text(or_dash(it.value))), ("source", Cell::text(it.source))]
-    });
+    let configs = config_table(configs.into_iter().flatten().filter(|config| all || config.source != "default"));
     vec![summary, partitions, configs]
+}
+
+pub fn config_table(configs: impl IntoIterator<Item = Config>) -> String {
+    table(configs, |it| {
+        [("name", Cell::text(it.name)), ("value", Cell::text(or_dash(it.value))), ("source", Cell::text(it.source))]
+    })
+}
+
+pub fn config_changes(set: &[(String, String)], unset: &[String]) -> ConfigChanges {
+    let set = set.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+    unset.iter().map(|name| (name.clone(), None)).chain(set).collect()
 }

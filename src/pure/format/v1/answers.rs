@@ -43,7 +43,7 @@ pub enum CoordinatorError {
 pub enum GroupError {
     #[error("The group does not exist.")]
     NotFound,
-    #[error("The group is a classic group, not a consumer group.")]
+    #[error("The group is not a consumer group, but a classic group or a share group.")]
     NotAConsumerGroup,
     #[error("The classic group cannot become a consumer group: {0}.")]
     CannotUpgrade(String),

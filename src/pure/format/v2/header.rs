@@ -46,7 +46,7 @@ pub struct Parameters {
     /// The memory of transactional ids and open transactions. From half of the limit, new ids are refused, which leaves
     /// room for the transactions of existing ids.
     pub max_transaction_bytes: usize,
-    /// The memory of all topics' configs. Agents check this limit before they append, and applying does not, so it can
+    /// The memory of all topics' and groups' configs. Agents check this limit before they append, and applying does not, so it can
     /// be enforced without changing what a format 1 command does.
     pub max_config_bytes: usize,
     /// The size of the entries that are overdue for a checkpoint. From half of the limit, writes are slowed down. At

@@ -6,7 +6,9 @@ pub mod header;
 pub mod holes;
 pub mod limits;
 pub mod removals;
+pub mod share_calls;
+pub mod shares;
 
 super::layouts! {
-    V2: copies::Copies, removals::DeletedTopic, holes::Holes
+    V2: copies::Copies, removals::DeletedTopic, holes::Holes, shares::SharePartitionRow
 }

@@ -20,7 +20,7 @@ impl ConsumerGroup {
     /// Meanwhile members keep to the old targets, in which a newcomer has nothing.
     pub fn puts_off_assigning(&self, step: &Step) -> bool {
         self.members.len() > limits::SMALL_GROUP_MEMBERS
-            && self.target_checked_at.is_some_and(|checked| step.now.since(checked) < limits::ASSIGNMENT_INTERVAL)
+            && self.target_checked_at.is_some_and(|checked| step.now.since(checked) < step.settings.assignment_interval)
     }
 
     /// Costs nothing unless the group or the catalog has changed.

@@ -56,7 +56,8 @@ impl Ledger {
     /// The memory that all groups count as, with their members and offsets.
     pub fn group_bytes(&self) -> usize {
         let tables = &self.tables;
-        tables.groups.bytes() + tables.members.bytes() + tables.offsets.bytes() + tables.pending_offsets.bytes()
+        let offsets = tables.offsets.bytes() + tables.pending_offsets.bytes() + tables.share_partitions.bytes();
+        tables.groups.bytes() + tables.members.bytes() + offsets
     }
 
     pub(super) fn claimed(&self, claim: &Claim) -> Result<StoredGroup<'_>, GroupRefusal> {
@@ -85,6 +86,7 @@ impl Ledger {
         let shared = |id: GroupId| tables.groups.get_key_value(&id).map(|(id, _)| id.clone());
         tables.members.share_keys(|(id, member)| Some((shared(id)?, member)))?;
         tables.offsets.share_keys(|(id, partition)| Some((shared(id)?, partition)))?;
+        tables.share_partitions.share_keys(|(id, partition)| Some((shared(id)?, partition)))?;
         tables.pending_offsets.share_keys(|(id, partition)| Some((shared(id)?, partition)))
     }
 }
@@ -182,6 +184,7 @@ impl Apply<Ledger> for DeleteGroup {
         let id = self.claim.group;
         remove_all(&mut ledger.tables.offsets, &id);
         remove_all(&mut ledger.tables.pending_offsets, &id);
+        remove_all(&mut ledger.tables.share_partitions, &id);
         ledger.tables.groups.remove(&id);
         Ok(())
     }

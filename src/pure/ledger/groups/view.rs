@@ -1,4 +1,4 @@
-//! Reading one group, whose parts lie in four tables.
+//! Reading one group, whose parts lie in several tables.
 
 use std::ops::Deref;
 
@@ -6,9 +6,10 @@ use bytes::Bytes;
 
 use super::partitions_of;
 use crate::pure::format::v1::rows::GroupRow;
+use crate::pure::format::{GroupKind, decode_front};
 use crate::pure::group::{MemberId, Snapshot, Summary};
-use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{Claim, CommittedOffset, GroupId, Ledger};
+use crate::pure::ids::{Offset, PartitionId};
+use crate::pure::ledger::{Claim, CommittedOffset, GroupId, Ledger, SharePartitionRow};
 
 /// A group as the ledger has it. Its own row's fields are reached through `Deref`.
 #[derive(Clone, Copy)]
@@ -37,6 +38,15 @@ impl<'a> StoredGroup<'a> {
 
     pub fn summary(self) -> Summary {
         Summary::of(&self.head)
+    }
+
+    pub fn is_share_group(self) -> bool {
+        decode_front::<GroupKind>(&self.head).is_ok_and(|(kind, _)| kind == GroupKind::Share)
+    }
+
+    /// Whether it has only been claimed, and so can still become a group of any kind.
+    pub fn is_unused(self) -> bool {
+        self.head.is_empty() && self.offsets().next().is_none()
     }
 
     pub fn snapshot(self) -> Snapshot {
@@ -72,9 +82,24 @@ impl<'a> StoredGroup<'a> {
         self.ledger.tables.pending_offsets.get(&(self.id.clone(), partition)).is_some()
     }
 
-    /// Whether the group has committed offsets, or pending offsets in an open transaction.
+    pub fn share_partition(self, partition: PartitionId) -> Option<&'a SharePartitionRow> {
+        self.ledger.tables.share_partitions.get(&(self.id.clone(), partition))
+    }
+
+    /// A share group's state, in the order of its partitions. That of a deleted topic is left out.
+    pub fn share_partitions(self) -> impl Iterator<Item = (PartitionId, &'a SharePartitionRow)> {
+        self.ledger.share_partitions(self.id)
+    }
+
+    /// Where the group is in each partition: its committed offset, or for a share group its start offset.
+    pub fn positions(self) -> impl Iterator<Item = (PartitionId, Offset)> {
+        let committed = self.offsets().map(|(id, committed)| (id, committed.value.offset));
+        committed.chain(self.share_partitions().map(|(id, row)| (id, row.start)))
+    }
+
+    /// Whether the group has committed offsets, start offsets, or pending offsets in an open transaction.
     pub fn has_offsets(self) -> bool {
-        self.offsets().next().is_some()
+        self.positions().next().is_some()
             || self.ledger.tables.pending_offsets.range(partitions_of(self.id)).next().is_some()
     }
 }

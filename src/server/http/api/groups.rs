@@ -1,12 +1,13 @@
 //! `/groups`.
 
 use super::listing::Listing;
-use super::types::{Committed, Group, GroupDetails, GroupTopics, Member, Page};
-use super::{Answer, ApiCall, DONE, Done};
+use super::types::{Committed, ConfigChanges, Group, GroupConfigs, GroupDetails, GroupTopics, Member, Page};
+use super::{Answer, ApiCall, DONE, Done, topics};
 use crate::pure::acl::{Operation, Resource};
+use crate::pure::config::GroupConfig;
 use crate::pure::group::{Participant, Summary};
 use crate::pure::ledger::Ledger;
-use crate::pure::limits::API_GROUP_TOPICS;
+use crate::pure::limits::{API_GROUP_TOPICS, API_SMALL_BODY};
 use crate::services::read::lag::Lag;
 
 fn group<T>(name: String, summary: &Summary, lags: &[Lag], more: T) -> Group<T> {
@@ -82,6 +83,21 @@ pub async fn describe(call: ApiCall) -> Answer {
     let members = participants.into_iter().map(member).collect();
     drop(ledger);
     call.answer(&group(call.name.clone(), &summary, &lags, GroupDetails { members, offsets }))
+}
+
+/// A group has configs whether or not it exists.
+pub async fn configs(call: ApiCall) -> Answer {
+    call.require(Operation::DescribeConfigs, Resource::Group(&call.name))?;
+    call.catch_up().await?;
+    let configs =
+        GroupConfig::of(&call.broker.journal.ledger(), &call.name, &call.broker.coordinator.settings).describe();
+    call.answer(&GroupConfigs { configs: configs.into_iter().map(topics::config).collect() })
+}
+
+pub async fn configure(mut call: ApiCall) -> Done {
+    let configs: ConfigChanges = call.json(API_SMALL_BODY).await?;
+    call.local().configure_group(&call.name, configs.into_iter().collect()).await?;
+    DONE
 }
 
 pub async fn delete(call: ApiCall) -> Done {

@@ -48,6 +48,7 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/groups", get(groups::list))
         .route("/virga/v1/groups/{name}", get(groups::describe).delete(groups::delete))
         .route("/virga/v1/groups/{name}/reset", post(reset::reset))
+        .route("/virga/v1/groups/{name}/configs", get(groups::configs).patch(groups::configure))
         .route("/virga/v1/transactions", get(transactions::list))
         .route("/virga/v1/users", get(users::list))
         .route("/virga/v1/users/{name}", put(users::set).delete(users::delete))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::types::{Move, Offsets, Reset, Target};
 use super::{Answer, ApiCall, ApiError};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::group::GroupError;
+use crate::pure::group::{GroupError, GroupKind};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::limits::API_SMALL_BODY;
 use crate::server::kafka::local::Declined;
@@ -21,8 +21,9 @@ pub async fn reset(mut call: ApiCall) -> Answer {
         return Err(ApiError::invalid("a partition needs its topic"));
     }
     call.require(Operation::Read, Resource::Group(&call.name))?;
+    let mut is_share_group = false;
     match call.broker.coordinator.overview(&call.name).await {
-        Ok((_, members)) if members.is_empty() => {}
+        Ok((summary, members)) if members.is_empty() => is_share_group = summary.kind == GroupKind::Share,
         Ok(_) => return Err(Declined::has_members().into()),
         // A group's offsets may be set before its first consumer has started.
         Err(coordinator::CoordinatorError::Group(GroupError::NotFound)) if reset.topic.is_some() => {
@@ -52,8 +53,11 @@ pub async fn reset(mut call: ApiCall) -> Answer {
     let moves = Vec::from_iter(moves.into_iter().map(|(it, _)| it));
     // The answer is made first. It fails if there is no memory for it, and then nothing must have changed.
     let answer = call.answer(&Offsets { offsets: &moves })?;
-    if !reset.dry_run && changes_anything(&call, &moves) {
-        let offsets = Vec::from_iter(moves.iter().map(|it| (it.topic.as_str(), it.partition, it.offset)));
+    let offsets = Vec::from_iter(moves.iter().map(|it| (it.topic.as_str(), it.partition, it.offset)));
+    if !reset.dry_run && is_share_group {
+        // Even a start offset that stays where it is forgets which later records were finished.
+        local.set_start_offsets(&call.name, &offsets).await?;
+    } else if !reset.dry_run && changes_anything(&call, &moves) {
         local.set_offsets(&call.name, &offsets).await?;
         audit::changed(&call.caller, "reset a group's offsets", &call.name);
     }
@@ -84,13 +88,15 @@ fn moves(call: &ApiCall, reset: &Reset) -> Result<Vec<Bounded>, ApiError> {
             let topic = ledger.topic_named(name).ok_or_else(|| ApiError::missing("topic"))?;
             topic.partition_ids().filter(|id| reset.partition.is_none_or(|index| index == id.index)).collect()
         }
-        None => group.into_iter().flat_map(|group| group.offsets()).map(|(id, _)| id).collect(),
+        None => group.into_iter().flat_map(|group| group.positions()).map(|(id, _)| id).collect(),
     };
     let mut moves = Vec::new();
     for id in ids {
         let Some((topic, partition)) = call.topic_of(id, &ledger).zip(ledger.partition(id)) else { continue };
         call.require(Operation::Read, Resource::Topic(&topic.name))?;
-        let previous = group.and_then(|group| Some(group.offset(id)?.value.offset));
+        let previous = group.and_then(|group| {
+            group.offset(id).map(|it| it.value.offset).or_else(|| Some(group.share_partition(id)?.start))
+        });
         let bounds = partition.log_start_offset..partition.high_watermark;
         moves.push((Move { topic: topic.name.clone(), partition: id.index, previous, offset: bounds.end }, bounds));
     }

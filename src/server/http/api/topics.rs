@@ -50,9 +50,10 @@ pub async fn describe(call: ApiCall) -> Answer {
     })
 }
 
-fn config(Described { name, value, source, read_only, .. }: Described) -> Config {
+pub fn config(Described { name, value, source, read_only, .. }: Described) -> Config {
     let source = match source {
         Source::Topic => "topic",
+        Source::Group => "group",
         Source::Cluster | Source::Settings => "cluster",
         Source::Default => "default",
     };

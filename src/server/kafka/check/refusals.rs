@@ -27,6 +27,7 @@ use kafka_protocol::messages::*;
 
 use super::Refuse;
 use crate::server::kafka::refusal::Refusal;
+use crate::server::kafka::wire::newer;
 
 macro_rules! at_the_top {
     (code: $($plain:ty),*; code_and_message: $($explained:ty),*;) => {
@@ -46,7 +47,24 @@ macro_rules! at_the_top {
 at_the_top! {
     code: HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, AddOffsetsToTxnRequest,
         EndTxnRequest, ListConfigResourcesRequest, DescribeLogDirsRequest, AddPartitionsToTxnRequest;
-    code_and_message: ConsumerGroupHeartbeatRequest, DescribeAclsRequest, UpdateFeaturesRequest;
+    code_and_message: ConsumerGroupHeartbeatRequest, DescribeAclsRequest, UpdateFeaturesRequest,
+        ShareGroupHeartbeatRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest;
+}
+
+impl Refuse for newer::ShareFetchRequest {
+    fn refuse(&self, refusal: &Refusal, _: i16) -> Self::Response {
+        newer::ShareFetchResponse { error_code: refusal.code(), error_message: refusal.message(), ..Default::default() }
+    }
+}
+
+impl Refuse for newer::ShareAcknowledgeRequest {
+    fn refuse(&self, refusal: &Refusal, _: i16) -> Self::Response {
+        newer::ShareAcknowledgeResponse {
+            error_code: refusal.code(),
+            error_message: refusal.message(),
+            ..Default::default()
+        }
+    }
 }
 
 impl Refuse for DescribeUserScramCredentialsRequest {

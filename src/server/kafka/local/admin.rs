@@ -1,5 +1,8 @@
 //! Changes to topics, groups and users.
 
+use kafka_protocol::messages::alter_share_group_offsets_request::{
+    AlterShareGroupOffsetsRequestPartition, AlterShareGroupOffsetsRequestTopic,
+};
 use kafka_protocol::messages::alter_user_scram_credentials_request::{
     ScramCredentialDeletion, ScramCredentialUpsertion,
 };
@@ -13,7 +16,7 @@ use kafka_protocol::messages::*;
 use super::{Declined, Local, Reason};
 use crate::pure::config::{Configs, Operation};
 use crate::pure::ids::Offset;
-use crate::server::kafka::admin::configs::resource::TOPIC;
+use crate::server::kafka::admin::configs::resource::{GROUP, TOPIC};
 use crate::server::kafka::admin::users::MECHANISMS;
 use crate::server::kafka::topics::wire_name;
 use crate::services::login::{ITERATIONS, usual_salt};
@@ -47,19 +50,27 @@ impl Local {
         response.results.iter().try_for_each(|it| Declined::unless_zero(it.error_code, it.error_message.as_ref()))
     }
 
-    /// A config without a value is unset.
     pub async fn configure_topic(&mut self, name: &str, configs: Vec<(String, Option<String>)>) -> Done {
+        self.configure(TOPIC, name, configs).await
+    }
+
+    pub async fn configure_group(&mut self, name: &str, configs: Vec<(String, Option<String>)>) -> Done {
+        self.configure(GROUP, name, configs).await
+    }
+
+    /// A config without a value is unset.
+    async fn configure(&mut self, kind: i8, name: &str, configs: Vec<(String, Option<String>)>) -> Done {
         let config = |(name, value): (String, Option<String>)| {
             AlterableConfig::default()
                 .with_name(name.into())
                 .with_config_operation(if value.is_some() { Operation::Set } else { Operation::Delete } as i8)
                 .with_value(value.map(Into::into))
         };
-        let topic = AlterConfigsResource::default()
-            .with_resource_type(TOPIC)
+        let resource = AlterConfigsResource::default()
+            .with_resource_type(kind)
             .with_resource_name(wire_name(name).0)
             .with_configs(configs.into_iter().map(config).collect());
-        let response = self.ask(1, IncrementalAlterConfigsRequest::default().with_resources(vec![topic])).await?;
+        let response = self.ask(1, IncrementalAlterConfigsRequest::default().with_resources(vec![resource])).await?;
         response.responses.iter().try_for_each(|it| Declined::unless_zero(it.error_code, it.error_message.as_ref()))
     }
 
@@ -82,6 +93,24 @@ impl Local {
             .with_topics(topics.collect());
         let response = self.ask(9, request).await?;
         let mut partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
+        partitions.try_for_each(|it| Declined::unless_zero(it.error_code, None))
+    }
+
+    /// The same for a share group.
+    pub async fn set_start_offsets(&mut self, group: &str, offsets: &[(&str, i32, Offset)]) -> Done {
+        let partition = |(_, index, offset): &(&str, i32, Offset)| {
+            AlterShareGroupOffsetsRequestPartition::default().with_partition_index(*index).with_start_offset(*offset)
+        };
+        let topics = offsets.chunk_by(|a, b| a.0 == b.0).map(|run| {
+            let topic = AlterShareGroupOffsetsRequestTopic::default().with_topic_name(wire_name(run[0].0));
+            topic.with_partitions(run.iter().map(partition).collect())
+        });
+        let request = AlterShareGroupOffsetsRequest::default()
+            .with_group_id(GroupId(group.to_owned().into()))
+            .with_topics(topics.collect());
+        let response = self.ask(0, request).await?;
+        Declined::unless_zero(response.error_code, response.error_message.as_ref())?;
+        let mut partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
         partitions.try_for_each(|it| Declined::unless_zero(it.error_code, None))
     }
 

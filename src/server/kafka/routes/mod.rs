@@ -8,6 +8,7 @@ use kafka_protocol::protocol::{Message, Request, VersionRange};
 
 use super::check::{anyone, cluster, each_item, group, transaction, transaction_and_group, whole};
 use super::disconnect::IfAbandoned::{MayRun, MustNotRun, Runs};
+use super::wire::newer::{DescribeShareGroupOffsetsRequest, ShareAcknowledgeRequest, ShareFetchRequest};
 use super::{groups, init_producer_id, transactions};
 use crate::pure::acl::Operation::*;
 use crate::pure::acl::Resource;
@@ -31,7 +32,7 @@ macro_rules! route {
     };
 }
 
-/// The versions are those of Kafka 4.1. They are written out, so that a newer protocol library advertises nothing new:
+/// The versions are those of Kafka 4.1, and for share groups of 4.4. They are written out, so that a newer protocol library advertises nothing new:
 /// a version is added here once its handler does what that version promises.
 pub static ROUTES: &[Route] = &[
     route!(ProduceRequest, 3..=13, Runs, Bounded, each_item()),
@@ -51,6 +52,13 @@ pub static ROUTES: &[Route] = &[
     route!(OffsetDeleteRequest, 0..=0, MustNotRun, Bounded, group(Delete, |it| &it.group_id)),
     route!(ConsumerGroupHeartbeatRequest, 0..=1, Runs, Bounded, group(Read, |it| &it.group_id)),
     route!(ConsumerGroupDescribeRequest, 0..=1, MayRun, Large, each_item()),
+    route!(ShareGroupHeartbeatRequest, 1..=1, Runs, Bounded, group(Read, |it| &it.group_id)),
+    route!(ShareGroupDescribeRequest, 1..=1, MayRun, Large, each_item()),
+    route!(ShareFetchRequest, 1..=2, Runs, Bounded, group(Read, |it| it.group_id.as_deref().unwrap_or_default())),
+    route!(ShareAcknowledgeRequest, 1..=2, Runs, Bounded, group(Read, |it| it.group_id.as_deref().unwrap_or_default())),
+    route!(DescribeShareGroupOffsetsRequest, 0..=1, MayRun, Large, each_item()),
+    route!(AlterShareGroupOffsetsRequest, 0..=0, MustNotRun, Bounded, group(Read, |it| &it.group_id)),
+    route!(DeleteShareGroupOffsetsRequest, 0..=0, MustNotRun, Bounded, group(Delete, |it| &it.group_id)),
     route!(ApiVersionsRequest, 0..=4, MayRun, Bounded, anyone()),
     route!(CreateTopicsRequest, 2..=7, MayRun, Bounded, each_item()),
     route!(DeleteTopicsRequest, 1..=6, MustNotRun, Bounded, each_item()),

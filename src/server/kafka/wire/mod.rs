@@ -2,6 +2,7 @@
 
 mod decode;
 mod frame;
+pub mod newer;
 mod response;
 pub mod transport;
 

@@ -48,6 +48,7 @@ impl Coordinator {
         let retention = self.settings.offsets_retention;
         let needs_a_look = |group: StoredGroup<'_>| {
             group.has_members()
+                || group.share_partitions().any(|(_, row)| row.owes_dead_letters())
                 || (!group.has_offsets() && is_abandoned(group, retention, now))
                 || !expired(group, &BTreeSet::new(), retention, now).is_empty()
         };

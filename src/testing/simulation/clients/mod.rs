@@ -2,18 +2,20 @@
 
 mod member;
 mod processor;
+pub mod queue;
 mod writers;
 
+use std::collections::BTreeSet;
 use std::future::ready;
 use std::ops::Range;
 use std::rc::Rc;
 
 use uuid::Uuid;
 
-use super::World;
 use super::model::ToolCommit;
 use super::network::{Arrival, PATIENCE, To};
 use super::view::View;
+use super::{Workload, World};
 use crate::pure::format::Version;
 use crate::pure::group::Committer;
 use crate::pure::group::testing::{ORDERS, caller};
@@ -38,12 +40,17 @@ pub enum Duty {
     CommitOffset,
     Process(i32),
     Read,
+    /// A share group finishes with all that was written.
+    Work,
 }
 
 impl Duty {
-    pub fn all() -> impl Iterator<Item = Duty> {
+    pub fn of(workload: Workload) -> BTreeSet<Duty> {
         let others = [Duty::WritePlainly, Duty::WriteIdempotently, Duty::CommitOffset, Duty::Read];
-        (0..INPUTS).map(Duty::Process).chain(others)
+        match workload {
+            Workload::Streams => (0..INPUTS).map(Duty::Process).chain(others).collect(),
+            Workload::Queue => [Duty::WritePlainly, Duty::Work].into(),
+        }
     }
 }
 

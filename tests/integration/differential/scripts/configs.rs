@@ -58,6 +58,13 @@ pub fn describe_configs(s: &mut Stage) {
     ] {
         s.ask(case, &describe(kind, name));
     }
+    let group = s.name("configured");
+    s.client.configure_group(
+        &group,
+        &[("share.delivery.count.limit", "7"), ("share.auto.offset.reset", "by_duration:PT1H")],
+    );
+    s.settle();
+    ask!(s, "a group with configs", describe(GROUP, &group), { include_synonyms: true });
     ask!(s, "synonyms", describe(TOPIC, &topic.name), {
         include_synonyms: true, include_documentation: s.version >= 3
     });
@@ -70,7 +77,7 @@ pub fn describe_configs(s: &mut Stage) {
 }
 
 /// What both ways of altering refuse, as the case, the resource, and a config with its value.
-fn refusals(s: &Stage, topic: &Topic) -> [(&'static str, i8, String, &'static str, &'static str); 14] {
+fn refusals(s: &Stage, topic: &Topic) -> [(&'static str, i8, String, &'static str, &'static str); 19] {
     [
         ("a typo", TOPIC, topic.name.clone(), "retention.sm", "1"),
         ("a wrong type", TOPIC, topic.name.clone(), "retention.ms", "soon"),
@@ -86,6 +93,11 @@ fn refusals(s: &Stage, topic: &Topic) -> [(&'static str, i8, String, &'static st
         ("one broker", BROKER, "1".into(), HARMLESS, "1"),
         ("another broker", BROKER, "77".into(), HARMLESS, "1"),
         ("a group", GROUP, s.name("group"), "consumer.session.timeout.ms", "50000"),
+        ("a typo for a group", GROUP, s.name("group"), "share.auto.offset.rest", "earliest"),
+        ("out of a group's range", GROUP, s.name("group"), "share.record.lock.duration.ms", "14999"),
+        ("a bad duration", GROUP, s.name("group"), "share.auto.offset.reset", "by_duration:1h"),
+        ("an internal dead-letter topic", GROUP, s.name("group"), "errors.deadletterqueue.topic.name", "__letters"),
+        ("a group without a name", GROUP, String::new(), "share.isolation.level", "read_committed"),
     ]
 }
 

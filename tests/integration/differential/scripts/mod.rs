@@ -21,6 +21,7 @@ mod offsets;
 mod produce;
 mod quotas;
 mod replicas;
+mod shares;
 mod teller;
 mod topics;
 mod transactions;
@@ -88,6 +89,13 @@ scripts! {
     LeaveGroup: classic::leave_group,
     ConsumerGroupHeartbeat: consumer::consumer_group_heartbeat,
     ConsumerGroupDescribe: consumer::consumer_group_describe,
+    ShareGroupHeartbeat: shares::share_group_heartbeat,
+    ShareGroupDescribe: shares::share_group_describe,
+    ShareFetch: shares::share_fetch,
+    ShareAcknowledge: shares::share_acknowledge,
+    DescribeShareGroupOffsets: shares::describe_share_group_offsets,
+    AlterShareGroupOffsets: shares::alter_share_group_offsets,
+    DeleteShareGroupOffsets: shares::delete_share_group_offsets,
     OffsetCommit: committed::offset_commit,
     OffsetFetch: committed::offset_fetch,
     OffsetDelete: committed::offset_delete,

@@ -9,14 +9,6 @@ use crate::faults::run::Run;
 use crate::support::{PATIENCE, eventually};
 use crate::transactions::await_checkpoint;
 
-/// Makes the database silently ignore some writes.
-fn ignore(run: &Run, writes: &str, condition: &str) {
-    run.world.databases.primary().sql(&format!(
-        "CREATE FUNCTION public.ignore() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-        CREATE TRIGGER ignore BEFORE {writes} FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION public.ignore()"
-    ));
-}
-
 #[track_caller]
 fn assert_finds(run: Run, expected: &[Kind]) {
     let report = run.finish();
@@ -27,7 +19,7 @@ fn assert_finds(run: Run, expected: &[Kind]) {
 #[ignore = "needs the clients, PostgreSQL, MinIO and libfaketime; run tests/run --long"]
 fn checkpoints_that_forget_aborts_are_caught() {
     let mut run = Run::start();
-    ignore(&run, "INSERT ON virga.aborted", "true");
+    run.world.ignore("INSERT ON virga.aborted", "true");
     // Relays abort before every third commit or so.
     let begun = || run.history.since(0).matches(" begin\n").count();
     let before = begun();
@@ -42,7 +34,7 @@ fn checkpoints_that_forget_aborts_are_caught() {
 fn checkpoints_that_forget_group_offsets_are_caught() {
     const GROUP_OFFSET_ROW: u8 = 8;
     let mut run = Run::start();
-    ignore(&run, "INSERT ON virga.state", &format!("get_byte(NEW.key, 0) = {GROUP_OFFSET_ROW}"));
+    run.world.ignore("INSERT ON virga.state", &format!("get_byte(NEW.key, 0) = {GROUP_OFFSET_ROW}"));
     run.demand_progress();
     run.stop_clients();
     await_checkpoint(&run.world.cluster());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use super::{Config, Place};
 use crate::pure::ids::Offset;
 
 /// `More` is [`GroupTopics`] in a list, and [`GroupDetails`] for one group.
@@ -29,6 +29,11 @@ pub struct GroupDetails {
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct GroupConfigs {
+    pub configs: Vec<Config>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Member {
     pub id: String,
     pub instance_id: Option<String>,
@@ -41,6 +46,7 @@ pub struct Member {
 pub struct Committed {
     #[serde(flatten)]
     pub place: Place,
+    /// For a share group, its start offset.
     pub committed: Offset,
     pub end: Offset,
     pub lag_records: u64,

@@ -5,7 +5,8 @@ use kafka_protocol::ResponseError::{InvalidRequest, RequestTimedOut};
 
 use super::resource::{self, Resource};
 use crate::pure::acl::Operation;
-use crate::pure::config::{self, Alteration, Configs, InvalidConfig, TopicConfig};
+use crate::pure::config::{self, Alteration, Configs, GroupConfig, InvalidConfig, TopicConfig};
+use crate::pure::group::Settings;
 use crate::pure::ledger::{DocumentKey, Ledger, SetDocument};
 use crate::pure::limits::COMMIT_DEADLINE;
 use crate::server::kafka::check::denied;
@@ -13,6 +14,7 @@ use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::{repeats, topics};
 use crate::services::access::audit;
+use crate::services::journal::Undecided;
 
 /// What a request asks of one resource.
 pub struct Change<'a> {
@@ -47,7 +49,7 @@ impl Change<'_> {
         // If another change of the same configs comes first, the ledger refuses this one. It is then planned again on
         // top of the other.
         while call.arrived.elapsed() < COMMIT_DEADLINE {
-            let command = self.plan(&resource, &journal.ledger())?;
+            let command = self.plan(&resource, &journal.ledger(), &call.broker.coordinator.settings)?;
             // MirrorMaker and operators of Kubernetes set the same configs again and again.
             if validate_only || journal.ledger().is_unchanged_by(&command) {
                 return Ok(());
@@ -62,7 +64,7 @@ impl Change<'_> {
         Err(Refusal::new(RequestTimedOut, "others kept changing the same configs"))
     }
 
-    fn plan(&self, resource: &Resource<'_>, ledger: &Ledger) -> Result<SetDocument, Refusal> {
+    fn plan(&self, resource: &Resource<'_>, ledger: &Ledger, settings: &Settings) -> Result<SetDocument, Refusal> {
         let alterations = self.alterations.as_ref().map_err(Clone::clone)?;
         let none = Configs::new();
         let base = |key| if self.replaces_all { &none } else { ledger.document(&key) };
@@ -74,6 +76,11 @@ impl Change<'_> {
                 let id = topics::find_valid(ledger, name)?.id;
                 let config = TopicConfig { topic: base(DocumentKey::TopicConfig(id)), ..TopicConfig::of(ledger, id) };
                 (DocumentKey::TopicConfig(id), config.altered(alterations)?)
+            }
+            Resource::Group(name) => {
+                let key = DocumentKey::GroupConfig((*name).to_owned());
+                ledger.format().admits(&key).map_err(Undecided::from)?;
+                (key.clone(), GroupConfig { group: base(key), settings }.altered(alterations)?)
             }
             Resource::Cluster => {
                 (DocumentKey::ClusterConfig, config::altered_cluster(base(DocumentKey::ClusterConfig), alterations)?)

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use super::resource::{self, Resource};
 use super::settings;
 use crate::pure::acl::Operation;
-use crate::pure::config::{self, BrokerConfig, Described, Synonym, TopicConfig};
+use crate::pure::config::{self, BrokerConfig, Described, GroupConfig, Synonym, TopicConfig};
 use crate::pure::ledger::DocumentKey;
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
@@ -44,6 +44,7 @@ fn describe(call: &Call<'_>, wanted: &DescribeConfigsResource) -> Result<Vec<Des
     let cluster = ledger.document(&DocumentKey::ClusterConfig);
     Ok(match Resource::parse(wanted.resource_type, &wanted.resource_name, call.node())? {
         Resource::Topic(name) => TopicConfig::of(&ledger, topics::find_valid(&ledger, name)?.id).describe(),
+        Resource::Group(name) => GroupConfig::of(&ledger, name, &call.broker.coordinator.settings).describe(),
         Resource::Cluster => config::describe_cluster(cluster),
         Resource::ThisBroker => BrokerConfig { settings: &settings::of(call), cluster }.describe(),
         Resource::Bare(_) => Vec::new(),

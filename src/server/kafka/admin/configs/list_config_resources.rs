@@ -1,10 +1,11 @@
-//! ListConfigResources, v0–1. Only topics and brokers have configs.
+//! ListConfigResources, v0–1. A group is listed once it has configs of its own.
 
 use kafka_protocol::ResponseError::{RequestTimedOut, UnsupportedVersion};
 use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 
-use super::resource::{ALL_TYPES, BROKER, CLIENT_METRICS, TOPIC};
+use super::resource::{ALL_TYPES, BROKER, CLIENT_METRICS, GROUP, TOPIC};
+use crate::pure::ledger::DocumentKey;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::view::ClusterView;
 
@@ -29,6 +30,14 @@ impl Serve for ListConfigResourcesRequest {
         if types.contains(&TOPIC) {
             let ledger = call.broker.journal.ledger();
             response.config_resources.extend(ledger.topics().map(|topic| resource(TOPIC, topic.name.clone())));
+        }
+        if types.contains(&GROUP) {
+            let ledger = call.broker.journal.ledger();
+            let documents = ledger.documents_from(&DocumentKey::GroupConfig(String::new()));
+            response.config_resources.extend(documents.map_while(|(key, _)| match key {
+                DocumentKey::GroupConfig(group) => Some(resource(GROUP, group.clone())),
+                _ => None,
+            }));
         }
         response
     }

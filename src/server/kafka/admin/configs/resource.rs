@@ -4,6 +4,7 @@ use kafka_protocol::ResponseError::InvalidRequest;
 
 use crate::pure::acl;
 use crate::pure::ids::NodeId;
+use crate::pure::limits::GROUP_NAME_BYTES;
 use crate::server::kafka::refusal::Refusal;
 
 pub const TOPIC: i8 = 2;
@@ -15,6 +16,7 @@ pub const ALL_TYPES: [i8; 5] = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GR
 
 pub enum Resource<'a> {
     Topic(&'a str),
+    Group(&'a str),
     /// The defaults of all brokers.
     Cluster,
     ThisBroker,
@@ -48,7 +50,8 @@ impl Resource<'_> {
             CLIENT_METRICS | GROUP if name.is_empty() => Err(Refusal::new(InvalidRequest, "the resource needs a name")),
             BROKER_LOGGER => Ok(Resource::Bare("loggers have no configs in Virga")),
             CLIENT_METRICS => Ok(Resource::Bare("client metrics have no configs in Virga")),
-            GROUP => Ok(Resource::Bare("groups have no configs in Virga: the agents' --group-* flags apply to all")),
+            GROUP if name.len() > GROUP_NAME_BYTES => Err(Refusal::new(InvalidRequest, "the group id is too long")),
+            GROUP => Ok(Resource::Group(name)),
             _ => Err(unknown(kind)),
         }
     }

@@ -9,15 +9,16 @@ import { LAG_COLUMNS } from "./groups.js";
 
 /** @type {import("../view.js").Page} */
 export function group(left, name) {
-  /** @type {import("../table.js").Column<Committed>[]} */
-  const columns = [
+  /** @type {(position: string) => import("../table.js").Column<Committed>[]} */
+  const columns = (position) => [
     { title: "Topic", value: (it) => it.topic, cell: (it) => link(path`#/topics/${it.topic}`, it.topic) },
     { title: "Partition", numeric: true, value: (it) => it.partition },
-    { title: "Committed", numeric: true, value: (it) => it.committed },
+    { title: position, numeric: true, value: (it) => it.committed },
     { title: "End", numeric: true, value: (it) => it.end },
     ...LAG_COLUMNS,
   ];
-  const offsets = table("Offsets", "It has committed no offsets.", columns);
+  const offsets = table("Offsets", "It has committed no offsets.", columns("Committed"));
+  const startOffsets = table("Offsets", "It has not started on any partition.", columns("Start"));
   /** @type {(rows: Member[]) => HTMLElement} */
   const members = table("Members", "It has no members.", [
     {
@@ -43,7 +44,7 @@ export function group(left, name) {
         "Lag in time": duration(group.lag_seconds),
       }),
       h("h2", {}, "Offsets"),
-      offsets(group.offsets),
+      (group.protocol === "share" ? startOffsets : offsets)(group.offsets),
       h("h2", {}, "Members"),
       members(group.members),
     ];
