@@ -125,16 +125,16 @@ fn an_agent_hands_out_only_so_many_member_ids() {
 }
 
 #[test]
-fn a_config_of_one_group_is_refused_with_advice() {
+fn a_group_config_out_of_bounds_is_refused_with_the_bounds() {
     let dev = Dev::new();
     let agent = dev.start();
     let config =
-        AlterableConfig::default().with_name(text("consumer.session.timeout.ms")).with_value(Some(text("50000")));
+        AlterableConfig::default().with_name(text("consumer.session.timeout.ms")).with_value(Some(text("60001")));
     let group = AlterConfigsResource::default().with_resource_type(32).with_resource_name(text("g"));
     let request = IncrementalAlterConfigsRequest::default().with_resources(vec![group.with_configs(vec![config])]);
     let refusal = agent.client().call(1, &request).responses.remove(0);
-    assert_eq!(outcome(refusal.error_code), Err(ResponseError::InvalidRequest));
-    assert!(refusal.error_message.unwrap().contains("--group-"));
+    assert_eq!(outcome(refusal.error_code), Err(ResponseError::InvalidConfig));
+    assert!(refusal.error_message.unwrap().contains("from 45000 to 60000"));
 }
 
 #[test]

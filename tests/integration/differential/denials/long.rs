@@ -17,6 +17,8 @@ const LOGINS: [ApiKey; 2] = [ApiKey::SaslHandshake, ApiKey::SaslAuthenticate];
 const EXCUSED: &[Pattern] = &[
     // Kafka reads a batch's header before it looks at permissions.
     ["Produce", "magic 3|a length below the header's", "*.error_code", "CorruptMessage", "TopicAuthorizationFailed"],
+    // Kafka refuses a null group id before it looks at permissions.
+    ["ShareFetch|ShareAcknowledge", "no group id", "error_code", "InvalidRequest", "GroupAuthorizationFailed"],
     // The session is the super user's, and belongs to its connection.
     ["Fetch", "*", "error_code", "None|InvalidFetchSessionEpoch", "FetchSessionIdNotFound"],
     // Kafka fails while it words this denial, and closes the connection.
