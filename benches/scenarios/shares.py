@@ -94,7 +94,9 @@ def fill(broker: Broker, arguments: argparse.Namespace) -> None:
     tool("TopicCommand", *server, "--create", "--topic", TOPIC, "--partitions", arguments.partitions)
     size = ("--num-records", arguments.records, "--record-size", arguments.record_size, "--throughput", -1)
     batching = ("--command-property", "batch.size=65536", "linger.ms=20", "enable.idempotence=false")
-    tool("ProducerPerformance", *server, "--topic", TOPIC, *size, *batching, "max.in.flight.requests.per.connection=100")
+    tool(
+        "ProducerPerformance", *server, "--topic", TOPIC, *size, *batching, "max.in.flight.requests.per.connection=100"
+    )
 
 
 def drain(broker: Broker, group: str, arguments: argparse.Namespace, *more: str) -> Round:
@@ -108,7 +110,9 @@ def drain(broker: Broker, group: str, arguments: argparse.Namespace, *more: str)
         output = tool("ShareConsumerPerformance", *server, *load, *more)
     if "WARNING" in output:
         sys.exit(output)
-    measured = Round(rate_of(samples, arguments.records), (sum(map(cpu_seconds, billed)) - cpu) * 1e6 / arguments.records)
+    measured = Round(
+        rate_of(samples, arguments.records), (sum(map(cpu_seconds, billed)) - cpu) * 1e6 / arguments.records
+    )
     if before is None:
         return measured
     counted = metrics(broker) - before
