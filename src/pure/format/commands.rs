@@ -9,6 +9,7 @@ use super::v1::outcomes::*;
 use super::v2::attachments::CommitAttached;
 use super::v2::holes::JumpV2;
 use super::v2::limits::{LimitRefusal, SetLimit};
+use super::v2::registry::EditRegistryV2;
 use super::v2::removals::*;
 use super::v2::shares::SaveSharePartitions;
 use super::{GroupKind, Since, Version, decode_front};
@@ -111,6 +112,7 @@ commands! {
     JumpV2 -> (), since V2;
     CommitAttached -> Vec<BatchOutcome>, since V2;
     SaveSharePartitions -> Result<(), GroupRefusal>, since V2;
+    EditRegistryV2 -> Result<(), RegistryRefusal>, since V2;
 }
 
 impl Since for Command {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::v1::ids::TopicId;
 use super::v1::rows::RegistryKey;
+use super::v2::registry::RegistryKeyV2;
 use super::{Since, Version};
 
 macro_rules! growing {
@@ -69,6 +70,7 @@ growing! {
         Registry(RegistryKey) since V1,
         /// The configs of the group with this id, whether or not it exists.
         GroupConfig(String) since V2,
+        RegistryV2(RegistryKeyV2) since V2,
     }
 }
 

@@ -66,6 +66,7 @@ pub use crate::pure::format::v2::copies::{Copies, Holder};
 pub use crate::pure::format::v2::header::Parameters;
 pub use crate::pure::format::v2::holes::JumpV2;
 pub use crate::pure::format::v2::limits::*;
+pub use crate::pure::format::v2::registry::*;
 pub use crate::pure::format::v2::removals::*;
 pub use crate::pure::format::v2::shares::{RecordState, SaveSharePartitions, SharePartitionRow};
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};

@@ -1,6 +1,8 @@
 //! The schema registry's documents. They refer to each other, so one command changes several at once.
 
-use super::{DocumentKey, EditRegistry, Ledger, RegistryKey, RegistryRefusal, RegistryRevision};
+use super::{
+    DocumentKey, EditRegistry, EditRegistryV2, Fields, Ledger, RegistryKey, RegistryRefusal, RegistryRevision,
+};
 use crate::pure::format::Apply;
 
 const HEAD: DocumentKey = DocumentKey::Registry(RegistryKey::Head);
@@ -19,13 +21,23 @@ impl Apply<Ledger> for EditRegistry {
         if self.issues.is_some_and(|id| id > ledger.greatest_schema_id()) {
             return Err(RegistryRefusal::TooSoon);
         }
-        for (key, fields) in self.documents {
-            match fields {
-                Some(fields) => ledger.put_document(DocumentKey::Registry(key), fields),
-                None => ledger.remove_document(DocumentKey::Registry(key)),
-            }
-        }
+        self.documents.into_iter().for_each(|(key, fields)| write(ledger, DocumentKey::Registry(key), fields));
         ledger.put_document(HEAD, self.head);
         Ok(())
+    }
+}
+
+impl Apply<Ledger> for EditRegistryV2 {
+    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        self.edit.apply(ledger)?;
+        self.documents.into_iter().for_each(|(key, fields)| write(ledger, DocumentKey::RegistryV2(key), fields));
+        Ok(())
+    }
+}
+
+fn write(ledger: &mut Ledger, key: DocumentKey, fields: Option<Fields>) {
+    match fields {
+        Some(fields) => ledger.put_document(key, fields),
+        None => ledger.remove_document(key),
     }
 }

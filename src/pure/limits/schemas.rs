@@ -8,6 +8,8 @@ use super::{KIB, MIB};
 pub const SCHEMA_BYTES: usize = MIB;
 /// A request holds a schema as a JSON string, in which every quote takes two bytes.
 pub const REGISTRY_REQUEST_BYTES: usize = 2 * SCHEMA_BYTES;
+/// A schema's metadata and rule set together, or a config, as JSON. They are parsed while the ledger is locked.
+pub const CONTRACT_BYTES: usize = 128 * KIB;
 /// One answer that lists schemas with their texts.
 pub const REGISTRY_LIST_BYTES: usize = 16 * MIB;
 /// Memory for large requests to the registry while they are served, and for long lists until they are sent.
@@ -58,6 +60,8 @@ pub const JSON_EXPLANATION_STEPS: usize = 100_000;
 /// Different schema ids in one batch. Each record's id is compared with all those seen so far. Real batches have one or
 /// two.
 pub const BATCH_SCHEMA_IDS: usize = 256;
+/// What is read of a header that names a schema: a GUID, and the message indexes of Protobuf's deepest nesting.
+pub const SCHEMA_HEADER_BYTES: usize = 256;
 /// A key or value that is decoded. As a tree, JSON takes many times its size.
 pub const PAYLOAD_BYTES: usize = 4 * MIB;
 /// Protobuf's own limit. JSON's parser has one of 127.
@@ -65,3 +69,15 @@ pub const PAYLOAD_DEPTH: usize = 100;
 /// Checking payloads may take this many steps for each byte of the request, on top of `SCHEMA_STEPS`. That is enough
 /// for batches that compress a hundredfold.
 pub const PAYLOAD_STEPS_PER_BYTE: usize = 200;
+/// The versions that are asked of another registry at a time. Confluent's gives no more.
+pub const SOURCE_REGISTRY_PAGE: usize = 1000;
+/// One answer of another registry. If a page is larger, fewer versions are asked for.
+pub const SOURCE_REGISTRY_ANSWER_BYTES: usize = 32 * MIB;
+/// One request to another registry, with its answer.
+pub const SOURCE_REGISTRY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Requests to another registry at a time.
+pub const SOURCE_REGISTRY_REQUESTS: usize = 8;
+/// Configs take a request for each subject, so a copy that follows another registry reads them only this often.
+pub const SOURCE_CONFIG_INTERVAL: Duration = Duration::from_secs(60);
+/// How much of another registry goes into one journal entry, which is applied under the ledger's lock.
+pub const REGISTRY_COPY_BYTES: usize = MIB;

@@ -4,6 +4,7 @@ use super::decompress::{self, DecompressError, Input};
 use super::header::{Codec, Header};
 use super::{Inspect, Invalid, Part};
 use crate::pure::ids::Timestamp;
+use crate::pure::limits::SCHEMA_HEADER_BYTES;
 
 /// What the broker needs to know of a record.
 #[derive(Clone, Copy)]
@@ -71,13 +72,12 @@ impl<I: Input> Fields<'_, I> {
         // Consumers also let this sum wrap on overflow, so this is the timestamp that they will see.
         let timestamp = Timestamp(base.0.wrapping_add(self.varlong()?));
         let offset_delta = self.varint()?;
-        let has_key = self.show_nullable(index, Part::Key, inspect)?;
-        self.show_nullable(index, Part::Value, inspect)?;
+        let has_key = self.show_part(Part::Key, inspect)?;
+        self.show_part(Part::Value, inspect)?;
         for _ in 0..self.size("its header count is negative")? {
-            let key_length = self.size("a header has no key")?;
-            self.skip(key_length)?;
-            self.skip_nullable()?;
+            self.show_header(inspect)?;
         }
+        inspect.end_record(index);
         match self.left {
             0 => Ok(Record { bytes, offset_delta, timestamp, has_key }),
             _ => Err(Fault::Malformed("its fields end before its length does")),
@@ -85,21 +85,45 @@ impl<I: Input> Fields<'_, I> {
     }
 
     /// Like `skip_nullable`, and shows `inspect` as much as it wants.
-    fn show_nullable(&mut self, index: u32, part: Part, inspect: &mut impl Inspect) -> Result<bool, Fault> {
-        let wanted = inspect.wants(part);
-        if wanted == 0 {
-            return self.skip_nullable();
+    fn show_part(&mut self, part: Part, inspect: &mut impl Inspect) -> Result<bool, Fault> {
+        match inspect.wants(part) {
+            0 => self.skip_nullable(),
+            wanted => self.show_nullable(wanted, |start, length| inspect.see(part, start, length)),
         }
+    }
+
+    /// Steps over a header, and shows it to `inspect` if it names the schema of a part that is wanted.
+    fn show_header(&mut self, inspect: &mut impl Inspect) -> Result<(), Fault> {
+        let length = self.size("a header has no key")?;
+        let may_be = |part: &Part| inspect.wants(*part) > 0 && part.schema_header().len() == length;
+        let mut found = [Part::Key, Part::Value].into_iter().find(may_be);
+        match found {
+            Some(part) => self.show(length, length, |key| found.take_if(|_| key != part.schema_header().as_bytes()))?,
+            None => self.skip(length)?,
+        }
+        let Some(part) = found else { return self.skip_nullable().map(drop) };
+        if !self.show_nullable(SCHEMA_HEADER_BYTES, |start, _| inspect.see_schema_header(part, Some(start)))? {
+            inspect.see_schema_header(part, None);
+        }
+        Ok(())
+    }
+
+    /// Like `skip_nullable`, and gives `see` the first `wanted` bytes and the whole length.
+    fn show_nullable(&mut self, wanted: usize, see: impl FnOnce(&[u8], usize)) -> Result<bool, Fault> {
         let Ok(length) = usize::try_from(self.varint()?) else { return Ok(false) };
-        let shown = wanted.min(length);
+        self.show(length, wanted.min(length), |start| see(start, length)).map(|()| true)
+    }
+
+    /// Steps over `length` bytes, and gives `see` the first `shown` of them in one piece.
+    fn show<T>(&mut self, length: usize, shown: usize, see: impl FnOnce(&[u8]) -> T) -> Result<(), Fault> {
         if let Some(start) = self.input.peek().map_err(Fault::Input)?.get(..shown) {
-            inspect.see(index, part, start, length);
-            return self.skip(length).map(|()| true);
+            see(start);
+            return self.skip(length);
         }
         let mut start = Vec::new();
         self.pass(shown, |piece| start.extend_from_slice(piece))?;
-        inspect.see(index, part, &start, length);
-        self.skip(length - shown).map(|()| true)
+        see(&start);
+        self.skip(length - shown)
     }
 
     /// Steps over a key or a value, and says whether there was one.

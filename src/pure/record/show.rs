@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::Part;
 use super::run::{Damaged, Stored};
 use super::scan::Fault;
 use super::stream::Record;
@@ -29,6 +30,15 @@ pub struct Shown {
     pub value: Option<Field>,
     pub headers: Vec<(Field, Option<Field>)>,
     pub omitted_headers: usize,
+}
+
+impl Shown {
+    /// The key or the value, and the header that names its schema, if there is one. Of several, the last counts.
+    pub fn part(&self, part: Part) -> Option<(&Field, Option<&Field>)> {
+        let field = if part == Part::Key { &self.key } else { &self.value };
+        let header = self.headers.iter().rfind(|(name, _)| name.start == part.schema_header());
+        Some((field.as_ref()?, header.and_then(|(_, value)| value.as_ref())))
+    }
 }
 
 impl Field {

@@ -4,12 +4,15 @@
 
 mod avro;
 mod comparison;
+mod contract;
 mod effort;
+mod frame;
 mod json;
 mod json_text;
 mod level;
 mod protobuf;
 mod rendering;
+pub mod subject;
 #[cfg(test)]
 mod tests;
 mod varint;
@@ -18,11 +21,14 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use crate::pure::format::Version;
 use crate::pure::limits::{SCHEMA_BYTES, SCHEMA_REASON_BYTES};
 use rendering::Rendering;
 
 pub use comparison::Break;
+pub use contract::{Contract, Metadata, RuleSet};
 pub use effort::Effort;
+pub use frame::{Frame, Framer, Judge, SchemaName};
 pub use level::Compatibility;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +70,10 @@ pub struct Schema {
     pub text: String,
     /// The normal form: a valid schema text that is the same for all ways of writing this schema.
     pub normal: String,
+    /// What makes it this schema and no other. It is the normal form, except that Protobuf's declarations are not sorted.
+    pub identity: String,
+    /// The first format whose agents can parse it.
+    pub since: Version,
     /// A fault that other registries accept, such as an Avro default of the wrong type. Such a schema may be imported,
     /// so that a migration works, but not newly registered.
     pub flaw: Option<Invalid>,
@@ -75,7 +85,7 @@ pub struct Schema {
 enum Model {
     Avro(avro::Types),
     Json(json::Compiled),
-    Protobuf(protobuf::File),
+    Protobuf(protobuf::File, Option<protobuf::Edition>),
 }
 
 impl Schema {
@@ -104,7 +114,7 @@ impl Schema {
         let verdict = match (&self.model, &writer.model) {
             (Model::Avro(reader), Model::Avro(writer)) => avro::reads(reader, writer, effort),
             (Model::Json(reader), Model::Json(writer)) => json::reads(reader, writer, effort),
-            (Model::Protobuf(reader), Model::Protobuf(writer)) => protobuf::reads(reader, writer, effort),
+            (Model::Protobuf(reader, _), Model::Protobuf(writer, _)) => protobuf::reads(reader, writer, effort),
             _ => Err(Break::new("SCHEMA_TYPE_CHANGED", "the schemas are in different formats")),
         };
         if effort.is_spent() { Err(Break::too_complex()) } else { verdict }
@@ -115,7 +125,7 @@ impl Schema {
         let verdict = match &self.model {
             Model::Avro(types) => avro::decode(types, payload, effort),
             Model::Json(compiled) => json::decode(compiled, payload, effort),
-            Model::Protobuf(file) => protobuf::decode(file, payload, effort),
+            Model::Protobuf(file, _) => protobuf::decode(file, payload, effort),
         };
         if effort.is_spent() { Err(Invalid::new("checking it takes too long")) } else { verdict }
     }
@@ -127,13 +137,13 @@ impl Schema {
         match &self.model {
             Model::Avro(types) => avro::render(types, payload, &mut json, effort)?,
             Model::Json(_) => json.raw(&json_text::compact(&String::from_utf8_lossy(payload))).map_err(Invalid::new)?,
-            Model::Protobuf(file) => protobuf::render(file, payload, &mut json, effort)?,
+            Model::Protobuf(file, _) => protobuf::render(file, payload, &mut json, effort)?,
         }
         Ok(json.finish())
     }
 
     /// A Protobuf schema's descriptor, in Base64.
     pub fn serialized(&self) -> Option<String> {
-        if let Model::Protobuf(file) = &self.model { Some(protobuf::serialized(file)) } else { None }
+        if let Model::Protobuf(file, edition) = &self.model { protobuf::serialized(file, *edition) } else { None }
     }
 }

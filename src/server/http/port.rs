@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::registry;
 use crate::io::tls::Demand;
 use crate::pure::limits::{HTTP_LINGER, IDLE_CONNECTION, MAX_HTTP_CONNECTIONS};
 use crate::services::login::Gate;
@@ -61,6 +62,7 @@ async fn answer(mut stream: impl AsyncRead + AsyncWrite + Unpin, visitor: Visito
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(visitor.clone());
+        registry::reroute(&mut request);
         routes.call(request)
     });
     let mut http = http1::Builder::new();

@@ -24,6 +24,7 @@ use crate::pure::ids::{Offset, PartitionId, Timestamp, TransactionVersion};
 use crate::pure::ledger::{Ledger, TransactionRefusal};
 use crate::pure::limits::{MAX_COMPRESSION_RATIO, MIN_DECOMPRESSED_BYTES};
 use crate::pure::record::{self, Codec, Culprit, Invalid, Rules, ValidBatch};
+use crate::pure::schema::Framer;
 use crate::services::clients::{InFlight, Produced};
 use crate::services::registry::Sightings;
 use crate::services::write::{WriteError, WriteResults};
@@ -237,7 +238,7 @@ fn check(
         if !(-1..=1).contains(&acks) {
             return Err(refuse(InvalidRequiredAcks, "acks must be -1, 0 or 1"));
         }
-        let mut sightings = target.validation.map(Sightings::new);
+        let mut sightings = target.validation.map(|validation| Framer::new(Sightings::new(validation)));
         let batch = match &mut sightings {
             Some(sightings) => record::validate_with(records, &target.rules, now, &mut allowance, sightings),
             None => record::validate(records, &target.rules, now, &mut allowance),
@@ -251,7 +252,7 @@ fn check(
         if batch.is_transactional() && transactional_id.is_none() {
             return Err(refuse(TransactionalIdAuthorizationFailed, NO_TRANSACTIONAL_ID));
         }
-        Ok((target, batch.sent_under(transaction_version), sightings))
+        Ok((target, batch.sent_under(transaction_version), sightings.map(|framer| framer.judge)))
     };
 
     let mut checked = Checked { response: ProduceResponse::default(), batches: Vec::new(), sightings: Vec::new() };

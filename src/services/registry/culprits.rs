@@ -6,13 +6,12 @@ use std::collections::BTreeSet;
 
 use tokio::time::Instant;
 
-use super::screen::{FRAME_BYTES, Payloads};
-use super::{Registry, Sightings, unframe};
+use super::screen::Payloads;
+use super::{Registry, Sightings};
 use crate::pure::config::{Check, Validation};
-use crate::pure::ids::SchemaId;
 use crate::pure::limits::{NAMED_RECORDS, PAYLOAD_BYTES, PAYLOAD_STEPS_PER_BYTE};
-use crate::pure::record::{Inspect, Part, ValidBatch};
-use crate::pure::schema::Effort;
+use crate::pure::record::{Part, ValidBatch};
+use crate::pure::schema::{Effort, Frame, Framer, Judge};
 
 impl Registry {
     /// The indexes of records that are certainly bad. Some are missed if checking takes too long, and all if this agent
@@ -25,19 +24,14 @@ impl Registry {
         if self.journal.try_catch_up_to(arrived).await.is_err() {
             return BTreeSet::new();
         }
-        let allowed = [Part::Key, Part::Value].map(|part| {
-            let versions = self.read(|view| view.versions(&format!("{topic}-{part}"), false)).unwrap_or_default();
-            BTreeSet::from_iter(versions.iter().map(|version| version.id))
-        });
         let steps = PAYLOAD_STEPS_PER_BYTE * batch.len();
-        let parser = self.parser.clone();
-        let validation = sightings.validation;
-        let batch = batch.clone();
+        let (parser, validation) = (self.parser.clone(), sightings.validation);
+        let (topic, batch) = (topic.to_owned(), batch.clone());
         let search = move |effort: &mut Effort| {
-            let payloads = Payloads::new(&parser, validation, effort);
-            let mut search = Search { validation, allowed, payloads, found: BTreeSet::new() };
+            let payloads = Payloads::new(&parser, &topic, validation, effort);
+            let mut search = Framer::new(Search { validation, payloads, found: BTreeSet::new() });
             _ = batch.inspect(&mut search);
-            search.found
+            search.judge.found
         };
         self.payload_workers.run(steps, search).await.unwrap_or_default()
     }
@@ -45,29 +39,28 @@ impl Registry {
 
 struct Search<'a> {
     validation: Validation,
-    /// The ids that a key may have, and those that a value may.
-    allowed: [BTreeSet<SchemaId>; 2],
     payloads: Payloads<'a>,
     found: BTreeSet<u32>,
 }
 
-impl Inspect for Search<'_> {
+impl Judge for Search<'_> {
     fn wants(&self, part: Part) -> usize {
         match self.validation.of(part) {
             _ if self.found.len() >= NAMED_RECORDS => 0,
             Check::None => 0,
             Check::Payload if !self.payloads.effort.is_spent() => PAYLOAD_BYTES,
-            _ => FRAME_BYTES,
+            _ => Frame::NAME_BYTES,
         }
     }
 
-    fn see(&mut self, index: u32, part: Part, start: &[u8], length: usize) {
-        let has_good_id = unframe(start).is_some_and(|(id, _)| self.allowed[part as usize].contains(&id));
+    fn judge(&mut self, index: u32, part: Part, frame: Option<Frame<'_>>, length: usize) {
         let decodes = self.wants(part) == PAYLOAD_BYTES;
-        // Decoding also fails when the effort runs out, which says nothing about the record.
-        if !has_good_id
-            || (decodes && self.payloads.check(part, start, length).is_err() && !self.payloads.effort.is_spent())
-        {
+        let is_bad = frame.is_none_or(|frame| {
+            self.payloads.live(part, frame.name).is_err()
+                // Decoding also fails when the effort runs out, which says nothing about the record.
+                || decodes && self.payloads.check(part, &frame, length).is_err() && !self.payloads.effort.is_spent()
+        });
+        if is_bad {
             self.found.insert(index);
         }
     }

@@ -9,15 +9,15 @@ impl Registry {
         self.edit(|view, edit| {
             let version = view.version(subject, which, permanently || which != Which::Latest)?;
             match (version.is_deleted, permanently) {
-                (true, false) => Err(Error::VersionDeleted(version.number)),
-                (false, true) => Err(Error::VersionNotDeleted(version.number)),
+                (true, false) => Err(Error::VersionDeleted(subject.into(), version.number)),
+                (false, true) => Err(Error::VersionNotDeleted(subject.into(), version.number)),
                 _ => delete(view, edit, subject, &[version], permanently).map(|()| version.number),
             }
         })
         .await
     }
 
-    /// Deletes all of a subject's versions, and its compatibility level too.
+    /// Deletes all of a subject's versions, and its config too.
     pub async fn delete_subject(&self, subject: &str, permanently: bool) -> Result<Vec<SchemaVersion>, Error> {
         self.edit(|view, edit| {
             let (deleted, live): (Vec<_>, _) = view.versions(subject, true)?.into_iter().partition(|it| it.is_deleted);
@@ -51,8 +51,8 @@ fn delete(
         !is_doomed && (permanently || !version.is_deleted)
     };
     for &version in doomed {
-        if let Some(by) = view.referrers(subject, version.number, true).find(|id| view.uses(*id).any(stays)) {
-            return Err(Error::Referenced { version: version.number, by });
+        if let Some(by) = view.referrers(subject, version.number, true).find(|key| view.uses(key).any(stays)) {
+            return Err(Error::Referenced { version: version.number, by: by.id });
         }
         if permanently {
             edit.remove_version(subject, version)?;

@@ -1,4 +1,4 @@
-//! Why the registry refuses.
+//! Why the registry refuses. Clients match on the opening words of Confluent's messages, so ours begin alike.
 
 use crate::pure::ids::{SchemaId, SchemaVersion};
 use crate::pure::schema::Invalid;
@@ -14,17 +14,17 @@ pub enum Error {
     NoSchema,
     #[error("Subject '{0}' was soft deleted. Set permanent=true to delete it permanently.")]
     SubjectDeleted(String),
-    #[error("Subject '{0}' must be soft deleted before it is deleted permanently.")]
+    #[error("Subject '{0}' was not deleted first before being permanently deleted.")]
     SubjectNotDeleted(String),
-    #[error("Version {0} was soft deleted. Set permanent=true to delete it permanently.")]
-    VersionDeleted(SchemaVersion),
-    #[error("Version {0} must be soft deleted before it is deleted permanently.")]
-    VersionNotDeleted(SchemaVersion),
+    #[error("Subject '{0}' Version {1} was soft deleted. Set permanent=true to delete it permanently.")]
+    VersionDeleted(String, SchemaVersion),
+    #[error("Subject '{0}' Version {1} was not deleted first before being permanently deleted.")]
+    VersionNotDeleted(String, SchemaVersion),
     #[error("Invalid schema: {0}")]
     Invalid(#[from] Invalid),
-    #[error("The schema is incompatible with an earlier version: {}", .0.join("; "))]
+    #[error("Schema being registered is incompatible with an earlier schema: {}", .0.join("; "))]
     Incompatible(Vec<String>),
-    #[error("Version {version} is referred to by the schema with id {by}.")]
+    #[error("One or more references exist to the schema: the one with id {by} refers to version {version}.")]
     Referenced { version: SchemaVersion, by: SchemaId },
     #[error("{0}")]
     NotPermitted(String),

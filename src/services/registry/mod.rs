@@ -2,15 +2,21 @@
 //!
 //! A change is planned on one revision of the whole registry, and applies only if that is still the current one.
 
+mod config;
+#[allow(dead_code, reason = "`virga import` is its caller")]
+mod copy;
 mod culprits;
 mod delete;
 mod edit;
 mod error;
+mod keys;
 mod parsed;
 mod register;
 mod render;
 mod screen;
 mod settings;
+mod stored;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -26,16 +32,21 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::pure::ledger::{RegistryKey, RegistryRefusal};
 use crate::pure::limits::COMMIT_DEADLINE;
 use crate::services::journal::{Journal, Undecided};
-use edit::Edit;
+use edit::{Edit, Planned};
 use parsed::Parser;
 use workers::Workers;
 
+pub use config::{BadConfig, Config};
+#[allow(unused_imports, reason = "`virga import` is its caller")]
+pub use copy::{RegistryCopy, RegistryLogin, SourceRegistry};
 pub use error::Error;
-pub use register::Submission;
+pub use keys::SchemaKey;
 pub use render::Rendered;
-pub use screen::{Fault, Sightings, unframe};
+pub use screen::{Fault, Sightings};
 pub use settings::{Mode, Settings};
-pub use view::{Reference, Stored, Version, View, Which};
+pub use stored::{Reference, Stored};
+pub use submission::{Submission, SubmissionBody};
+pub use view::{Version, View, Which};
 
 pub struct Registry {
     journal: Journal,
@@ -86,8 +97,12 @@ impl Registry {
                 let mut edit = Edit::on(view);
                 Ok::<_, Error>((plan(view, &mut edit)?, edit.finish()?))
             })?;
-            let Some(command) = command else { return Ok(result) };
-            match self.journal.propose(command).await? {
+            let outcome = match command {
+                None => return Ok(result),
+                Some(Planned::V1(command)) => self.journal.propose(command).await?,
+                Some(Planned::V2(command)) => self.journal.propose(command).await?,
+            };
+            match outcome {
                 Ok(()) => return Ok(result),
                 Err(RegistryRefusal::Changed) => {}
                 Err(RegistryRefusal::TooSoon) => sleep(UNTIL_THE_NEXT_ID).await,

@@ -1,22 +1,20 @@
 //! Parses schemas together with what they refer to, and caches the stored ones.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use serde_json::json;
 
-use super::{Error, Reference, Registry, View};
-use crate::pure::ids::SchemaId;
+use super::stored::hash;
+use super::{Error, Reference, Registry, SchemaKey, Stored, View};
+use crate::pure::ids::SchemaVersion;
 use crate::pure::limits::{
     KIB, SCHEMA_CACHE_BYTES, SCHEMA_IMPORT_BYTES, SCHEMA_IMPORTS, SCHEMA_NAME_BYTES, SCHEMA_REFERENCE_DEPTH,
     SCHEMA_STEPS,
 };
-use crate::pure::schema::{Effort, Format, Import, Invalid, Schema};
+use crate::pure::schema::{Effort, Format, Import, Invalid, Schema, SchemaName};
 use crate::services::journal::Journal;
 
 pub struct Parser {
@@ -33,17 +31,24 @@ impl Parser {
         Parser { journal, cache: cache.weigher(weigh).build() }
     }
 
+    /// The schema of that name, if a version of `subject` that is not deleted has it.
+    pub fn live(&self, name: SchemaName, subject: &str) -> Result<SchemaKey, Invalid> {
+        let key = View::of(&self.journal.ledger()).live(name, subject);
+        key.ok_or_else(|| Invalid::new(format!("schema {name} is not a version of subject {subject}")))
+    }
+
     /// A stored schema, and its fingerprint.
-    pub fn stored(&self, id: SchemaId, effort: &mut Effort) -> Result<(Arc<Schema>, String), Error> {
+    pub fn stored(&self, key: &SchemaKey, effort: &mut Effort) -> Result<(Arc<Schema>, String), Error> {
         let (stored, imports) = {
             let ledger = self.journal.ledger();
             let view = View::of(&ledger);
-            let fingerprint = view.fingerprint(id).ok_or(Error::NoSchema)?;
+            let fingerprint = view.fingerprint(key).ok_or(Error::NoSchema)?;
             if let Some(schema) = self.cache.get(fingerprint) {
                 return Ok((schema, fingerprint.to_owned()));
             }
-            let stored = view.schema(id)?;
-            let imports = imports(view, stored.format, &stored.references)?;
+            let stored = view.schema(key)?;
+            let resolver = Resolver { view, pending: &Pending::default() };
+            let imports = resolver.imports(&key.context, stored.format, &stored.references)?;
             (stored, imports)
         };
         effort.spend(stored.text.len() + imports.iter().map(|import| import.text.len()).sum::<usize>());
@@ -55,52 +60,89 @@ impl Parser {
 
 impl Registry {
     /// A Protobuf schema's descriptor, in Base64.
-    pub async fn serialized(&self, id: SchemaId) -> Result<Option<String>, Error> {
+    pub async fn serialized(&self, key: SchemaKey) -> Result<Option<String>, Error> {
         let parser = self.parser.clone();
-        self.schema_workers.run(SCHEMA_STEPS, move |effort| Ok(parser.stored(id, effort)?.0.serialized())).await?
+        self.schema_workers.run(SCHEMA_STEPS, move |effort| Ok(parser.stored(&key, effort)?.0.serialized())).await?
     }
-}
-
-/// The fingerprints of the schemas that `references` name.
-pub fn targets(view: View<'_>, references: &[Reference]) -> Result<Vec<String>, Error> {
-    let fingerprint = |it| view.fingerprint(target(view, it)?).map(str::to_owned).ok_or(Error::NoSchema);
-    references.iter().map(fingerprint).collect()
 }
 
 pub fn fingerprint(format: Format, schema: &Schema, references: &[Reference], targets: &[String]) -> String {
     let mut references = Vec::from_iter(references.iter().zip(targets));
     references.sort_unstable();
-    BASE64_STANDARD.encode(digest(&SHA256, json!([format, schema.normal, references]).to_string().as_bytes()))
+    hash(&json!([format, schema.identity, references]).to_string())
 }
 
-/// All schemas that `references` lead to, directly or indirectly, with each schema after its own dependencies. There
-/// are no cycles, because a schema can refer only to schemas that existed before it.
-pub fn imports(view: View<'_>, format: Format, references: &[Reference]) -> Result<Vec<Import>, Error> {
-    let mut gatherer = Gatherer { view, format, imports: Vec::new(), seen: HashSet::new(), bytes: 0 };
-    gatherer.gather(references, 1)?;
-    Ok(gatherer.imports)
+/// Versions that a copy has admitted and not yet stored. Others of the same copy may refer to them.
+#[derive(Default)]
+pub struct Pending {
+    pub versions: HashMap<(String, SchemaVersion), SchemaKey>,
+    pub schemas: HashMap<SchemaKey, Stored>,
+}
+
+/// Follows references. Each method takes the context of the schema that has them.
+#[derive(Clone, Copy)]
+pub struct Resolver<'a> {
+    pub view: View<'a>,
+    pub pending: &'a Pending,
+}
+
+impl Resolver<'_> {
+    /// The fingerprints of the schemas that `references` name.
+    pub fn targets(self, context: &str, references: &[Reference]) -> Result<Vec<String>, Error> {
+        let fingerprint = |reference| {
+            let key = self.target(context, reference)?;
+            let pending = self.pending.schemas.get(&key).map(|schema| schema.fingerprint.as_str());
+            pending.or_else(|| self.view.fingerprint(&key)).map(str::to_owned).ok_or(Error::NoSchema)
+        };
+        references.iter().map(fingerprint).collect()
+    }
+
+    /// Checks that `references` still name the schemas that `targets` gave.
+    pub fn check(self, context: &str, references: &[Reference], targets: &[String]) -> Result<(), Error> {
+        let now = self.targets(context, references)?;
+        let changed = references.iter().zip(now.iter().zip(targets)).find(|(_, (now, then))| now != then);
+        changed.map_or(Ok(()), |(reference, _)| Err(unresolved(reference)))
+    }
+
+    /// All schemas that `references` lead to, directly or indirectly, with each schema after its own dependencies. There
+    /// are no cycles, because a schema can refer only to schemas that existed before it.
+    pub fn imports(self, context: &str, format: Format, references: &[Reference]) -> Result<Vec<Import>, Error> {
+        let mut gatherer = Gatherer { resolver: self, format, imports: Vec::new(), seen: HashSet::new(), bytes: 0 };
+        gatherer.gather(context, references, 1)?;
+        Ok(gatherer.imports)
+    }
+
+    pub fn schema(self, key: &SchemaKey) -> Result<Stored, Error> {
+        self.pending.schemas.get(key).cloned().map_or_else(|| self.view.schema(key), Ok)
+    }
+
+    fn target(self, context: &str, reference: &Reference) -> Result<SchemaKey, Error> {
+        let version = (self.view.subject(context, &reference.subject), reference.version);
+        let stored = || Some(self.view.key(&version.0, self.view.numbered(&version.0, version.1)?.id));
+        self.pending.versions.get(&version).cloned().or_else(stored).ok_or_else(|| unresolved(reference))
+    }
 }
 
 struct Gatherer<'a> {
-    view: View<'a>,
+    resolver: Resolver<'a>,
     format: Format,
     imports: Vec<Import>,
-    seen: HashSet<(String, SchemaId)>,
+    seen: HashSet<(String, SchemaKey)>,
     bytes: usize,
 }
 
 impl Gatherer<'_> {
-    fn gather(&mut self, references: &[Reference], depth: usize) -> Result<(), Error> {
+    fn gather(&mut self, context: &str, references: &[Reference], depth: usize) -> Result<(), Error> {
         let refuse = |reason: String| Err(Invalid::new(reason).into());
         for reference in references {
-            let id = target(self.view, reference)?;
+            let key = self.resolver.target(context, reference)?;
             if reference.name.len() > SCHEMA_NAME_BYTES {
                 return refuse(format!("the name of a reference is longer than {SCHEMA_NAME_BYTES} bytes"));
             }
-            if !self.seen.insert((reference.name.clone(), id)) {
+            if !self.seen.insert((reference.name.clone(), key.clone())) {
                 continue;
             }
-            let stored = self.view.schema(id)?;
+            let stored = self.resolver.schema(&key)?;
             self.bytes += stored.text.len();
             if stored.format != self.format {
                 return refuse(format!("reference {:?} is to a schema of another type", reference.name));
@@ -113,15 +155,11 @@ impl Gatherer<'_> {
                     "it may refer to {SCHEMA_IMPORTS} schemas, of {SCHEMA_IMPORT_BYTES} bytes in all"
                 ));
             }
-            self.gather(&stored.references, depth + 1)?;
+            self.gather(&key.context, &stored.references, depth + 1)?;
             self.imports.push(Import { name: reference.name.clone(), text: stored.text });
         }
         Ok(())
     }
-}
-
-fn target(view: View<'_>, reference: &Reference) -> Result<SchemaId, Error> {
-    view.numbered(&reference.subject, reference.version).map(|version| version.id).ok_or_else(|| unresolved(reference))
 }
 
 pub fn unresolved(Reference { name, subject, version }: &Reference) -> Error {

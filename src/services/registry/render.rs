@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Error, Registry, unframe};
+use super::{Error, Registry, SchemaKey};
 use crate::pure::ids::SchemaId;
 use crate::pure::limits::{RENDERED_BYTES, RENDERED_PAYLOAD_BYTES, SCHEMA_STEPS};
 use crate::pure::schema::{Effort, Invalid};
@@ -13,15 +13,14 @@ pub struct Rendered {
 }
 
 impl Registry {
-    /// Returns one item for each field, or an empty list if the worker failed. An item is `None` unless its field
-    /// begins with the id of a registered schema.
-    pub async fn render(&self, fields: Vec<Bytes>) -> Vec<Option<Rendered>> {
+    /// Returns one item for each payload, or an empty list if the worker failed. An item is `None` if its schema has
+    /// been deleted meanwhile.
+    pub async fn render(&self, payloads: Vec<(SchemaKey, Bytes)>) -> Vec<Option<Rendered>> {
         let parser = self.parser.clone();
         let work = move |effort: &mut Effort| {
             let mut room = RENDERED_BYTES;
-            let mut render = |field: &Bytes| {
-                let (id, payload) = unframe(field)?;
-                let parsed = if effort.is_spent() { None } else { Some(parser.stored(id, effort)) };
+            let mut render = |(key, payload): &(SchemaKey, Bytes)| {
+                let parsed = if effort.is_spent() { None } else { Some(parser.stored(key, effort)) };
                 let json = match parsed {
                     None => Err(Invalid::new("decoding so many records takes too long; ask for fewer")),
                     Some(Err(Error::NoSchema)) => return None,
@@ -33,9 +32,9 @@ impl Registry {
                     Some(Ok((schema, _))) => schema.render(payload, room.min(RENDERED_BYTES / 4), effort),
                 };
                 room = room.saturating_sub(json.as_ref().map_or_else(|reason| reason.to_string().len(), String::len));
-                Some(Rendered { id, json })
+                Some(Rendered { id: key.id, json })
             };
-            fields.iter().map(&mut render).collect()
+            payloads.iter().map(&mut render).collect()
         };
         self.schema_workers.run(SCHEMA_STEPS, work).await.unwrap_or_default()
     }

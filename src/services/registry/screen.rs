@@ -3,21 +3,19 @@
 //! Schema ids are collected during the scan that validates every batch, and looked up afterwards. A second scan is
 //! needed only if the topic also has its payloads checked.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::Registry;
 use super::parsed::Parser;
+use super::{Registry, SchemaKey};
 use crate::pure::config::{Check, Validation};
-use crate::pure::ids::SchemaId;
 use crate::pure::limits::{BATCH_SCHEMA_IDS, PAYLOAD_BYTES, PAYLOAD_STEPS_PER_BYTE, SCHEMA_STEPS};
-use crate::pure::record::{Inspect, Part, ValidBatch};
-use crate::pure::schema::{Effort, Invalid, Schema};
+use crate::pure::record::{Part, ValidBatch};
+use crate::pure::schema::{Effort, Frame, Framer, Invalid, Judge, Schema, SchemaName};
 use crate::services::journal::Stale;
-
-/// Confluent's wire format: a key or value begins with a zero byte and a four-byte schema id.
-pub(super) const FRAME_BYTES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
@@ -34,12 +32,12 @@ pub enum Fault {
 #[derive(Clone, Copy)]
 struct Sighting {
     part: Part,
-    id: SchemaId,
-    /// The first record that uses this id.
+    name: SchemaName,
+    /// The first record that uses this name.
     index: u32,
 }
 
-/// The schema ids in one batch, up to its first record that lacks one.
+/// The schema ids and GUIDs in one batch, up to its first record that lacks one.
 pub struct Sightings {
     pub(super) validation: Validation,
     ids: Vec<Sighting>,
@@ -52,27 +50,28 @@ impl Sightings {
     }
 }
 
-impl Inspect for Sightings {
+impl Judge for Sightings {
     fn wants(&self, part: Part) -> usize {
-        if self.validation.of(part) == Check::None { 0 } else { FRAME_BYTES }
+        if self.validation.of(part) == Check::None { 0 } else { Frame::NAME_BYTES }
     }
 
-    fn see(&mut self, index: u32, part: Part, start: &[u8], _: usize) {
-        let reason = match unframe(start) {
-            Some((id, _)) if self.ids.iter().any(|seen| (seen.id, seen.part) == (id, part)) => return,
+    fn judge(&mut self, index: u32, part: Part, frame: Option<Frame<'_>>, _: usize) {
+        let reason = match frame.map(|frame| frame.name) {
+            Some(name) if self.ids.iter().any(|seen| (seen.name, seen.part) == (name, part)) => return,
             _ if self.fault.is_some() => return,
-            Some((id, _)) if self.ids.len() < BATCH_SCHEMA_IDS => return self.ids.push(Sighting { part, id, index }),
+            Some(name) if self.ids.len() < BATCH_SCHEMA_IDS => return self.ids.push(Sighting { part, name, index }),
             Some(_) => Invalid::new(format!("a batch may use up to {BATCH_SCHEMA_IDS} schemas")),
-            None => Invalid::new("it does not begin with a zero byte and a schema id"),
+            None => unnamed(part),
         };
         self.fault = Some(Fault::Record { index, part, reason });
     }
 }
 
-/// The schema id that a key or value begins with, and the rest.
-pub fn unframe(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
-    let (id, payload) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
-    Some((SchemaId::from_be_bytes(*id), payload))
+fn unnamed(part: Part) -> Invalid {
+    Invalid::new(format!(
+        "it does not begin with a zero byte and a schema id, or else its header {} names no schema",
+        part.schema_header()
+    ))
 }
 
 impl Registry {
@@ -100,7 +99,7 @@ impl Registry {
             |sightings: &Sightings| sightings.ids.iter().any(|it| sightings.validation.of(it.part) == Check::Payload);
         let (pending, work): (Vec<_>, Vec<_>) = (verdicts.iter_mut().zip(batches))
             .filter(|(verdict, (.., sightings))| verdict.is_ok() && decodes(sightings))
-            .map(|(verdict, (_, batch, sightings))| (verdict, ((*batch).clone(), sightings.validation)))
+            .map(|(verdict, (topic, batch, seen))| (verdict, (topic.to_string(), (*batch).clone(), seen.validation)))
             .unzip();
         if !pending.is_empty() {
             pending.into_iter().zip(self.check_payloads(work).await).for_each(|(verdict, found)| *verdict = found);
@@ -109,64 +108,82 @@ impl Registry {
     }
 
     fn check_ids(&self, topic: &str, sightings: &Sightings) -> Result<(), Fault> {
-        sightings.ids.iter().try_for_each(|&Sighting { part, id, index }| {
-            let subject = format!("{topic}-{part}");
-            if self.read(|view| view.uses_in(id, &subject).any(|version| !version.is_deleted)) {
-                return Ok(());
-            }
-            let reason = Invalid::new(format!("schema {id} is not a version of subject {subject}"));
-            Err(Fault::Record { index, part, reason })
+        sightings.ids.iter().try_for_each(|&Sighting { part, name, index }| {
+            let live = self.parser.live(name, &format!("{topic}-{part}"));
+            live.map(drop).map_err(|reason| Fault::Record { index, part, reason })
         })
     }
 
-    async fn check_payloads(&self, batches: Vec<(ValidBatch, Validation)>) -> Vec<Result<(), Fault>> {
+    async fn check_payloads(&self, batches: Vec<(String, ValidBatch, Validation)>) -> Vec<Result<(), Fault>> {
         let (parser, count) = (self.parser.clone(), batches.len());
-        let steps = SCHEMA_STEPS + PAYLOAD_STEPS_PER_BYTE * batches.iter().map(|(batch, _)| batch.len()).sum::<usize>();
+        let bytes = batches.iter().map(|(_, batch, _)| batch.len()).sum::<usize>();
         let check = move |effort: &mut Effort| {
-            Vec::from_iter(batches.iter().map(|(batch, validation)| {
-                let mut payloads = Payloads::new(&parser, *validation, effort);
+            Vec::from_iter(batches.iter().map(|(topic, batch, validation)| {
+                let mut payloads = Framer::new(Payloads::new(&parser, topic, *validation, effort));
                 batch.inspect(&mut payloads).map_err(|invalid| Fault::Batch(Invalid::new(invalid)))?;
-                payloads.fault.map_or(Ok(()), Err)
+                payloads.judge.fault.map_or(Ok(()), Err)
             }))
         };
-        self.payload_workers.run(steps, check).await.unwrap_or_else(|failed| vec![Err(Fault::Batch(failed)); count])
+        let checked = self.payload_workers.run(SCHEMA_STEPS + PAYLOAD_STEPS_PER_BYTE * bytes, check).await;
+        checked.unwrap_or_else(|failed| vec![Err(Fault::Batch(failed)); count])
     }
 }
 
 pub(super) struct Payloads<'a> {
     parser: &'a Parser,
+    /// That of the keys, and that of the values.
+    subjects: [String; 2],
     validation: Validation,
     pub(super) effort: &'a mut Effort,
+    /// The names that were found among the versions of each subject.
+    live: [HashMap<SchemaName, SchemaKey>; 2],
     /// The schema last used for a key, and that last used for a value. Holding on to more would keep schemas alive
     /// after the cache has evicted them, and so exceed its memory limit.
-    schemas: [Option<(SchemaId, Arc<Schema>)>; 2],
+    schemas: [Option<(SchemaName, Arc<Schema>)>; 2],
     fault: Option<Fault>,
 }
 
 impl<'a> Payloads<'a> {
-    pub(super) fn new(parser: &'a Parser, validation: Validation, effort: &'a mut Effort) -> Payloads<'a> {
-        Payloads { parser, validation, effort, schemas: [None, None], fault: None }
+    pub(super) fn new(parser: &'a Parser, topic: &str, validation: Validation, effort: &'a mut Effort) -> Payloads<'a> {
+        let subjects = [Part::Key, Part::Value].map(|part| format!("{topic}-{part}"));
+        Payloads { parser, subjects, validation, effort, live: Default::default(), schemas: [None, None], fault: None }
     }
 
-    pub(super) fn check(&mut self, part: Part, bytes: &[u8], length: usize) -> Result<(), Invalid> {
-        let too_large = || Invalid::new(format!("it is larger than the {PAYLOAD_BYTES} bytes that are decoded"));
-        let (id, payload) = unframe(bytes).filter(|_| length <= PAYLOAD_BYTES).ok_or_else(too_large)?;
-        let schema = match &mut self.schemas[part as usize] {
-            Some((last, schema)) if *last == id => schema,
+    pub(super) fn live(&mut self, part: Part, name: SchemaName) -> Result<&SchemaKey, Invalid> {
+        Ok(match self.live[part as usize].entry(name) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.parser.live(name, &self.subjects[part as usize])?),
+        })
+    }
+
+    pub(super) fn check(&mut self, part: Part, frame: &Frame<'_>, length: usize) -> Result<(), Invalid> {
+        if length > PAYLOAD_BYTES {
+            return Err(Invalid::new(format!("it is larger than the {PAYLOAD_BYTES} bytes that are decoded")));
+        }
+        let name = frame.name;
+        let schema = match &self.schemas[part as usize] {
+            Some((last, schema)) if *last == name => schema,
             _ if self.effort.is_spent() => return Err(Invalid::new("checking it takes too long")),
-            last => &last.insert((id, self.parser.stored(id, self.effort).map_err(Invalid::new)?.0)).1,
+            _ => {
+                let key = self.live(part, name)?.clone();
+                let (schema, _) = self.parser.stored(&key, self.effort).map_err(Invalid::new)?;
+                &self.schemas[part as usize].insert((name, schema)).1
+            }
         };
-        let decoded = schema.decodes(payload, self.effort);
-        decoded.map_err(|reason| Invalid::new(format!("it does not decode with schema {id}: {reason}")))
+        let decoded = schema.decodes(&frame.payload(), self.effort);
+        decoded.map_err(|reason| Invalid::new(format!("it does not decode with schema {name}: {reason}")))
     }
 }
 
-impl Inspect for Payloads<'_> {
+impl Judge for Payloads<'_> {
     fn wants(&self, part: Part) -> usize {
         if self.validation.of(part) == Check::Payload && self.fault.is_none() { PAYLOAD_BYTES } else { 0 }
     }
 
-    fn see(&mut self, index: u32, part: Part, start: &[u8], length: usize) {
-        self.fault = self.check(part, start, length).err().map(|reason| Fault::Record { index, part, reason });
+    fn judge(&mut self, index: u32, part: Part, frame: Option<Frame<'_>>, length: usize) {
+        if self.fault.is_none() {
+            let checked = frame.ok_or_else(|| unnamed(part)).and_then(|frame| self.check(part, &frame, length));
+            self.fault = checked.err().map(|reason| Fault::Record { index, part, reason });
+        }
     }
 }

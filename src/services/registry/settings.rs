@@ -1,16 +1,18 @@
-//! Compatibility levels and modes, of subjects and of the whole registry.
+//! Configs and modes, of subjects, of contexts and of the whole registry.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Registry, View};
-use crate::pure::schema::Compatibility;
+use super::{Config, Error, Registry, View};
+use crate::pure::schema::subject;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
-    pub compatibility: Option<Compatibility>,
-    /// Whether schemas are stored in their normal form.
-    pub normalize: Option<bool>,
+    #[serde(flatten)]
+    pub config: Config,
     pub mode: Option<Mode>,
+    /// The registry that the config was copied from, until it is changed here. A later copy may replace it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied_from: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +21,7 @@ pub enum Mode {
     #[default]
     ReadWrite,
     ReadOnly,
-    /// Read-only. When it is the global mode, it also overrides the modes of subjects.
+    /// Read-only. As the global mode or a context's, it also overrides the modes of subjects.
     #[serde(rename = "READONLY_OVERRIDE")]
     ReadOnlyOverride,
     /// Each schema is registered under an id that the client gives, and is not checked for compatibility.
@@ -29,8 +31,8 @@ pub enum Mode {
 impl Settings {
     pub fn over(self, below: Settings) -> Settings {
         Settings {
-            compatibility: self.compatibility.or(below.compatibility),
-            normalize: self.normalize.or(below.normalize),
+            config: self.config.over(below.config),
+            copied_from: None,
             mode: below.mode.filter(|mode| *mode == Mode::ReadOnlyOverride).or(self.mode).or(below.mode),
         }
     }
@@ -42,7 +44,7 @@ impl View<'_> {
         match self.in_force(subject).mode.unwrap_or_default() {
             Mode::ReadOnly | Mode::ReadOnlyOverride => Err(Error::NotPermitted(format!(
                 "{} is in read-only mode.",
-                subject.map_or("The registry".into(), |subject| format!("Subject '{subject}'"))
+                subject.map_or("The registry".into(), |subject| format!("Subject {subject}"))
             ))),
             mode => Ok(mode),
         }
@@ -50,21 +52,20 @@ impl View<'_> {
 }
 
 impl Registry {
-    /// Sets the compatibility level and `normalize`, each only if `change` has a value for it. If `change` is `None`,
-    /// both are unset. Returns the earlier settings.
-    pub async fn configure(&self, subject: Option<&str>, change: Option<Settings>) -> Result<Settings, Error> {
+    /// Sets what `change` has a value for. If `change` is `None`, all is unset. Returns the earlier config.
+    pub async fn configure(&self, subject: Option<&str>, change: Option<&Config>) -> Result<Config, Error> {
         self.edit(|view, edit| {
             view.writable(subject)?;
             let before = view.settings(subject);
-            let after = change.map_or_else(Settings::default, |change| change.over(before));
-            edit.put_settings(subject, Settings { mode: before.mode, ..after });
-            Ok(before)
+            let config = change.map(|change| change.clone().over(before.config.clone())).unwrap_or_default();
+            edit.put_settings(subject, Settings { config, mode: before.mode, copied_from: None });
+            Ok(before.config)
         })
         .await
     }
 
-    /// Returns the earlier mode. Without `force`, import mode is refused if the subject or registry already has
-    /// schemas.
+    /// Returns the earlier mode. Without `force`, import mode is refused if the subject, context or registry
+    /// already has schemas.
     pub async fn set_mode(
         &self,
         subject: Option<&str>,
@@ -73,12 +74,12 @@ impl Registry {
     ) -> Result<Option<Mode>, Error> {
         self.edit(|view, edit| {
             let is_occupied = || match subject {
-                Some(subject) => view.versions(subject, false).is_ok(),
-                None => view.all_versions("").any(|(_, version)| !version.is_deleted),
+                Some(subject) if !subject::split(subject).1.is_empty() => view.versions(subject, false).is_ok(),
+                context => view.all_versions(context.unwrap_or_default()).any(|(_, version)| !version.is_deleted),
             };
             if mode == Some(Mode::Import) && view.in_force(subject).mode != mode && !force && is_occupied() {
                 return Err(Error::NotPermitted(
-                    "There are schemas already. Set force=true to import beside them.".into(),
+                    "Cannot import since found existing subjects. Set force=true to import beside them.".into(),
                 ));
             }
             let before = view.settings(subject);

@@ -4,6 +4,7 @@ use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{EditRegistry, Jump, RegistryKey};
 use crate::pure::limits::{REGISTRY_BYTES, REGISTRY_SCHEMAS};
 use crate::pure::schema::Format;
+use crate::services::journal::testing;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -15,11 +16,19 @@ fn harness() -> Harness {
 
 fn plan(harness: &Harness, subject: &str) -> Result<(SchemaId, EditRegistry), Error> {
     let mut edit = Edit::on(View::of(&harness.ledger));
-    let id = edit.issue_id()?;
+    let key = edit.issue_id("")?;
+    let id = key.id;
     let references = vec![Reference { name: "a".into(), subject: "other".into(), version: 1 }];
-    edit.add_schema(id, &Stored { format: Format::Avro, text: "text".into(), references, fingerprint: id.to_string() });
-    edit.put_version(subject, Version { number: 1, id, is_deleted: false });
-    Ok((id, edit.finish()?.unwrap()))
+    let (fingerprint, contract) = (id.to_string(), Default::default());
+    let schema =
+        Stored { format: Format::Avro, text: "text".into(), references, fingerprint, contract, imported_guid: None };
+    edit.add_version(subject, Version { number: 1, id, is_deleted: false }, &key, &schema)?;
+    Ok((id, finish(edit)?))
+}
+
+fn finish(edit: Edit<'_>) -> Result<EditRegistry, Error> {
+    let Some(Planned::V1(command)) = edit.finish()? else { panic!("this fits format 1") };
+    Ok(command)
 }
 
 fn issue(harness: &mut Harness, subject: &str) -> Result<SchemaId, RegistryRefusal> {
@@ -68,11 +77,26 @@ fn a_full_registry_refuses_schemas_and_removing_one_frees_all_that_it_took() {
 
         let mut edit = Edit::on(View::of(&harness.ledger));
         edit.remove_version("a", Version { number: 1, id, is_deleted: true }).unwrap();
-        let command = edit.finish().unwrap().unwrap();
+        let command = finish(edit).unwrap();
         harness.run(command).unwrap();
         assert_eq!(View::of(&harness.ledger).fields(RegistryKey::Head)[counter], (limit - taken).to_string());
         let first = crate::pure::ledger::DocumentKey::Registry(RegistryKey::Head);
         assert_eq!(harness.ledger.documents_from(&first).count(), 1);
         assert_eq!(issue(&mut harness, "b"), Ok(id + 1));
     }
+}
+
+#[tokio::test]
+async fn of_two_agents_that_register_one_schema_at_once_only_one_added_it() {
+    let (store, _folder) = testing::store().await;
+    let agents =
+        [testing::journal(&store).await, testing::journal(&store).await].map(|it| Registry::new(it, 1).unwrap());
+    let body = || serde_json::from_str::<SubmissionBody>(r#"{"schema": "\"int\""}"#).unwrap().read(false).unwrap();
+    // The first agent has found the subject empty, and waits for its turn, when the second registers.
+    let turn = agents[0].turn.lock().await;
+    let mut late = std::pin::pin!(agents[0].register("s", body()));
+    assert!(timeout(Duration::from_millis(300), &mut late).await.is_err());
+    let (version, is_new) = agents[1].register("s", body()).await.unwrap();
+    drop(turn);
+    assert_eq!((is_new, late.await), (true, Ok((version, false))));
 }

@@ -2,32 +2,15 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Error, Settings};
+use super::keys::has_namesakes;
+use super::{Error, SchemaKey, Settings};
 use crate::pure::ids::{SchemaId, SchemaVersion};
 use crate::pure::ledger::{DocumentKey, Fields, Ledger, RegistryKey as Key};
-use crate::pure::schema::Format;
+use crate::pure::schema::subject;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub(super) ledger: &'a Ledger,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Reference {
-    pub name: String,
-    pub subject: String,
-    pub version: SchemaVersion,
-}
-
-#[derive(Clone, Debug)]
-pub struct Stored {
-    pub format: Format,
-    pub text: String,
-    pub references: Vec<Reference>,
-    /// A hash of the schema's normal form and of all that it refers to. Two spellings of one schema have the same hash.
-    pub fingerprint: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,27 +32,11 @@ impl<'a> View<'a> {
         View { ledger }
     }
 
-    pub fn schema(self, id: SchemaId) -> Result<Stored, Error> {
-        let fields = self.fields(Key::Schema(id));
-        let json = |name| fields.get(name).ok_or(Error::NoSchema);
-        Ok(Stored {
-            format: serde_json::from_str(json("format")?).or(Err(Error::NoSchema))?,
-            text: json("text")?.clone(),
-            references: serde_json::from_str(json("references")?).or(Err(Error::NoSchema))?,
-            fingerprint: json("fingerprint")?.clone(),
-        })
-    }
-
-    pub(super) fn fingerprint(self, id: SchemaId) -> Option<&'a str> {
-        self.fields(Key::Schema(id)).get("fingerprint").map(String::as_str)
-    }
-
-    /// The ids of the schema with this fingerprint. There are several only if an import brought the schema in again.
-    pub(super) fn ids_of(self, fingerprint: &str) -> impl Iterator<Item = SchemaId> {
-        self.scan(Key::Fingerprint(fingerprint.into(), 0)).map_while(move |(key, _)| match key {
-            Key::Fingerprint(found, id) if found == fingerprint => Some(*id),
-            _ => None,
-        })
+    /// The full name of what is called `subject` inside `context`. Format 1 took `:.:orders` for a plain name, so that
+    /// means `orders` only if there is no such subject.
+    pub fn subject(self, context: &str, subject: &str) -> String {
+        let is_plain = subject.starts_with(subject::DEFAULT_CONTEXT) && !self.history(subject).is_empty();
+        if is_plain { subject.into() } else { subject::qualified(context, subject) }
     }
 
     /// The versions of all subjects that begin with `prefix`, in order.
@@ -109,8 +76,20 @@ impl<'a> View<'a> {
     }
 
     /// The versions that hold a schema, by subject.
-    pub fn uses(self, id: SchemaId) -> impl Iterator<Item = (&'a str, Version)> {
-        self.uses_from(id, "")
+    pub fn uses(self, key: &SchemaKey) -> impl Iterator<Item = (&'a str, Version)> {
+        let within = self.uses_from(key.id, &key.context).take_while(|(subject, _)| subject.starts_with(&key.context));
+        within.filter(move |(subject, _)| self.id_context(subject) == key.context)
+    }
+
+    /// The versions with an id, of one subject. If that has no context, those of its namesakes in other contexts follow.
+    pub(super) fn holders(self, id: SchemaId, subject: &str) -> impl Iterator<Item = (&'a str, Version)> {
+        let own = self.uses_from(id, subject).take_while(move |(found, _)| *found == subject);
+        // This is on the path of every validated batch, so the second search starts only if it is needed.
+        let others = has_namesakes(subject)
+            .then_some(subject::ANY_CONTEXT)
+            .into_iter()
+            .flat_map(move |any| self.uses_from(id, any).take_while(move |(found, _)| found.starts_with(any)));
+        own.chain(others.filter(move |(found, _)| subject::split(found).1 == subject))
     }
 
     /// The versions of one subject that hold a schema.
@@ -127,25 +106,17 @@ impl<'a> View<'a> {
         })
     }
 
-    /// The schemas that refer to a version. Without `with_deleted`, a schema counts only if some version that is not
-    /// soft deleted uses it.
-    pub fn referrers(self, subject: &str, number: SchemaVersion, with_deleted: bool) -> impl Iterator<Item = SchemaId> {
-        let all = self.scan(Key::Referrer(subject.into(), number, 0)).map_while(move |(key, _)| match key {
-            Key::Referrer(found, version, id) if found == subject && *version == number => Some(*id),
-            _ => None,
-        });
-        all.filter(move |id| self.uses(*id).any(|(_, version)| with_deleted || !version.is_deleted))
-    }
-
-    /// What has been set on a subject, or globally.
+    /// What has been set on a subject, on a context, or globally.
     pub fn settings(self, subject: Option<&str>) -> Settings {
         let json = self.fields(Key::Settings(subject.map(str::to_owned))).get("json");
         json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
-    /// The settings that apply to a subject: its own, and the global ones where it has none.
+    /// The settings that apply to a subject: its own, then those of its context, then the global ones.
     pub fn in_force(self, subject: Option<&str>) -> Settings {
-        self.settings(subject).over(self.settings(None))
+        let context = subject.map(|subject| subject::split(subject).0).filter(|context| !context.is_empty());
+        let of_context = context.map(|context| self.settings(Some(context))).unwrap_or_default();
+        self.settings(subject).over(of_context.over(self.settings(None)))
     }
 
     pub(super) fn fields(self, key: Key) -> &'a Fields {

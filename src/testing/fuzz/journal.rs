@@ -60,6 +60,10 @@ pub fn every_command() -> Vec<Vec<u8>> {
     let documents =
         vec![(RegistryKey::Use(1, "subject".into(), 2), Some(Fields::new())), (RegistryKey::Schema(3), None)];
     it.run(EditRegistry { expected, head, documents, issues: Some(1) }).unwrap();
+    let expected = it.harness.ledger.registry_revision();
+    let edit = EditRegistry { expected, head: Fields::new(), documents: Vec::new(), issues: None };
+    it.run(EditRegistryV2 { edit, documents: vec![(RegistryKeyV2::Schema(":.c:".into(), 1), Some(Fields::new()))] })
+        .unwrap();
 
     let claim = it.claim("deleted");
     it.run(DeleteGroup { claim, with_offsets: true }).unwrap();

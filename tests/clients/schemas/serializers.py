@@ -1,12 +1,28 @@
-"""confluent-kafka's serializers and registry client. Usage: serializers.py write|read|manage BROKER REGISTRY"""
+"""confluent-kafka's serializers and registry client. Usage: serializers.py write|read|manage|modern BROKER REGISTRY"""
 
+import base64
+import importlib
 import json
+import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Any
 
+import google.type
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry import (
+    Metadata,
+    MetadataProperties,
+    Rule,
+    RuleKind,
+    RuleMode,
+    RuleSet,
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    SchemaRegistryError,
+    header_schema_id_serializer,
+)
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
@@ -30,6 +46,19 @@ ORDER_PROTO = """
         field { name: "buyer" number: 2 label: LABEL_OPTIONAL type: TYPE_MESSAGE type_name: ".shop.Buyer" }
     }"""
 
+EDITION_PROTO = """
+    name: "stock.proto" package: "shop" syntax: "editions" edition: EDITION_2023
+    message_type {
+        name: "Stock"
+        field { name: "count" number: 1 type: TYPE_INT32 options { features { field_presence: LEGACY_REQUIRED } } }
+        field {
+            name: "place" number: 2 type: TYPE_MESSAGE type_name: ".shop.Stock.Place"
+            options { features { message_encoding: DELIMITED } }
+        }
+        field { name: "seen" number: 3 type: TYPE_MESSAGE type_name: ".google.type.DateTime" }
+        nested_type { name: "Place" field { name: "shelf" number: 1 type: TYPE_INT32 } }
+    }"""
+
 
 def order_class() -> Any:
     pool = descriptor_pool.DescriptorPool()
@@ -48,7 +77,7 @@ def closed(title: str, **properties: dict[str, str]) -> str:
     return json.dumps({"title": title, "type": "object", "properties": properties, "additionalProperties": False})
 
 
-def write(broker: str, registry: SchemaRegistryClient) -> None:
+def write(broker: str, registry: SchemaRegistryClient, conf: dict[str, Any] | None = None) -> None:
     """An order that refers to another schema in each format, then a record that the topic must refuse."""
     registry.register_schema("avro buyer", Schema(record("Buyer", name="string"), "AVRO"))
     registry.register_schema("json buyer", Schema(closed("Buyer", name={"type": "string"}), "JSON"))
@@ -57,16 +86,18 @@ def write(broker: str, registry: SchemaRegistryClient) -> None:
     json_schema = Schema(text, "JSON", [reference("buyer.json", "json buyer")])
     order = order_class()
     cases = {
-        "avro": (AvroSerializer(registry, avro), ORDER),
-        "json": (JSONSerializer(json_schema, registry), ORDER),
-        "protobuf": (ProtobufSerializer(order, registry), json_format.ParseDict(ORDER, order())),
+        "avro": (AvroSerializer(registry, avro, conf=conf), ORDER),
+        "json": (JSONSerializer(json_schema, registry, conf=conf), ORDER),
+        "protobuf": (ProtobufSerializer(order, registry, conf=conf), json_format.ParseDict(ORDER, order())),
     }
     producer = Producer({"bootstrap.servers": broker})
     outcomes: list[int | None] = []
     for topic, (serialize, value) in cases.items():
-        encoded = serialize(value, SerializationContext(topic, MessageField.VALUE))
+        headers: list[Any] = []
+        encoded = serialize(value, SerializationContext(topic, MessageField.VALUE, headers))
+        assert bool(headers) == bool(conf)
         for sent in (encoded, encoded[:-1]):
-            producer.produce(topic, sent, on_delivery=lambda error, _: outcomes.append(error and error.code()))
+            producer.produce(topic, sent, headers=headers, on_delivery=lambda it, _: outcomes.append(it and it.code()))
             producer.flush()
     assert outcomes == [None, KafkaError.INVALID_RECORD] * 3, outcomes
 
@@ -83,7 +114,9 @@ def read(broker: str, registry: SchemaRegistryClient) -> None:
     for topic, deserialize in deserializers.items():
         consumer.assign([TopicPartition(topic, 0, 0)])
         for _ in range(consumer.get_watermark_offsets(TopicPartition(topic, 0))[1]):
-            print(json.dumps(deserialize(consumer.poll().value(), SerializationContext(topic, MessageField.VALUE))))
+            message = consumer.poll()
+            context = SerializationContext(topic, MessageField.VALUE, message.headers())
+            print(json.dumps(deserialize(message.value(), context)))
     consumer.close()
 
 
@@ -112,6 +145,39 @@ def manage(_: str, registry: SchemaRegistryClient) -> None:
     assert error_code(lambda: registry.get_versions(subject)) == 40401
 
 
+def modern(broker: str, registry: SchemaRegistryClient) -> None:
+    """GUIDs in headers, inside a context; a contract; and Protobuf's editions and built-in files."""
+    staging = SchemaRegistryClient({"url": registry.config()["url"] + "/contexts/.staging"})
+    write(broker, staging, {"schema.id.serializer": header_schema_id_serializer})
+    assert registry.get_contexts() == [".", ".staging"] and ":.staging:avro-value" in registry.get_subjects()
+
+    rule = Rule(
+        "positive", None, RuleKind.CONDITION, RuleMode.WRITE, "CEL", None, None, "message.a > 0", None, None, True
+    )
+    metadata = Metadata(None, MetadataProperties({"owner": "ann"}), None)
+    registry.register_schema("ruled", Schema(record("R", a="int"), "AVRO", None, metadata, RuleSet(None, [rule])))
+    registry.register_schema("ruled", Schema(record("R", a="long"), "AVRO"))
+    latest = registry.get_latest_with_metadata("ruled", {"owner": "ann"})
+    assert latest.version == 2 and latest.schema.rule_set.domain_rules == [rule], latest
+
+    file = text_format.Parse(EDITION_PROTO, descriptor_pb2.FileDescriptorProto())
+    for module in pkgutil.iter_modules(google.type.__path__):
+        file.dependency.append(importlib.import_module(f"google.type.{module.name}").DESCRIPTOR.name)
+    stock = message_factory.GetMessageClass(
+        descriptor_pool.Default().AddSerializedFile(file.SerializeToString()).message_types_by_name["Stock"]
+    )
+    value = json_format.ParseDict({"count": 1, "place": {"shelf": 2}, "seen": {"year": 2026}}, stock())
+    context = SerializationContext("editions", MessageField.VALUE)
+    encoded = ProtobufSerializer(stock, registry)(value, context)
+    producer = Producer({"bootstrap.servers": broker})
+    outcomes: list[object] = []
+    producer.produce("editions", encoded, on_delivery=lambda error, _: outcomes.append(error))
+    producer.flush()
+    assert outcomes == [None], outcomes
+    served = registry.get_latest_version("editions-value", fmt="serialized").schema.schema_str
+    assert descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(served)).edition == file.edition
+
+
 def reference(name: str, subject: str) -> SchemaReference:
     return SchemaReference(name, subject, 1)
 
@@ -126,4 +192,6 @@ def error_code(call: Callable[[], object]) -> int | None:
 
 if __name__ == "__main__":
     command, broker, url = sys.argv[1:]
-    {"write": write, "read": read, "manage": manage}[command](broker, SchemaRegistryClient({"url": url}))
+    commands: dict[str, Callable[[str, SchemaRegistryClient], None]]
+    commands = {"write": write, "read": read, "manage": manage, "modern": modern}
+    commands[command](broker, SchemaRegistryClient({"url": url}))

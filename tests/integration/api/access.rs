@@ -143,7 +143,7 @@ fn a_record_is_decoded_only_by_a_schema_that_its_reader_may_see() {
     let (json, login) = ("Content-Type: application/json\r\n", http::basic(ADMIN, ADMIN_PASSWORD));
     let schema = json!({"schema": r#"{"type": "enum", "name": "Plan", "symbols": ["MERGER"]}"#}).to_string();
     let registered = http::send(agent.http, "POST", "/subjects/plans-value/versions", &(login + json), &schema);
-    assert_eq!(registered.2, r#"{"id":1}"#);
+    assert!(registered.2.ends_with(r#""id":1}"#), "{}", registered.2);
     admin.send("POST topics", json!({"name": "t"})).unwrap();
     admin.produce("t", json!([{"value": {"base64": "AAAAAAEA"}}]));
     for (allowed, decoded) in [("read topic t", Value::Null), ("describe topic plans", json!("MERGER"))] {

@@ -66,7 +66,7 @@ impl Api {
 
     /// Follows the cursor to the end. `start` is given once, and `always` with every call.
     #[track_caller]
-    fn read_all(&self, topic: &str, start: &str, always: &str) -> Vec<Value> {
+    pub fn read_all(&self, topic: &str, start: &str, always: &str) -> Vec<Value> {
         let (mut records, mut start) = (Vec::new(), start.to_owned());
         loop {
             let page = self.get(&format!("topics/{topic}/records?{start}&{always}"));

@@ -17,7 +17,8 @@ fn schemas_are_registered_found_and_kept() {
 
     let agent = dev.start();
     let rest = Rest::of(&agent);
-    let second = json!({"subject": "s", "version": 2, "id": 2, "schema": narrow["schema"]});
+    let guid = rest.get("/schemas/ids/2").unwrap()["guid"].take();
+    let second = json!({"subject": "s", "version": 2, "id": 2, "guid": guid, "schema": narrow["schema"]});
     let parsed: Value = serde_json::from_str(narrow["schema"].as_str().unwrap()).unwrap();
     for (path, expected) in [
         ("/subjects", json!([odd, "s"])),
@@ -29,7 +30,8 @@ fn schemas_are_registered_found_and_kept() {
         ("/subjects/s/versions/latest", second.clone()),
         ("/subjects/s/versions/-1/schema", parsed.clone()),
         ("/schemas?subjectPrefix=s&latestOnly=true", json!([second])),
-        ("/schemas/ids/2", json!({"schema": narrow["schema"]})),
+        ("/schemas/ids/2", json!({"guid": guid, "schema": narrow["schema"]})),
+        (&format!("/schemas/guids/{}", guid.as_str().unwrap()), json!({"guid": guid, "schema": narrow["schema"]})),
         ("/schemas/ids/2/schema", parsed),
         ("/schemas/ids/1/subjects", json!([odd, "s"])),
         ("/schemas/ids/1/versions?limit=1", json!([{"subject": odd, "version": 1}])),
@@ -46,6 +48,8 @@ fn schemas_are_registered_found_and_kept() {
         ("/subjects/a%00/versions", 42208),
         ("/subjects/%FF/versions", 400),
         ("/schemas/ids/3", 40403),
+        ("/schemas/guids/7d444840-9dc0-11d1-b245-5ffdce74fad2", 40403),
+        ("/schemas/guids/x", 40403),
         ("/schemas/ids/99999999999", 40403),
     ] {
         assert_eq!(code(rest.get(path)), expected, "{path}");
@@ -150,4 +154,62 @@ fn an_import_keeps_ids_and_versions_and_never_gives_one_a_second_meaning() {
     assert_eq!(rest.register("t", &record("A", &[])), Ok(i32::MAX.into()));
     assert_eq!(rest.register("u", &record("C", &[])), Ok(71));
     assert_eq!(rest.get("/subjects/s/versions"), Ok(json!([2, 4])));
+}
+
+#[test]
+fn slashes_around_a_path_do_not_matter_and_errors_begin_as_confluents_do() {
+    let agent = Dev::new().start();
+    let rest = Rest::of(&agent);
+    let (old, new) = (record("R", &[]), record("R", &["a"]));
+    assert_eq!(rest.post("/subjects/s/versions/", &old).unwrap()["id"], 1);
+    assert_eq!(
+        rest.post("/compatibility/subjects/s/versions/?verbose=false", &new),
+        Ok(json!({"is_compatible": false}))
+    );
+    for path in ["/subjects", "/subjects/s/versions/1", "/schemas/ids/1/schema", "/schemas/types", "/mode", "/contexts"]
+    {
+        assert_eq!(rest.get(&format!("/{path}/")).unwrap(), rest.get(path).unwrap(), "{path}");
+    }
+    for (answer, opening) in [
+        (rest.post("/subjects/s/versions", &new), "Schema being registered is incompatible with an earlier schema"),
+        (rest.get("/subjects/s/versions/x"), "The specified version 'x' is not a valid version id"),
+        (rest.put("/config", json!({"compatibility": "UP"})), "Invalid compatibility level"),
+        (rest.put("/mode", json!({"mode": "UP"})), "Invalid mode"),
+        (rest.get("/schemas/ids/9"), "Schema 9 not found"),
+        (rest.get("/config/s"), "Subject 's' does not have subject-level compatibility configured"),
+        (rest.delete("/subjects/s?permanent=true"), "Subject 's' was not deleted first"),
+    ] {
+        let (_, message) = answer.unwrap_err();
+        assert!(message.starts_with(opening), "{message}");
+    }
+}
+
+#[test]
+fn normalizing_sorts_protobuf_fields() {
+    let agent = Dev::new().start();
+    let rest = Rest::of(&agent);
+    let [sorted, other, third] = [
+        "int32 a = 1; int32 b = 2; int32 c = 3;",
+        "int32 b = 2; int32 a = 1; int32 c = 3;",
+        "int32 c = 3; int32 b = 2; int32 a = 1;",
+    ]
+    .map(|fields| schema("PROTOBUF", format!("syntax = 'proto3'; message M {{ {fields} }}")));
+    let normalized = |body| rest.post("/subjects/s/versions?normalize=true", body).unwrap()["id"].take();
+    assert_eq!([&other, &third, &sorted].map(normalized), [1, 1, 1]);
+    assert_eq!(rest.post("/subjects/s", &third).unwrap()["id"], 1);
+    assert_eq!([&sorted, &other].map(|body| rest.register("t", body)), [Ok(1), Ok(2)]);
+}
+
+#[test]
+fn names_that_avro_forbids_can_be_imported_and_referred_to_but_not_registered() {
+    let agent = Dev::new().start();
+    let rest = Rest::of(&agent);
+    let odd = record("depot-north.events.Stock", &["in-stock"]);
+    assert_eq!(code(rest.register("s", &odd)), 42201);
+    rest.put("/mode/s", json!({"mode": "IMPORT"})).unwrap();
+    assert_eq!(rest.register("s", &with(odd.clone(), "id", 7)), Ok(7));
+    rest.delete("/mode/s").unwrap();
+    assert_eq!(rest.register("s", &odd), Ok(7));
+    let holder = schema("AVRO", json!({"type": "array", "items": "depot-north.events.Stock"}));
+    assert_eq!(rest.register("t", &referring(holder, "depot-north.events.Stock", "s")), Ok(8));
 }

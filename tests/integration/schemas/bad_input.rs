@@ -52,6 +52,10 @@ fn a_bad_schema_is_refused_with_its_reason() {
         ("PROTOBUF", option(format!(" = {{ {} }}", nested("o <", "", ">", 100_000))), "nested too deeply"),
         ("PROTOBUF", option(format!("{} = {{}}", ".o".repeat(100_000))), "nested too deeply"),
         ("PROTOBUF", format!("package {}a;", "a.".repeat(100_000)), "longer than 512"),
+        ("PROTOBUF", "edition = '2077';".into(), "2023 or 2024"),
+        ("PROTOBUF", "edition = '2023'; /*".to_owned() + &" /* {".repeat(100_000), "comment"),
+        ("PROTOBUF", "option java_package = 1;".into(), "java_package"),
+        ("JSON", r#"{"description": 1}"#.into(), "at #/description"),
         ("JSON", r#"{"type": "text"}"#.into(), "at #/type"),
         ("JSON", r#"{"pattern": "("}"#.into(), "regex"),
         ("JSON", r##"{"$ref": "#"}"##.into(), "cycle"),
@@ -78,8 +82,7 @@ fn a_bad_schema_is_refused_with_its_reason() {
     assert!(listener.accept().is_err(), "nothing was fetched");
 
     let send = |rest: &Rest, body: &str| code(rest.send("POST", "/subjects/t/versions", body));
-    let bodies =
-        ["{", r#"{"schema": 1}"#, "{}", r#"{"schema": "\"int\"", "ruleSet": {"domainRules": [{"name": "a"}]}}"#];
+    let bodies = ["{", r#"{"schema": 1}"#, "{}", r#"{"schema": "\"int\"", "ruleSet": {"domainRules": ["a"]}}"#];
     assert_eq!(bodies.map(|body| send(&rest, body)), [400, 422, 42201, 42201]);
     assert_eq!(send(&rest, &" ".repeat((2 << 20) + 1)), 413);
     assert_eq!(send(&Rest { headers: "Content-Type: text/plain\r\n".into(), ..rest.clone() }, "{}"), 415);

@@ -76,6 +76,8 @@ pub fn protobuf() -> Vec<Change> {
         ("Change `int32` to `string`", int, string, SCALAR, SCALAR),
         ("Change `string` to a message", string, "message M { optional M a = 1; }", "FIELD_KIND_CHANGED at /M/a", "FIELD_KIND_CHANGED at /M/a"),
         ("Give a field another message", "message M { optional M a = 1; } message N {}", "message M { optional N a = 1; } message N {}", "FIELD_NAMED_TYPE_CHANGED at /M/a", "FIELD_NAMED_TYPE_CHANGED at /M/a"),
+        ("Give a field a message with the same fields", "message M { optional N a = 1; } message N {} message O {}", "message M { optional O a = 1; } message N {} message O {}", "", ""),
+        ("The same, with a field of another type", "message M { optional N a = 1; } message N { optional int32 a = 1; } message O { optional bytes a = 1; }", "message M { optional O a = 1; } message N { optional int32 a = 1; } message O { optional bytes a = 1; }", "FIELD_SCALAR_KIND_CHANGED at /N/a", "FIELD_SCALAR_KIND_CHANGED at /O/a"),
         ("Make a string repeated", string, "message M { repeated string a = 1; }", "", ""),
         ("Make a number repeated", int, "message M { repeated int32 a = 1; }", LABEL, LABEL),
         ("Change the values of a map from `int32` to `string`", "message M { map<string, int32> a = 1; }", "message M { map<string, string> a = 1; }", SCALAR, SCALAR),
@@ -87,6 +89,8 @@ pub fn protobuf() -> Vec<Change> {
         ("Move one field into a new `oneof`", int, "message M { oneof o { int32 a = 1; } }", "", ""),
         ("Move two fields into a `oneof`", "message M { optional int32 a = 1; optional int32 b = 2; }", choice, "MULTIPLE_FIELDS_MOVED_TO_ONEOF at /M/b", ""),
         ("Add a field to a `oneof`", "message M { oneof o { int32 a = 1; } }", choice, "", "ONEOF_FIELD_REMOVED at /M/b"),
+        ("Rename a `oneof`", choice, "message M { oneof p { int32 a = 1; int32 b = 2; } }", "", ""),
+        ("Rename a `oneof`, and remove a field from it", choice, "message M { oneof p { int32 a = 1; } }", "ONEOF_FIELD_REMOVED at /M/b", ""),
     ], |body| format!("syntax = 'proto2'; {body}"))
 }
 
@@ -104,6 +108,9 @@ pub fn json() -> Vec<Change> {
     let of = |kind: &str| a(json!({"type": kind}));
     let (none, int) = (|| json!({}), || json!({"a": {"type": "integer"}}));
     let tree = |kind| closed(json!({"a": {"type": kind}, "kids": {"type": "array", "items": {"$ref": "#"}}}));
+    let modern = |schema: Value| super::with(schema, "$schema", "https://json-schema.org/draft/2020-12/schema");
+    let sealed = |base: Value| modern(json!({"allOf": [open(base)], "unevaluatedProperties": false}));
+    let counted = |least: u8| modern(a(json!({"contains": {"type": "string"}, "minContains": least})));
     let defined = super::with(a(json!({"$ref": "#/definitions/n"})), "definitions", json!({"n": {"type": "integer"}}));
     changes(vec![
         ("Add a property to a closed object", closed(none()), closed(int()), "", CLOSED),
@@ -125,6 +132,12 @@ pub fn json() -> Vec<Change> {
         ("Make a minimum exclusive", a(json!({"minimum": 1})), a(json!({"exclusiveMinimum": 1})), CONSTRAINT, ""),
         ("Add a `pattern`", of("string"), a(json!({"type": "string", "pattern": "x"})), CONSTRAINT, ""),
         ("Add a `not`", a(none()), a(json!({"not": {"const": 1}})), "KEYWORD_CHANGED at /a", ""),
+        ("Exclude less with `not`", a(json!({"not": {"enum": [1, 2]}})), a(json!({"not": {"enum": [1]}})), "", "KEYWORD_CHANGED at /a"),
+        ("Widen a `then`", a(json!({"if": {"type": "string"}, "then": {"maxLength": 1}})), a(json!({"if": {"type": "string"}, "then": {"maxLength": 2}})), "", "KEYWORD_CHANGED at /a"),
+        ("Lower `minContains`", counted(3), counted(2), "", "KEYWORD_CHANGED at /a"),
+        ("Widen `propertyNames`", a(json!({"propertyNames": {"maxLength": 1}})), a(json!({"propertyNames": {"maxLength": 2}})), "", "KEYWORD_CHANGED at /a"),
+        ("Drop a name from `dependencies`", a(json!({"dependencies": {"x": ["y", "z"]}})), a(json!({"dependencies": {"x": ["y"]}})), "", "KEYWORD_CHANGED at /a"),
+        ("Add a property under `unevaluatedProperties: false`", sealed(none()), sealed(int()), "", CLOSED),
         ("Widen the items of an array", a(json!({"items": {"type": "integer"}})), a(json!({"items": {"type": "number"}})), "", "TYPE_NARROWED at /a/*"),
         ("Move a schema behind a `$ref`", of("integer"), defined, "", ""),
         ("Widen a property of a recursive object", tree("integer"), tree("number"), "", TYPE),

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use super::validation::VALUES;
 use super::*;
+use crate::api::Api;
 use crate::support::{Batch, Dev, java, repository, run, run_with_input, tool};
 
 const TOPICS: [&str; 3] = ["avro", "json", "protobuf"];
@@ -69,6 +70,20 @@ fn python_writes_and_manages_and_its_records_decode_after_an_import() {
     old.kill();
     python("write", &new);
     assert_eq!((python("read", &new), target.get("/schemas")), (vec![order(); 6], Ok(exported)));
+}
+
+#[test]
+#[ignore = "needs confluent-kafka; run tests/run"]
+fn python_uses_contexts_guids_in_headers_contracts_and_editions() {
+    let dev = Dev::new();
+    let agent = start(&dev, ["payload"; 3]);
+    agent.client().create_topic_with("editions", 1, &[(VALUES, "payload")]);
+    python("modern", &agent);
+    assert_eq!(python("read", &agent), [order(), order(), order()]);
+    let shown = |topic| Api::of(&agent).read_all(topic, "", "")[0]["value"]["json"].take();
+    assert_eq!(TOPICS.map(shown), [order(), order(), order()]);
+    let stock = shown("editions");
+    assert_eq!([&stock["count"], &stock["place"]["shelf"], &stock["seen"]["year"]], [1, 2, 2026]);
 }
 
 #[test]

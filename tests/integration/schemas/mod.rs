@@ -7,7 +7,11 @@ mod changes;
 mod clients;
 mod cluster;
 mod compatibility;
+mod contexts;
+mod contracts;
+mod headers;
 mod long;
+mod upgrading;
 mod validation;
 
 use std::net::SocketAddr;

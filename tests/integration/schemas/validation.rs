@@ -12,7 +12,7 @@ pub const VALUES: &str = "virga.schema.validation.value";
 
 /// The index of the first record that is refused, and the reason.
 #[track_caller]
-fn refusal(client: &mut Client, topic: &str, batch: Batch) -> (i32, String) {
+pub fn refusal(client: &mut Client, topic: &str, batch: Batch) -> (i32, String) {
     let answer =
         client.call(12, &produce_request(topic, [(0, batch)])).responses.remove(0).partition_responses.remove(0);
     assert_eq!(answer.error_code, InvalidRecord.code());

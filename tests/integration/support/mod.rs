@@ -23,6 +23,8 @@ mod pipelining;
 mod postgres;
 mod process;
 mod proxy;
+#[allow(dead_code, reason = "the library's tests use the rest")]
+mod registry;
 mod requests;
 mod s3_proxy;
 mod seaweed;
@@ -44,6 +46,7 @@ pub use mock::Mock;
 pub use postgres::{Database, PrivatePostgres, postgres_tool};
 pub use process::{Exit, Process, run, run_with_input};
 pub use proxy::Proxy;
+pub use registry::MockRegistry;
 pub use requests::{EARLIEST, LATEST, MAX_TIMESTAMP, fetch_request, produce_request, text, topic_name};
 pub use s3_proxy::S3Proxy;
 pub use seaweed::Seaweed;

@@ -123,3 +123,11 @@ fn metrics_are_summed_over_matching_labels() {
     assert_eq!(http::sum_metric(page, "puts", &[]), None);
     assert_eq!(http::sum_metric(page, "typo_total", &[]), None);
 }
+
+#[test]
+fn the_mock_registry_gives_no_more_than_a_thousand_a_page() {
+    let mock = super::MockRegistry::start();
+    mock.fill(1200);
+    let count = |query| super::http::get(mock.address, &format!("/schemas?{query}")).1.matches("\"subject\"").count();
+    assert_eq!(["", "limit=5000", "limit=-1", "offset=1000"].map(count), [1000, 1000, 1000, 200]);
+}

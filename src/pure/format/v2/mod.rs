@@ -5,6 +5,7 @@ pub mod copies;
 pub mod header;
 pub mod holes;
 pub mod limits;
+pub mod registry;
 pub mod removals;
 pub mod share_calls;
 pub mod shares;

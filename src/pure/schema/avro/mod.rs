@@ -3,13 +3,16 @@
 mod compare;
 mod decode;
 mod defaults;
+mod names;
 mod normal;
 mod outline;
 mod types;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Import, Invalid, Model, Schema, json_text};
+use crate::pure::format::Version;
+use names::Names;
 use outline::Outliner;
 
 pub use compare::reads;
@@ -18,20 +21,35 @@ pub use types::Types;
 
 pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
     let value = json_text::parse(text.as_bytes())?;
+    let (types, flaw, since) = match types(&value, imports, Names::Strict) {
+        Ok((types, _)) => (types, None, Version::V1),
+        Err(reason) => {
+            let (types, defines_odd_name) = types(&value, imports, Names::Any).map_err(|_| reason.clone())?;
+            (types, defines_odd_name.then_some(reason), Version::V2)
+        }
+    };
+    let normal = normal::form(value, "").to_string();
+    Ok(Schema {
+        text: json_text::compact(text),
+        identity: normal.clone(),
+        normal,
+        flaw: flaw.or_else(|| defaults::check(&types).err()),
+        since,
+        weight: types.name_bytes(),
+        model: Model::Avro(types),
+    })
+}
+
+/// Also says whether the schema itself, and not only an import, defines a name that the specification forbids.
+fn types(schema: &Value, imports: &[Import], names: Names) -> Result<(Types, bool), Invalid> {
     // As fields of one record, each schema sees the names that those before it define.
-    let (mut outliner, mut fields) = (Outliner::default(), Vec::new());
+    let (mut outliner, mut fields) = (Outliner::new(names), Vec::new());
     for import in imports {
         let outline = outliner.schema(&json_text::parse(import.text.as_bytes())?, 1)?;
         fields.push(json!({"name": format!("import{}", fields.len()), "type": outline}));
     }
-    fields.push(json!({"name": "schema", "type": outliner.schema(&value, 1)?}));
+    outliner.defines_odd_name = false;
+    fields.push(json!({"name": "schema", "type": outliner.schema(schema, 1)?}));
     let all = json!({"type": "record", "name": "__Schemas", "fields": fields});
-    let types = Types::of(&apache_avro::Schema::parse(all).map_err(Invalid::new)?)?;
-    Ok(Schema {
-        text: json_text::compact(text),
-        normal: normal::form(value, "").to_string(),
-        flaw: defaults::check(&types).err(),
-        weight: types.name_bytes(),
-        model: Model::Avro(types),
-    })
+    Ok((Types::of(&apache_avro::Schema::parse(all).map_err(Invalid::new)?, names)?, outliner.defines_odd_name))
 }

@@ -16,6 +16,7 @@ pub fn form(schema: Value, namespace: &str) -> Value {
         Value::Object(mut members) => {
             match members.get("type").and_then(Value::as_str) {
                 Some("record" | "enum" | "fixed") => named(&mut members, namespace),
+                Some("error") if members.contains_key("fields") => named(&mut members, namespace),
                 Some("array") => rewrite(&mut members, "items", namespace),
                 Some("map") => rewrite(&mut members, "values", namespace),
                 _ => rewrite(&mut members, "type", namespace),

@@ -6,6 +6,7 @@ use apache_avro::Schema as Parsed;
 use apache_avro::schema::{Name as ParsedName, RecordSchema};
 use serde_json::Value;
 
+use super::names::Names;
 use super::outline::{ALIASES, DEFAULT};
 use crate::pure::schema::{Invalid, json_text};
 
@@ -77,9 +78,9 @@ impl Type {
 
 impl Types {
     /// `schemas` is a record with a field for each import, and lastly one for the schema itself.
-    pub(super) fn of(schemas: &Parsed) -> Result<Types, Invalid> {
+    pub(super) fn of(schemas: &Parsed, names: Names) -> Result<Types, Invalid> {
         let Parsed::Record(schemas) = schemas else { return Err(Invalid::new("it is not an Avro schema")) };
-        let (mut builder, mut root) = (Builder::default(), 0);
+        let (mut builder, mut root) = (Builder { names, ..Builder::default() }, 0);
         for field in &schemas.fields {
             builder.first_of_schema = builder.all.len();
             root = builder.add(&field.schema)?;
@@ -100,6 +101,7 @@ impl Types {
 
 #[derive(Default)]
 struct Builder {
+    names: Names,
     all: Vec<Type>,
     named: HashMap<String, TypeId>,
     /// The first type of the schema that is being added. A schema may redefine a name from an import, whose type comes
@@ -110,7 +112,7 @@ struct Builder {
 impl Builder {
     fn add(&mut self, parsed: &Parsed) -> Result<TypeId, Invalid> {
         if let Parsed::Ref { name } = parsed {
-            let name = name.fullname(None);
+            let name = self.names.unescape(&name.fullname(None));
             return self.named.get(&name).copied().ok_or_else(|| Invalid::new(format!("{name} is not defined")));
         }
         let id = self.all.len();
@@ -134,12 +136,13 @@ impl Builder {
             }
             Parsed::Enum(parsed) => {
                 let name = self.define(&parsed.name, &parsed.attributes, id)?;
-                let symbols = HashSet::from_iter(parsed.symbols.iter().cloned());
+                let in_order = Box::<[_]>::from_iter(parsed.symbols.iter().map(|symbol| self.names.unescape(symbol)));
+                let symbols = HashSet::from_iter(in_order.iter().cloned());
                 let default = default(&parsed.attributes)?.filter(|default| !default.is_null());
                 if default.as_ref().is_some_and(|default| !default.as_str().is_some_and(|it| symbols.contains(it))) {
                     return Err(Invalid::new(format!("the default of {} is not one of its symbols", name.full)));
                 }
-                Type::Enum { name, symbols, in_order: parsed.symbols.clone().into(), has_default: default.is_some() }
+                Type::Enum { name, symbols, in_order, has_default: default.is_some() }
             }
             Parsed::Fixed(fixed) => {
                 Type::Fixed { name: self.define(&fixed.name, &fixed.attributes, id)?, size: fixed.size }
@@ -152,7 +155,7 @@ impl Builder {
     fn fields(&mut self, record: &RecordSchema) -> Result<Vec<Field>, Invalid> {
         let fields = record.fields.iter().map(|field| {
             Ok(Field {
-                name: field.name.clone(),
+                name: self.names.unescape(&field.name),
                 aliases: aliases(&field.custom_attributes).map(str::to_owned).collect(),
                 default: default(&field.custom_attributes)?,
                 kind: self.add(&field.schema)?,
@@ -162,11 +165,12 @@ impl Builder {
     }
 
     fn define(&mut self, name: &ParsedName, attributes: &Attributes, id: TypeId) -> Result<Box<Name>, Invalid> {
-        let full = name.fullname(None);
+        let full = self.names.unescape(&name.fullname(None));
         if self.named.insert(full.clone(), id).is_some_and(|earlier| earlier >= self.first_of_schema) {
             return Err(Invalid::new(format!("{full} is defined twice")));
         }
-        let aliases = aliases(attributes).map(|alias| qualified(alias, name.namespace().unwrap_or_default()));
+        let namespace = self.names.unescape(name.namespace().unwrap_or_default());
+        let aliases = aliases(attributes).map(|alias| qualified(alias, &namespace));
         Ok(Box::new(Name { full, aliases: aliases.collect() }))
     }
 }

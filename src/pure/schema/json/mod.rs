@@ -2,17 +2,21 @@
 
 mod bundle;
 mod compare;
+mod conditions;
 mod cycles;
 mod keywords;
 mod metered;
 mod patterns;
 mod places;
+mod same;
 mod scalars;
+mod unevaluated;
 
 use jsonschema::{Draft, Validator};
 use serde_json::Value;
 
 use super::{Effort, Import, Invalid, Model, Schema, json_text};
+use crate::pure::format::Version;
 use crate::pure::limits::{COMPILED_PATTERN_BYTES, JSON_EXPLANATION_STEPS, KIB};
 use bundle::Bundle;
 use metered::{Metered, Node};
@@ -27,19 +31,27 @@ pub struct Compiled {
 pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
     let root = json_text::parse(text.as_bytes())?;
     let draft = draft_of(&root);
-    check_against_metaschema(&root, draft)?;
-    let imports = imports.iter().map(|import| Ok((import.name.as_str(), json_text::parse(import.text.as_bytes())?)));
-    let bundle = Bundle::of(&root, &imports.collect::<Result<Vec<_>, Invalid>>()?, draft)?;
-    cycles::check(&bundle)?;
-    let options = jsonschema::options_for::<Metered>().with_draft(draft).should_validate_formats(false).offline();
-    let validator = options.with_pattern_options(patterns::options()).build(&bundle.document).map_err(Invalid::new)?;
+    // Confluent's registry does not look at keywords that only describe, so it holds schemas that break their rules.
+    let flaw = check_against_metaschema(&root, draft).err();
+    let compiled = compile(&root, imports, draft).map_err(|reason| flaw.clone().unwrap_or(reason))?;
     Ok(Schema {
         text: json_text::compact(text),
         normal: root.to_string(),
-        flaw: None,
-        weight: bundle.parts * KIB + bundle.automata * COMPILED_PATTERN_BYTES / 4,
-        model: Model::Json(Compiled { bundle, validator }),
+        identity: root.to_string(),
+        since: if flaw.is_some() { Version::V2 } else { Version::V1 },
+        flaw,
+        weight: compiled.bundle.parts * KIB + compiled.bundle.automata * COMPILED_PATTERN_BYTES / 4,
+        model: Model::Json(compiled),
     })
+}
+
+fn compile(root: &Value, imports: &[Import], draft: Draft) -> Result<Compiled, Invalid> {
+    let imports = imports.iter().map(|import| Ok((import.name.as_str(), json_text::parse(import.text.as_bytes())?)));
+    let bundle = Bundle::of(root, &imports.collect::<Result<Vec<_>, Invalid>>()?, draft)?;
+    cycles::check(&bundle)?;
+    let options = jsonschema::options_for::<Metered>().with_draft(draft).should_validate_formats(false).offline();
+    let validator = options.with_pattern_options(patterns::options()).build(&bundle.document).map_err(Invalid::new)?;
+    Ok(Compiled { bundle, validator })
 }
 
 pub fn decode(compiled: &Compiled, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {

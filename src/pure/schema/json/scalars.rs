@@ -11,7 +11,7 @@ pub type Types = u8;
 
 pub const OBJECT: Types = 1;
 pub const ARRAY: Types = 1 << 1;
-const STRING: Types = 1 << 2;
+pub const STRING: Types = 1 << 2;
 const INTEGER: Types = 1 << 3;
 const FRACTION: Types = 1 << 4;
 const BOOLEAN: Types = 1 << 5;

@@ -1,4 +1,4 @@
-//! Prints a linked file as source text, which is also its normal form: full type names, sorted imports, no comments.
+//! Prints a linked file as source text: full type names, sorted imports, no comments.
 //!
 //! Messages keep their order, because a payload identifies its message by position.
 
@@ -9,15 +9,38 @@ use prost_reflect::prost_types::FieldDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::{Label, Type};
 use prost_reflect::{
     DynamicMessage, EnumDescriptor, ExtensionDescriptor, FieldDescriptor, Kind, MessageDescriptor, ServiceDescriptor,
-    Syntax, Value,
+    Syntax,
 };
 
-use super::File;
+use super::literals::{inner_names, quoted, settings};
+use super::{Edition, File};
 use crate::pure::limits::PAYLOAD_DEPTH;
 
-pub fn source(file: &File) -> String {
-    let mut printer = Printer { text: String::new(), depth: 0, syntax: file.syntax(), printed: HashSet::new() };
-    printer.line(if file.syntax() == Syntax::Proto3 { "syntax = \"proto3\";" } else { "syntax = \"proto2\";" });
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// Declarations keep their order.
+    Source,
+    /// The normal form: fields and enum values by number, and the rest by name.
+    Sorted,
+    /// What fingerprints are made of. Stored ones depend on it, so it must never change. It is `Source`, except that no
+    /// option's name has a dot in front, so it may not parse.
+    Identity,
+}
+
+pub fn source(file: &File, edition: Option<Edition>, form: Form) -> String {
+    let mut printer = Printer {
+        text: String::new(),
+        depth: 0,
+        syntax: Some(file.syntax()).filter(|_| edition.is_none()),
+        is_sorted: form == Form::Sorted,
+        hidden: if form == Form::Identity { HashSet::new() } else { inner_names(file.parent_pool()) },
+        printed: HashSet::new(),
+    };
+    printer.line(&match edition {
+        Some(edition) => format!("edition = \"{}\";", edition.name),
+        None if file.syntax() == Syntax::Proto3 => "syntax = \"proto3\";".into(),
+        None => "syntax = \"proto2\";".into(),
+    });
     if !file.package_name().is_empty() {
         printer.line(&format!("package {};", file.package_name()));
     }
@@ -29,10 +52,9 @@ pub fn source(file: &File) -> String {
         printer.line(&format!("import {public}{};", quoted(name.as_bytes())));
     }
     printer.options(&file.options());
-    let groups = group_names(file.extensions().filter(ExtensionDescriptor::is_group).map(|it| it.kind()));
+    let groups = group_names(file.extensions().filter(|it| it.is_group() && edition.is_none()).map(|it| it.kind()));
     file.messages().filter(|it| !groups.contains(it.full_name())).for_each(|message| printer.message(&message));
-    file.enums().for_each(|declared| printer.enumeration(&declared));
-    file.extensions().for_each(|extension| printer.extension(&extension));
+    printer.enums_and_extensions(file.enums(), file.extensions());
     file.services().for_each(|service| printer.service(&service));
     printer.text
 }
@@ -40,7 +62,10 @@ pub fn source(file: &File) -> String {
 struct Printer {
     text: String,
     depth: usize,
-    syntax: Syntax,
+    /// `None` for an edition, which writes required fields and groups as options.
+    syntax: Option<Syntax>,
+    is_sorted: bool,
+    hidden: HashSet<String>,
     /// The full names of the messages that have been printed.
     printed: HashSet<String>,
 }
@@ -59,7 +84,15 @@ impl Printer {
     }
 
     fn options(&mut self, options: &DynamicMessage) {
-        settings(options).iter().for_each(|setting| self.line(&format!("option {setting};")));
+        settings(options, &self.hidden).iter().for_each(|setting| self.line(&format!("option {setting};")));
+    }
+
+    fn ordered<T, K: Ord>(&self, items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
+        let mut items = Vec::from_iter(items);
+        if self.is_sorted {
+            items.sort_by_cached_key(key);
+        }
+        items
     }
 
     fn message(&mut self, message: &MessageDescriptor) {
@@ -71,26 +104,33 @@ impl Printer {
     fn body(&mut self, message: &MessageDescriptor) {
         self.options(&message.options());
         let declared = &message.descriptor_proto().field;
-        let fields = Vec::from_iter(declared.iter().filter_map(|field| message.get_field_by_name(field.name())));
-        let own = fields.iter().filter(|field| field.is_map() || field.is_group()).map(FieldDescriptor::kind);
-        let extending = message.child_extensions().filter(ExtensionDescriptor::is_group).map(|it| it.kind());
+        let has_groups = self.syntax.is_some();
+        // A payload may name a group by its position, so a message that declares one keeps its order.
+        let may_move = !(has_groups && message.fields().any(|field| field.is_group()));
+        let place = |field: &FieldDescriptor| may_move.then(|| field.number());
+        let fields = self.ordered(declared.iter().filter_map(|field| message.get_field_by_name(field.name())), place);
+        let own = fields.iter().filter(|it| it.is_map() || it.is_group() && has_groups).map(FieldDescriptor::kind);
+        let extending = message.child_extensions().filter(|it| it.is_group() && has_groups).map(|it| it.kind());
         let implied = group_names(own.chain(extending));
         let (mut nested, mut oneofs) = (message.child_messages(), HashSet::new());
         for field in &fields {
-            // A map or a group declares a message, which must keep its place among the others.
+            // A map or a group declares a message, which must keep its place among the others. Sorted maps take
+            // each other's places, which moves no other message.
             if let Kind::Message(own) = field.kind()
                 && implied.contains(own.full_name())
             {
-                let earlier = nested.by_ref().take_while(|other| *other != own);
+                let is_any_map = self.is_sorted && may_move && own.is_map_entry();
+                let is_place = |other: &MessageDescriptor| *other == own || is_any_map && other.is_map_entry();
+                let earlier = nested.by_ref().take_while(|other| !is_place(other));
                 earlier.filter(|it| !implied.contains(it.full_name())).for_each(|other| self.message(&other));
             }
             match field.containing_oneof().filter(|oneof| !oneof.is_synthetic()) {
                 Some(oneof) if oneofs.insert(oneof.name().to_owned()) => {
                     self.block(&format!("oneof {}", oneof.name()), |printer| {
                         printer.options(&oneof.options());
-                        oneof
-                            .fields()
-                            .for_each(|it| printer.field(it.field_descriptor_proto(), it.kind(), &it.options()));
+                        for member in printer.ordered(oneof.fields(), place) {
+                            printer.field(member.field_descriptor_proto(), member.kind(), &member.options());
+                        }
                     });
                 }
                 Some(_) => {}
@@ -98,8 +138,7 @@ impl Printer {
             }
         }
         nested.filter(|it| !implied.contains(it.full_name())).for_each(|other| self.message(&other));
-        message.child_enums().for_each(|declared| self.enumeration(&declared));
-        message.child_extensions().for_each(|extension| self.extension(&extension));
+        self.enums_and_extensions(message.child_enums(), message.child_extensions());
         let inclusive = |range: std::ops::Range<u32>| i64::from(range.start)..=i64::from(range.end) - 1;
         self.ranges("extensions", message.extension_ranges().map(inclusive));
         self.ranges("reserved", message.reserved_ranges().map(inclusive));
@@ -108,7 +147,7 @@ impl Printer {
 
     fn field(&mut self, field: &FieldDescriptorProto, kind: Kind, options: &DynamicMessage) {
         let (name, number) = (field.name(), field.number());
-        let mut settings = settings(options);
+        let mut settings = settings(options, &self.hidden);
         if let Some(default) = &field.default_value {
             settings.push(match kind {
                 Kind::String => format!("default = {}", quoted(default.as_bytes())),
@@ -123,9 +162,10 @@ impl Printer {
         let settings = bracketed(&settings);
         let label = match field.label() {
             Label::Repeated => "repeated ",
+            _ if self.syntax.is_none() => "",
             Label::Required => "required ",
             Label::Optional if field.proto3_optional() => "optional ",
-            Label::Optional if self.syntax == Syntax::Proto2 && field.oneof_index.is_none() => "optional ",
+            Label::Optional if self.syntax == Some(Syntax::Proto2) && field.oneof_index.is_none() => "optional ",
             Label::Optional => "",
         };
         match &kind {
@@ -136,7 +176,7 @@ impl Printer {
             }
             // A crafted descriptor can name any message as a group, even the enclosing one, and can do so many times.
             // `is_new` prints each message only once, so that printing ends.
-            Kind::Message(group) if field.r#type() == Type::Group && self.is_new(group) => {
+            Kind::Message(group) if field.r#type() == Type::Group && self.syntax.is_some() && self.is_new(group) => {
                 self.block(&format!("{label}group {} = {number}{settings}", group.name()), |printer| {
                     printer.body(group)
                 });
@@ -149,6 +189,16 @@ impl Printer {
         self.depth < PAYLOAD_DEPTH && self.printed.insert(message.full_name().to_owned())
     }
 
+    fn enums_and_extensions(
+        &mut self,
+        enums: impl Iterator<Item = EnumDescriptor>,
+        extensions: impl Iterator<Item = ExtensionDescriptor>,
+    ) {
+        self.ordered(enums, |it| it.name().to_owned()).iter().for_each(|declared| self.enumeration(declared));
+        let name = |it: &ExtensionDescriptor| (!it.is_group()).then(|| it.name().to_owned());
+        self.ordered(extensions, name).iter().for_each(|extension| self.extension(extension));
+    }
+
     fn extension(&mut self, extension: &ExtensionDescriptor) {
         self.block(&format!("extend .{}", extension.containing_message().full_name()), |printer| {
             printer.field(extension.field_descriptor_proto(), extension.kind(), &extension.options());
@@ -158,9 +208,11 @@ impl Printer {
     fn enumeration(&mut self, declared: &EnumDescriptor) {
         self.block(&format!("enum {}", declared.name()), |printer| {
             printer.options(&declared.options());
-            let values = declared.enum_descriptor_proto().value.iter();
-            for value in values.filter_map(|value| declared.get_value_by_name(value.name())) {
-                let settings = bracketed(&settings(&value.options()));
+            // The first value is the default, so it stays first.
+            let values = declared.enum_descriptor_proto().value.iter().enumerate();
+            let values = printer.ordered(values, |(place, value)| (*place > 0, value.number()));
+            for value in values.into_iter().filter_map(|(_, value)| declared.get_value_by_name(value.name())) {
+                let settings = bracketed(&settings(&value.options(), &printer.hidden));
                 printer.line(&format!("{} = {}{settings};", value.name(), value.number()));
             }
             printer.ranges("reserved", declared.reserved_ranges().map(|it| (*it.start()).into()..=(*it.end()).into()));
@@ -184,11 +236,14 @@ impl Printer {
     }
 
     fn reserved<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
-        names.for_each(|name| self.line(&format!("reserved {};", quoted(name.as_bytes()))));
+        for name in self.ordered(names, |name| *name) {
+            let name = if self.syntax.is_some() { quoted(name.as_bytes()) } else { name.to_owned() };
+            self.line(&format!("reserved {name};"));
+        }
     }
 
     fn ranges(&mut self, keyword: &str, ranges: impl Iterator<Item = RangeInclusive<i64>>) {
-        for (first, last) in ranges.map(RangeInclusive::into_inner) {
+        for (first, last) in self.ordered(ranges.map(RangeInclusive::into_inner), |range| *range) {
             self.line(&if first == last {
                 format!("{keyword} {first};")
             } else {
@@ -208,56 +263,6 @@ pub fn type_name(kind: &Kind) -> String {
         Kind::Enum(declared) => format!(".{}", declared.full_name()),
         scalar => format!("{scalar:?}"),
     }
-}
-
-/// Each option as `name = value`.
-fn settings(options: &DynamicMessage) -> Vec<String> {
-    members(options, ('(', ')')).into_iter().map(|(name, value)| format!("{name} = {value}")).collect()
-}
-
-/// A message's fields, with a list as one member for each item. An extension's name goes between `brackets`.
-fn members(message: &DynamicMessage, (open, close): (char, char)) -> Vec<(String, String)> {
-    let fields = message.fields().map(|(field, value)| (field.name().to_owned(), field.kind(), value));
-    let extensions =
-        message.extensions().map(|(it, value)| (format!("{open}{}{close}", it.full_name()), it.kind(), value));
-    let mut members = Vec::new();
-    for (name, kind, value) in fields.chain(extensions) {
-        let items = match (value, &kind) {
-            (Value::Map(entries), Kind::Message(entry)) => {
-                let (keys, values) = (entry.map_entry_key_field().kind(), entry.map_entry_value_field().kind());
-                let spell = |(key, value): (&prost_reflect::MapKey, _)| {
-                    format!("{{ key: {} value: {} }}", literal(&key.clone().into(), &keys), literal(value, &values))
-                };
-                let mut entries = Vec::from_iter(entries.iter().map(spell));
-                entries.sort_unstable();
-                entries
-            }
-            (Value::List(items), _) => items.iter().map(|item| literal(item, &kind)).collect(),
-            _ => vec![literal(value, &kind)],
-        };
-        members.extend(items.into_iter().map(|item| (name.clone(), item)));
-    }
-    members
-}
-
-fn literal(value: &Value, kind: &Kind) -> String {
-    match value {
-        Value::Message(message) => {
-            let members = members(message, ('[', ']')).into_iter().map(|(name, value)| format!("{name}: {value} "));
-            format!("{{ {}}}", String::from_iter(members))
-        }
-        Value::EnumNumber(number) => {
-            let named = kind.as_enum().and_then(|declared| declared.get_value(*number));
-            named.map_or_else(|| number.to_string(), |value| value.name().to_owned())
-        }
-        Value::String(text) => quoted(text.as_bytes()),
-        Value::Bytes(bytes) => quoted(bytes),
-        scalar => scalar.to_string(),
-    }
-}
-
-fn quoted(bytes: &[u8]) -> String {
-    format!("\"{}\"", bytes.escape_ascii())
 }
 
 fn bracketed(settings: &[String]) -> String {

@@ -1,6 +1,7 @@
 //! What every request of the registry has: a caller, a path and a query.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -12,21 +13,26 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::paths::UrlContext;
 use super::refusal::{BAD_REQUEST, DENIED, INVALID_SUBJECT, INVALID_VERSION, Refusal, STORE_FAILED};
 use super::{Answer, Reply};
 use crate::pure::acl::{Caller, Operation, Resource};
-use crate::pure::ids::SchemaId;
-use crate::pure::limits::{FRAME_TRANSFER, REGISTRY_REQUEST_BYTES, SCHEMA_NAME_BYTES};
+use crate::pure::limits::{FRAME_TRANSFER, REGISTRY_REQUEST_BYTES};
+use crate::pure::schema::{SchemaName, subject};
 use crate::runtime::budget::{Budget, Reservation};
 use crate::server::http::counted;
 use crate::server::kafka::Broker;
-use crate::services::registry::{Error, Registry, Which};
+use crate::services::registry::{Error, Registry, SchemaKey, Which};
 
 pub struct RegistryCall {
     broker: Arc<Broker>,
     caller: Arc<Caller>,
     path: HashMap<String, String>,
-    query: HashMap<String, String>,
+    query: Vec<(String, String)>,
+    /// The context that the path begins with. Names without a context are in this one.
+    context: String,
+    /// The full name of the path's subject, or else the context.
+    subject: String,
     budget: Budget,
     _memory: Reservation,
 }
@@ -36,12 +42,16 @@ impl FromRequestParts<Arc<Broker>> for RegistryCall {
 
     async fn from_request_parts(parts: &mut Parts, broker: &Arc<Broker>) -> Result<RegistryCall, Refusal> {
         let Extension(caller) = parts.extract().await.map_err(|error| Refusal::new(DENIED, error))?;
-        let Path(path) = parts.extract::<Path<_>>().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
+        let path = parts.extract::<Path<HashMap<String, String>>>().await;
+        let Path(path) = path.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
         let Query(query) = parts.extract().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
         let Extension(budget) =
             parts.extract::<Extension<Budget>>().await.map_err(|error| Refusal::new(STORE_FAILED, error))?;
         let _memory = counted::body(&parts.headers, REGISTRY_REQUEST_BYTES, &budget).await;
-        Ok(RegistryCall { broker: broker.clone(), caller, path, query, budget, _memory })
+        let UrlContext(context) = parts.extensions.get().cloned().unwrap_or_default();
+        let subject =
+            broker.registry.read(|view| view.subject(&context, path.get("subject").map_or("", String::as_str)));
+        Ok(RegistryCall { broker: broker.clone(), caller, path, query, context, subject, budget, _memory })
     }
 }
 
@@ -52,20 +62,30 @@ impl RegistryCall {
 
     /// The path's subject, if the caller may do `operation` to it.
     pub fn subject(&self, operation: Operation) -> Result<&str, Refusal> {
-        let subject = self.path.get("subject").map_or("", String::as_str);
-        if !(1..=SCHEMA_NAME_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
-            let rule = format!("A subject has 1 to {SCHEMA_NAME_BYTES} bytes, and no control characters.");
-            return Err(Refusal::new(INVALID_SUBJECT, rule));
-        }
+        let subject = self.valid_subject()?;
         self.require(operation, Some(subject)).map(|()| subject)
     }
 
-    /// The path's subject, or else the whole registry, with the operation that each takes.
+    fn valid_subject(&self) -> Result<&str, Refusal> {
+        subject::check(&self.subject).map(|()| self.subject.as_str()).map_err(invalid_subject)
+    }
+
+    /// The full name of a subject that the query names.
+    pub fn qualified(&self, subject: &str) -> String {
+        subject::qualified(&self.context, subject)
+    }
+
+    /// The context that the path begins with, if any.
+    pub fn context(&self) -> &str {
+        &self.context
+    }
+
+    /// The path's subject, or else its context or the whole registry, with the operation that each takes.
     pub fn scope(&self, on_subject: Operation, on_cluster: Operation) -> Result<Option<&str>, Refusal> {
-        if self.path.contains_key("subject") {
-            self.subject(on_subject).map(Some)
-        } else {
-            self.require(on_cluster, None).map(|()| None)
+        match subject::split(&self.subject) {
+            ("", "") => self.require(on_cluster, None).map(|()| None),
+            (_, "") => self.require(on_cluster, None).and_then(|()| self.valid_subject()).map(Some),
+            _ => self.subject(on_subject).map(Some),
         }
     }
 
@@ -87,16 +107,18 @@ impl RegistryCall {
         sees(&self.broker, &self.caller, subject)
     }
 
-    pub fn sees_schema(&self, id: SchemaId) -> bool {
-        sees_schema(&self.broker, &self.caller, id)
+    pub fn sees_schema(&self, key: &SchemaKey) -> bool {
+        sees_schema(&self.broker, &self.caller, key)
     }
 
     pub fn audit(&self, action: &'static str, subject: Option<&str>) {
         crate::services::access::audit::changed(&self.caller, action, subject.unwrap_or("the registry"));
     }
 
-    pub fn id(&self) -> Result<SchemaId, Refusal> {
-        Ok(self.path.get("id").and_then(|id| id.parse().ok()).ok_or(Error::NoSchema)?)
+    /// The path's id or GUID.
+    pub fn schema_name(&self) -> Result<SchemaName, Refusal> {
+        let id = self.path.get("id").and_then(|id| id.parse().ok()).map(SchemaName::Id);
+        Ok(id.or_else(|| self.path.get("guid")?.parse().ok().map(SchemaName::Guid)).ok_or(Error::NoSchema)?)
     }
 
     /// The path's version, if it has one.
@@ -106,14 +128,22 @@ impl RegistryCall {
             (_, Ok(number @ 1..)) => Ok(Which::Numbered(number)),
             _ => Err(Refusal::new(
                 INVALID_VERSION,
-                format!("A version is a positive number or 'latest', not '{version}'."),
+                format!(
+                    "The specified version '{version}' is not a valid version id. A version is a positive number or \
+                     'latest'."
+                ),
             )),
         };
         self.path.get("version").map(parse).transpose()
     }
 
     pub fn text(&self, name: &str) -> &str {
-        self.query.get(name).map_or("", String::as_str)
+        self.texts(name).last().unwrap_or_default()
+    }
+
+    /// Each value of a parameter that may be repeated.
+    pub fn texts<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.query.iter().filter(move |(found, _)| found == name).map(|(_, value)| value.as_str())
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -141,11 +171,15 @@ impl RegistryCall {
     }
 }
 
+pub fn invalid_subject(rule: impl Display) -> Refusal {
+    Refusal::new(INVALID_SUBJECT, format!("The specified subject is not valid: {rule}."))
+}
+
 /// A schema may be seen by whoever may see a subject that holds it.
-pub fn sees_schema(broker: &Broker, caller: &Caller, id: SchemaId) -> bool {
+pub fn sees_schema(broker: &Broker, caller: &Caller, key: &SchemaKey) -> bool {
     let any_of_first = |count: usize| {
         let subjects: Vec<String> =
-            broker.registry.read(|view| view.uses(id).take(count).map(|(subject, _)| subject.to_owned()).collect());
+            broker.registry.read(|view| view.uses(key).take(count).map(|(subject, _)| subject.to_owned()).collect());
         subjects.iter().any(|subject| sees(broker, caller, subject))
     };
     // The first usually decides, which saves copying the names of the rest.
@@ -156,8 +190,10 @@ fn sees(broker: &Broker, caller: &Caller, subject: &str) -> bool {
     broker.access.would_allow(caller, Operation::Describe, governing(subject))
 }
 
-/// A subject is governed by the ACLs of the topic that it is named after, or else of one with its own name.
+/// A subject is governed by the ACLs of the topic that it is named after, or else of one with its own name. Its
+/// context does not count.
 fn governing(subject: &str) -> Resource<'_> {
+    let (_, subject) = subject::split(subject);
     Resource::Topic(subject.strip_suffix("-value").or_else(|| subject.strip_suffix("-key")).unwrap_or(subject))
 }
 

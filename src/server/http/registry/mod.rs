@@ -1,6 +1,7 @@
 //! The REST API of Confluent's Schema Registry, with its paths, content type and error codes.
 
 mod call;
+mod paths;
 mod refusal;
 mod schemas;
 mod settings;
@@ -23,6 +24,7 @@ use crate::server::kafka::Broker;
 use refusal::Refusal;
 
 pub use call::sees_schema;
+pub use paths::reroute;
 
 type Answer = Result<Reply, Refusal>;
 
@@ -36,8 +38,11 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/schemas/ids/{id}/schema", get(schemas::text))
         .route("/schemas/ids/{id}/subjects", get(schemas::subjects))
         .route("/schemas/ids/{id}/versions", get(schemas::versions))
+        .route("/schemas/guids/{guid}", get(schemas::by_id))
+        .route("/schemas/guids/{guid}/ids", get(schemas::ids))
         .route("/subjects", get(subjects::list))
         .route("/subjects/{subject}", post(submissions::look_up).delete(subjects::delete))
+        .route("/subjects/{subject}/metadata", get(subjects::with_metadata))
         .route("/subjects/{subject}/versions", get(subjects::versions).post(submissions::register))
         .route("/subjects/{subject}/versions/{version}", get(subjects::version).delete(subjects::delete_version))
         .route("/subjects/{subject}/versions/{version}/schema", get(subjects::text))
@@ -45,12 +50,11 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/compatibility/subjects/{subject}/versions", post(submissions::compare))
         .route("/compatibility/subjects/{subject}/versions/{version}", post(submissions::compare))
         .route("/config", config.clone())
-        .route("/config/", config.clone())
         .route("/config/{subject}", config)
         .route("/mode", mode.clone())
         .route("/mode/{subject}", mode.delete(settings::unset_mode))
-        // There is one context. Serializers ask for a topic's associations, and with none they go by its name.
-        .route("/contexts", get(async || Reply::from(json!(["."]))))
+        .route("/contexts", get(subjects::contexts))
+        // Serializers ask for a topic's associations, and with none they go by its name.
         .route("/associations/resources/{namespace}/{name}", get(async || Reply::from(json!([]))))
         .layer(DefaultBodyLimit::max(REGISTRY_REQUEST_BYTES))
         .layer(Extension(Budget::new(REGISTRY_MEMORY)))

@@ -13,9 +13,9 @@ use crate::services::registry::Error;
 
 pub const BAD_REQUEST: u16 = 400;
 pub const DENIED: u16 = 40301;
+pub const NO_SCHEMA: u16 = 40403;
 pub const NO_CONFIG: u16 = 40408;
 pub const NO_MODE: u16 = 40409;
-pub const INVALID_SCHEMA: u16 = 42201;
 pub const INVALID_VERSION: u16 = 42202;
 pub const INVALID_LEVEL: u16 = 42203;
 pub const INVALID_MODE: u16 = 42204;
@@ -40,16 +40,16 @@ impl From<Error> for Refusal {
         let code = match error {
             Error::NoSubject(_) => 40401,
             Error::NoVersion(_) => 40402,
-            Error::NoSchema => 40403,
+            Error::NoSchema => NO_SCHEMA,
             Error::SubjectDeleted(_) => 40404,
             Error::SubjectNotDeleted(_) => 40405,
-            Error::VersionDeleted(_) => 40406,
-            Error::VersionNotDeleted(_) => 40407,
+            Error::VersionDeleted(..) => 40406,
+            Error::VersionNotDeleted(..) => 40407,
             Error::Incompatible(_) => 409,
-            Error::Invalid(_) => INVALID_SCHEMA,
-            Error::NotPermitted(_) => NOT_PERMITTED,
+            Error::Invalid(_) => 42201,
+            Error::NotPermitted(_) | Error::Undecided(Undecided::NeedsFormat(_)) => NOT_PERMITTED,
             Error::Referenced { .. } => 42206,
-            Error::Stale(_) | Error::Undecided(Undecided::NotApplied | Undecided::NeedsFormat(_)) => STORE_FAILED,
+            Error::Stale(_) | Error::Undecided(Undecided::NotApplied) => STORE_FAILED,
             Error::Undecided(Undecided::Unknown) => 50002,
         };
         Refusal { code, message: error.to_string() }

@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::call::RegistryCall;
-use super::refusal::{DENIED, NOT_PERMITTED, Refusal};
+use super::refusal::{DENIED, NO_SCHEMA, NOT_PERMITTED, Refusal};
 use super::{Answer, Reply};
 use crate::pure::acl::Operation::Describe;
-use crate::pure::ids::SchemaId;
 use crate::pure::limits::REGISTRY_LIST_BYTES;
-use crate::pure::schema::Format;
-use crate::services::registry::{Error, Stored, Version};
+use crate::pure::schema::{Format, subject};
+use crate::services::registry::{SchemaKey, Stored, Version};
+
+/// Stands in front of a prefix that is looked for in every context.
+const ALL_CONTEXTS: &str = ":*:";
 
 pub async fn by_id(call: RegistryCall) -> Answer {
     Ok(describe(find(&call).await?).into())
@@ -17,6 +19,12 @@ pub async fn by_id(call: RegistryCall) -> Answer {
 
 pub async fn text(call: RegistryCall) -> Answer {
     Ok(Reply(find(&call).await?.text.into()))
+}
+
+/// The ids that a GUID has in each context.
+pub async fn ids(call: RegistryCall) -> Answer {
+    let describe = |key: SchemaKey| json!({"context": subject::context_name(&key.context), "id": key.id});
+    call.list(move |call| Ok(call.page(require_visible(call)?).map(describe).collect())).await
 }
 
 pub async fn subjects(call: RegistryCall) -> Answer {
@@ -46,9 +54,12 @@ pub async fn list(call: RegistryCall) -> Answer {
         let mut listed = Vec::new();
         let mut bytes = 0;
         for (subject, version) in call.page(versions) {
-            let Ok(schema) = call.registry().read(|view| view.schema(version.id)) else { continue };
+            let Ok(schema) = call.registry().read(|view| view.schema(&view.key(&subject, version.id))) else {
+                continue;
+            };
             let references = schema.references.iter().map(|it| ENTRY_BYTES + it.name.len() + it.subject.len());
             bytes += ENTRY_BYTES + subject.len() + schema.text.len() + references.sum::<usize>();
+            bytes += json!(schema.contract).to_string().len();
             if bytes > REGISTRY_LIST_BYTES {
                 return Err(Refusal::new(
                     NOT_PERMITTED,
@@ -64,56 +75,95 @@ pub async fn list(call: RegistryCall) -> Answer {
 
 /// The versions that the query asks for and the caller may see, by subject.
 pub fn visible_versions(call: &RegistryCall) -> Vec<(String, Version)> {
-    // Java's client asks for all contexts in this way.
-    let prefix = call.text("subjectPrefix").trim_start_matches(":*:");
+    let everywhere = call.context().is_empty().then_some(ALL_CONTEXTS);
+    let asked = call.texts("subjectPrefix").last().filter(|it| !it.is_empty()).or(everywhere).unwrap_or_default();
+    let prefix = if asked.starts_with(ALL_CONTEXTS) { String::new() } else { call.qualified(asked) };
+    let is_wanted = |subject: &str| match asked.strip_prefix(ALL_CONTEXTS) {
+        Some(start) => subject::split(subject).1.starts_with(start),
+        None => prefix.starts_with(subject::ANY_CONTEXT) || subject::split(subject).0.is_empty(),
+    };
     let with_deleted = call.flag("deleted") || call.flag("deletedOnly");
     let mut versions: Vec<_> = call.registry().read(|view| {
-        let wanted = view.all_versions(prefix).filter(|(_, version)| with_deleted || !version.is_deleted);
+        let wanted =
+            view.all_versions(&prefix).filter(|(subject, it)| (with_deleted || !it.is_deleted) && is_wanted(subject));
         wanted.map(|(subject, version)| (subject.to_owned(), version)).collect()
     });
     versions.retain(|(subject, _)| call.sees(subject));
     versions
 }
 
-/// The schema of an id never changes, so this catches up with the journal only if the id is unknown or denied.
+/// The schema of an id never changes, so this catches up with the journal only if the id is unknown or denied. It is
+/// also unknown if it is not in the subject that the query names, because a context's new id may be another's old one.
 async fn find(call: &RegistryCall) -> Result<Stored, Refusal> {
-    let id = call.id()?;
-    if !call.sees_schema(id) {
-        call.registry().catch_up().await?;
-        require_any_use(call, id)?;
+    let (name, subject) = (call.schema_name()?, call.qualified(call.text("subject")));
+    let may_be_elsewhere = call.registry().read(|view| view.may_be_in_another_context(name, &subject));
+    let fresh = if may_be_elsewhere || visible(call).is_empty() { call.registry().catch_up().await } else { Ok(()) };
+    let key = match fresh {
+        Err(stale) if visible(call).is_empty() => return Err(stale.into()),
+        _ => require_visible(call)?.swap_remove(0),
+    };
+    let mut schema = in_asked_format(call, key.clone()).await?;
+    // A client that named no context would look for the references in its own.
+    if subject::split(&subject).0 != key.context && !key.context.is_empty() {
+        for reference in schema.references.iter_mut().filter(|it| subject::split(&it.subject).0.is_empty()) {
+            reference.subject.insert_str(0, &key.context);
+        }
     }
-    in_asked_format(call, id).await
+    Ok(schema)
 }
 
-fn require_any_use(call: &RegistryCall, id: SchemaId) -> Result<(), Refusal> {
-    let (first, _) = uses(call, id).into_iter().next().ok_or(Error::NoSchema)?;
+/// The schemas that the path and the query's `subject` name.
+fn named(call: &RegistryCall) -> Vec<SchemaKey> {
+    let subject = call.qualified(call.text("subject"));
+    call.schema_name().map(|name| call.registry().read(|view| view.named(name, &subject))).unwrap_or_default()
+}
+
+fn visible(call: &RegistryCall) -> Vec<SchemaKey> {
+    named(call).into_iter().filter(|key| call.sees_schema(key)).collect()
+}
+
+/// It fails rather than return an empty list.
+fn require_visible(call: &RegistryCall) -> Result<Vec<SchemaKey>, Refusal> {
+    let keys = visible(call);
+    if !keys.is_empty() {
+        return Ok(keys);
+    }
+    let name = call.schema_name()?;
+    let unknown = || Refusal::new(NO_SCHEMA, format!("Schema {name} not found"));
+    let key = named(call).into_iter().next().ok_or_else(unknown)?;
+    let (first, _) = uses(call, &key).into_iter().next().ok_or_else(unknown)?;
     // The refusal must not name a subject that the caller may not see.
     let denied = |_| Refusal::new(DENIED, "This needs Describe on a topic whose subject holds the schema.");
-    if call.sees_schema(id) { Ok(()) } else { call.require(Describe, Some(&first)).map_err(denied) }
+    call.require(Describe, Some(&first)).map(|()| vec![key]).map_err(denied)
 }
 
-fn uses(call: &RegistryCall, id: SchemaId) -> Vec<(String, Version)> {
-    call.registry().read(|view| view.uses(id).map(|(subject, version)| (subject.to_owned(), version)).collect())
+fn uses(call: &RegistryCall, key: &SchemaKey) -> Vec<(String, Version)> {
+    call.registry().read(|view| view.uses(key).map(|(subject, version)| (subject.to_owned(), version)).collect())
 }
 
 fn visible_uses(call: &RegistryCall) -> Result<Vec<(String, Version)>, Refusal> {
-    let id = call.id()?;
-    require_any_use(call, id)?;
-    let mut uses = uses(call, id);
+    let mut uses = uses(call, &require_visible(call)?[0]);
     uses.retain(|(subject, version)| (call.flag("deleted") || !version.is_deleted) && call.sees(subject));
     Ok(uses)
 }
 
-pub async fn in_asked_format(call: &RegistryCall, id: SchemaId) -> Result<Stored, Refusal> {
-    let mut schema = call.registry().read(|view| view.schema(id))?;
+/// A version's schema.
+pub async fn of_version(call: &RegistryCall, subject: &str, version: Version) -> Result<Stored, Refusal> {
+    in_asked_format(call, call.registry().read(|view| view.key(subject, version.id))).await
+}
+
+async fn in_asked_format(call: &RegistryCall, key: SchemaKey) -> Result<Stored, Refusal> {
+    let mut schema = call.registry().read(|view| view.schema(&key))?;
     if schema.format == Format::Protobuf && call.text("format") == "serialized" {
-        schema.text = call.registry().serialized(id).await?.unwrap_or(schema.text);
+        schema.text = call.registry().serialized(key).await?.unwrap_or(schema.text);
     }
     Ok(schema)
 }
 
 fn describe(schema: Stored) -> Value {
-    let mut described = json!({"schema": schema.text});
+    let mut described = json!(schema.contract);
+    described["guid"] = json!(schema.guid());
+    described["schema"] = schema.text.into();
     if schema.format != Format::Avro {
         described["schemaType"] = json!(schema.format);
     }

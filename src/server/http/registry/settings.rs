@@ -9,53 +9,42 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Answer;
-use super::call::{RegistryCall, body};
+use super::call::{RegistryCall, body, invalid_subject};
 use super::refusal::{INVALID_LEVEL, INVALID_MODE, NO_CONFIG, NO_MODE, NOT_PERMITTED, Refusal};
 use crate::pure::acl::Operation::{AlterConfigs, Describe, DescribeConfigs};
-use crate::services::registry::{Error, Mode, Settings};
+use crate::services::registry::{BadConfig, Config, Error, Mode, Settings};
 
 pub async fn config(call: RegistryCall) -> Answer {
     let (subject, settings) = read(&call).await?;
-    if subject.is_some() && !call.flag("defaultToGlobal") && !has_config(settings) {
-        return Err(Refusal::new(NO_CONFIG, "The subject has no compatibility level of its own."));
+    if let Some(subject) = subject.filter(|_| !call.flag("defaultToGlobal") && settings.config.is_empty()) {
+        let reason = format!("Subject '{subject}' does not have subject-level compatibility configured");
+        return Err(Refusal::new(NO_CONFIG, reason));
     }
-    Ok(describe(call.registry().read(|view| view.in_force(subject))).into())
+    Ok(describe(call.registry().read(|view| view.in_force(subject)).config).into())
 }
 
 pub async fn set_config(call: RegistryCall, request: Request) -> Answer {
     let subject = call.scope(AlterConfigs, AlterConfigs)?;
-    let mut change = Settings::default();
-    let mut echo = json!({});
+    let mut change = Config::default();
     for (name, json) in body::<BTreeMap<String, Option<Box<RawValue>>>>(request).await? {
-        let Some(json) = json else { continue };
-        match name.as_str() {
-            "compatibility" | "compatibilityLevel" => {
-                const LEVELS: &str =
-                    "The level must be NONE, BACKWARD, FORWARD or FULL, the last three also with _TRANSITIVE.";
-                change.compatibility = Some(named(&json).ok_or_else(|| Refusal::new(INVALID_LEVEL, LEVELS))?);
-                echo["compatibility"] = json!(change.compatibility);
-            }
-            "normalize" if ["true", "false"].contains(&json.get()) => {
-                change.normalize = Some(json.get() == "true");
-                echo["normalize"] = json!(change.normalize);
-            }
-            _ => return Err(Refusal::new(NOT_PERMITTED, format!("{name} cannot be set to {json}."))),
-        }
+        json.map_or(Ok(()), |json| change.set(&name, &json)).map_err(|bad| {
+            Refusal::new(if matches!(bad, BadConfig::Level) { INVALID_LEVEL } else { NOT_PERMITTED }, bad)
+        })?;
     }
-    let before = call.registry().configure(subject, Some(change)).await?;
-    if change.over(before) != before {
+    let before = call.registry().configure(subject, Some(&change)).await?;
+    if change.clone().over(before.clone()) != before {
         call.audit("changed a schema config", subject);
     }
-    Ok(echo.into())
+    Ok(json!(change).into())
 }
 
 pub async fn unset_config(call: RegistryCall) -> Answer {
     let subject = call.scope(AlterConfigs, AlterConfigs)?;
     let before = call.registry().configure(subject, None).await?;
-    if let Some(subject) = subject.filter(|_| !has_config(before)) {
+    if let Some(subject) = subject.filter(|_| before.is_empty()) {
         return Err(Error::NoSubject(subject.into()).into());
     }
-    if has_config(before) {
+    if !before.is_empty() {
         call.audit("changed a schema config", subject);
     }
     Ok(describe(before).into())
@@ -63,8 +52,8 @@ pub async fn unset_config(call: RegistryCall) -> Answer {
 
 pub async fn mode(call: RegistryCall) -> Answer {
     let (subject, settings) = read(&call).await?;
-    if subject.is_some() && !call.flag("defaultToGlobal") && settings.mode.is_none() {
-        return Err(Refusal::new(NO_MODE, "The subject has no mode of its own."));
+    if let Some(subject) = subject.filter(|_| !call.flag("defaultToGlobal") && settings.mode.is_none()) {
+        return Err(Refusal::new(NO_MODE, format!("Subject '{subject}' does not have subject-level mode configured")));
     }
     Ok(json!({"mode": call.registry().read(|view| view.in_force(subject)).mode.unwrap_or_default()}).into())
 }
@@ -74,7 +63,7 @@ pub async fn set_mode(call: RegistryCall, request: Request) -> Answer {
     struct Body {
         mode: Box<RawValue>,
     }
-    const MODES: &str = "The mode must be READWRITE, READONLY, READONLY_OVERRIDE or IMPORT.";
+    const MODES: &str = "Invalid mode. Valid values are READWRITE, READONLY, READONLY_OVERRIDE and IMPORT.";
     let subject = call.scope(AlterConfigs, AlterConfigs)?;
     let mode = named(&body::<Body>(request).await?.mode).ok_or_else(|| Refusal::new(INVALID_MODE, MODES))?;
     // An import chooses ids, which all subjects share.
@@ -88,7 +77,7 @@ pub async fn set_mode(call: RegistryCall, request: Request) -> Answer {
 }
 
 pub async fn unset_mode(call: RegistryCall) -> Answer {
-    let subject = call.subject(AlterConfigs)?;
+    let subject = call.scope(AlterConfigs, AlterConfigs)?.ok_or_else(|| invalid_subject("it is empty"))?;
     let before = call.registry().set_mode(Some(subject), None, false).await?;
     let before = before.ok_or_else(|| Error::NoSubject(subject.into()))?;
     call.audit("changed a schema mode", Some(subject));
@@ -102,15 +91,10 @@ async fn read(call: &RegistryCall) -> Result<(Option<&str>, Settings), Refusal> 
     Ok((subject, call.registry().read(|view| view.settings(subject))))
 }
 
-fn has_config(settings: Settings) -> bool {
-    settings.compatibility.is_some() || settings.normalize.is_some()
-}
-
-fn describe(settings: Settings) -> Value {
-    let mut described = json!({"compatibilityLevel": settings.compatibility.unwrap_or_default()});
-    if let Some(normalize) = settings.normalize {
-        described["normalize"] = normalize.into();
-    }
+fn describe(config: Config) -> Value {
+    let level = config.compatibility.unwrap_or_default();
+    let mut described = json!(config.without_level());
+    described["compatibilityLevel"] = json!(level);
     described
 }
 

@@ -1,12 +1,15 @@
 //! Reading and deleting under `/subjects`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::call::RegistryCall;
 use super::refusal::Refusal;
 use super::{Answer, Reply, schemas};
 use crate::pure::acl::Operation::{Delete, Describe};
-use crate::services::registry::{Version, Which};
+use crate::pure::schema::subject;
+use crate::services::registry::{Error, Version, Which};
 
 pub async fn list(call: RegistryCall) -> Answer {
     call.list(|call| {
@@ -16,6 +19,31 @@ pub async fn list(call: RegistryCall) -> Answer {
         Ok(call.page(wanted).map(|versions| versions[0].0.as_str()).collect())
     })
     .await
+}
+
+/// The contexts in which the caller may see a subject, and the default one.
+pub async fn contexts(call: RegistryCall) -> Answer {
+    call.list(|call| {
+        let subjects = call.registry().read(|view| {
+            BTreeSet::from_iter(view.all_versions(subject::ANY_CONTEXT).map(|(subject, _)| subject.to_owned()))
+        });
+        let contexts = subjects.iter().filter(|subject| call.sees(subject)).map(|subject| subject::split(subject).0);
+        Ok(call.page(BTreeSet::from_iter(contexts.chain([""]).map(subject::context_name))).collect())
+    })
+    .await
+}
+
+/// The latest version whose metadata has each `key` with its `value`.
+pub async fn with_metadata(call: RegistryCall) -> Answer {
+    let subject = call.subject(Describe)?;
+    call.registry().catch_up().await?;
+    let has_all = |version: &Version| {
+        let contract = call.registry().read(|view| view.contract(&view.key(subject, version.id)));
+        call.texts("key").zip(call.texts("value")).all(|(key, value)| contract.property(key) == Some(value))
+    };
+    let versions = call.registry().read(|view| view.versions(subject, call.flag("deleted")))?;
+    let version = versions.into_iter().rfind(has_all).ok_or(Error::NoSchema)?;
+    Ok(schemas::describe_version(subject, version, schemas::of_version(&call, subject, version).await?).into())
 }
 
 pub async fn versions(call: RegistryCall) -> Answer {
@@ -29,20 +57,20 @@ pub async fn versions(call: RegistryCall) -> Answer {
 
 pub async fn version(call: RegistryCall) -> Answer {
     let (subject, version) = find(&call).await?;
-    Ok(schemas::describe_version(subject, version, schemas::in_asked_format(&call, version.id).await?).into())
+    Ok(schemas::describe_version(subject, version, schemas::of_version(&call, subject, version).await?).into())
 }
 
 pub async fn text(call: RegistryCall) -> Answer {
-    let (_, version) = find(&call).await?;
-    Ok(Reply(schemas::in_asked_format(&call, version.id).await?.text.into()))
+    let (subject, version) = find(&call).await?;
+    Ok(Reply(schemas::of_version(&call, subject, version).await?.text.into()))
 }
 
 pub async fn referenced_by(call: RegistryCall) -> Answer {
     let (subject, version) = find(&call).await?;
     let subject = subject.to_owned();
     call.list(move |call| {
-        let ids = call.registry().read(|view| Vec::from_iter(view.referrers(&subject, version.number, false)));
-        Ok(call.page(ids.into_iter().filter(|id| call.sees_schema(*id))).collect())
+        let keys = call.registry().read(|view| Vec::from_iter(view.referrers(&subject, version.number, false)));
+        Ok(call.page(keys.into_iter().filter(|key| call.sees_schema(key))).map(|key| key.id).collect())
     })
     .await
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::show::frame;
 use crate::pure::ids::Offset;
 use crate::pure::limits::{API_SCAN_BYTES, API_SHOWN_BYTES};
-use crate::pure::record::{self, Choice, Damaged, Field, Shown};
+use crate::pure::record::{self, Choice, Damaged, Field, Part, Shown};
 use crate::server::kafka::local::Fetched;
-use crate::services::registry::unframe;
 
 pub struct Scan {
     /// With their partitions and offsets.
@@ -76,9 +76,12 @@ impl Scan {
         const OVERHEAD: usize = 32;
         const GROWTH: usize = 8;
         let Some(shown) = shown else { return };
-        let weight = |Field { start, .. }: &Field| {
-            OVERHEAD + start.len() * if self.decodes && unframe(start).is_some() { GROWTH } else { 1 }
-        };
+        let weight = |Field { start, .. }: &Field| OVERHEAD + start.len();
+        let decoded =
+            [Part::Key, Part::Value].into_iter().filter(|part| self.decodes && frame(&shown, *part).is_some());
+        let decoded_bytes =
+            decoded.filter_map(|part| shown.part(part)).map(|(field, _)| field.start.len()).sum::<usize>();
+        self.shown_bytes += (GROWTH - 1) * decoded_bytes;
         let headers = shown.headers.iter().flat_map(|(name, value)| value.iter().chain([name]));
         self.shown_bytes += shown.key.iter().chain(&shown.value).chain(headers).map(weight).sum::<usize>();
         self.found.push((partition, offset, shown));

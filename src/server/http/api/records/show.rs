@@ -1,28 +1,42 @@
 //! Records as JSON.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::value::RawValue;
 
-use crate::pure::ids::{Offset, SchemaId};
-use crate::pure::record::{Field, Shown};
+use crate::pure::ids::Offset;
+use crate::pure::record::{Field, Part, Shown};
+use crate::pure::schema::Frame;
 use crate::server::http::api::ApiCall;
 use crate::server::http::api::types::{Data, Header, Record};
 use crate::server::http::registry::sees_schema;
-use crate::services::registry::{Rendered, unframe};
+use crate::services::registry::Rendered;
 
 pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
-    let mut ids = BTreeSet::from_iter(fields(&found).filter(|_| decodes).filter_map(schema_id));
-    // A decoded record reveals its schema's field names, and a writer can put any schema's id into a record. So only
-    // schemas that the caller may read are used.
-    ids.retain(|id| sees_schema(&call.broker, &call.caller, *id));
-    let is_framed = |field: &Field| schema_id(field).is_some_and(|id| ids.contains(&id));
-    let framed: Vec<Bytes> = fields(&found).filter(|field| is_framed(field)).map(|field| field.start.clone()).collect();
+    let mut known = HashMap::new();
+    let mut payload = |shown: &Shown, part: Part| {
+        let frame = frame(shown, part).filter(|_| decodes)?;
+        let key = known.entry((part as usize, frame.name)).or_insert_with(|| {
+            let keys = call.broker.registry.read(|view| view.named(frame.name, &format!("{}-{part}", call.name)));
+            // A decoded record reveals its schema's field names, and a writer can put any schema's id into a record. So
+            // only schemas that the caller may read are used.
+            keys.into_iter().find(|key| sees_schema(&call.broker, &call.caller, key))
+        });
+        Some((key.clone()?, Bytes::from(frame.payload().into_owned())))
+    };
+    let parts = found.iter().flat_map(|(_, _, shown)| [(shown, Part::Key), (shown, Part::Value)]);
+    let payloads = Vec::from_iter(parts.map(|(shown, part)| payload(shown, part)));
+    let mut is_framed = Vec::from_iter(payloads.iter().map(Option::is_some)).into_iter();
+    let framed = Vec::from_iter(payloads.into_iter().flatten());
     let rendered = if framed.is_empty() { Vec::new() } else { call.broker.registry.render(framed).await };
     let mut rendered = rendered.into_iter();
-    let mut decoded = |field: Field| data(&field, if is_framed(&field) { rendered.next().flatten() } else { None });
+    // It is called for each key and each value in turn, also for those that are null.
+    let mut decoded = |field: Option<Field>| {
+        let rendered = if is_framed.next() == Some(true) { rendered.next().flatten() } else { None };
+        field.map(|field| data(&field, rendered))
+    };
     let header = |(name, value): (Field, Option<Field>)| Header {
         name: String::from_utf8_lossy(&name.start).into(),
         value: value.map(|value| data(&value, None)),
@@ -31,20 +45,19 @@ pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: 
         partition,
         offset,
         timestamp: shown.timestamp,
-        key: shown.key.map(&mut decoded),
-        value: shown.value.map(&mut decoded),
+        key: decoded(shown.key),
+        value: decoded(shown.value),
         headers: shown.headers.into_iter().map(header).collect(),
         omitted_headers: Some(shown.omitted_headers).filter(|count| *count > 0),
     };
     found.into_iter().map(record).collect()
 }
 
-fn fields(found: &[(i32, Offset, Shown)]) -> impl Iterator<Item = &Field> {
-    found.iter().flat_map(|(_, _, shown)| shown.key.iter().chain(&shown.value))
-}
-
-fn schema_id(field: &Field) -> Option<SchemaId> {
-    unframe(&field.start).filter(|_| !field.is_clipped()).map(|(id, _)| id)
+/// What names the schema of a key or a value, unless that was cut short.
+pub fn frame(shown: &Shown, part: Part) -> Option<Frame<'_>> {
+    let (field, header) = shown.part(part)?;
+    let is_whole = !field.is_clipped() && !header.is_some_and(Field::is_clipped);
+    Frame::of(header.map(|header| &header.start[..]), &field.start).filter(|_| is_whole)
 }
 
 fn data(field: &Field, rendered: Option<Rendered>) -> Data {

@@ -21,7 +21,9 @@ export function schemas(left) {
   ]);
   const search = searchBox("Subjects that begin with", () => list.reload());
   const load = async (/** @type {AbortSignal} */ signal) => {
-    const found = await get("/schemas", { latestOnly: true, subjectPrefix: search.value, limit: MOST }, signal);
+    // A search that names no context looks in all of them.
+    const subjectPrefix = search.value.startsWith(":.") ? search.value : `:*:${search.value}`;
+    const found = await get("/schemas", { latestOnly: true, subjectPrefix, limit: MOST }, signal);
     return [rows(found), found.length === MOST && cutShort(MOST)];
   };
   // The answer holds every schema's text, which is too much to ask for again and again.

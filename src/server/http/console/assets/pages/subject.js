@@ -24,12 +24,15 @@ export function subject(left, name, version = "latest") {
           `Version ${it}`,
         ),
       );
+    // A reference that names no context is to a subject in this one's.
+    const context = /^:\.[^:]*:/.exec(name)?.[0] ?? "";
+    const inContext = (/** @type {string} */ other) => (other.startsWith(":.") ? other : context + other);
     const references = (schema.references ?? []).map((it) =>
       h(
         "p",
         {},
         `${it.name} refers to `,
-        link(path`#/schemas/${it.subject}/${it.version}`, `${it.subject}, version ${it.version}`),
+        link(path`#/schemas/${inContext(it.subject)}/${it.version}`, `${it.subject}, version ${it.version}`),
       ),
     );
     const level = config.compatibilityLevel?.toLowerCase().replace("_", " ") ?? UNKNOWN;

@@ -1,3 +1,6 @@
+mod json;
+mod protobuf;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
 
@@ -94,7 +97,7 @@ fn a_descriptor_prints_as_text_that_gives_the_same_descriptor() {
     for source in [PROTO2, PROTO3] {
         let original = parse(Protobuf, source);
         let printed = parse(Protobuf, &original.serialized().unwrap());
-        assert_eq!((&printed.text, &printed.normal), (&original.normal, &original.normal));
+        assert_eq!((&printed.text, &printed.normal), (&original.identity, &original.normal));
         let [original, printed] = [&original, &printed].map(decoded);
         assert_eq!(printed.message_type, original.message_type);
         assert_eq!(
@@ -125,6 +128,22 @@ fn avro_payloads_are_checked_to_their_last_byte() {
     let endless = b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f\x00";
     assert_decodes(&parse(Avro, r#"{"type": "array", "items": "null"}"#), &[(endless, "takes too long")]);
     assert_decodes(&parse(Avro, "\"int\""), &[(&endless[..9], "out of range")]);
+}
+
+#[test]
+fn names_that_avro_forbids_are_a_flaw_and_decode_as_they_are_written() {
+    let schema = parse(
+        Avro,
+        r#"{"type": "record", "name": "1st", "namespace": "depot-north..é", "fields": [
+            {"name": "in.stock?>>", "type": {"type": "enum", "name": "_xE", "symbols": ["", "a b"], "default": ""}},
+            {"name": "next", "type": ["null", "depot-north..é.1st"]},
+            {"name": "_x", "type": {"type": "error", "name": "Oops", "fields": []}}]}"#,
+    );
+    assert!(schema.flaw.is_some() && schema.since == Version::V2);
+    let json = schema.render(b"\x02\x02\x00\x00", 1000, &mut Effort::of(1000)).unwrap();
+    assert_eq!(json, r#"{"in.stock?>>":"a b","next":{"in.stock?>>":"","next":null,"_x":{}},"_x":{}}"#);
+    assert_eq!(parse(Avro, &schema.normal).normal, schema.normal);
+    assert_eq!(parse(Avro, ORDER).since, Version::V1);
 }
 
 #[test]
