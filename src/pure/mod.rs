@@ -3,6 +3,7 @@
 pub mod acl;
 pub mod compaction;
 pub mod config;
+pub mod decode;
 pub mod format;
 pub mod group;
 pub mod ids;

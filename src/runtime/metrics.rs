@@ -284,6 +284,10 @@ metrics! {
     database_behind_bucket: Gauge = gauge("Whether deletion has stopped because the database is older than the bucket");
     backup_lag_seconds: Gauge = gauge("The age of the oldest journal entry that is not backed up");
     backup_snapshot_timestamp_seconds: Gauge = gauge("When the newest snapshot in the bucket was taken");
+    imported_bytes: Counter = counter("Bytes of batches that this agent copied from the sources of imports");
+    import_lag_records: Gauges = gauges("Offsets that an import has yet to copy, as its source was last seen. Every agent reports the same", "source");
+    import_seconds_left: Gauges = gauges("How long an import will take to catch up. It is absent while the lag is not falling", "source");
+    import_halted_partitions: Gauges = gauges("Partitions that an import can no longer copy", "source");
     live_agents: Gauge = gauge("Agents that this one knows to be alive");
     transactions: Counters = counters("Requests that ended a transaction", "verdict", &["commit", "abort"]);
     transaction_timeouts: Counter = counter("Transactions that this agent's upkeep aborted");

@@ -6,6 +6,7 @@ pub mod clients;
 pub mod cluster;
 pub mod coordinator;
 pub mod doctor;
+pub mod import;
 pub mod journal;
 pub mod login;
 pub mod read;

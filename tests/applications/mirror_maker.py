@@ -48,7 +48,9 @@ class Member:
 
 
 def documented_settings(kafka):
-    block = re.search(r"```properties\n(.*?)```", (HERE / "../../docs/migrating.md").read_text(), re.DOTALL)[1]
+    block = re.search(r"```properties\n(clusters = .*?)```", (HERE / "../../docs/migrating.md").read_text(), re.DOTALL)[
+        1
+    ]
     documented = dict(line.split(" = ") for line in block.splitlines() if " = " in line)
     return documented | {"kafka.bootstrap.servers": kafka, "virga.bootstrap.servers": BROKERS}
 

@@ -16,6 +16,7 @@ mod doctor;
 mod faults;
 mod groups;
 mod health;
+mod import;
 mod install;
 mod interfaces;
 mod log;

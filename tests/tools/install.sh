@@ -34,7 +34,7 @@ install_tools() {
 install_long_tools() {
   ensure "$VIRGA_TOOLS/seaweedfs" from_conda seaweedfs=4.18
   local application
-  for application in streams debezium mirror-maker spring; do
+  for application in streams debezium mirror-maker spring kafka-3-broker; do
     ensure "$VIRGA_TOOLS/$application" from_maven "$pins/$application/pom.xml"
   done
   ensure "$VIRGA_TOOLS/release-1" from_commit 8570598032ce5a6859f72c60881e56b6a9750b9c

@@ -16,6 +16,7 @@ mod own_address;
 mod peers;
 mod security;
 mod settings;
+mod sources;
 mod stores;
 mod tls;
 mod topics;
@@ -50,6 +51,7 @@ use crate::services::backup::Backup;
 use crate::services::clients::Clients;
 use crate::services::cluster::{self, Cluster, Registration};
 use crate::services::coordinator::Coordinator;
+use crate::services::import::{self, Imports, Source};
 use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
 use crate::services::read::{Aborts, Index, InlineReader, Reader, Tiers, ZoneCache};
@@ -67,6 +69,7 @@ pub use database::DatabaseLoginSettings;
 pub use format::{FormatSettings, format};
 pub use settings::{AgentSettings, DevSettings, Settings};
 use stores::Stores;
+pub use values::size;
 pub use verify::{VerifySettings, verify};
 
 /// Kafka's `group.initial.rebalance.delay.ms`. Like Kafka's own sample settings, `dev` does without.
@@ -95,6 +98,7 @@ struct Ports {
     /// `dev` has no peers.
     peer: Option<PeerPort>,
     security: Security,
+    sources: Vec<Source>,
 }
 
 impl Ports {
@@ -102,7 +106,7 @@ impl Ports {
         let security = settings.security.load().await?;
         let http_gate = security.gate(settings.security.http_protocol())?;
         let (kafka, http) = (listeners::open(settings, &security).await?, settings.http.bind("--http").await?);
-        Ok(Ports { kafka, http, http_gate, peer: None, security })
+        Ok(Ports { kafka, http, http_gate, peer: None, security, sources: sources::read(&settings.source)? })
     }
 }
 
@@ -157,8 +161,8 @@ impl Agent {
         let logins = Logins::new(ports.security.policy, journal.clone(), &identity.peer_key, metrics.clone());
         let peer_tls = ports.peer.as_ref().and_then(|port| port.wants_tls).unwrap_or(ports.security.tls.is_some());
         let peer_key = PeerKey::new(&identity.peer_key).wanting_tls(peer_tls);
-        let registration =
-            Registration { endpoints, zone: settings.zone.clone(), peer, is_healthy: true, format: Version::NEWEST };
+        let (zone, sources) = (settings.zone.clone(), ports.sources.iter().map(|it| it.name.clone()).collect());
+        let registration = Registration { endpoints, zone, peer, is_healthy: true, format: Version::NEWEST, sources };
         let cluster =
             Arc::new(Cluster::join(store.clone(), identity, incarnation, registration, metrics.clone()).await?);
         let followed = journal.clone();
@@ -200,9 +204,22 @@ impl Agent {
             tuning: settings.upkeep.tuning()?,
             metrics: metrics.clone(),
         };
+        let registry = Arc::new(Registry::new(journal.clone(), cores)?);
+        let parts = import::Parts {
+            journal: journal.clone(),
+            cluster: cluster.clone(),
+            bucket: bucket.clone(),
+            access: access.clone(),
+            registry: registry.clone(),
+            writes: memory.writes.frames.clone(),
+            interval: upkeep.tuning.interval,
+            metrics: metrics.clone(),
+        };
+        let imports = Arc::new(Imports::new(parts, ports.sources));
         let broker = Arc::new(Broker {
             access: access.clone(),
-            registry: Registry::new(journal.clone(), cores)?,
+            registry,
+            imports: imports.clone(),
             journal,
             writer,
             logins,
@@ -260,6 +277,7 @@ impl Agent {
         }
         tasks.spawn(async move { match coordinator.watch_lease().await {} });
         tasks.spawn(async move { match access.follow().await {} });
+        tasks.spawn(async move { match imports.run().await {} });
         tasks.spawn(async { match upkeep.run().await {} });
         tasks.spawn(async { anyhow!("the writer ended: {:?}", writing.await) });
         tasks.spawn(async { anyhow!("the HTTP server ended: {:?}", serving_http.await) });

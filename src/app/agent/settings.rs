@@ -15,6 +15,7 @@ use super::founding::InitialLatency;
 use super::groups::GroupSettings;
 use super::listeners::ListenerSetting;
 use super::security::SecuritySettings;
+use super::sources::SourceSetting;
 use super::topics::TopicSetting;
 use super::transactions::TransactionSettings;
 use super::upkeep::UpkeepSettings;
@@ -179,6 +180,10 @@ pub struct Settings {
     /// A topic to create at start, unless it exists
     #[arg(long, env = "VIRGA_CREATE_TOPIC", value_name = "NAME[:PARTITIONS]", value_delimiter = ',')]
     pub create_topic: Vec<TopicSetting>,
+
+    /// A Kafka cluster that `virga import` may copy from. FILE holds its client properties, and any schema.registry.url
+    #[arg(long, env = "VIRGA_SOURCE", value_name = "NAME=FILE", value_delimiter = ',')]
+    pub source: Vec<SourceSetting>,
 
     /// The budget for all buffers and caches in memory
     #[arg(long, env = "VIRGA_MEMORY", value_name = "SIZE", default_value = "512MiB", value_parser = memory)]

@@ -8,6 +8,7 @@ use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, Transaction
 use super::v1::outcomes::*;
 use super::v2::attachments::CommitAttached;
 use super::v2::holes::JumpV2;
+use super::v2::imports::{CommitCopied, CopyOffsets, CreateCopy, HaltCopy, PromoteCopies, ResumeCopies};
 use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::registry::EditRegistryV2;
 use super::v2::removals::*;
@@ -113,6 +114,12 @@ commands! {
     CommitAttached -> Vec<BatchOutcome>, since V2;
     SaveSharePartitions -> Result<(), GroupRefusal>, since V2;
     EditRegistryV2 -> Result<(), RegistryRefusal>, since V2;
+    CreateCopy -> Result<(), TopicRefusal>, since V2;
+    CommitCopied -> Vec<bool>, since V2;
+    HaltCopy -> bool, since V2;
+    ResumeCopies -> (), since V2;
+    CopyOffsets -> Result<(), GroupRefusal>, since V2;
+    PromoteCopies -> usize, since V2;
 }
 
 impl Since for Command {

@@ -54,6 +54,8 @@ growing! {
         DeletedTopic since V2,
         Holes since V2,
         SharePartition since V2,
+        ImportedTopic since V2,
+        CopyProgress since V2,
     }
 }
 
@@ -71,6 +73,10 @@ growing! {
         /// The configs of the group with this id, whether or not it exists.
         GroupConfig(String) since V2,
         RegistryV2(RegistryKeyV2) since V2,
+        /// What the operator has asked of an import, by the name of its source.
+        Import(String) since V2,
+        /// What that import last found on its source.
+        ImportReport(String) since V2,
     }
 }
 

@@ -60,7 +60,7 @@ impl Ledger {
 
     pub(super) fn append_batch(&mut self, id: PartitionId, batch: &BatchSummary) -> Result<Offset, BatchOutcome> {
         let BatchSummary { len, records, max_timestamp, sequenced, transactional } = *batch;
-        if !self.has_partition(id) {
+        if !self.has_partition(id) || self.is_copy(id.topic) {
             return Err(BatchOutcome::NoSuchPartition);
         }
         if let Some(label) = sequenced {

@@ -54,6 +54,7 @@ impl Ledger {
     fn delete_topic(&mut self, id: TopicId, mut steps: usize) -> Result<(), TopicRefusal> {
         let topic = self.remove_topic(id).ok_or(TopicRefusal::Missing)?;
         self.remove_document(DocumentKey::TopicConfig(id));
+        self.tables.imported_topics.remove(&id);
         self.deleted.insert(id);
         self.purge(id, DeletedTopic { partitions: topic.partition_count, next_group: "".into() }, &mut steps);
         Ok(())
@@ -79,6 +80,7 @@ impl Ledger {
         let producers = take(&mut self.tables.producers, (first, ProducerId::MIN)..=(last, ProducerId::MAX), steps);
         let partitions = take(&mut self.tables.partitions, first..=last, steps);
         take(&mut self.tables.holes, first..=last, steps);
+        take(&mut self.tables.copy_progress, first..=last, steps);
         let newest = if *steps == 0 && self.tables.deleted_topics.get(&topic).is_none() {
             self.if_issued(self.header.next_producer_id.saturating_sub(1))
         } else {

@@ -58,7 +58,9 @@ impl Apply<Ledger> for JumpV2 {
             let start = ledger.partition(id).map_or(0, |partition| partition.high_watermark);
             let end =
                 reached.get(&id).map_or(start, |reached| start.max(*reached)).saturating_add(self.gap).min(CEILING);
-            if end > start {
+            if ledger.is_copy(id.topic) {
+                ledger.postpone_jump(id, end);
+            } else if end > start {
                 ledger.append_marker(id, marker, end.saturating_sub(start));
                 ledger.note_hole(id, start..end);
             }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::*;
 use crate::pure::ids::{EntryNumber, Incarnation, Sequenced};
-use crate::pure::object::{BatchSummary, Manifest, ObjectId, Run};
+use crate::pure::object::{BatchSummary, ByteRange, Manifest, ObjectId, Run};
 
 /// Every batch of `manifest` has this size.
 pub const BATCH_LEN: u32 = 100;
@@ -74,6 +74,26 @@ impl Harness {
         let id = TopicId(Uuid::from_u128(self.ledger.position().number as u128));
         self.run(CreateTopic { id, name: name.into(), partitions, configs: Fields::new() }).unwrap();
         PartitionId { topic: id, index: 0 }
+    }
+
+    /// Creates a copy for the import `old`, and gives its first partition.
+    pub fn create_copy(&mut self, name: &str, partitions: u32) -> PartitionId {
+        let id = TopicId(Uuid::from_u128(self.ledger.position().number as u128));
+        let topic = CreateTopic { id, name: name.into(), partitions, configs: Fields::new() };
+        self.run(CreateCopy { topic, import: "old".into(), source_id: None }).unwrap();
+        PartitionId { topic: id, index: 0 }
+    }
+
+    /// The commit of one run with these offsets, or of none if they are empty, for a copy that ends at `from`.
+    pub fn copied(&self, partition: PartitionId, from: i64, offsets: std::ops::Range<i64>) -> CommitCopied {
+        let (range, count) = (ByteRange { start: 0, len: BATCH_LEN }, (offsets.end - offsets.start) as u32);
+        let runs = Vec::from_iter((count > 0).then_some(CopiedRun { range, offsets: count, max_timestamp: self.now }));
+        let (start, source_end) = (offsets.start, offsets.end);
+        CommitCopied {
+            object: ObjectId::ingest(0, self.now, self.ledger.position().number.unsigned_abs()),
+            object_len: BATCH_LEN,
+            parts: vec![CopiedPart { partition, from, start, runs, log_start: 0, source_end, leader_epoch: Some(1) }],
+        }
     }
 
     /// An object of one run, whose batches are given by their record counts and labels.

@@ -2,10 +2,7 @@
 
 use super::header::{at, put};
 use super::{Damaged, Stored, assign_offsets, marker_batch};
-use crate::pure::ids::{Marker, Offset, ProducerEpoch, ProducerId, TransactionResult};
-
-/// No producer ever gets this id, so the marker ends nobody's transaction.
-const NOBODY: ProducerEpoch = ProducerEpoch { id: ProducerId::MAX, epoch: 0 };
+use crate::pure::ids::{Marker, Offset};
 
 impl Stored<'_> {
     /// The offset of the batch's last record, if it has any.
@@ -30,8 +27,7 @@ impl Stored<'_> {
             output.extend(header.0);
             output.extend_from_slice(self.body);
         }
-        let marker = Marker { producer: NOBODY, result: TransactionResult::Commit };
-        let mut marker = marker_batch(marker, self.max_timestamp());
+        let mut marker = marker_batch(Marker::OF_NOBODY, self.max_timestamp());
         assign_offsets(&mut marker, offsets.end - 1)?;
         output.extend(marker);
         Ok(())

@@ -82,6 +82,10 @@ impl Header {
         i64::from_be_bytes(self.field(at::BASE_OFFSET))
     }
 
+    pub fn leader_epoch(&self) -> i32 {
+        i32::from_be_bytes(self.field(at::LEADER_EPOCH))
+    }
+
     pub fn magic(&self) -> i8 {
         i8::from_be_bytes(self.field(at::MAGIC))
     }

@@ -6,6 +6,7 @@
 mod build;
 mod close;
 mod compress;
+mod copy;
 mod decompress;
 #[cfg(test)]
 pub mod fuzz;
@@ -29,6 +30,7 @@ mod valid;
 mod validate;
 
 pub use build::{Draft, build_batches};
+pub use copy::{Fetched, Stretch, Uncopyable, copy_committed};
 pub use header::{Codec, TimestampType, is_compressed, transactional_producer};
 pub use inspect::{Inspect, Part};
 pub use invalid::{Culprit, Invalid};

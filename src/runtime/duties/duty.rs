@@ -40,9 +40,11 @@ impl Duty {
     pub const CLOCK: Duty = Duty { patience: Duration::ZERO, ..Duty::new("clock", Duration::MAX) };
     /// Having the same ledger as the other agents.
     pub const LEDGER: Duty = Duty { name: "ledger", ..Duty::CLOCK };
+    /// Copying from the sources of the imports that are running.
+    pub const IMPORT: Duty = Duty::new("import", seconds(10));
 
     /// All but the jobs.
-    pub const ALL: [Duty; 12] = [
+    pub const ALL: [Duty; 13] = [
         Duty::FOLLOW,
         Duty::APPEND,
         Duty::HEARTBEAT,
@@ -55,6 +57,7 @@ impl Duty {
         Duty::backlog(Duration::ZERO),
         Duty::CLOCK,
         Duty::LEDGER,
+        Duty::IMPORT,
     ];
 
     const fn new(name: &'static str, patience: Duration) -> Duty {

@@ -48,6 +48,7 @@ use crate::services::clients::Clients;
 use crate::services::cluster::Cluster;
 use crate::services::cluster::zones::ZoneRange;
 use crate::services::coordinator::Coordinator;
+use crate::services::import::Imports;
 use crate::services::journal::Journal;
 use crate::services::login::Logins;
 use crate::services::read::Reader;
@@ -65,7 +66,8 @@ pub struct Broker {
     pub writer: Writer,
     pub logins: Logins,
     pub reader: Arc<Reader>,
-    pub registry: Registry,
+    pub registry: Arc<Registry>,
+    pub imports: Arc<Imports>,
     pub cluster: Arc<Cluster>,
     /// The main listener, by which the requests of the HTTP API count as having come.
     pub listener: Arc<Listener>,

@@ -197,6 +197,10 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
         targets.extend(data.partition_data.iter().map(|data| {
             let (topic, rules, validation) = topic?;
             let log_start = ledger.partition_in(topic, data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
+            // Clients read this as "not written; retry", so producers may move just before the promotion.
+            if ledger.is_copy(topic.id) {
+                return Err(NotEnoughReplicas);
+            }
             let producer = data.records.as_deref().and_then(record::transactional_producer);
             if producer.is_some() && holder.is_some_and(|holder| holder != producer) {
                 return Err(InvalidProducerIdMapping);
@@ -227,6 +231,7 @@ fn check(
         let refuse = |error, message: &str| Rejection(Refusal::new(error, message), None);
         let target = target.map_err(|error| match error {
             NotLeaderOrFollower => refuse(error, "another agent now serves this partition"),
+            NotEnoughReplicas => refuse(error, "the topic is still being imported; see `virga import promote`"),
             KafkaStorageError => {
                 refuse(error, "this agent is out of step with the metadata store; nothing was written")
             }

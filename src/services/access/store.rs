@@ -50,6 +50,12 @@ impl Access {
         Ok(self.policy())
     }
 
+    /// Every rule's encoding, with its value.
+    pub fn stored_rules(&self) -> BTreeMap<String, String> {
+        let ledger = self.journal.ledger();
+        keys().flat_map(|key| ledger.document(&key).clone()).collect()
+    }
+
     pub(super) async fn refresh(&self) {
         let mut known = self.versions.lock().await;
         let (versions, fields) = {

@@ -60,6 +60,7 @@ mod tests {
             peer: None,
             is_healthy,
             format: Version::V1,
+            sources: Vec::new(),
         };
         let [staying, leaving, unhealthy] =
             [true, true, false].map(|is_healthy| (Incarnation(Uuid::new_v4()), registration(is_healthy)));

@@ -22,6 +22,9 @@ pub struct Registration {
     /// The newest format version that its release can read.
     #[serde(default)]
     pub format: Version,
+    /// The names of its `--source` settings. The agents that have a source share the work of importing it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
 }
 
 /// The JSON that a heartbeat stores. Stalls are kept out of the roster, because a change of the roster moves clients.
@@ -92,7 +95,14 @@ mod tests {
             let endpoints = [(listener.into(), Endpoint { node, host: "h".into(), port: 1 })].into();
             (
                 Incarnation(Uuid::new_v4()),
-                Registration { endpoints, zone: Some(zone.into()), peer: None, is_healthy, format: Version::V1 },
+                Registration {
+                    endpoints,
+                    zone: Some(zone.into()),
+                    peer: None,
+                    is_healthy,
+                    format: Version::V1,
+                    sources: Vec::new(),
+                },
             )
         };
         Roster { agents: agents.iter().map(registration).collect() }.brokers("in", Some(zone)).into_keys().collect()

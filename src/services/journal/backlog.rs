@@ -73,7 +73,7 @@ impl Pressure {
         let share = self.bytes as f64 / self.limit.max(1) as f64;
         match command {
             Command::SetLimit(_) | Command::RaiseFormat(_) => Some(Duration::ZERO),
-            Command::Commit(_) | Command::CommitInline(_) => {
+            Command::Commit(_) | Command::CommitInline(_) | Command::CommitCopied(_) => {
                 (share < 1.0).then(|| BACKLOG_PAUSE.mul_f64((2.0 * share - 1.0).max(0.0)))
             }
             _ => (share < 2.0).then_some(Duration::ZERO),

@@ -7,6 +7,8 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::pure::limits::SALT_BYTES;
+
 /// The iteration counts that Kafka allows. The lowest is the default of its tools.
 pub const ITERATIONS: RangeInclusive<u32> = 4096..=16_384;
 
@@ -27,7 +29,7 @@ impl Hash {
         hmac::sign(&hmac::Key::new(self.hmac(), key), message).as_ref().into()
     }
 
-    fn digest(self, bytes: &[u8]) -> Vec<u8> {
+    pub fn digest(self, bytes: &[u8]) -> Vec<u8> {
         digest::digest(self.hmac().digest_algorithm(), bytes).as_ref().into()
     }
 
@@ -69,6 +71,19 @@ impl Credential {
     pub fn from_password(hash: Hash, iterations: u32, salt: Vec<u8>, password: &[u8]) -> Credential {
         let salted = hash.salt(password, &salt, iterations);
         Credential::from_salted(hash, iterations, salt, &salted)
+    }
+
+    /// From what another broker has stored: the salt, the stored key and the server key, in Base64.
+    pub fn from_stored(hash: Hash, iterations: u32, parts: [&str; 3]) -> Result<Credential, String> {
+        let [salt, stored_key, server_key] = parts.map(|part| BASE64_STANDARD.decode(part).unwrap_or_default());
+        let (least, most) = ITERATIONS.into_inner();
+        if !ITERATIONS.contains(&iterations) {
+            Err(format!("iterations must be from {least} to {most}"))
+        } else if !(1..=SALT_BYTES).contains(&salt.len()) || [stored_key.len(), server_key.len()] != [hash.len(); 2] {
+            Err(format!("a salt has 1 to {SALT_BYTES} bytes and each key {}, in Base64", hash.len()))
+        } else {
+            Ok(Credential { hash, iterations, salt, stored_key, server_key })
+        }
     }
 
     pub fn accepts_password(&self, password: &[u8]) -> bool {

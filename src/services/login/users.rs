@@ -25,15 +25,26 @@ pub fn change(ledger: &Ledger, user: &str, hash: Hash, credential: Option<&Crede
     SetDocument { expected: ledger.document_version(&key), key, fields }
 }
 
+/// The command that gives the user these credentials, beside any for other mechanisms.
+pub fn with_credentials(ledger: &Ledger, user: &str, credentials: &[Credential]) -> SetDocument {
+    let key = key(user);
+    let mut fields = ledger.document(&key).clone();
+    fields.extend(credentials.iter().map(|credential| (field(credential.hash).into(), credential.encode())));
+    SetDocument { expected: ledger.document_version(&key), key, fields }
+}
+
+/// A password's credential for each mechanism, with a fresh salt.
+pub fn salted(password: &[u8]) -> [Credential; 2] {
+    let salt = || usual_salt(&rand::random::<[u8; 32]>());
+    Hash::ALL.map(|hash| Credential::from_password(hash, *ITERATIONS.start(), salt(), password))
+}
+
 /// Creates the user if the cluster has none yet, and says whether it did. So a restart never resets a password.
 pub async fn create_first(journal: &Journal, user: &str, password: &[u8]) -> Result<bool, Undecided> {
     if names(&journal.ledger()).next().is_some() {
         return Ok(false);
     }
-    let fields = Hash::ALL.map(|hash| {
-        let salt = usual_salt(&rand::random::<[u8; 32]>());
-        (field(hash).into(), Credential::from_password(hash, *ITERATIONS.start(), salt, password).encode())
-    });
+    let fields = salted(password).map(|credential| (field(credential.hash).into(), credential.encode()));
     journal.propose(SetDocument { key: key(user), expected: None, fields: fields.into() }).await
 }
 

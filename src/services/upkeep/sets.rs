@@ -55,7 +55,9 @@ pub async fn with_records(journal: &Journal, is_wanted: impl Fn(PartitionId) -> 
 /// A topic's rules for retention and compaction. `None` if it has been deleted.
 pub fn policy(journal: &Journal, topic: TopicId) -> Option<Cleanup> {
     let ledger = journal.ledger();
-    Some(TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup())
+    let cleanup = TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup();
+    // A copy's log starts where the source's does, so its own retention begins with its promotion.
+    Some(if ledger.is_copy(topic) { Cleanup { max_age: None, max_bytes: None, ..cleanup } } else { cleanup })
 }
 
 /// The same for the topics of some partitions.

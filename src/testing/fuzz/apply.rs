@@ -11,7 +11,7 @@ use super::{Target, concatenate, sequence};
 use crate::pure::format;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::testing::Harness;
-use crate::pure::ledger::{Command, Dated, Entry, Topic};
+use crate::pure::ledger::{Command, CreateCopy, Dated, Entry, Topic};
 use crate::testing::fixtures::NOW;
 
 pub const APPLY: Target = Target { name: "apply", run, examples };
@@ -27,7 +27,10 @@ fn run(input: &[u8]) -> bool {
     let mut topics = BTreeSet::new();
     for (choices, mut commands) in sequence::<Turn>(input) {
         // Real agents pick random topic ids and never propose one twice, so the fuzzer may not either.
-        commands.retain(|command| !matches!(command, Command::CreateTopic(create) if !topics.insert(create.id)));
+        commands.retain(|command| match command {
+            Command::CreateTopic(topic) | Command::CreateCopy(CreateCopy { topic, .. }) => topics.insert(topic.id),
+            _ => true,
+        });
         let now = steady.now + Duration::from_millis(PAUSES_MS[usize::from(choices >> 2 & 7)]);
         let body = format::Version::NEWEST.encode(&Entry {
             writer: Incarnation(Uuid::from_u128((choices >> 5).into())),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use crate::pure::format::Version;
-use crate::pure::ids::{Incarnation, Sequenced, TopicId, TransactionResult, TransactionVersion};
+use crate::pure::ids::{Incarnation, PartitionId, Sequenced, TopicId, TransactionResult, TransactionVersion};
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::*;
 use crate::testing::fixtures::{NOW, PARTITION};
@@ -105,6 +105,15 @@ pub fn every_command() -> Vec<Vec<u8>> {
     };
     let claim = it.claim("shared");
     it.run(SaveSharePartitions { claim, partitions: [(PARTITION, Some(row))].into() }).unwrap();
+
+    let partition = PartitionId { topic: TopicId(Uuid::from_u128(0xc0b1)), index: 0 };
+    let topic = CreateTopic { id: partition.topic, name: "copy".into(), partitions: 1, configs: Fields::new() };
+    it.run(CreateCopy { topic, import: "old".into(), source_id: Some(Uuid::max()) }).unwrap();
+    assert_eq!(it.run(it.harness.copied(partition, 0, 3..8)), [true]);
+    it.run(CopyOffsets { group: "copied".into(), offsets: vec![(partition, 5, "note".into())] }).unwrap();
+    assert!(it.run(HaltCopy { partition, at: 8, halt: Halt { reason: "why".into(), is_final: true } }));
+    it.run(ResumeCopies { partitions: vec![partition] });
+    it.run(PromoteCopies { topics: vec![partition.topic] });
     it.journal
 }
 

@@ -18,6 +18,7 @@ use crate::pure::format;
 use crate::pure::record;
 use crate::server::kafka;
 use crate::services::coordinator;
+use crate::services::import;
 use crate::services::login;
 
 pub struct Target {
@@ -38,6 +39,8 @@ const TARGETS: &[Target] = &[
     peer::fuzz::PEERS,
     coordinator::fuzz::CALLS,
     apply::APPLY,
+    import::fuzz::SOURCES,
+    import::fuzz::COPIES,
 ];
 
 /// The values that lie back to back at the front of `input`.

@@ -138,8 +138,14 @@ impl World {
         let (id, link, metrics) = (process.id, &process.link, &self.fleet.metrics);
         let identity = Identity { cluster: Uuid::nil(), peer_key: Vec::new(), bucket: None, generation: 0 };
         // With no peer port nothing is forwarded, and clients look for a group's owner themselves.
-        let registration =
-            Registration { endpoints: [].into(), zone: None, peer: None, is_healthy: true, format: Version::V1 };
+        let registration = Registration {
+            endpoints: [].into(),
+            zone: None,
+            peer: None,
+            is_healthy: true,
+            format: Version::V1,
+            sources: Vec::new(),
+        };
         let (journal, sequencer, cluster) = loop {
             if let Ok((journal, sequencer)) = Journal::open(link.clone(), id, metrics.clone()).await
                 && let Ok(cluster) =

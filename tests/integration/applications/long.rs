@@ -30,6 +30,15 @@ fn mirror_maker_moves_a_live_group_with_nothing_missed() {
 }
 
 #[test]
+#[ignore = "needs Kafka Streams, Apache Kafka, PostgreSQL and MinIO; run tests/run --long"]
+fn a_group_a_job_and_streams_move_by_changing_only_their_address() {
+    let (kafka, file) = (Kafka::start(&[]), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, format!("bootstrap.servers={}", kafka.address)).unwrap();
+    let source = format!("--source=old={}", file.path().display());
+    Scenario::new("moving.py").on_agents_with(EAGER_UPKEEP).on_agents_with(&[&source]).given(kafka.address).run();
+}
+
+#[test]
 #[ignore = "needs Spring, PostgreSQL and MinIO; run tests/run --long"]
 fn spring_retries_a_failing_record_into_the_dead_letter_topic() {
     Scenario::new("spring.py").run();

@@ -19,14 +19,14 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 #[must_use]
 pub struct Scenario {
     command: Command,
-    agent_flags: &'static [&'static str],
+    agent_flags: Vec<String>,
 }
 
 impl Scenario {
     pub fn new(program: &str) -> Self {
         let mut command = Command::new(tool("python/bin/python"));
         command.arg("-B").arg(repository("tests/applications").join(program));
-        Self { command, agent_flags: &[] }
+        Self { command, agent_flags: Vec::new() }
     }
 
     pub fn given(mut self, argument: impl ToString) -> Self {
@@ -34,8 +34,8 @@ impl Scenario {
         self
     }
 
-    pub fn on_agents_with(mut self, flags: &'static [&'static str]) -> Self {
-        self.agent_flags = flags;
+    pub fn on_agents_with(mut self, flags: &[&str]) -> Self {
+        self.agent_flags.extend(flags.iter().map(ToString::to_string));
         self
     }
 
@@ -49,6 +49,7 @@ impl Scenario {
 
         let (input, mut replies) = io::pipe().unwrap();
         self.command.env("BROKERS", addresses.join(",")).current_dir(&folder);
+        self.command.env("HTTP", Vec::from_iter(agents.iter().flatten().map(|it| it.http.to_string())).join(","));
         let mut program = Process::spawn_reading(&mut self.command, input.into());
         let (began, mut served) = (Instant::now(), 0);
         while program.is_running() {

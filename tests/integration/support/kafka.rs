@@ -1,7 +1,7 @@
 //! Apache Kafka: the broker that judges Virga's answers, and its tools.
 
 use std::net::{SocketAddr, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -16,8 +16,9 @@ const UNTIL_INPUT_ENDS: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL $$) & ex
 /// One KRaft node, with Kafka's defaults wherever one node allows.
 pub struct Kafka {
     pub address: SocketAddr,
-    _process: Process,
-    _folder: TempDir,
+    command: Command,
+    process: Process,
+    folder: TempDir,
 }
 
 impl Kafka {
@@ -30,7 +31,12 @@ impl Kafka {
 
     /// A broker of one test's own, with settings such as `num.partitions=3`. It takes several CPU seconds to start.
     pub fn start(settings: &[&str]) -> Self {
-        Self::start_at([free_address(), free_address()], settings)
+        Self::start_release("kafka", settings)
+    }
+
+    /// The same from another folder of the tools, such as `kafka-3-broker`.
+    pub fn start_release(release: &str, settings: &[&str]) -> Self {
+        Self::start_at(release, [free_address(), free_address()], settings)
     }
 
     /// The same with a second listener, on which users log in by SCRAM-SHA-256.
@@ -45,15 +51,35 @@ impl Kafka {
             "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=\
              org.apache.kafka.common.security.scram.ScramLoginModule required;",
         ];
-        Self::start_at([address, controller], &[&own, settings].concat())
+        Self::start_at("kafka", [address, controller], &[&own, settings].concat())
     }
 
-    fn start_at([address, controller]: [SocketAddr; 2], settings: &[&str]) -> Self {
+    fn start_at(release: &str, [address, controller]: [SocketAddr; 2], settings: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new("bash");
         command.args(["-c", UNTIL_INPUT_ENDS, "kafka"]).arg(repository("tests/services/kafka")).arg(folder.path());
         command.args([address, controller].map(|address| address.port().to_string())).args(settings);
-        let mut process = Process::spawn_reading(&mut command, Stdio::piped());
+        let process = Process::spawn_reading(command.env("KAFKA_RELEASE", release), Stdio::piped());
+        let mut kafka = Self { address, command, process, folder };
+        kafka.await_serving();
+        kafka
+    }
+
+    /// `kill -9`, and a new process on the same data and ports.
+    pub fn kill_and_restart(&mut self) {
+        self.process.signal(rustix::process::Signal::KILL);
+        self.process.wait();
+        self.process = Process::spawn_reading(&mut self.command, Stdio::piped());
+        self.await_serving();
+    }
+
+    /// Its logs are in `data`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn await_serving(&mut self) {
+        let (address, process) = (self.address, &mut self.process);
         eventually("Apache Kafka serves", || {
             process.assert_running();
             TcpStream::connect(address).is_ok()
@@ -61,7 +87,6 @@ impl Kafka {
                     .try_call(12, &MetadataRequest::default())
                     .is_ok_and(|metadata| !metadata.brokers.is_empty())
         });
-        Self { address, _process: process, _folder: folder }
     }
 
     pub fn client(&self) -> Client {

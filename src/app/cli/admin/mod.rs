@@ -5,6 +5,7 @@ mod answer;
 mod api;
 mod consume;
 mod group;
+mod import;
 mod limit;
 mod moment;
 mod output;
@@ -16,11 +17,13 @@ mod role;
 mod status;
 mod topic;
 mod user;
+mod user_lines;
 
 use std::io;
 
 use clap::{Args, Subcommand};
 
+use crate::pure::limits::IMPORT_CALL;
 pub use api::Refusal;
 use output::Output;
 use remote::Remote;
@@ -45,6 +48,8 @@ pub enum Admin {
     Role(Verbs<role::Verb>),
     /// Show or change how much the cluster may hold, such as how many partitions
     Limit(Verbs<limit::Verb>),
+    /// Copy another Kafka cluster into this one, with its offsets, and then take over from it
+    Import(Verbs<import::Verb>),
 }
 
 #[derive(Args)]
@@ -81,6 +86,9 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
         Admin::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,
         Admin::Acl(Verbs { verb, common }) => acl::run(verb, &common.remote.api()?, common.output).await,
         Admin::Limit(Verbs { verb, common }) => limit::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Import(Verbs { verb, common }) => {
+            import::run(verb, &common.remote.api_waiting(IMPORT_CALL)?, common.output).await
+        }
         Admin::Role(Verbs { verb, common }) => role::run(verb, &common.remote.api()?, common.output).await,
     };
     // A closed pipe is no failure: a reader such as `head` has seen enough.

@@ -1,6 +1,7 @@
 //! Which agent a command calls, and as whom.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
@@ -43,8 +44,12 @@ pub struct Remote {
 
 impl Remote {
     pub fn api(&self) -> anyhow::Result<Api> {
+        self.api_waiting(REMOTE_CALL)
+    }
+
+    pub fn api_waiting(&self, patience: Duration) -> anyhow::Result<Api> {
         let root = self.root()?;
-        Ok(Api { client: self.client(&root)?, login: self.login()?, root })
+        Ok(Api { client: self.client(&root, patience)?, login: self.login()?, root })
     }
 
     fn root(&self) -> anyhow::Result<Url> {
@@ -57,8 +62,8 @@ impl Remote {
     }
 
     /// Secrets go to the named agent alone, so neither proxies nor redirects are followed.
-    fn client(&self, url: &Url) -> anyhow::Result<Client> {
-        let mut client = Client::builder().no_proxy().redirect(Policy::none()).timeout(REMOTE_CALL);
+    fn client(&self, url: &Url, patience: Duration) -> anyhow::Result<Client> {
+        let mut client = Client::builder().no_proxy().redirect(Policy::none()).timeout(patience);
         if let Some(file) = &self.ca_file {
             let authorities = Certificate::from_pem_bundle(read(file, "--ca-file")?.as_bytes()).unwrap_or_default();
             ensure!(!authorities.is_empty(), "--ca-file holds no certificate in PEM");

@@ -8,8 +8,9 @@ use reqwest::Method;
 
 use super::api::Api;
 use super::output::{Cell, Output, table};
+use crate::pure::limits::USERS_AT_ONCE;
 use crate::runtime::text;
-use crate::server::http::api_types::{NewPassword, User};
+use crate::server::http::api_types::{NewPassword, NewUsers, User};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -17,6 +18,8 @@ pub enum Verb {
     List,
     /// Create a user or change a password, which is read from standard input
     Set { name: String },
+    /// Set many users from standard input: lines of JSON with passwords, or the SCRAM credentials that Kafka has stored
+    Import,
     /// Delete a user's password. The user's ACLs stay
     Delete { name: String },
 }
@@ -32,6 +35,13 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
             ensure!(!stdin().is_terminal(), "typing would show the password; pipe it in, or add < FILE");
             let password = text::secret(text::read_from(stdin(), "the password")?);
             api.change(Method::PUT, &["users", name], NewPassword { password }).await
+        }
+        Verb::Import => {
+            ensure!(!stdin().is_terminal(), "typing would show the passwords; pipe them in, or add < FILE");
+            for users in super::user_lines::parse(&text::read_from(stdin(), "the users")?)?.chunks(USERS_AT_ONCE) {
+                api.change(Method::POST, &["users"], NewUsers { users }).await?;
+            }
+            Ok(())
         }
         Verb::Delete { name } => api.delete(&["users", name]).await,
     }

@@ -4,6 +4,7 @@ pub mod attachments;
 pub mod copies;
 pub mod header;
 pub mod holes;
+pub mod imports;
 pub mod limits;
 pub mod registry;
 pub mod removals;
@@ -12,4 +13,8 @@ pub mod shares;
 
 super::layouts! {
     V2: copies::Copies, removals::DeletedTopic, holes::Holes, shares::SharePartitionRow
+}
+
+super::layouts! {
+    V2: imports::ImportedTopic, imports::CopyProgress
 }

@@ -88,9 +88,10 @@ impl Ledger {
         }
     }
 
-    /// Appends the transaction's marker to a partition, unless the partition has been deleted.
+    /// Appends the transaction's marker to a partition, unless the partition has been deleted. A copy gets none
+    /// either: the transaction has no records there, and the next offset belongs to the source.
     fn place_marker(&mut self, id: PartitionId, marker: Marker, first_offset: Option<Offset>) {
-        if !self.has_partition(id) {
+        if !self.has_partition(id) || self.is_copy(id.topic) {
             return;
         }
         let (entry, marker_offset) = (self.position().number, self.append_marker(id, marker, 1));

@@ -1,4 +1,5 @@
 mod codecs;
+mod copying;
 mod runs;
 mod verdicts;
 

@@ -6,6 +6,7 @@ mod acls;
 mod call;
 mod failure;
 mod groups;
+mod imports;
 mod limits;
 mod listing;
 mod records;
@@ -50,7 +51,13 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/groups/{name}/reset", post(reset::reset))
         .route("/virga/v1/groups/{name}/configs", get(groups::configs).patch(groups::configure))
         .route("/virga/v1/transactions", get(transactions::list))
-        .route("/virga/v1/users", get(users::list))
+        .route("/virga/v1/imports", get(imports::list))
+        .route("/virga/v1/imports/{name}", get(imports::status))
+        .route("/virga/v1/imports/{name}/check", post(imports::check))
+        .route("/virga/v1/imports/{name}/start", post(imports::start))
+        .route("/virga/v1/imports/{name}/promote", post(imports::promote))
+        .route("/virga/v1/imports/{name}/stop", post(imports::stop))
+        .route("/virga/v1/users", get(users::list).post(users::import))
         .route("/virga/v1/users/{name}", put(users::set).delete(users::delete))
         .route("/virga/v1/acls", get(acls::list).patch(acls::change))
         .route("/virga/v1/roles", get(roles::list))

@@ -41,6 +41,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "pages/cost.js",
     "pages/group.js",
     "pages/groups.js",
+    "pages/imports.js",
     "pages/overview.js",
     "pages/records.js",
     "pages/schemas.js",

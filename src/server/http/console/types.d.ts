@@ -92,6 +92,19 @@ type KafkaClient = {
   advice: { code: string; message: string }[];
 };
 
+type ImportProgress = { name: string; state: string; lag_records: number; copied_bytes: number };
+type Import = ImportProgress & {
+  copies: number;
+  promoted: number;
+  bytes_per_second: number;
+  seconds_left: number | null;
+  halted_partitions: number;
+  halts: string[];
+  failures: string[];
+  found: Record<string, { count: number; problems: string[] }>;
+  topics: ImportProgress[];
+};
+
 type CostLine = { item: string; scope: "agent" | "cluster"; quantity: number; price: number; dollars: number };
 type Cost = {
   measured_seconds: number;

@@ -1,12 +1,11 @@
 //! Bytes on a connection: reading frames, decoding them safely, and sending responses.
 
-mod decode;
 mod frame;
 pub mod newer;
 mod response;
 pub mod transport;
 
-pub use decode::{count_fields, decode};
+pub use crate::pure::decode::{count_fields, decode};
 pub use frame::{Frame, Head};
 pub use response::{Response, Splice};
 

@@ -16,6 +16,33 @@ pub struct NewPassword {
     pub password: String,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewUsers<List> {
+    pub users: List,
+}
+
+/// A password gives the user both mechanisms. A credential replaces that of its own mechanism.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewUser {
+    pub name: String,
+    pub password: Option<String>,
+    #[serde(default)]
+    pub credentials: Vec<StoredCredential>,
+}
+
+/// What another broker has stored of a password (RFC 5802), with the bytes in Base64.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredCredential {
+    pub mechanism: String,
+    pub iterations: u32,
+    pub salt: String,
+    pub stored_key: String,
+    pub server_key: String,
+}
+
 /// A list of [`Acl`].
 #[derive(Serialize, Deserialize)]
 pub struct Acls<List> {

@@ -7,6 +7,7 @@
 mod access;
 mod cluster;
 mod groups;
+mod imports;
 mod page;
 mod records;
 mod topics;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use access::*;
 pub use cluster::*;
 pub use groups::*;
+pub use imports::*;
 pub use page::Page;
 pub use records::*;
 pub use topics::*;

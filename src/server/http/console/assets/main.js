@@ -7,6 +7,7 @@ import { clients } from "./pages/clients.js";
 import { cost } from "./pages/cost.js";
 import { group } from "./pages/group.js";
 import { groups } from "./pages/groups.js";
+import { imports, oneImport } from "./pages/imports.js";
 import { overview } from "./pages/overview.js";
 import { schemas } from "./pages/schemas.js";
 import { subject } from "./pages/subject.js";
@@ -30,6 +31,7 @@ const SECTIONS = [
     item: subject,
     icon: "M7 3Q5 3 5 5v3l-2 2 2 2v3q0 2 2 2M13 3q2 0 2 2v3l2 2-2 2v3q0 2-2 2",
   },
+  { name: "imports", title: "Imports", page: imports, item: oneImport, icon: "M2 10h10L9 7M12 10l-3 3M11 3h6v14h-6" },
   { name: "clients", title: "Clients", page: clients, icon: "M7 2v4M13 2v4M4.5 6h11v3a5.5 5 0 0 1-11 0zM10 14v4" },
   { name: "cost", title: "Cost", page: cost, icon: "M10 2v16M14 5H8.5a2.5 2.5 0 0 0 0 5h3a2.5 2.5 0 0 1 0 5H6" },
 ];

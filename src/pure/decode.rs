@@ -1,4 +1,4 @@
-//! Decodes untrusted messages.
+//! Decodes untrusted Kafka messages: the requests of clients, and the answers of a cluster that is being imported.
 //!
 //! kafka-protocol allocates for an array before it reads any item, so a few bytes that claim 2^31 items abort the
 //! process. A probe therefore runs the decoder first, over a buffer that never shows it a length that cannot be true.
