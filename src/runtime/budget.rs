@@ -13,6 +13,8 @@ use crate::pure::limits::LOGIN_MEMORY;
 pub struct Memory {
     /// Produce requests, from the socket until their commit.
     pub writes: Intake,
+    /// The copies of batches whose topic names another codec, until their commit.
+    pub recompressed: Budget,
     /// Counts requests that are being decompressed, not bytes. Each may need a large buffer, and running more of them
     /// than there are cores would be no faster.
     pub decompressions: Budget,
@@ -58,6 +60,7 @@ impl Memory {
         let percent = |share: usize| total / 100 * share;
         Memory {
             writes: Intake::new(percent(22), percent(3)),
+            recompressed: Budget::new(percent(3)),
             decompressions: Budget::new(cores),
             requests: Intake::new(percent(3), percent(4)),
             answers: Budget::new(percent(3)),

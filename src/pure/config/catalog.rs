@@ -76,7 +76,6 @@ const SCHEMA_CHECKS: Values = OneOf(&["none", "id", "payload"]);
 const NO_DISKS: &str = "Has no effect: Virga keeps no log files.";
 const NO_REPLICAS: &str = "Has no effect: the bucket, not a set of replicas, keeps records safe.";
 const NO_TIERS: &str = "Has no effect: every record is in the bucket from the start.";
-const AS_SENT: &str = "Has no effect: batches keep the compression that their producer gave them.";
 const NO_INTERNAL_TOPICS: &str = "Has no effect: offsets and transactions are kept in the metadata store.";
 
 /// Sorted by name.
@@ -84,10 +83,14 @@ const NO_INTERNAL_TOPICS: &str = "Has no effect: offsets and transactions are ke
 pub(super) static TOPIC: &[Entry] = &[
     topic("cleanup.policy", AnyOf(&["compact", "delete"]), "delete", From("log.cleanup.policy"),
         "Whether old records are deleted, compacted by key, both or neither."),
-    topic("compression.gzip.level", GzipLevel, "-1", From("compression.gzip.level"), AS_SENT),
-    topic("compression.lz4.level", Int(1, 17), "9", From("compression.lz4.level"), AS_SENT),
-    topic("compression.type", COMPRESSIONS, "producer", From("compression.type"), AS_SENT),
-    topic("compression.zstd.level", Int(-131_072, 22), "3", From("compression.zstd.level"), AS_SENT),
+    topic("compression.gzip.level", GzipLevel, "-1", From("compression.gzip.level"),
+        "The level at which agents compress, if compression.type is gzip."),
+    topic("compression.lz4.level", Int(1, 17), "9", From("compression.lz4.level"),
+        "Has no effect: agents compress with LZ4's fast mode."),
+    topic("compression.type", COMPRESSIONS, "producer", From("compression.type"),
+        "The codec in which batches are stored. With producer, each keeps its own, which costs no copy."),
+    topic("compression.zstd.level", Int(-131_072, 22), "3", From("compression.zstd.level"),
+        "The level at which agents compress, if compression.type is zstd. Levels above 19 count as 19."),
     topic("delete.retention.ms", Long(0), "86400000", From("log.cleaner.delete.retention.ms"),
         "How long compaction keeps a tombstone."),
     topic("errors.deadletterqueue.group.enable", Boolean, "false", Nothing,
@@ -192,7 +195,8 @@ pub(super) static READ_ONLY: &[ReadOnly] = &[
     broker("offset.metadata.max.bytes", ConfigType::Int, Some("4096"),
         "The longest note that a committed offset may carry."),
     broker("offsets.retention.minutes", ConfigType::Int, Some("10080"), "How long an empty group's offsets are kept."),
-    broker("offsets.topic.num.partitions", ConfigType::Int, Some("50"), NO_INTERNAL_TOPICS),
+    broker("offsets.topic.num.partitions", ConfigType::Int, Some("50"),
+        "How many partitions __consumer_offsets has, once somebody asks for it."),
     broker("offsets.topic.replication.factor", ConfigType::Short, Some("3"), NO_INTERNAL_TOPICS),
     broker("producer.id.expiration.ms", ConfigType::Int, Some("86400000"), "How long a silent producer is remembered."),
     broker("remote.log.storage.system.enable", ConfigType::Boolean, Some("false"), NO_TIERS),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{DocumentKey, Ledger};
-use crate::pure::record::{Rules, TimestampType};
+use crate::pure::record::{Codec, Compression, Rules, TimestampType};
 
 /// A topic's own configs, over the cluster-wide defaults, over the built-in ones.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,20 @@ impl<'a> TopicConfig<'a> {
             max_past: span("message.timestamp.before.max.ms"),
             max_future: span("message.timestamp.after.max.ms"),
         }
+    }
+
+    /// `None` if batches keep the compression that their producer gave them.
+    pub fn compression(&self) -> Option<Compression> {
+        let level = |name| i32::try_from(self.number(name)).ok();
+        let (codec, level) = match self.text("compression.type") {
+            "uncompressed" => (Codec::None, None),
+            "gzip" => (Codec::Gzip, level("compression.gzip.level")),
+            "snappy" => (Codec::Snappy, None),
+            "lz4" => (Codec::Lz4, None),
+            "zstd" => (Codec::Zstd, level("compression.zstd.level")),
+            _ => return None,
+        };
+        Some(Compression { codec, level })
     }
 
     /// `None` unless the topic holds keys or values to schemas.

@@ -11,11 +11,20 @@ use super::snappy::XERIAL_MAGIC;
 const SNAPPY_BLOCK_BYTES: usize = 32 << 10;
 /// The version of xerial's framing, and the oldest that can read it.
 const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
+/// Higher levels need a window of up to 128 MiB, in the agent and in every consumer.
+const HIGHEST_ZSTD_LEVEL: i32 = 19;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Compression {
+    pub codec: Codec,
+    /// Only gzip and zstd have levels. `None` is the codec's default.
+    pub level: Option<i32>,
+}
 
 /// Appends to `output` what `write` writes, compressed.
 pub(super) fn with(
-    codec: Codec,
-    output: &mut Vec<u8>,
+    Compression { codec, level }: Compression,
+    output: &mut dyn Write,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let buffered = |encoder: &mut dyn Write| {
@@ -26,12 +35,13 @@ pub(super) fn with(
     match codec {
         Codec::None => buffered(output),
         Codec::Gzip => {
-            let mut encoder = flate2::write::GzEncoder::new(output, flate2::Compression::default());
+            let level = level.and_then(|level| u32::try_from(level).ok()).map(flate2::Compression::new);
+            let mut encoder = flate2::write::GzEncoder::new(output, level.unwrap_or_default());
             buffered(&mut encoder)?;
             encoder.finish().map(drop)
         }
         Codec::Snappy => {
-            output.extend(XERIAL_MAGIC.iter().chain(&XERIAL_VERSIONS));
+            output.write_all(&[XERIAL_MAGIC, &XERIAL_VERSIONS].concat())?;
             buffered(&mut SnappyBlocks(output))
         }
         Codec::Lz4 => {
@@ -40,7 +50,8 @@ pub(super) fn with(
             Ok(encoder.finish().map(drop)?)
         }
         Codec::Zstd => {
-            let mut encoder = zstd::Encoder::new(output, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            let level = level.unwrap_or(zstd::DEFAULT_COMPRESSION_LEVEL).min(HIGHEST_ZSTD_LEVEL);
+            let mut encoder = zstd::Encoder::new(output, level)?;
             buffered(&mut encoder)?;
             encoder.finish().map(drop)
         }
@@ -48,14 +59,14 @@ pub(super) fn with(
 }
 
 /// Compresses each write into one block of xerial's framing.
-struct SnappyBlocks<'a>(&'a mut Vec<u8>);
+struct SnappyBlocks<'a>(&'a mut dyn Write);
 
 impl Write for SnappyBlocks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let taken = bytes.len().min(SNAPPY_BLOCK_BYTES);
         let block = snap::raw::Encoder::new().compress_vec(&bytes[..taken])?;
-        self.0.extend((block.len() as u32).to_be_bytes());
-        self.0.extend(block);
+        self.0.write_all(&(block.len() as u32).to_be_bytes())?;
+        self.0.write_all(&block)?;
         Ok(taken)
     }
 

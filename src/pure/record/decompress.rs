@@ -5,7 +5,7 @@
 //! 128 MiB, as in Kafka, and only as much of it is touched as has been decompressed.
 
 use std::cell::Cell;
-use std::io::Read;
+use std::io::{Read, Write};
 
 use flate2::bufread::MultiGzDecoder;
 use zstd::zstd_safe::{DCtx, ResetDirective};
@@ -130,6 +130,24 @@ impl Input for Decompressed<'_> {
     fn advance(&mut self, count: usize) {
         self.position += count;
     }
+}
+
+/// `body` decompressed, unless that is more than `limit` bytes.
+pub fn decompressed(codec: Codec, body: &[u8], mut limit: usize) -> Result<Vec<u8>, Invalid> {
+    let mut plain = Vec::new();
+    copy(codec, body, &mut limit, &mut plain).map(|()| plain)
+}
+
+/// Writes `body` to `output`, decompressed. An output that is full counts as a spent allowance.
+pub(super) fn copy(codec: Codec, body: &[u8], allowance: &mut usize, output: &mut dyn Write) -> Result<(), Invalid> {
+    with(codec, body, allowance, |input| {
+        while let piece @ [_, ..] = input.peek()? {
+            let length = piece.len();
+            output.write_all(piece).map_err(|_| Invalid::AllowanceSpent)?;
+            input.advance(length);
+        }
+        Ok(())
+    })
 }
 
 /// Calls `read` with a stream of the decompressed `body`, and subtracts the bytes that get decompressed from

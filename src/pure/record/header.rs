@@ -43,6 +43,20 @@ pub enum Codec {
     Zstd = 4,
 }
 
+impl Codec {
+    /// If there is no such codec, the error holds the number.
+    pub fn numbered(number: i16) -> Result<Codec, i16> {
+        match number {
+            0 => Ok(Codec::None),
+            1 => Ok(Codec::Gzip),
+            2 => Ok(Codec::Snappy),
+            3 => Ok(Codec::Lz4),
+            4 => Ok(Codec::Zstd),
+            unknown => Err(unknown),
+        }
+    }
+}
+
 /// Whose clock a topic's timestamps come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimestampType {
@@ -92,14 +106,7 @@ impl Header {
 
     /// The codec. If the number in the header is no known codec, the error holds that number.
     pub fn codec(&self) -> Result<Codec, i16> {
-        match self.attributes() & CODEC_BITS {
-            0 => Ok(Codec::None),
-            1 => Ok(Codec::Gzip),
-            2 => Ok(Codec::Snappy),
-            3 => Ok(Codec::Lz4),
-            4 => Ok(Codec::Zstd),
-            unknown => Err(unknown),
-        }
+        Codec::numbered(self.attributes() & CODEC_BITS)
     }
 
     pub fn has(&self, flag: i16) -> bool {
@@ -151,11 +158,15 @@ impl Header {
         self
     }
 
+    pub fn with_codec(mut self, codec: Codec) -> Header {
+        let attributes = self.attributes() & !CODEC_BITS | codec as i16;
+        put(&mut self.0, at::ATTRIBUTES, attributes.to_be_bytes());
+        self
+    }
+
     /// The header of this batch once it has no records. There is then nothing to decompress.
     pub fn emptied(self) -> Header {
-        let mut header = self.refilled(0, None, NO_TIMESTAMP);
-        let attributes = header.attributes() & !CODEC_BITS;
-        put(&mut header.0, at::ATTRIBUTES, attributes.to_be_bytes());
+        let mut header = self.refilled(0, None, NO_TIMESTAMP).with_codec(Codec::None);
         put(&mut header.0, at::BASE_TIMESTAMP, NO_TIMESTAMP.0.to_be_bytes());
         header
     }

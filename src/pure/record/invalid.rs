@@ -37,6 +37,10 @@ pub enum Invalid {
     #[error("the record batch has {bytes} bytes, more than the topic's max.message.bytes of {limit}")]
     TooLarge { bytes: usize, limit: usize },
 
+    /// MESSAGE_TOO_LARGE.
+    #[error("under the topic's compression.type, the record batch has more than its max.message.bytes of {limit}")]
+    TooLargeRecompressed { limit: usize },
+
     /// MESSAGE_TOO_LARGE, which makes clients split the batch. Kafka has no such limit.
     #[error("the request's records decompress to more bytes than the broker will examine; send smaller batches")]
     AllowanceSpent,

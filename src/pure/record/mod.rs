@@ -1,7 +1,8 @@
 //! Kafka's record batch format, version 2.
 //!
-//! Batches are stored as producers sent them, and only `show` decodes a record into memory. [`validate`] judges a batch
-//! on its way in; the functions over a *run*, whole batches back to back, serve it on its way out.
+//! Batches are stored as producers sent them, unless their topic names another codec, and only `show` decodes a record
+//! into memory. [`validate`] judges a batch on its way in; the functions over a *run*, whole batches back to back, serve
+//! it on its way out.
 
 mod build;
 mod close;
@@ -31,6 +32,8 @@ mod validate;
 
 pub use build::{Draft, build_batches};
 pub use copy::{Fetched, Stretch, Uncopyable, copy_committed};
+pub use compress::Compression;
+pub use decompress::decompressed;
 pub use header::{Codec, TimestampType, is_compressed, transactional_producer};
 pub use inspect::{Inspect, Part};
 pub use invalid::{Culprit, Invalid};
@@ -40,4 +43,4 @@ pub use run::{BatchEnd, Damaged, Stamped, Stored, assign_offsets, batches, first
 pub use show::{Choice, Field, Shown};
 pub use sift::{KeyHash, Keyed};
 pub use valid::ValidBatch;
-pub use validate::{Rules, validate, validate_with};
+pub use validate::{LENIENT, Rules, validate, validate_with};

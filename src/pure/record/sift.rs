@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 use super::build::put_varint;
-use super::compress;
+use super::compress::{self, Compression};
 use super::decompress::Input;
 use super::header::{HEADER_BYTES, NO_TIMESTAMP};
 use super::run::{Damaged, Stored};
@@ -60,7 +60,8 @@ impl Stored<'_> {
                 newest = self.copy_records(keep, base, encoder).map_err(io::Error::other)?;
                 Ok(())
             };
-            compress::with(self.codec()?, output, copy).map_err(|_| self.damaged("its records cannot be copied"))?;
+            let compression = Compression { codec: self.codec()?, level: None };
+            compress::with(compression, output, copy).map_err(|_| self.damaged("its records cannot be copied"))?;
             header = self.header.refilled(count, delete_horizon, self.header.log_append_time().unwrap_or(newest));
         }
         let (place, body) = output[start..].split_at_mut(HEADER_BYTES);

@@ -1,28 +1,18 @@
 //! Builds batches for tests, as a producer would.
 
 use std::io::Write;
-use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 
 use super::build::put_varint;
-use super::decompress::Input;
 use super::header::{HEADER_BYTES, Header, MAGIC, PREFIX_BYTES};
-use super::{Codec, Rules, TimestampType, ValidBatch, validate};
+use super::{Codec, ValidBatch, validate};
 use crate::pure::ids::{Sequenced, Timestamp};
+
+pub use super::LENIENT;
 
 /// When records are made, unless a test says otherwise.
 pub const NOW: Timestamp = Timestamp(1_700_000_000_000);
-
-/// Rules that refuse no well-formed batch.
-pub const LENIENT: Rules = Rules {
-    max_batch_bytes: usize::MAX,
-    max_decompressed_record_bytes: usize::MAX,
-    requires_keys: false,
-    timestamp_type: TimestampType::CreateTime,
-    max_past: Duration::MAX,
-    max_future: Duration::MAX,
-};
 
 /// An uncompressed batch of keyless records, made at [`NOW`].
 pub fn valid_batch(values: &[&[u8]], sequenced: Option<Sequenced>) -> ValidBatch {
@@ -170,15 +160,5 @@ pub fn flagged(batch: &[u8], flags: u8) -> Bytes {
 }
 
 pub fn decompressed(codec: Codec, body: &[u8]) -> Vec<u8> {
-    let (mut plain, mut allowance) = (Vec::new(), usize::MAX);
-    super::decompress::with(codec, body, &mut allowance, |input| {
-        while let piece @ [_, ..] = input.peek()? {
-            let length = piece.len();
-            plain.extend_from_slice(piece);
-            input.advance(length);
-        }
-        Ok(())
-    })
-    .unwrap();
-    plain
+    super::decompressed(codec, body, usize::MAX).unwrap()
 }

@@ -1,9 +1,11 @@
 //! A batch that may be stored.
 
+use std::io::{self, Write};
+
 use bytes::Bytes;
 
 use super::header::{Codec, HEADER_BYTES, Header, TRANSACTIONAL};
-use super::{Inspect, Invalid, scan};
+use super::{Compression, Inspect, Invalid, compress, decompress, scan};
 use crate::pure::ids::{Sequenced, Timestamp, TransactionVersion};
 
 /// A batch that passed [`validate`](super::validate()). It shares the request's memory, and keeps it alive.
@@ -41,10 +43,28 @@ impl ValidBatch {
 
     /// Scans the records again, for `inspect` alone.
     pub fn inspect(&self, inspect: &mut impl Inspect) -> Result<(), Invalid> {
-        let body = &self.as_sent[if self.rewritten.is_some() { 0 } else { HEADER_BYTES }..];
         // No limit is needed: validation has already decompressed this batch within one.
         let mut allowance = usize::MAX;
-        scan::each_record(&self.header, self.codec, body, &mut allowance, inspect, |_, _| ())
+        scan::each_record(&self.header, self.codec, self.body(), &mut allowance, inspect, |_, _| ())
+    }
+
+    /// The same records under another codec, or `None` if that batch would have more than `max_bytes`.
+    pub fn recompressed(&self, compression: Compression, max_bytes: usize) -> Option<ValidBatch> {
+        let mut body = vec![0; max_bytes.checked_sub(HEADER_BYTES)?];
+        let mut room = &mut body[..];
+        let copy = |encoder: &mut dyn Write| {
+            decompress::copy(self.codec, self.body(), &mut { usize::MAX }, encoder).map_err(io::Error::other)
+        };
+        compress::with(compression, &mut room, copy).ok()?;
+        let unused = room.len();
+        body.truncate(body.len() - unused);
+        let header = self.header.with_codec(compression.codec).around(&body)?;
+        let as_sent = [&header.0[..], &body].concat().into();
+        Some(ValidBatch { header, codec: compression.codec, rewritten: None, as_sent, version: self.version })
+    }
+
+    fn body(&self) -> &[u8] {
+        &self.as_sent[if self.rewritten.is_some() { 0 } else { HEADER_BYTES }..]
     }
 
     /// The size of all pieces together.

@@ -29,6 +29,16 @@ pub struct Rules {
     pub max_future: Duration,
 }
 
+/// Rules that refuse no well-formed batch.
+pub const LENIENT: Rules = Rules {
+    max_batch_bytes: usize::MAX,
+    max_decompressed_record_bytes: usize::MAX,
+    requires_keys: false,
+    timestamp_type: TimestampType::CreateTime,
+    max_past: Duration::MAX,
+    max_future: Duration::MAX,
+};
+
 /// Judges one partition's field of a Produce request, which must hold exactly one batch.
 ///
 /// `allowance` is how many decompressed bytes may still be examined. It shrinks by what this call decompressed, even if

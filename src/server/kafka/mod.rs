@@ -22,6 +22,7 @@ mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
 mod quota;
+mod recompress;
 mod record_errors;
 mod redirect;
 mod refusal;

@@ -1,7 +1,9 @@
 //! Produce, v3–13. From v12 a transactional batch follows KIP-890, and adds its partition to the transaction.
 //!
-//! `acks=1` gets what `acks=all` gets. Batches are stored as they came, never recompressed. The request's timeout is
-//! not used: a write ends by the commit deadline.
+//! `acks=1` gets what `acks=all` gets. The request's timeout is not used: a write ends by the commit deadline.
+
+use std::collections::BTreeMap;
+use std::mem::take;
 
 use futures::FutureExt;
 use kafka_protocol::ResponseError::{self, *};
@@ -10,6 +12,7 @@ use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
 use super::check::denied;
 use super::dispatch::{Call, Handle, Reply};
+use super::recompress::{self, Recompression};
 use super::record_errors::{self, Naming};
 use super::redirect::Redirect;
 use super::refusal::Refusal;
@@ -20,10 +23,11 @@ use super::{schemas, view};
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{TopicConfig, Validation};
+use crate::pure::format::Version;
 use crate::pure::ids::{Offset, PartitionId, Timestamp, TransactionVersion};
 use crate::pure::ledger::{Ledger, TransactionRefusal};
 use crate::pure::limits::{MAX_COMPRESSION_RATIO, MIN_DECOMPRESSED_BYTES};
-use crate::pure::record::{self, Codec, Culprit, Invalid, Rules, ValidBatch};
+use crate::pure::record::{self, Codec, Compression, Culprit, Invalid, Rules, ValidBatch};
 use crate::pure::schema::Framer;
 use crate::services::clients::{InFlight, Produced};
 use crate::services::registry::Sightings;
@@ -38,17 +42,20 @@ struct Target {
     log_start: Offset,
     rules: Rules,
     validation: Option<Validation>,
+    compression: Option<Compression>,
 }
 
 /// A refusal, and the records that caused it if Kafka would name any.
 struct Rejection(Refusal, Option<Vec<Culprit>>);
 
 /// A response that lacks only the results of the batches that passed.
+#[derive(Default)]
 struct Checked {
     response: ProduceResponse,
     batches: Vec<(PartitionId, ValidBatch)>,
     /// The schema ids in those of topics with validation, by their place in `batches`.
     sightings: Vec<(usize, Sightings)>,
+    recompressions: Vec<Recompression>,
 }
 
 impl Handle for ProduceRequest {
@@ -77,7 +84,7 @@ impl Handle for ProduceRequest {
         } else {
             check(self, targets, version, transaction_version, now)
         };
-        let Checked { mut response, batches, .. } = screen(checked, call).await;
+        let Checked { mut response, batches, .. } = finish_checks(checked, call).await?;
         record_errors::reserve(&mut response, call);
         let in_flight = count(call, &batches, acks);
         drop(validating);
@@ -120,27 +127,34 @@ fn count(call: &Call<'_>, batches: &[(PartitionId, ValidBatch)], acks: i16) -> O
     call.connection.profile.note_produce(Produced { batches: batches.len(), records, bytes }, acks != 0)
 }
 
-/// Takes out the batches that break their topic's schemas.
-async fn screen(mut checked: Checked, call: &Call<'_>) -> Checked {
-    if checked.sightings.is_empty() {
-        return checked;
+/// Takes the steps that only some topics ask for, and takes out the batches that fail one.
+async fn finish_checks(mut checked: Checked, call: &mut Call<'_>) -> Result<Checked, Hangup> {
+    if checked.sightings.is_empty() && checked.recompressions.is_empty() {
+        return Ok(checked);
     }
-    let mut failures = schemas::screen(call, &checked.batches, &checked.sightings).await.into_iter().peekable();
+    let mut failures = BTreeMap::new();
+    for (place, invalid) in recompress::run(call, &mut checked.batches, take(&mut checked.recompressions)).await? {
+        failures.insert(place, Rejection(Refusal::new(invalid_error(&invalid), &invalid), None));
+    }
+    if !checked.sightings.is_empty() {
+        let broken = schemas::screen(call, &checked.batches, &checked.sightings).await.into_iter();
+        failures.extend(broken.map(|(place, refusal, culprits)| (place, Rejection(refusal, culprits))));
+    }
     let passed = answers(&mut checked.response).filter(|answer| answer.error_code == 0);
-    for (place, (answer, batch)) in passed.zip(std::mem::take(&mut checked.batches)).enumerate() {
-        match failures.next_if(|(failed, ..)| *failed == place) {
-            Some((_, refusal, culprits)) => reject(answer, Rejection(refusal, culprits), call.version),
+    for (place, (answer, batch)) in passed.zip(take(&mut checked.batches)).enumerate() {
+        match failures.remove(&place) {
+            Some(rejection) => reject(answer, rejection, call.version),
             None => checked.batches.push(batch),
         }
     }
-    checked
+    Ok(checked)
 }
 
 /// Queues the batches. If the agent is cut off meanwhile, the client hears so at once, and can try another.
 fn write(call: &mut Call<'_>, batches: Vec<(PartitionId, ValidBatch)>) -> impl Future<Output = WriteResults> + use<> {
     let (cluster, write_order, count) =
         (call.broker.cluster.clone(), call.connection.write_order.clone(), batches.len());
-    let (reason, written) = call.broker.writer.append(&write_order, batches, std::mem::take(&mut call.memory));
+    let (reason, written) = call.broker.writer.append(&write_order, batches, take(&mut call.memory));
     reason.into_iter().for_each(|reason| call.connection.profile.note_path(reason));
     async move {
         tokio::select! {
@@ -193,9 +207,11 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
         let topic =
             call.find_topic(Operation::Write, &TopicRef::new(call.version >= 13, &data.name, data.topic_id), ledger);
         let topic = topic.map(|topic| (topic, TopicConfig::of(ledger, topic.id)));
-        let topic = topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation()));
+        // At format 1, `compression.type` is stored and has no effect.
+        let compression = |config: TopicConfig<'_>| config.compression().filter(|_| ledger.format() >= Version::V2);
+        let topic = topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation(), compression(config)));
         targets.extend(data.partition_data.iter().map(|data| {
-            let (topic, rules, validation) = topic?;
+            let (topic, rules, validation, compression) = topic?;
             let log_start = ledger.partition_in(topic, data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
             // Clients read this as "not written; retry", so producers may move just before the promotion.
             if ledger.is_copy(topic.id) {
@@ -205,7 +221,8 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
             if producer.is_some() && holder.is_some_and(|holder| holder != producer) {
                 return Err(InvalidProducerIdMapping);
             }
-            Ok(Target { partition: PartitionId { topic: topic.id, index: data.index }, log_start, rules, validation })
+            let partition = PartitionId { topic: topic.id, index: data.index };
+            Ok(Target { partition, log_start, rules, validation, compression })
         }));
     }
     targets
@@ -243,6 +260,7 @@ fn check(
         if !(-1..=1).contains(&acks) {
             return Err(refuse(InvalidRequiredAcks, "acks must be -1, 0 or 1"));
         }
+        let allowance_before = allowance;
         let mut sightings = target.validation.map(|validation| Framer::new(Sightings::new(validation)));
         let batch = match &mut sightings {
             Some(sightings) => record::validate_with(records, &target.rules, now, &mut allowance, sightings),
@@ -257,10 +275,11 @@ fn check(
         if batch.is_transactional() && transactional_id.is_none() {
             return Err(refuse(TransactionalIdAuthorizationFailed, NO_TRANSACTIONAL_ID));
         }
-        Ok((target, batch.sent_under(transaction_version), sightings.map(|framer| framer.judge)))
+        let decompressed_bytes = batch.len().max(allowance_before - allowance);
+        Ok((target, batch.sent_under(transaction_version), sightings.map(|framer| framer.judge), decompressed_bytes))
     };
 
-    let mut checked = Checked { response: ProduceResponse::default(), batches: Vec::new(), sightings: Vec::new() };
+    let mut checked = Checked::default();
     let mut targets = targets.into_iter();
     for topic in topic_data.into_iter().filter(|topic| !topic.partition_data.is_empty()) {
         let named = TopicRef::new(version >= 13, &topic.name, topic.topic_id);
@@ -270,8 +289,12 @@ fn check(
             let mut answer = PartitionProduceResponse::default().with_index(data.index);
             answer.log_start_offset = target.map_or(-1, |target| target.log_start);
             match validate(target, data.records.unwrap_or_default()) {
-                Ok((target, batch, sightings)) => {
-                    checked.sightings.extend(sightings.map(|sightings| (checked.batches.len(), sightings)));
+                Ok((target, batch, sightings, decompressed_bytes)) => {
+                    let (place, max_batch_bytes) = (checked.batches.len(), target.rules.max_batch_bytes);
+                    checked.sightings.extend(sightings.map(|sightings| (place, sightings)));
+                    if let Some(compression) = target.compression.filter(|wanted| wanted.codec != batch.codec()) {
+                        checked.recompressions.push(Recompression { place, compression, decompressed_bytes, max_batch_bytes });
+                    }
                     checked.batches.push((target.partition, batch));
                 }
                 Err(rejection) => reject(&mut answer, rejection, version),
@@ -304,7 +327,7 @@ fn invalid_error(invalid: &Invalid) -> ResponseError {
         Invalid::Corrupt(_) => CorruptMessage,
         Invalid::Batch(_) | Invalid::Record { .. } | Invalid::MissingKey { .. } | Invalid::Undecodable => InvalidRecord,
         Invalid::Timestamp { .. } | Invalid::StampedByProducer { .. } => InvalidTimestamp,
-        Invalid::TooLarge { .. } | Invalid::AllowanceSpent => MessageTooLarge,
+        Invalid::TooLarge { .. } | Invalid::TooLargeRecompressed { .. } | Invalid::AllowanceSpent => MessageTooLarge,
         Invalid::UnknownCodec(_) => UnsupportedCompressionType,
     }
 }

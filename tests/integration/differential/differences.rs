@@ -62,11 +62,6 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
-        what: "Batches keep their producer's compression, whatever the topic's `compression.type`.",
-        why: "Payloads go from the socket to the bucket without being rewritten.",
-        seen: &[["Produce", "the codec of a topic with a codec", "", "gzip", "none"]],
-    },
-    Difference {
         what: "A gap in a producer's sequence gets a retriable error for 20 s, and only then \
                `OUT_OF_ORDER_SEQUENCE_NUMBER`.",
         why: "The missing batch may still be inside another agent, and some clients take that code as fatal.",

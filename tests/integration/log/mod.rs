@@ -12,6 +12,7 @@ mod outages;
 mod overload;
 mod paths;
 mod reading;
+mod recompression;
 mod shared_commits;
 mod writing;
 

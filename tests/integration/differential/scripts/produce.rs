@@ -166,10 +166,17 @@ fn topic_rules(s: &mut Stage) {
     s.ask("the broker's time", &write(&stamped, 0, batch(&[1, 5 * HOUR])));
     read_back(s, "a topic with the broker's time", &stamped, 0);
 
-    let packed = s.topic_with("packed", 1, &[("compression.type", "gzip")]);
-    s.ask("a topic with a codec", &write(&packed, 0, batch(&[1])));
-    let codec = s.client.fetch_batches(&packed.name, 0)[0].codec;
-    s.compare("the codec of a topic with a codec", &codec.name());
+    for wanted in ["uncompressed", "gzip", "snappy", "lz4"] {
+        let packed = s.topic_with(wanted, 1, &[("compression.type", wanted), ("max.message.bytes", "5000")]);
+        for codec in [Codec::None, Codec::Gzip, Codec::Lz4] {
+            s.ask("a topic with a codec", &write(&packed, 0, batch(&[1, 2]).codec(codec)));
+        }
+        let swelling = Batch::new([Record::new([b'a'; 20_000]).at(time(3))]).codec(Codec::Gzip);
+        s.ask("a batch that the topic's codec may make too large", &write(&packed, 0, swelling));
+        let stored = s.client.fetch_batches(&packed.name, 0);
+        let stored = Vec::from_iter(stored.iter().map(|batch| (batch.codec.name(), batch.records.len())));
+        s.compare("the batches of a topic with a codec", &format!("{stored:?}").replace(['[', ']', '"'], ""));
+    }
 }
 
 pub fn init_producer_id(s: &mut Stage) {
