@@ -10,6 +10,7 @@ pub mod ids;
 pub mod ledger;
 pub mod limits;
 pub mod object;
+pub mod offsets_topic;
 pub mod paths;
 pub mod record;
 pub mod schema;

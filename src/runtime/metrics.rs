@@ -185,6 +185,7 @@ const JOBS: &[&str] = &[
     "deleted topics",
     "producer expiry",
     "offset expiry",
+    "offsets topic",
     "transaction timeouts",
     "transactional id expiry",
 ];

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod import;
 pub mod journal;
 pub mod login;
+pub mod offsets_topic;
 pub mod read;
 pub mod registry;
 pub mod restore;

@@ -54,6 +54,7 @@ use crate::services::coordinator::Coordinator;
 use crate::services::import::{self, Imports, Source};
 use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
+use crate::services::offsets_topic::Publisher;
 use crate::services::read::{Aborts, Index, InlineReader, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
 use crate::services::upkeep::{CHECKPOINT_INTERVAL, Upkeep};
@@ -262,6 +263,11 @@ impl Agent {
         }
         let with_logins = broker.clone();
         tasks.spawn(async move { match with_logins.logins.keep_fresh().await {} });
+        let publishing = broker.clone();
+        tasks.spawn(async move {
+            let Broker { journal, cluster, reader, writer, metrics, .. } = &*publishing;
+            match (Publisher { journal, cluster, reader, writer, metrics }).run().await {}
+        });
         if let Some(backup) = backup.clone() {
             let watching = old_snapshots::watch(backup.database.clone(), broker.metrics.clone());
             tasks.spawn(async { match watching.await {} });

@@ -9,7 +9,7 @@ impl Protocols {
         self.0.iter().map(|protocol| protocol.name.as_str())
     }
 
-    pub(super) fn metadata(&self, name: &str) -> Option<&Bytes> {
+    pub fn metadata(&self, name: &str) -> Option<&Bytes> {
         self.0.iter().find(|protocol| protocol.name == name).map(|protocol| &protocol.metadata)
     }
 

@@ -56,3 +56,7 @@ pub const OUTAGE_PROBE: Duration = Duration::from_secs(1);
 pub const LEASE_CHECK: Duration = Duration::from_millis(250);
 /// Tries at finding a group's owner while it changes, before the client is told to look again.
 pub const ROUTING_ATTEMPTS: usize = 3;
+/// How often `__consumer_offsets` is brought up to date, once it exists.
+pub const OFFSETS_TOPIC_INTERVAL: Duration = Duration::from_millis(500);
+/// The records that are written to it at a time, and read back. They lie outside the memory budget.
+pub const OFFSETS_TOPIC_WRITE_BYTES: usize = MIB;

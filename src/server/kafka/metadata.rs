@@ -14,6 +14,7 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse};
 
 use super::dispatch::{Call, Serve};
+use super::refusal::Refusal;
 use super::topics::{self, TopicRef, wire_name};
 use super::view::{self, ClusterView, Node};
 use crate::pure::acl::{Operation, Resource};
@@ -21,6 +22,7 @@ use crate::pure::config::{self, Configs};
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::Topic;
 use crate::pure::limits::MAX_AUTO_CREATIONS;
+use crate::pure::offsets_topic;
 
 impl Serve for MetadataRequest {
     async fn serve(self, call: &mut Call<'_>) -> MetadataResponse {
@@ -35,10 +37,13 @@ impl Serve for MetadataRequest {
         let is_fresh =
             wanted.as_ref().is_some_and(Vec::is_empty) || broker.journal.try_catch_up_to(call.arrived).await.is_ok();
         let may_create = is_fresh && self.allow_auto_topic_creation && broker.topic_policy.auto_create;
-        let not_created = match &wanted {
+        let mut not_created = match &wanted {
             Some(wanted) if may_create => create_missing(call, wanted).await,
             _ => HashMap::new(),
         };
+        if let Some(wanted) = wanted.as_ref().filter(|_| is_fresh) {
+            not_created.extend(create_offsets_topic(call, wanted).await);
+        }
 
         let view = ClusterView::of(call);
         let ledger = broker.journal.ledger();
@@ -108,6 +113,7 @@ async fn create_missing(call: &Call<'_>, wanted: &[TopicRef]) -> HashMap<TopicRe
     let broker = call.broker;
     let names = wanted.iter().filter_map(TopicRef::name);
     let (mut missing, denied): (Vec<_>, Vec<_>) = names
+        .filter(|name| name.as_str() != offsets_topic::NAME)
         .filter(|name| broker.journal.ledger().topic_named(name).is_none() && call.sees(Resource::Topic(name)))
         .partition(|name| call.may_either(Operation::Create, Operation::Create, Resource::Topic(name)).is_ok());
     missing.retain(|name| topics::check_new_name(&broker.journal.ledger(), name).is_ok());
@@ -117,10 +123,27 @@ async fn create_missing(call: &Call<'_>, wanted: &[TopicRef]) -> HashMap<TopicRe
     let create = async |name: kafka_protocol::messages::TopicName| {
         let refusal =
             topics::create(call, &name, broker.topic_policy.default_partitions, Configs::new()).await.err()?;
-        let is_final = refusal.error == ResponseError::PolicyViolation;
-        Some((TopicRef::Name(name), if is_final { refusal.error } else { ResponseError::LeaderNotAvailable }))
+        Some((TopicRef::Name(name), creation_error(&refusal)))
     };
     join_all(missing.into_iter().map(create)).await.into_iter().flatten().chain(postponed).chain(denied).collect()
+}
+
+/// In Kafka, `__consumer_offsets` is there without anybody creating it. So whoever may read it gets it by naming it.
+async fn create_offsets_topic(call: &Call<'_>, wanted: &[TopicRef]) -> Option<(TopicRef, ResponseError)> {
+    let name = offsets_topic::NAME;
+    let topic = wanted.iter().find(|topic| matches!(topic, TopicRef::Name(named) if named.as_str() == name))?;
+    if call.broker.journal.ledger().topic_named(name).is_some() || !call.has(Operation::Read, Resource::Topic(name)) {
+        return None;
+    }
+    Some((topic.clone(), creation_error(&topics::create_offsets_topic(call).await.err()?)))
+}
+
+/// Clients ask again after `LEADER_NOT_AVAILABLE`, which is right unless the refusal will last.
+fn creation_error(refusal: &Refusal) -> ResponseError {
+    match refusal.error {
+        lasting @ (ResponseError::PolicyViolation | ResponseError::UnknownTopicOrPartition) => lasting,
+        _ => ResponseError::LeaderNotAvailable,
+    }
 }
 
 fn describe_broker(broker: &Node) -> MetadataResponseBroker {
@@ -143,5 +166,6 @@ fn describe(topic: &Topic, view: &ClusterView) -> MetadataResponseTopic {
     MetadataResponseTopic::default()
         .with_name(Some(wire_name(&topic.name)))
         .with_topic_id(topic.id.0)
+        .with_is_internal(topics::is_kafka_internal(&topic.name))
         .with_partitions(view.leaders(topic).map(partition).collect())
 }

@@ -16,7 +16,7 @@ use super::recompress::{self, Recompression};
 use super::record_errors::{self, Naming};
 use super::redirect::Redirect;
 use super::refusal::Refusal;
-use super::topics::TopicRef;
+use super::topics::{self, TopicRef};
 use super::transactions::{self, Knows};
 use super::wire::{Hangup, Response, Splice};
 use super::{schemas, view};
@@ -209,13 +209,17 @@ fn targets(request: &ProduceRequest, call: &Call<'_>, ledger: &Ledger) -> Vec<Re
         let topic = topic.map(|topic| (topic, TopicConfig::of(ledger, topic.id)));
         // At format 1, `compression.type` is stored and has no effect.
         let compression = |config: TopicConfig<'_>| config.compression().filter(|_| ledger.format() >= Version::V2);
-        let topic = topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation(), compression(config)));
+        let topic =
+            topic.map(|(topic, config)| (topic, config.batch_rules(), config.validation(), compression(config)));
         targets.extend(data.partition_data.iter().map(|data| {
             let (topic, rules, validation, compression) = topic?;
             let log_start = ledger.partition_in(topic, data.index).ok_or(UnknownTopicOrPartition)?.log_start_offset;
             // Clients read this as "not written; retry", so producers may move just before the promotion.
             if ledger.is_copy(topic.id) {
                 return Err(NotEnoughReplicas);
+            }
+            if topics::is_kafka_internal(&topic.name) {
+                return Err(InvalidTopicException);
             }
             let producer = data.records.as_deref().and_then(record::transactional_producer);
             if producer.is_some() && holder.is_some_and(|holder| holder != producer) {
@@ -252,6 +256,7 @@ fn check(
             KafkaStorageError => {
                 refuse(error, "this agent is out of step with the metadata store; nothing was written")
             }
+            InvalidTopicException => refuse(error, "clients cannot write to an internal topic"),
             InvalidProducerIdMapping => Rejection(Refusal::new(error, TransactionRefusal::UnknownProducer), None),
             TransactionalIdAuthorizationFailed if transactional_id.is_none() => refuse(error, NO_TRANSACTIONAL_ID),
             TopicAuthorizationFailed | TransactionalIdAuthorizationFailed => Rejection(denied(error), None),
@@ -293,7 +298,12 @@ fn check(
                     let (place, max_batch_bytes) = (checked.batches.len(), target.rules.max_batch_bytes);
                     checked.sightings.extend(sightings.map(|sightings| (place, sightings)));
                     if let Some(compression) = target.compression.filter(|wanted| wanted.codec != batch.codec()) {
-                        checked.recompressions.push(Recompression { place, compression, decompressed_bytes, max_batch_bytes });
+                        checked.recompressions.push(Recompression {
+                            place,
+                            compression,
+                            decompressed_bytes,
+                            max_batch_bytes,
+                        });
                     }
                     checked.batches.push((target.partition, batch));
                 }

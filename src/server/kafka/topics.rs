@@ -11,14 +11,16 @@ use super::Broker;
 use super::dispatch::Call;
 use super::refusal::Refusal;
 use crate::pure::config::{self, Configs, Stored};
+use crate::pure::format::Version;
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal, fields_bytes};
 use crate::pure::limits::CONFIG_BYTES;
+use crate::pure::offsets_topic;
 use crate::services::access::audit;
 use crate::services::journal::Undecided;
 
-/// Tools ask for these expecting Kafka's own records. An empty topic of the same name would mislead them.
-const KAFKA_INTERNAL: [&str; 4] = ["__consumer_offsets", "__transaction_state", "__share_group_state", METADATA_LOG];
+/// Tools ask for these expecting Kafka's own records. A user's topic of the same name would mislead them.
+const KAFKA_INTERNAL: [&str; 4] = [offsets_topic::NAME, "__transaction_state", "__share_group_state", METADATA_LOG];
 pub const METADATA_LOG: &str = "__cluster_metadata";
 
 pub struct TopicPolicy {
@@ -102,7 +104,7 @@ pub fn check_new_name(ledger: &Ledger, name: &str) -> Result<(), Refusal> {
     if is_kafka_internal(name) {
         return Err(Refusal::new(
             ResponseError::InvalidRequest,
-            "the name is reserved for Kafka's internal topics, which Virga does without",
+            "the name is reserved for one of Kafka's internal topics",
         ));
     }
     Ok(ledger.check_name_is_free(name)?)
@@ -128,6 +130,16 @@ pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Confi
     let applied = audit::proposed(&call.connection.caller, "created a topic", name, outcome, Result::is_ok)?;
     applied?;
     Ok(id)
+}
+
+/// Creates `__consumer_offsets`, which is kept up to date from then on.
+pub async fn create_offsets_topic(call: &Call<'_>) -> Result<(), Refusal> {
+    // An agent of an earlier release would let clients write to it.
+    if !call.broker.journal.has_format(Version::V2) {
+        tracing::warn!("a client asked for __consumer_offsets, which needs format 2: run `virga format --raise`");
+        return Err(TopicRefusal::Missing.into());
+    }
+    create(call, offsets_topic::NAME, offsets_topic::PARTITIONS, offsets_topic::configs()).await.map(drop)
 }
 
 /// Creates a topic on nobody's behalf, unless it exists. Gives the partitions that it has.

@@ -272,7 +272,7 @@ pub const DIFFERENCES: &[Difference] = &[
     Difference {
         what: "A transaction's partitions do not include `__consumer_offsets`. A producer is described by its last \
                batch, not by its last marker, and without a coordinator's epoch.",
-        why: "There is no such topic, and no coordinator.",
+        why: "That topic is only a copy of the offsets, and there is no coordinator.",
         seen: &[
             ["DescribeTransactions", "a transaction with offsets", "*.topics[__consumer_offsets]", "present", "absent"],
             ["DescribeProducers", "after a transaction", "*.coordinator_epoch|*.last_timestamp", "0|now", "*"],

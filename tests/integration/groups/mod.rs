@@ -2,6 +2,7 @@
 
 pub mod member;
 mod offsets;
+mod offsets_topic;
 mod ownership;
 mod requests;
 

@@ -36,7 +36,8 @@ fn a_higher_level_makes_a_smaller_batch() {
     let dev = Dev::new();
     let agent = dev.start();
     let mut client = agent.client();
-    let batch = Batch::of((0..2000).map(|number| format!("order {} of customer {}", number * 7919 % 1000, number % 37)));
+    let batch =
+        Batch::of((0..2000).map(|number| format!("order {} of customer {}", number * 7919 % 1000, number % 37)));
     for (codec, levels) in [("gzip", ["1", "9"]), ("zstd", ["-5", "22"])] {
         let [fast, small] = levels.map(|level| {
             let (topic, config) = (format!("{codec}{level}"), format!("compression.{codec}.level"));

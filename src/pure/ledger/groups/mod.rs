@@ -49,6 +49,11 @@ impl Ledger {
         self.tables.groups.iter().map(|(id, row)| StoredGroup::new(self, id, row))
     }
 
+    /// The groups in the order of their ids, from `first` on.
+    pub fn groups_from(&self, first: &str) -> impl Iterator<Item = StoredGroup<'_>> + use<'_> {
+        self.tables.groups.range(GroupId::from(first)..).map(|(id, row)| StoredGroup::new(self, id, row))
+    }
+
     pub fn groups_owned_by(&self, owner: Incarnation, after: Option<&GroupId>) -> Found<GroupId> {
         self.tables.groups.search(after, |group| group.owner == Some(owner))
     }

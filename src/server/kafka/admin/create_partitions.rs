@@ -1,7 +1,7 @@
 //! CreatePartitions, v0–3. A replica assignment is checked, and then means nothing.
 
 use futures::future::join_all;
-use kafka_protocol::ResponseError::InvalidReplicaAssignment;
+use kafka_protocol::ResponseError::{InvalidReplicaAssignment, InvalidTopicException};
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
@@ -12,8 +12,8 @@ use crate::pure::ledger::{GrowTopic, Ledger, TopicRefusal};
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::{self, Refusal};
-use crate::server::kafka::repeats;
 use crate::server::kafka::view::ClusterView;
+use crate::server::kafka::{repeats, topics};
 use crate::services::access::audit;
 
 impl Serve for CreatePartitionsRequest {
@@ -52,6 +52,9 @@ impl Serve for CreatePartitionsRequest {
 
 fn check(wanted: &CreatePartitionsTopic, ledger: &Ledger, view: &ClusterView) -> Result<GrowTopic, Refusal> {
     let topic = ledger.topic_named(&wanted.name).ok_or(TopicRefusal::Missing)?;
+    if topics::is_kafka_internal(&topic.name) {
+        return Err(Refusal::new(InvalidTopicException, "an internal topic cannot grow, or its keys would move"));
+    }
     let current = topic.partition_count;
     let partitions = u32::try_from(wanted.count).unwrap_or(0);
     let added = match (partitions as usize).saturating_sub(current) {

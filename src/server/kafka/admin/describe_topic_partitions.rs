@@ -66,7 +66,8 @@ fn page<'a>(
                 let mut leaders = view.leaders(topic).skip(first);
                 let partitions: Vec<_> = leaders.by_ref().take(room).map(describe).collect();
                 room -= partitions.len();
-                response.topics.push(described.with_topic_id(topic.id.0).with_partitions(partitions));
+                let described = described.with_topic_id(topic.id.0).with_is_internal(topics::is_kafka_internal(name));
+                response.topics.push(described.with_partitions(partitions));
                 if let Some((next, _)) = leaders.next() {
                     return response.with_next_cursor(cursor(name, next));
                 }
