@@ -22,12 +22,13 @@ use crate::support::{
 fn kafkas_tools_work() {
     let cluster = Cluster::new();
     let agent = cluster.start();
-    let scenarios: [(_, fn(&Tools)); 5] = [
+    let scenarios: [(_, fn(&Tools)); 6] = [
         ("topics and configs", topics_and_configs),
         ("console", console),
         ("consumer groups", consumer_groups),
         ("offsets and sizes", offsets_and_sizes),
         ("performance", performance),
+        ("brokers", brokers),
     ];
     side_by_side(scenarios, |scenario| scenario(&Tools { broker: agent.kafka, topic: unique("tools") }));
 }
@@ -136,6 +137,17 @@ fn performance(tools: &Tools) {
     let [names, figures] = [1, 0].map(|back| report.lines().nth_back(back).unwrap().split(", "));
     let figures = BTreeMap::from_iter(names.zip(figures));
     assert_eq!([figures["data.consumed.in.nMsg"], figures["data.consumed.in.MB"]], ["1024", "1.0000"]);
+}
+
+fn brokers(tools: &Tools) {
+    let node = tools.node();
+    let status = tools.run("MetadataQuorumCommand", "describe --status");
+    assert_has(&status, &format!("LeaderId: {node} "));
+    assert_has(&status, "MaxFollowerLag: 0 ");
+
+    let words = format!("--alter --broker {node} --add-config log.retention.ms=1000");
+    let refused = kafka_tool("ConfigCommand", tools.broker, &Vec::from_iter(words.split(' ')));
+    assert_has(&format!("{}{}", refused.stdout, refused.stderr), "cannot be set on one broker");
 }
 
 struct Tools {

@@ -162,6 +162,14 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
+        what: "The quorum's voters are the brokers, at their own addresses, and its offsets count the journal's entries.",
+        why: "PostgreSQL orders the metadata, so there is no quorum, and no voter ever lags.",
+        seen: &[
+            ["DescribeQuorum", "the log", "*.high_watermark|*.log_end_offset|*.leader_epoch", "*", "*"],
+            ["DescribeQuorum", "the log", "nodes[*", "*", "*"],
+        ],
+    },
+    Difference {
         what: "The only broker configs that can be changed are the cluster-wide defaults of topic configs.",
         why: "Agents are identical. Kafka also stores names that it does not know, which hides typos.",
         seen: &[

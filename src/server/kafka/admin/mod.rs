@@ -8,6 +8,7 @@ mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_producers;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod quotas;
 mod replicas;

@@ -47,7 +47,7 @@ macro_rules! at_the_top {
 at_the_top! {
     code: HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, AddOffsetsToTxnRequest,
         EndTxnRequest, ListConfigResourcesRequest, DescribeLogDirsRequest, AddPartitionsToTxnRequest;
-    code_and_message: ConsumerGroupHeartbeatRequest, DescribeAclsRequest, UpdateFeaturesRequest,
+    code_and_message: ConsumerGroupHeartbeatRequest, DescribeAclsRequest, DescribeQuorumRequest, UpdateFeaturesRequest,
         ShareGroupHeartbeatRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest;
 }
 

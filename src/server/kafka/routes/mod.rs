@@ -69,6 +69,7 @@ pub static ROUTES: &[Route] = &[
     route!(IncrementalAlterConfigsRequest, 0..=1, MayRun, Bounded, each_item()),
     route!(ListConfigResourcesRequest, 0..=1, MayRun, Large, cluster(DescribeConfigs)),
     route!(DescribeClusterRequest, 0..=2, MayRun, Large, anyone()),
+    route!(DescribeQuorumRequest, 0..=2, MayRun, Large, cluster(Describe)),
     route!(DescribeTopicPartitionsRequest, 0..=0, MayRun, Large, each_item()),
     route!(DescribeLogDirsRequest, 1..=4, MayRun, Large, cluster(Describe)),
     route!(DescribeProducersRequest, 0..=0, MayRun, Large, each_item()),

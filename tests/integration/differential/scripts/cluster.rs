@@ -33,6 +33,17 @@ pub fn update_features(s: &mut Stage) {
     }
 }
 
+pub fn describe_quorum(s: &mut Stage) {
+    for (case, topic, index) in [
+        ("the log", "__cluster_metadata", 0),
+        ("another partition", "__cluster_metadata", 1),
+        ("another topic", "t", 0),
+    ] {
+        ask!(s, case, DescribeQuorumRequest { topics: [{ topic_name: topic, partitions: [{ partition_index: index }] }] });
+    }
+    ask!(s, "nothing", DescribeQuorumRequest {});
+}
+
 pub fn describe_cluster(s: &mut Stage) {
     ask!(s, "the same cluster as in Metadata", MetadataRequest {});
     ask!(s, "the brokers", DescribeClusterRequest { include_fenced_brokers: s.version >= 2 });

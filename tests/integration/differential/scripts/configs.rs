@@ -187,6 +187,8 @@ pub fn incremental_alter_configs(s: &mut Stage) {
     });
     show(s, "after the refusals", TOPIC, &topic.name, ["retention.ms", "max.message.bytes"]);
 
+    s.ask("deleting what one broker has not set", &alter(BROKER, "1", DELETE, HARMLESS, ""));
+
     let _alone = DEFAULTS.write();
     for (case, operation) in [("setting a default", SET), ("deleting a default", DELETE)] {
         s.ask(case, &alter(BROKER, "", operation, HARMLESS, "59000"));

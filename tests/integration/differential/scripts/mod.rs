@@ -68,6 +68,7 @@ scripts! {
     ApiVersions: cluster::api_versions,
     UpdateFeatures: cluster::update_features,
     DescribeCluster: cluster::describe_cluster,
+    DescribeQuorum: cluster::describe_quorum,
     FindCoordinator: cluster::find_coordinator,
     DescribeAcls: cluster::describe_acls,
     CreateAcls: cluster::create_acls,

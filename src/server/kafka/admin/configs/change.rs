@@ -45,6 +45,11 @@ impl Change<'_> {
         self.alterations.iter().try_for_each(|alterations| config::check_form(alterations))?;
         call.may(Operation::AlterConfigs, guarded).map_err(denied)?;
         let resource = Resource::parse(self.kind, self.name, call.node())?;
+        // Tools that manage brokers delete whatever they do not want set, and no broker has a config of its own.
+        let only_deletes = |all: &Vec<Alteration<'_>>| all.iter().all(|it| it.operation == config::Operation::Delete);
+        if matches!(resource, Resource::ThisBroker) && self.alterations.as_ref().is_ok_and(only_deletes) {
+            return Ok(());
+        }
         let journal = &call.broker.journal;
         // If another change of the same configs comes first, the ledger refuses this one. It is then planned again on
         // top of the other.
@@ -86,7 +91,9 @@ impl Change<'_> {
                 (DocumentKey::ClusterConfig, config::altered_cluster(base(DocumentKey::ClusterConfig), alterations)?)
             }
             Resource::ThisBroker => {
-                return Err(Refusal::new(InvalidRequest, "agents are identical: change the default of all brokers"));
+                let advice = "Virga's agents are identical, so a config cannot be set on one broker. Set a default of \
+                              topics on all brokers (kafka-configs.sh --entity-default), and anything else with a flag";
+                return Err(Refusal::new(InvalidRequest, advice));
             }
             Resource::Bare(why) => return Err(Refusal::new(InvalidRequest, why)),
         };
