@@ -15,3 +15,4 @@ pub mod paths;
 pub mod record;
 pub mod schema;
 pub mod share;
+pub mod telemetry;

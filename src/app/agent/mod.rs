@@ -48,7 +48,7 @@ use crate::runtime::metrics::Metrics;
 use crate::server::kafka::{self, Broker, Listener, TopicPolicy};
 use crate::services::access::Access;
 use crate::services::backup::Backup;
-use crate::services::clients::Clients;
+use crate::services::clients::{Clients, Telemetry};
 use crate::services::cluster::{self, Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::import::{self, Imports, Source};
@@ -221,6 +221,7 @@ impl Agent {
             access: access.clone(),
             registry,
             imports: imports.clone(),
+            telemetry: Telemetry::new(journal.clone()),
             journal,
             writer,
             logins,

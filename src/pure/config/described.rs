@@ -32,6 +32,8 @@ pub enum Source {
     Default = 5,
     /// Kafka's DYNAMIC_GROUP_CONFIG.
     Group = 8,
+    /// Kafka's DYNAMIC_CLIENT_METRICS_CONFIG.
+    ClientMetrics = 7,
 }
 
 impl Source {

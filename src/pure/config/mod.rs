@@ -7,6 +7,7 @@ mod alter;
 mod broker;
 mod catalog;
 mod cleanup;
+pub mod client_metrics;
 mod described;
 mod group;
 mod imported;

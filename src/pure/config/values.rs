@@ -21,6 +21,8 @@ pub(super) enum Values {
     OneOf(&'static [&'static str]),
     /// A list, perhaps empty, in which repeats count once.
     AnyOf(&'static [&'static str]),
+    /// A list of any items, perhaps empty.
+    List,
     GzipLevel,
     /// A positive time, or any negative number for "forever".
     Retention,
@@ -39,7 +41,7 @@ impl Values {
             Values::Long(_) | Values::Retention => ConfigType::Long,
             Values::Ratio => ConfigType::Double,
             Values::OneOf(_) | Values::Text | Values::OffsetReset => ConfigType::String,
-            Values::AnyOf(_) | Values::Replicas => ConfigType::List,
+            Values::AnyOf(_) | Values::List | Values::Replicas => ConfigType::List,
         }
     }
 
@@ -72,6 +74,7 @@ impl Values {
             Values::Ratio => ratio(text),
             Values::OneOf(words) => words.contains(&text).then(|| text.to_owned()),
             Values::AnyOf(words) => distinct_words(text, words),
+            Values::List => Some(items(text).collect::<Vec<_>>().join(",")),
             Values::Replicas => {
                 (text == "*" || items(text).all(is_replica)).then(|| items(text).collect::<Vec<_>>().join(","))
             }
@@ -93,6 +96,7 @@ impl fmt::Display for Values {
             Values::Ratio => write!(f, "a number from 0 to 1"),
             Values::OneOf(words) => write!(f, "one of {}", words.join(", ")),
             Values::AnyOf(words) => write!(f, "a comma-separated list of {}", words.join(" or ")),
+            Values::List => write!(f, "a comma-separated list"),
             Values::Replicas => write!(f, "* or a comma-separated list of partition:broker"),
         }
     }

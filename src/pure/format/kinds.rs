@@ -77,6 +77,8 @@ growing! {
         Import(String) since V2,
         /// What that import last found on its source.
         ImportReport(String) since V2,
+        /// All subscriptions to client metrics. A field is named by its subscription, a slash and its config.
+        ClientMetrics since V2,
     }
 }
 

@@ -2,7 +2,9 @@
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
-use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
+use kafka_protocol::messages::{
+    ApiVersionsRequest, ApiVersionsResponse, GetTelemetrySubscriptionsRequest, ProduceRequest, PushTelemetryRequest,
+};
 use kafka_protocol::protocol::Request;
 
 use super::dispatch::{Call, Serve};
@@ -26,8 +28,11 @@ impl Serve for ApiVersionsRequest {
                 .with_min_version_level(level)
                 .with_max_version_level(level)
         });
+        // A client that is offered these starts asking, so they are left out while nobody wants its metrics.
+        let telemetry = [GetTelemetrySubscriptionsRequest::KEY, PushTelemetryRequest::KEY];
+        let hidden = if call.broker.telemetry.has_subscriptions() { &[][..] } else { &telemetry };
         ApiVersionsResponse::default()
-            .with_api_keys(ROUTES.iter().map(advertised).collect())
+            .with_api_keys(ROUTES.iter().filter(|route| !hidden.contains(&route.key)).map(advertised).collect())
             .with_supported_features(supported.collect())
             .with_finalized_features(finalized.collect())
             .with_finalized_features_epoch(features::EPOCH)

@@ -21,6 +21,7 @@ use super::quota::Allowance;
 use super::redirect::Advice;
 use super::routes::Route;
 use super::share::OwnSessions;
+use super::telemetry::LastRequest;
 use super::wire::transport::{self, Inlet, Outlet};
 use super::wire::{Frame, Hangup, Head, Response};
 use super::{Broker, Listener};
@@ -48,6 +49,7 @@ pub struct Connection {
     pub last_end: EntryNumber,
     pub fetch_session: Option<Session>,
     pub share_sessions: OwnSessions,
+    pub telemetry: Option<LastRequest>,
 }
 
 impl Connection {
@@ -72,6 +74,7 @@ impl Connection {
             last_end: 0,
             fetch_session: None,
             share_sessions: OwnSessions::default(),
+            telemetry: None,
         }
     }
 }

@@ -30,6 +30,7 @@ mod repeats;
 mod routes;
 mod schemas;
 mod share;
+mod telemetry;
 mod topics;
 mod transactions;
 mod view;
@@ -45,7 +46,7 @@ use crate::pure::config::Configs;
 use crate::runtime::budget::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::services::access::Access;
-use crate::services::clients::Clients;
+use crate::services::clients::{Clients, Telemetry};
 use crate::services::cluster::Cluster;
 use crate::services::cluster::zones::ZoneRange;
 use crate::services::coordinator::Coordinator;
@@ -73,6 +74,7 @@ pub struct Broker {
     /// The main listener, by which the requests of the HTTP API count as having come.
     pub listener: Arc<Listener>,
     pub clients: Clients,
+    pub telemetry: Telemetry,
     pub zone_ranges: Vec<ZoneRange>,
     /// Whether clients are redirected to agents that have joined since they connected.
     pub spreads_clients: bool,

@@ -3,6 +3,7 @@
 pub mod advice;
 mod library;
 mod meter;
+mod telemetry;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ use meter::Meter;
 
 pub use library::Library;
 pub use meter::{Activity, Produced};
+pub use telemetry::{Push, Telemetry};
 
 type Shared = Arc<Mutex<Facts>>;
 
@@ -35,6 +37,8 @@ pub struct Facts {
     pub software: Option<(String, String)>,
     /// Why its last write took the path that it did.
     pub path: Option<Reason>,
+    /// The metrics that it last pushed.
+    pub push: Option<Arc<Push>>,
     meter: Meter,
 }
 
@@ -57,6 +61,7 @@ impl Clients {
             client_id: String::new(),
             software: None,
             path: None,
+            push: None,
             meter: Meter::new(since),
         };
         let profile = Profile { facts: Arc::new(Mutex::new(facts)), list: Clients(self.0.clone()) };
@@ -96,6 +101,17 @@ impl Profile {
 
     pub fn note_software(&self, name: &str, version: &str) {
         self.facts.lock().software = Some((label(name).into(), label(version).into()));
+    }
+
+    pub fn software(&self) -> Option<(String, String)> {
+        self.facts.lock().software.clone()
+    }
+
+    /// The last push is dropped before `push` is called, so that the new one can have its memory.
+    pub fn note_push(&self, push: impl FnOnce() -> Push) {
+        let mut facts = self.facts.lock();
+        facts.push = None;
+        facts.push = Some(Arc::new(push()));
     }
 
     pub fn note_path(&self, reason: Reason) {

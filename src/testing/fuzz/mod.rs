@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use crate::io::peer;
 use crate::pure::format;
 use crate::pure::record;
+use crate::pure::telemetry;
 use crate::server::kafka;
 use crate::services::coordinator;
 use crate::services::import;
@@ -33,6 +34,7 @@ const TARGETS: &[Target] = &[
     kafka::fuzz::FRAMES,
     login::fuzz::LOGINS,
     record::fuzz::BATCHES,
+    telemetry::fuzz::PUSHES,
     stored::FOOTERS,
     stored::ENTRIES,
     stored::CHECKPOINTS,

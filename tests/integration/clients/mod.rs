@@ -11,6 +11,7 @@ mod monitors;
 mod rebalancing;
 mod resuming;
 mod round_trip;
+mod telemetry;
 mod tools;
 
 use std::thread;

@@ -170,6 +170,11 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
+        what: "Telemetry is advertised while a subscription exists, and its sums are asked for as totals.",
+        why: "Kafka advertises it if it has a plugin that takes the metrics. Virga shows each client's last push.",
+        seen: &[["GetTelemetrySubscriptions", "a subscribed client", "delta_temporality", "true", "false"]],
+    },
+    Difference {
         what: "The only broker configs that can be changed are the cluster-wide defaults of topic configs.",
         why: "Agents are identical. Kafka also stores names that it does not know, which hides typos.",
         seen: &[
@@ -178,10 +183,10 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
-        what: "Loggers and client metrics have no configs.",
-        why: "An agent's flags set the log level. Clients' metrics are not collected.",
+        what: "Loggers have no configs.",
+        why: "An agent's flags set the log level.",
         seen: &[
-            ["DescribeConfigs", "the loggers|client metrics", "*.configs[*]", "present", "absent"],
+            ["DescribeConfigs", "the loggers", "*.configs[*]", "present", "absent"],
             ["ListConfigResources", "loggers", "config_resources[1]", "present", "absent"],
         ],
     },

@@ -30,7 +30,11 @@ use stage::{Script, Stage};
 type Advertised = BTreeMap<i16, RangeInclusive<i16>>;
 
 fn advertised(agent: &Agent) -> Advertised {
-    let listed = agent.client().call(0, &ApiVersionsRequest::default()).api_keys;
+    // The requests of telemetry are advertised only while a subscription exists.
+    let mut client = agent.client();
+    client.subscribe_to_metrics("advertised", &[("match", "client_id=nobody")]);
+    let listed = client.call(0, &ApiVersionsRequest::default()).api_keys;
+    client.subscribe_to_metrics("advertised", &[]);
     listed.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect()
 }
 

@@ -113,7 +113,7 @@ fn it_refuses_writes_and_partitions_and_comes_back_whole_after_deletion() {
 #[test]
 fn before_the_raise_it_does_not_exist_and_the_log_says_why() {
     let dev = Dev::new();
-    let agent = crate::support::released(dev.launch()).start();
+    let agent = dev.launch().env("VIRGA_PRETEND", "FoundedAtFormat1").start();
     assert_eq!(name_it(&mut agent.client()), UnknownTopicOrPartition.code());
     eventually("the log names the way", || agent.log().contains("virga format --raise"));
 }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::error::ParseResponseErrorCode;
+use kafka_protocol::messages::alter_configs_request::AlterableConfig;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
@@ -14,7 +15,7 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::StrBytes;
 
-use super::{Batch, Client, Record, eventually, eventually_some};
+use super::{Batch, Client, Record, eventually, eventually_some, request};
 
 pub const LATEST: i64 = -1;
 pub const EARLIEST: i64 = -2;
@@ -72,6 +73,22 @@ impl Client {
         for partition in 0..partitions {
             eventually("the partition has a leader", || self.list_offset(topic, partition, LATEST).error_code == 0);
         }
+    }
+
+    /// Replaces the configs of a subscription to client metrics. With none, it is deleted.
+    #[track_caller]
+    pub fn subscribe_to_metrics(&mut self, name: &str, configs: &[(&str, &str)]) {
+        assert_eq!(self.try_subscribe_to_metrics(name, configs), Ok(()));
+    }
+
+    pub fn try_subscribe_to_metrics(&mut self, name: &str, configs: &[(&str, &str)]) -> Result<(), String> {
+        let mut request = request!(AlterConfigsRequest { resources: [{ resource_type: 16i8, resource_name: name }] });
+        let config = |&(name, value): &(&str, &str)| {
+            AlterableConfig::default().with_name(text(name)).with_value(Some(text(value)))
+        };
+        request.resources[0].configs = configs.iter().map(config).collect();
+        let answer = self.call(2, &request).responses.remove(0);
+        if answer.error_code == 0 { Ok(()) } else { Err(answer.error_message.unwrap_or_default().to_string()) }
     }
 
     /// A new idempotent producer's id. Its epoch is 0.

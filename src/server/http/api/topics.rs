@@ -56,6 +56,7 @@ pub fn config(Described { name, value, source, read_only, .. }: Described) -> Co
         Source::Group => "group",
         Source::Cluster | Source::Settings => "cluster",
         Source::Default => "default",
+        Source::ClientMetrics => "client-metrics",
     };
     Config { name: name.into(), value, source: source.into(), read_only }
 }

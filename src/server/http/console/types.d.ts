@@ -90,7 +90,9 @@ type KafkaClient = {
   };
   path: { name: "inline" | "object"; reason: string; message: string } | null;
   advice: { code: string; message: string }[];
+  telemetry: { instance_id: string; age_seconds: number; metrics: PushedMetric[]; omitted: number } | null;
 };
+type PushedMetric = { name: string; labels: Record<string, string>; value: number | null };
 
 type ImportProgress = { name: string; state: string; lag_records: number; copied_bytes: number };
 type Import = ImportProgress & {

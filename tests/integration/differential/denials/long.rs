@@ -13,6 +13,9 @@ const STRANGER: &str = "stranger";
 /// Each user here has sent these, to log in. Sending them again would end its login.
 const LOGINS: [ApiKey; 2] = [ApiKey::SaslHandshake, ApiKey::SaslAuthenticate];
 
+/// These need no permission. Kafka would throttle the repeats that several users send for one client instance.
+const TELEMETRY: [ApiKey; 2] = [ApiKey::GetTelemetrySubscriptions, ApiKey::PushTelemetry];
+
 /// Where Kafka and Virga both refuse, in other words. `docs/authorization.md` lists these.
 const EXCUSED: &[Pattern] = &[
     // Kafka reads a batch's header before it looks at permissions.
@@ -33,7 +36,7 @@ fn every_request_is_denied_as_by_kafka() {
     for mut root in [court.kafka.client(), court.agents[0].client()] {
         root.create_user(STRANGER, PASSWORD);
     }
-    let scripts = SCRIPTS.iter().filter(|(api, _)| !LOGINS.contains(api));
+    let scripts = SCRIPTS.iter().filter(|(api, _)| !LOGINS.contains(api) && !TELEMETRY.contains(api));
     let plays =
         scripts.flat_map(|&(api, script)| court.advertised[&(api as i16)].clone().map(move |v| (api, v, script)));
     // Produce v0–2 are advertised and never served.

@@ -22,6 +22,7 @@ mod produce;
 mod quotas;
 mod replicas;
 mod shares;
+mod telemetry;
 mod teller;
 mod topics;
 mod transactions;
@@ -75,6 +76,8 @@ scripts! {
     DeleteAcls: cluster::delete_acls,
     DescribeClientQuotas: quotas::describe_client_quotas,
     AlterClientQuotas: quotas::alter_client_quotas,
+    GetTelemetrySubscriptions: telemetry::get_telemetry_subscriptions,
+    PushTelemetry: telemetry::push_telemetry,
     SaslHandshake: users::sasl_handshake,
     SaslAuthenticate: users::sasl_authenticate,
     DescribeUserScramCredentials: users::describe_user_scram_credentials,

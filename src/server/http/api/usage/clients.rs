@@ -31,6 +31,12 @@ pub fn list(broker: &Broker, limit: usize) -> Value {
             "path": facts.path.map(|reason| {
                 json!({"name": reason.path().name(), "reason": reason.name(), "message": reason.explanation()})
             }),
+            "telemetry": facts.push.as_ref().map(|push| json!({
+                "instance_id": push.instance_id,
+                "age_seconds": now.duration_since(push.arrived).as_secs(),
+                "metrics": push.pushed.points,
+                "omitted": push.pushed.omitted,
+            })),
             "advice": advise(activity, facts.path, &Zones { client: zone, agent: broker.cluster.zone(), served: &served }),
         })
     });

@@ -5,7 +5,7 @@ use kafka_protocol::ResponseError::{InvalidRequest, RequestTimedOut};
 
 use super::resource::{self, Resource};
 use crate::pure::acl::Operation;
-use crate::pure::config::{self, Alteration, Configs, GroupConfig, InvalidConfig, TopicConfig};
+use crate::pure::config::{self, Alteration, Configs, GroupConfig, InvalidConfig, TopicConfig, client_metrics};
 use crate::pure::group::Settings;
 use crate::pure::ledger::{DocumentKey, Ledger, SetDocument};
 use crate::pure::limits::COMMIT_DEADLINE;
@@ -89,6 +89,11 @@ impl Change<'_> {
             }
             Resource::Cluster => {
                 (DocumentKey::ClusterConfig, config::altered_cluster(base(DocumentKey::ClusterConfig), alterations)?)
+            }
+            Resource::ClientMetrics(name) => {
+                let key = DocumentKey::ClientMetrics;
+                let fields = client_metrics::altered(ledger.document(&key), name, alterations, self.replaces_all)?;
+                (key, fields)
             }
             Resource::ThisBroker => {
                 let advice = "Virga's agents are identical, so a config cannot be set on one broker. Set a default of \

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use super::resource::{self, Resource};
 use super::settings;
 use crate::pure::acl::Operation;
-use crate::pure::config::{self, BrokerConfig, Described, GroupConfig, Synonym, TopicConfig};
+use crate::pure::config::{self, BrokerConfig, Described, GroupConfig, Synonym, TopicConfig, client_metrics};
 use crate::pure::ledger::DocumentKey;
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
@@ -47,6 +47,7 @@ fn describe(call: &Call<'_>, wanted: &DescribeConfigsResource) -> Result<Vec<Des
         Resource::Group(name) => GroupConfig::of(&ledger, name, &call.broker.coordinator.settings).describe(),
         Resource::Cluster => config::describe_cluster(cluster),
         Resource::ThisBroker => BrokerConfig { settings: &settings::of(call), cluster }.describe(),
+        Resource::ClientMetrics(name) => client_metrics::describe(ledger.document(&DocumentKey::ClientMetrics), name),
         Resource::Bare(_) => Vec::new(),
     })
 }

@@ -5,6 +5,7 @@ use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 
 use super::resource::{ALL_TYPES, BROKER, CLIENT_METRICS, GROUP, TOPIC};
+use crate::pure::config::client_metrics;
 use crate::pure::ledger::DocumentKey;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::view::ClusterView;
@@ -26,6 +27,11 @@ impl Serve for ListConfigResourcesRequest {
         if types.contains(&BROKER) {
             let brokers = ClusterView::of(call).brokers;
             response.config_resources.extend(brokers.iter().map(|broker| resource(BROKER, broker.node.to_string())));
+        }
+        if types.contains(&CLIENT_METRICS) {
+            let ledger = call.broker.journal.ledger();
+            let names = client_metrics::names(ledger.document(&DocumentKey::ClientMetrics));
+            response.config_resources.extend(names.into_iter().map(|name| resource(CLIENT_METRICS, name.into())));
         }
         if types.contains(&TOPIC) {
             let ledger = call.broker.journal.ledger();

@@ -20,6 +20,8 @@ pub enum Resource<'a> {
     /// The defaults of all brokers.
     Cluster,
     ThisBroker,
+    /// A subscription, by its name.
+    ClientMetrics(&'a str),
     /// A resource that has configs in Kafka and none here, with the message for an attempt to change them.
     Bare(&'static str),
 }
@@ -49,7 +51,7 @@ impl Resource<'_> {
             BROKER => Ok(Resource::ThisBroker),
             CLIENT_METRICS | GROUP if name.is_empty() => Err(Refusal::new(InvalidRequest, "the resource needs a name")),
             BROKER_LOGGER => Ok(Resource::Bare("loggers have no configs in Virga")),
-            CLIENT_METRICS => Ok(Resource::Bare("client metrics have no configs in Virga")),
+            CLIENT_METRICS => Ok(Resource::ClientMetrics(name)),
             GROUP if name.len() > GROUP_NAME_BYTES => Err(Refusal::new(InvalidRequest, "the group id is too long")),
             GROUP => Ok(Resource::Group(name)),
             _ => Err(unknown(kind)),

@@ -50,6 +50,34 @@ export function clients(left) {
     },
     { title: "In flight", numeric: true, value: (it) => it.activity.most_in_flight || null },
   ]);
+  /** @type {(rows: (PushedMetric & {client: KafkaClient})[]) => HTMLElement} */
+  const pushedRows = table("Pushed metrics", "", [
+    {
+      title: "Client",
+      value: (it) => nameOf(it.client),
+      cell: ({ client }) => [nameOf(client), h("small", {}, `${client.address} · ${duration(client.telemetry?.age_seconds ?? 0)} ago`)],
+    },
+    {
+      title: "Metric",
+      value: (it) => it.name,
+      cell: (it) => [it.name, h("small", {}, Object.entries(it.labels).map((pair) => pair.join("=")).join(" "))],
+    },
+    {
+      title: "Value",
+      numeric: true,
+      value: (it) => it.value,
+      cell: (it) => it.value?.toLocaleString("en", { maximumFractionDigits: 3 }) ?? UNKNOWN,
+    },
+  ]);
+  /** @param {KafkaClient[]} clients */
+  const pushed = (clients) => {
+    const all = clients.flatMap((client) => client.telemetry?.metrics.map((it) => ({ ...it, client })) ?? []);
+    const omitted = clients.reduce((sum, client) => sum + (client.telemetry?.omitted ?? 0), 0);
+    return [
+      all.length > 0 && [h("h2", {}, "Pushed metrics"), pushedRows(all)],
+      omitted > 0 && h("small", {}, `${several(omitted, "pushed value")} could not be kept.`),
+    ].flat();
+  };
   const search = searchBox("Search clients", () => list.reload());
   const list = live(left, async (signal) => {
     /** @type {{total: number, clients: KafkaClient[]}} */
@@ -65,6 +93,7 @@ export function clients(left) {
       ...advice(found),
       rows(found),
       h("small", {}, `${several(total, "connection")}${cut}. Rates cover the last 10 to 20 s.`),
+      ...pushed(found),
     ];
   });
   return [heading("Clients", "agent", search), list.element];
