@@ -17,8 +17,8 @@ pub const INLINE_QUEUE_BYTES: usize = 4 * MIB;
 pub const LIGHT_WINDOW_BYTES: usize = 64 * KIB;
 /// A command takes no more inline batches once it is this large, since every other command waits for its entry.
 pub const INLINE_COMMAND_BYTES: usize = 2 * MIB;
-/// Inline requests share the earliest of their deadlines, so one with less time left than this is failed alone.
-pub const INLINE_DEADLINE_MARGIN: Duration = Duration::from_secs(1);
+/// Writes that are committed together share the earliest deadline, so one with less time left than this is failed alone.
+pub const COMMIT_DEADLINE_MARGIN: Duration = Duration::from_secs(1);
 /// Unspent low-latency budget is saved up for this long, and up to this size: enough for a burst of 50 MB by default.
 pub const INLINE_SAVED_SECONDS: usize = 15;
 pub const INLINE_SAVED_BYTES: usize = 64 * MIB;

@@ -32,7 +32,8 @@ pub struct Report {
     /// Its connections on the inline path, by their topics' `virga.latency`.
     pub(super) low: Vec<Demand>,
     pub(super) auto: Vec<Demand>,
-    /// Those that have left that path.
+    /// Those that have left that path: the `low` ones, and all.
+    pub(super) low_objects: Vec<Demand>,
     pub(super) objects: Vec<Demand>,
 }
 

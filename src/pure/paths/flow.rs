@@ -19,6 +19,8 @@ pub(super) struct Flow {
     pub rate: f64,
     /// Why it writes objects, if it does.
     pub left_for: Option<Reason>,
+    /// Whether it is back on the inline path, and has not written there yet.
+    pub has_returned: bool,
     /// When it was last too heavy for the inline path.
     too_heavy: Duration,
     last_request: Duration,
@@ -38,6 +40,7 @@ impl Flow {
             latency: Latency::Auto,
             rate: 0.0,
             left_for: None,
+            has_returned: false,
             too_heavy: now,
             last_request: now,
             sent: 0,

@@ -62,7 +62,7 @@ pub struct Choice {
     pub reason: Reason,
     /// How long a paced request is held back.
     pub wait: Duration,
-    /// Whether the connection has just left the inline path.
+    /// Whether the connection has just left the inline path, or come back to it.
     pub is_switch: bool,
 }
 
@@ -76,14 +76,6 @@ pub struct Chooser {
     object_time: Duration,
     assumed_object_time: Duration,
     reviewed: Duration,
-}
-
-/// What a review came to.
-pub struct Review {
-    /// For the other agents.
-    pub report: Report,
-    /// How many connections are back on the inline path.
-    pub returned: usize,
 }
 
 impl Chooser {
@@ -118,7 +110,7 @@ impl Chooser {
         match admitted {
             Ok((reason, wait)) => {
                 self.budget.spend(request.weight);
-                Choice { reason, wait, is_switch: false }
+                Choice { reason, wait, is_switch: std::mem::take(&mut flow.has_returned) }
             }
             Err(reason) => {
                 flow.leave(reason, now);
@@ -132,8 +124,9 @@ impl Chooser {
         self.object_time = (self.object_time * 3 + time.min(MAX_INLINE_WAIT)) / 4;
     }
 
-    /// Shares the budget out anew, and brings back the connections that have calmed down. It is due a few times a second.
-    pub fn review(&mut self, others: &BTreeMap<Incarnation, Report>, held: usize, now: Duration) -> Review {
+    /// Shares the budget out anew, and brings back the connections that have calmed down. It is due a few times a second,
+    /// and gives the report for the other agents.
+    pub fn review(&mut self, others: &BTreeMap<Incarnation, Report>, held: usize, now: Duration) -> Report {
         let passed = now.saturating_sub(std::mem::replace(&mut self.reviewed, now));
         self.budget.settle(others, passed);
         // If objects once seemed slow, nobody is sent to them, and only forgetting that lets the agent find out.
@@ -142,7 +135,7 @@ impl Chooser {
 
         let (report, has_room) = (self.report(now), self.budget.may_hold(held));
         let shares = Shares::of(self.budget.to_share(), others.values().chain([&report]));
-        let (mut returned, mut is_spare_taken) = (0, false);
+        let mut is_spare_taken = false;
         for flow in self.flows.values_mut().filter(|flow| flow.left_for.is_some()) {
             let class = shares.class(flow.latency);
             // All that are under their fair share fit together. What the heavy ones leave unused is offered to one
@@ -154,11 +147,11 @@ impl Chooser {
             } else if has_room && flow.is_calm(now) && (is_entitled || !is_spare_taken) {
                 is_spare_taken |= !is_entitled;
                 flow.left_for = None;
-                returned += 1;
+                flow.has_returned = true;
             }
         }
         self.shares = shares;
-        Review { report, returned }
+        report
     }
 
     /// What one connection may send inline each second.
@@ -171,11 +164,15 @@ impl Chooser {
             let flows = self.flows.values().filter(|flow| flow.left_for.is_none() && flow.latency == latency);
             Demand::grouped(flows.map(|flow| flow.demand(now)))
         };
-        let in_objects = self.flows.values().filter(|flow| flow.left_for.is_some()).map(|flow| flow.rate);
+        let in_objects = |least| {
+            let flows = self.flows.values().filter(|flow| flow.left_for.is_some() && flow.latency >= least);
+            Demand::grouped(flows.map(|flow| flow.rate))
+        };
         Report {
             low: inline(Latency::Low),
             auto: inline(Latency::Auto),
-            objects: Demand::grouped(in_objects),
+            low_objects: in_objects(Latency::Low),
+            objects: in_objects(Latency::Auto),
             ..self.budget.report()
         }
     }

@@ -76,20 +76,21 @@ pub(super) struct Shares {
 
 impl Shares {
     pub fn of<'a>(budget: f64, reports: impl IntoIterator<Item = &'a Report>) -> Shares {
-        let (mut low, mut auto, mut objects) = (Vec::<Demand>::new(), Vec::<Demand>::new(), Vec::<Demand>::new());
+        let [mut low, mut auto, mut low_objects, mut objects] = <[Vec<Demand>; 4]>::default();
         for report in reports {
             low.extend(&report.low);
             auto.extend(&report.auto);
+            low_objects.extend(&report.low_objects);
             objects.extend(&report.objects);
         }
         let newcomer = [Demand { rate: UNBOUNDED as u64, connections: 1 }];
-        let class = |budget: f64, inline: &[Demand]| Class {
+        let class = |budget: f64, inline: &[Demand], objects: &[Demand]| Class {
             pace: level(budget, &[inline]),
-            fair: level(budget, &[inline, &objects]),
+            fair: level(budget, &[inline, objects]),
             spare: level(budget, &[inline, &newcomer]).min(budget / 4.0),
         };
-        let first = class(budget, &low);
-        Shares { low: first, auto: class((budget - taken(first.pace, &low)).max(0.0), &auto) }
+        let first = class(budget, &low, &low_objects);
+        Shares { low: first, auto: class((budget - taken(first.pace, &low)).max(0.0), &auto, &objects) }
     }
 
     pub fn class(&self, latency: Latency) -> Class {

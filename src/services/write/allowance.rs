@@ -11,7 +11,7 @@ use super::{Spending, WriteOrder};
 use crate::pure::config::{Latency, TopicConfig};
 use crate::pure::ids::PartitionId;
 use crate::pure::limits::PATH_REVIEW;
-use crate::pure::paths::{Choice, Chooser, Path, Request, Review};
+use crate::pure::paths::{Choice, Chooser, Path, Request};
 use crate::pure::record::ValidBatch;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
@@ -67,7 +67,7 @@ impl Allowance {
         drop(state);
 
         self.metrics.path_requests.inc(choice.reason.name());
-        self.metrics.path_switches.add(Path::Object.name(), choice.is_switch.into());
+        self.metrics.path_switches.add(choice.reason.path().name(), choice.is_switch.into());
         self.metrics.inline_overflows.inc_by((latency == Latency::Low && !is_inline).into());
         (choice, is_inline.then(|| Place { allowance: self.clone(), weight, due: now + choice.wait }))
     }
@@ -79,11 +79,10 @@ impl Allowance {
     pub async fn keep_reviewing(&self, cluster: &Cluster) -> Infallible {
         loop {
             let (others, held) = (cluster.inline_reports.of_others(), self.journal.ledger().inlined().weight());
-            let (Review { report, returned }, share) = {
+            let (report, share) = {
                 let chooser = &mut self.state.lock().chooser;
                 (chooser.review(&others, held, self.started.elapsed()), chooser.share(Latency::Auto))
             };
-            self.metrics.path_switches.add(Path::Inline.name(), returned);
             self.metrics.inline_share_bytes.set(share as i64);
             self.metrics.inline_saved_bytes.set(report.saved);
             cluster.inline_reports.publish(report);

@@ -16,7 +16,7 @@ use super::{Submission, WriteError, WriteResults, Written};
 use crate::io::cache::MemoryTier;
 use crate::pure::ids::{PartitionId, Timestamp};
 use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, InlineBatch, Operation};
-use crate::pure::limits::{COMMIT_DEADLINE, INLINE_DEADLINE_MARGIN};
+use crate::pure::limits::{COMMIT_DEADLINE, COMMIT_DEADLINE_MARGIN};
 use crate::pure::paths::Path;
 use crate::pure::record::ValidBatch;
 use crate::runtime::clock;
@@ -57,7 +57,7 @@ impl Committer {
         for submission in submissions {
             if submission.order.is_behind_failure() {
                 self.fail([submission], WriteError::BehindFailure);
-            } else if submission.arrived + COMMIT_DEADLINE < now + INLINE_DEADLINE_MARGIN {
+            } else if submission.arrived + COMMIT_DEADLINE < now + COMMIT_DEADLINE_MARGIN {
                 self.fail([submission], WriteError::Unavailable);
             } else {
                 live.push(submission);

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::sealer::Sealed;
 use super::{Submission, WriteOrder};
-use crate::pure::limits::INLINE_COMMAND_BYTES;
+use crate::pure::limits::{COMMIT_DEADLINE_MARGIN, INLINE_COMMAND_BYTES};
 use crate::pure::paths::ConnectionId;
 use crate::runtime::clock;
 
@@ -113,7 +113,9 @@ impl Ready {
             round.inline.push(submission);
         }
         self.objects.retain(|_, (connections, outcome)| {
-            let is_good = outcome.as_ref().map(|(sealed, is_uploaded)| *is_uploaded && now <= sealed.deadline());
+            let is_good = outcome
+                .as_ref()
+                .map(|(sealed, is_uploaded)| *is_uploaded && now + COMMIT_DEADLINE_MARGIN <= sealed.deadline());
             if !turns.admit(connections, is_good) {
                 return true;
             }

@@ -107,7 +107,29 @@ fn nothing_piles_up_when_the_database_or_the_bucket_falls_behind() {
     let (mut chooser, second) = (Chooser::new(BUDGET, None), Duration::from_secs(1));
     chooser.choose(Request { held: 40 * BUDGET, ..small }, Duration::ZERO);
     let reviews = [(1, 0), (3, 41 * BUDGET), (4, 0)];
-    assert_eq!(reviews.map(|(at, held)| chooser.review(&BTreeMap::new(), held, second * at).returned), [0, 0, 1]);
+    let choices = reviews.map(|(at, held)| {
+        chooser.review(&BTreeMap::new(), held, second * at);
+        let choice = chooser.choose(small, second * at);
+        (choice.reason, choice.is_switch)
+    });
+    assert_eq!(choices, [(Reason::Backlog, false), (Reason::Backlog, false), (Reason::Light, true)]);
+}
+
+#[test]
+fn a_low_connection_comes_back_however_many_auto_ones_write_objects() {
+    let request =
+        |connection, latency, weight| Request { connection, latency, weight, unanswered: 0, queued: 0, held: 0 };
+    let (mut chooser, low) = (Chooser::new(BUDGET, None), request(0, Latency::Low, BUDGET / 8));
+    assert_eq!(chooser.choose(Request { queued: 100 * MIB, ..low }, Duration::ZERO).reason, Reason::DatabaseSlow);
+    let reasons = (1..40).map(|step| {
+        let now = Duration::from_millis(250) * step;
+        for connection in 1..4 {
+            chooser.choose(Request { unanswered: 8 * MIB, ..request(connection, Latency::Auto, 4 * MIB) }, now);
+        }
+        chooser.review(&BTreeMap::new(), 0, now);
+        chooser.choose(low, now).reason
+    });
+    assert_eq!(Vec::from_iter(reasons).last(), Some(&Reason::Light));
 }
 
 #[test]

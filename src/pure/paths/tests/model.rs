@@ -94,7 +94,7 @@ impl Model {
         for (index, agent) in self.agents.iter_mut().enumerate() {
             let (id, mut others) = (Incarnation(Uuid::from_u128(index as u128)), before.clone());
             others.remove(&id);
-            let report = agent.review(&others, 0, self.now).report;
+            let report = agent.review(&others, 0, self.now);
             if self.now.as_millis().is_multiple_of(2 * PATH_REVIEW.as_millis()) {
                 self.reports.insert(id, report);
             }
@@ -114,7 +114,7 @@ impl Model {
             let choice = self.agents[agent].choose(request, self.now);
             let is_inline = choice.reason.path() == Path::Inline;
             *(if is_inline { &mut seen.inline } else { &mut seen.by_object }) += weight;
-            seen.switches += usize::from(choice.is_switch);
+            seen.switches += usize::from(choice.is_switch && !is_inline);
             seen.longest_wait = seen.longest_wait.max(choice.wait);
             seen.last_reason = Some(choice.reason);
             state.unsent -= weight;
