@@ -114,6 +114,11 @@ impl Bucket {
         Ok(Bucket::new(Arc::new(store), path.display().to_string(), None, metrics))
     }
 
+    #[cfg(test)]
+    pub fn simulated(store: Arc<dyn ObjectStore>, metrics: Arc<Metrics>) -> Bucket {
+        Bucket::new(store, "simulated".into(), None, metrics)
+    }
+
     fn new(store: Arc<dyn ObjectStore>, name: String, service: Option<Service>, metrics: Arc<Metrics>) -> Bucket {
         let operation = |name, duty| Operation { name, duty, hedge: service.map(|_| Hedge::default()) };
         Bucket {

@@ -119,7 +119,7 @@ impl Writer {
         let (objects, for_objects) = mpsc::unbounded_channel();
         let (committer, events) = mpsc::unbounded_channel();
         let allowance = Arc::new(Allowance::new(journal.clone(), spending, metrics.clone()));
-        let sealer = Sealer::new(bucket, cluster.identity.generation, spending.put_pace, metrics.clone());
+        let sealer = Sealer::new(bucket, &cluster, spending.put_pace, metrics.clone());
         let sealing = sealer.run(for_objects, committer.clone());
         let committing = Committer::new(journal, memory, allowance.clone(), Ready::new(events), metrics).run();
         (Writer { paths: Paths { objects, committer }, allowance: allowance.clone() }, async move {

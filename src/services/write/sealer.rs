@@ -11,11 +11,12 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Submission;
 use super::ready::Event;
 use crate::io::bucket::Bucket;
-use crate::pure::ids::Timestamp;
+use crate::pure::ids::{Incarnation, Timestamp};
 use crate::pure::limits::{
     COMMIT_DEADLINE, EARLY_SEAL_GRACE, INGEST_OBJECT_BATCHES, INGEST_OBJECT_BYTES, MAX_UNPACED_UPLOADS, MAX_UPLOADS,
 };
@@ -23,6 +24,7 @@ use crate::pure::object::{Generation, IngestObject, ObjectId};
 use crate::pure::paths::PutBudget;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
+use crate::services::cluster::Cluster;
 
 type Permit = Option<OwnedSemaphorePermit>;
 
@@ -56,7 +58,7 @@ impl Open {
         self.bytes >= INGEST_OBJECT_BYTES || self.batches >= INGEST_OBJECT_BATCHES
     }
 
-    fn seal(self, number: u64, generation: Generation, permits: [Permit; 2]) -> Sealed {
+    fn seal(self, number: u64, id: ObjectId, permits: [Permit; 2]) -> Sealed {
         let submissions = self.submissions;
         let places = |(submission, Submission { batches, .. }): (usize, &Submission)| {
             (0..batches.len()).map(move |place| (submission, place))
@@ -68,7 +70,6 @@ impl Open {
         };
         // The sort is stable, so a partition's batches stay in the order of their arrival.
         origins.sort_by_key(|origin| batch(origin).0);
-        let id = ObjectId::ingest(generation, clock::now(), rand::random());
         let object = IngestObject::lay_out(id, origins.iter().map(batch));
         let opened = submissions.iter().map(|submission| submission.arrived).min().unwrap_or(id.created);
         Sealed { number, object, submissions, origins, opened, _permits: permits }
@@ -84,6 +85,8 @@ impl Sealed {
 pub struct Sealer {
     bucket: Arc<Bucket>,
     generation: Generation,
+    /// Its objects' nonces are made from this, which is random, and not drawn anew. So a simulation replays exactly.
+    agent: Incarnation,
     puts: PutBudget,
     started: Instant,
     /// One for each uncommitted object.
@@ -94,11 +97,12 @@ pub struct Sealer {
 }
 
 impl Sealer {
-    pub fn new(bucket: Arc<Bucket>, generation: Generation, pace: Option<Duration>, metrics: Arc<Metrics>) -> Sealer {
+    pub fn new(bucket: Arc<Bucket>, cluster: &Cluster, pace: Option<Duration>, metrics: Arc<Metrics>) -> Sealer {
         let slots = if pace.is_some() { MAX_UPLOADS } else { MAX_UNPACED_UPLOADS };
         let [places, slots] = [MAX_UPLOADS, slots].map(|count| Arc::new(Semaphore::new(count)));
         let puts = PutBudget::new(pace.unwrap_or_default());
-        Sealer { bucket, generation, puts, started: Instant::now(), places, slots, metrics }
+        let (generation, agent) = (cluster.identity.generation, cluster.incarnation);
+        Sealer { bucket, generation, agent, puts, started: Instant::now(), places, slots, metrics }
     }
 
     pub async fn run(mut self, mut submissions: UnboundedReceiver<Submission>, committer: UnboundedSender<Event>) {
@@ -108,7 +112,9 @@ impl Sealer {
             let place = self.places.clone().acquire_owned().await.ok();
             self.puts.spend(self.started.elapsed());
             let connections = open.submissions.iter().map(|submission| submission.order.connection()).collect();
-            let upload = tokio::spawn(upload(self.bucket.clone(), open.seal(number, self.generation, [place, slot])));
+            let id =
+                ObjectId::ingest(self.generation, clock::now(), xxh3_64_with_seed(self.agent.0.as_bytes(), number));
+            let upload = tokio::spawn(upload(self.bucket.clone(), open.seal(number, id, [place, slot])));
             _ = committer.send(Event::Sealed { number, connections, upload });
         }
     }

@@ -34,7 +34,7 @@ pub const SESSION: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Fleet {
     processes: RefCell<Vec<Rc<Process>>>,
-    metrics: Arc<Metrics>,
+    pub metrics: Arc<Metrics>,
 }
 
 struct Process {
@@ -51,7 +51,7 @@ pub struct Agent {
     pub journal: Journal,
     pub inline: Arc<InlineReader>,
     pub coordinator: Arc<Coordinator>,
-    cluster: Arc<Cluster>,
+    pub cluster: Arc<Cluster>,
 }
 
 impl Fleet {

@@ -1,7 +1,7 @@
 //! A cluster in one thread, on simulated time, whose every choice follows from a seed.
 //!
-//! The agents' journals, ledgers, inline readers, heartbeats, coordinators and groups are the real ones. The database,
-//! the network and the clients are stand-ins, and the bucket holds only what checkpoints spill. A run is a storm of
+//! The agents' journals, ledgers, writers, inline readers, heartbeats, coordinators and groups are the real ones. The database,
+//! the network, the bucket and the clients are stand-ins. A run is a storm of
 //! faults and then a calm, in which every client must get on again. All the while, what agents show is held against a
 //! model of what clients were told. The cluster is at format 1, or at the newest, or is raised during the storm.
 
@@ -48,6 +48,7 @@ enum Plant {
     CheckpointDropsAborts,
     ResendAppliesTwice,
     ReadsAreStale,
+    WritesOvertake,
     ZombiesCommit,
     PendingOffsetsAreIgnored,
     DatabaseStaysAway,

@@ -1,6 +1,7 @@
 //! The clients. They ask of an agent's services what its Kafka port would.
 
 mod member;
+mod pipelines;
 mod processor;
 pub mod queue;
 mod writers;
@@ -69,6 +70,9 @@ pub fn start(world: &Rc<World>) {
         it.tasks.spawn(None, writers::write_plainly(it.clone()));
         it.tasks.spawn(None, writers::write_idempotently(it.clone()));
         it.tasks.spawn(None, commit_offsets(it.clone()));
+        if it.dice.chance(25) {
+            it.tasks.spawn(None, pipelines::run(it.clone()));
+        }
         let styles = it.dice.pick(member::MIXES);
         (0..3).for_each(|number| it.tasks.spawn(None, processor::run(it.clone(), number, styles)));
         read(it).await;
