@@ -46,7 +46,10 @@ impl Backup {
         // A snapshot drops its pin in the database only after its file is in the bucket. Reading the database first and
         // the bucket second thus finds it in at least one, even if it finishes in between.
         let copying = self.database.backup_status().await?.pinned;
-        let kept = self.names(BackupKind::Snapshot).await?.into_iter().map(|name| name.time);
+        let snapshots = self.names(BackupKind::Snapshot).await?;
+        // One that has expired pins nothing, or it would stop all deletion if the bucket refused to delete it.
+        let expired = name::expired(&snapshots, &[], self.cluster.journal_time()?, self.schedule.keep, true);
+        let kept = snapshots.iter().filter(|name| !expired.contains(name)).map(|name| name.time);
         match kept.chain(copying).min() {
             Some(pin) => Ok(self.database.unused_before(&unused, pin).await?),
             None => Ok(unused),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::sets::Lane;
@@ -26,11 +26,13 @@ pub struct Scheduler {
     interval: Option<Duration>,
     /// How often each duty has failed in whole or in part, or has had to leave a part to another turn.
     shortfalls: Mutex<BTreeMap<&'static str, u64>>,
+    /// The shard in which each duty last failed.
+    failed_shards: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 impl Scheduler {
     pub fn new(store: Store, cluster: Arc<Cluster>, metrics: Arc<Metrics>, interval: Option<Duration>) -> Scheduler {
-        Scheduler { store, cluster, metrics, interval, shortfalls: Mutex::default() }
+        Scheduler { store, cluster, metrics, interval, shortfalls: Mutex::default(), failed_shards: Mutex::default() }
     }
 
     /// Repeats a light job, which stays with the agent that first took its lease.
@@ -109,7 +111,7 @@ impl Scheduler {
         let is_owed = self.metrics.duties.since_failure(Duty::job(job)).is_some_and(|time| time > 2 * rest);
         let turn = self.store.begin_turn(&name, agent, AGENT_EXPIRY, if is_owed { Duration::ZERO } else { rest });
         match self.metrics.duties.watch(Duty::LEASES, turn).await {
-            Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work)).await,
+            Ok(true) => self.attempt_shard(job, shard, Box::pin(self.metrics.upkeep_seconds.time(job, work))).await,
             Ok(false) => return self.fall_short(job),
             Err(error) => return self.report(job, &error.into()),
         }
@@ -129,6 +131,23 @@ impl Scheduler {
         let interval = self.interval(usual);
         let asking = interval.min(MAX_TURN_POLL);
         (asking, interval - asking / 2)
+    }
+
+    /// While one shard keeps failing, the success of another must not make the job look well.
+    async fn attempt_shard(&self, job: &'static str, shard: u64, work: impl Future<Output = anyhow::Result<()>>) {
+        let (duty, began) = (Duty::job(job), Instant::now());
+        let since_failure = || self.metrics.duties.since_failure(duty);
+        let judged = async {
+            let outcome = work.await;
+            if since_failure().is_some() && self.failed_shards.lock().get(duty.name).is_some_and(|it| *it != shard) {
+                self.fall_short(job);
+            }
+            outcome
+        };
+        self.attempt(job, judged).await;
+        if since_failure().is_some_and(|time| time <= began.elapsed()) {
+            self.failed_shards.lock().insert(duty.name, shard);
+        }
     }
 
     /// All work of every job runs through here. It has succeeded only if every piece of it has.

@@ -140,3 +140,23 @@ fn backups_cost_a_put_every_five_seconds_at_most_and_none_when_idle() {
     eventually("many intervals have passed", || clock() > began + 3000);
     assert_eq!(puts(), settled);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_snapshot_that_cannot_be_deleted_holds_up_no_other_deletion() {
+    const HELD: &str = "backups/snapshots/0-1600000000000-0-0";
+    let cluster = Cluster::new();
+    cluster.start().kill();
+    cluster.write_object(HELD, b"x".into());
+    let policy = serde_json::json!({"Version": "2012-10-17", "Statement": [
+        {"Effect": "Allow", "Action": "s3:*", "Resource": "arn:aws:s3:::*"},
+        {"Effect": "Deny", "Action": "s3:DeleteObject", "Resource": format!("arn:aws:s3:::{}/{HELD}", cluster.bucket)},
+    ]});
+    let launch = merging(&cluster).flag("--backup-interval", "200ms").flag("--backup-keep", "200ms");
+    let agent = crate::deploy::policy::with_policy(launch, &policy.to_string()).start();
+    agent.client().create_topic(TOPIC, 1);
+    eventually("a merged object is deleted", || {
+        agent.client().produce(TOPIC, 0, Batch::of(["a"])).unwrap();
+        agent.metric("virga_deleted_objects_total", &[]) > 0.0 && agent.log().contains(HELD)
+    });
+}

@@ -96,3 +96,22 @@ fn backups_merging_and_deletion_that_keep_failing_are_reported() {
     its_proxy.slow_down(None);
     await_recovery(&backing_up, "journal backup");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn one_period_that_cannot_be_merged_stays_reported_while_others_are_merged() {
+    let cluster = Cluster::new();
+    let agent = crate::storage::idle(cluster.launch()).start();
+    create_topic(&agent);
+    agent.client().create_topic_with("other", 1, &[("virga.latency", "normal")]);
+    agent.client().produce(TOPIC, 0, Batch::of(["lost"])).unwrap();
+    cluster.delete_object(&crate::storage::keys(&cluster, "ingest/")[0]);
+    agent.kill();
+
+    let agent = cluster.launch().flag("--upkeep-interval", "500ms").flag("--merge-after", "1s").start();
+    eventually("merging has stalled, although it makes segments", || {
+        agent.client().produce("other", 0, Batch::of(["merge me"])).unwrap();
+        stalled_seconds(&agent, "merge") > 0.0 && crate::storage::keys(&cluster, "segments/").len() > 2
+    });
+    assert_eq!(logged(&agent, "has recovered", "merge"), [""; 0]);
+}

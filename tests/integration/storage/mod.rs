@@ -65,7 +65,7 @@ fn holds(cluster: &Cluster, text: &str) -> bool {
     keys(cluster, "").iter().any(|key| cluster.read_object(key).is_none_or(has_it))
 }
 
-fn keys(cluster: &Cluster, folder: &str) -> Vec<String> {
+pub fn keys(cluster: &Cluster, folder: &str) -> Vec<String> {
     cluster
         .objects()
         .into_iter()

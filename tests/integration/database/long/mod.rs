@@ -39,7 +39,8 @@ fn the_main_job_works_on_debians_build_and_never_loads_its_jit() {
     advance(&cluster, &agent, &[], 0);
     crate::backup::await_backup(&cluster);
     // A session loads the compiler when it first compiles a query.
-    let compilers = "SELECT count(*) > 0, bool_or(pg_read_file(format('/proc/%s/maps', pid), true) ~ 'llvmjit')
+    let compilers =
+        "SELECT count(*) > 0, bool_or(pg_read_file(format('/proc/%s/maps', pid), 0, 10000000, true) ~ 'llvmjit')
         FROM pg_stat_activity WHERE datname = current_database() AND application_name =";
     assert_eq!(cluster.sql(&format!("{compilers} 'virga'")), "t|f");
     assert_eq!(cluster.sql(&format!("SET jit_above_cost = 0; {compilers} 'psql'")), "t|t");
