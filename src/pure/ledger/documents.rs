@@ -57,10 +57,9 @@ impl Ledger {
         self.tables.documents.remove(&key);
     }
 
-    /// Whether a topic's or a group's configs may change from `replaced` to `fields`. A change that adds no bytes is allowed even if
-    /// the cluster is over its limit.
-    pub fn has_room_for_configs(&self, replaced: &Fields, fields: &Fields) -> bool {
-        let growth = fields_bytes(fields).saturating_sub(fields_bytes(replaced));
+    /// Whether the configs of the whole cluster may grow by so many bytes. Adding none is allowed even if the cluster is
+    /// over its limit.
+    pub fn has_room_for_configs(&self, growth: usize) -> bool {
         growth == 0 || self.config_bytes + growth <= self.parameters().max_config_bytes
     }
 

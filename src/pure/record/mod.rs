@@ -31,8 +31,8 @@ mod valid;
 mod validate;
 
 pub use build::{Draft, build_batches};
-pub use copy::{Fetched, Stretch, Uncopyable, copy_committed};
 pub use compress::Compression;
+pub use copy::{Fetched, Stretch, Uncopyable, copy_committed};
 pub use decompress::decompressed;
 pub use header::{Codec, TimestampType, is_compressed, transactional_producer};
 pub use inspect::{Inspect, Part};

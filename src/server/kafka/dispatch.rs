@@ -1,6 +1,7 @@
 //! What a request's handler is given, and what it gives back. `routes` says which requests have one.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use futures::future::BoxFuture;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes};
@@ -47,6 +48,8 @@ pub struct Call<'a> {
     pub memory: Reservation,
     /// Held for the decoded request and its response, until that is sent.
     pub decoded: Reservation,
+    /// The bytes of configs that this request has asked to add so far.
+    pub config_growth: AtomicUsize,
 }
 
 impl Call<'_> {

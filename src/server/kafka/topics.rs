@@ -1,6 +1,7 @@
 //! What requests share about topics: how they name them, how they are created, and what their refusals mean.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::TopicName;
@@ -112,11 +113,19 @@ pub fn check_new_name(ledger: &Ledger, name: &str) -> Result<(), Refusal> {
 
 /// Checks that the ledger can hold `configs` in place of `replaced`: that its format has them, and that there is room,
 /// since every agent keeps all configs in memory.
-pub fn check_config_room(ledger: &Ledger, replaced: &Configs, configs: &Configs) -> Result<(), Refusal> {
+pub fn check_config_room(
+    call: &Call<'_>,
+    ledger: &Ledger,
+    replaced: &Configs,
+    configs: &Configs,
+) -> Result<(), Refusal> {
     ledger.format().admits(&Stored(configs)).map_err(Undecided::from)?;
+    // A request's changes are all checked before any is applied, so each counts what the earlier ones will add.
+    let growth = fields_bytes(configs).saturating_sub(fields_bytes(replaced));
+    let with_earlier = || if growth == 0 { 0 } else { call.config_growth.fetch_add(growth, Relaxed) + growth };
     let problem = if fields_bytes(configs) > CONFIG_BYTES.max(fields_bytes(replaced)) {
         format!("the configs would take more than {CONFIG_BYTES} bytes")
-    } else if !ledger.has_room_for_configs(replaced, configs) {
+    } else if !ledger.has_room_for_configs(with_earlier()) {
         "the cluster would hold more configs than it may; see `virga limit list`".to_owned()
     } else {
         return Ok(());

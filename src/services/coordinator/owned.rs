@@ -16,7 +16,7 @@ use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{
     Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, OffsetAndMetadata, SaveGroup, StageOffsets, StoredGroup,
 };
-use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, PROPOSED_OFFSETS};
+use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, LEDGER_PAGE_ROWS, PROPOSED_OFFSETS};
 use crate::runtime::budget::Reservation;
 
 /// Dropping it unanswered tells the caller to find the group's owner anew.
@@ -278,6 +278,11 @@ impl Owned {
     }
 
     async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {
+        if with_offsets {
+            // The command that deletes the group must not hold the ledger's lock for long, so it is left one page.
+            let surplus = self.stored(|stored| stored.offsets().skip(LEDGER_PAGE_ROWS).map(|(id, _)| id).collect())?;
+            self.remove_offsets(surplus, None).await?;
+        }
         self.coordinator.propose(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await
     }
 
@@ -310,10 +315,10 @@ impl Owned {
         partitions: Vec<PartitionId>,
         committed_by: Option<Timestamp>,
     ) -> Result<(), CoordinatorError> {
-        if partitions.is_empty() {
-            return Ok(());
+        for page in partitions.chunks(LEDGER_PAGE_ROWS) {
+            let delete = DeleteOffsets { claim: self.claim.clone(), partitions: page.into(), committed_by };
+            self.coordinator.propose(&self.term, delete).await?;
         }
-        let delete = DeleteOffsets { claim: self.claim.clone(), partitions, committed_by };
-        self.coordinator.propose(&self.term, delete).await
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use kafka_protocol::messages::{DeleteTopicsRequest, OffsetDeleteRequest};
 
 use super::member::Member;
 use super::{TOPIC, at, commit, commit_request, committed, group_id, listed, outcome, patiently};
-use crate::support::{Client, Cluster, Dev, eventually, text, topic_name};
+use crate::support::{Client, Cluster, Dev, eventually, request, text, topic_name};
 
 fn commit_elsewhere(client: &mut Client, member: &Member, topic: &str) {
     let request = commit_request(&member.group, topic, 1).with_member_id(text(&member.id));
@@ -127,4 +127,19 @@ fn offsets_and_members_come_back_from_a_checkpoint() {
         assert_eq!(committed(&mut client, &member.group), Ok(vec![at(TOPIC, 5)]));
         assert_eq!(patiently(|| member.heartbeat(&mut client)), Ok(()));
     }
+}
+
+#[test]
+fn a_group_with_more_offsets_than_one_command_removes_is_deleted_whole() {
+    let dev = Dev::new();
+    let agent = dev.start();
+    let mut client = agent.client();
+    client.create_topic(TOPIC, 5000);
+    let mut request = commit_request("g", TOPIC, 1);
+    let first = request.topics[0].partitions[0].clone();
+    request.topics[0].partitions = (0..5000).map(|index| first.clone().with_partition_index(index)).collect();
+    commit(&mut client, &request).unwrap();
+    let deleted = client.call(2, &request!(DeleteGroupsRequest { groups_names: ["g"] }));
+    assert_eq!(deleted.results[0].error_code, 0);
+    assert_eq!((listed(&mut client), committed(&mut client, "g")), (vec![], Ok(vec![])));
 }

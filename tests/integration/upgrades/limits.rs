@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::storage::{delete_topic, idle};
+use crate::support::{request, topic_name};
 
 fn limit(agent: &Agent, words: &[&str]) -> Exit {
     Launch::new(&[&["limit"], words].concat()).env("VIRGA_URL", format!("http://{}", agent.http)).run()
@@ -183,4 +184,19 @@ fn a_large_deleted_topic_is_purged() {
     eventually("its rows are gone", || cluster.number(rows) < 20);
     assert_eq!(shown(&agent, "partitions").0, 1);
     assert_eq!(agent.client().fetch_values("large", 0), ["anew"]);
+}
+
+#[test]
+fn the_topics_of_one_request_count_together_against_the_limit_on_configs() {
+    let dev = Dev::new();
+    let agent = dev.start();
+    set(&agent, "config-bytes", "64KiB").success();
+    let padded = format!("1{}", " ".repeat(30_000));
+    let mut request = request!(CreateTopicsRequest {
+        topics: [{ num_partitions: 1, replication_factor: 1i16, configs: [{ name: "retention.ms", value: padded }] }]
+    });
+    let topic = request.topics.remove(0);
+    request.topics = ["a", "b", "c", "d"].map(|name| topic.clone().with_name(topic_name(name))).into();
+    let created = agent.client().call(7, &request).topics;
+    assert_eq!(Vec::from_iter(created.iter().map(|topic| topic.error_code == 0)), [true, true, false, false]);
 }

@@ -5,6 +5,7 @@
 
 mod class;
 mod escape;
+mod released;
 mod translate;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -33,17 +34,19 @@ impl Pattern {
     /// For the pattern of a member that is in its group already. An earlier release may have admitted it by the syntax
     /// of the `regex` crate, and the member must not lose its topics in an upgrade.
     pub(super) fn admitted(source: &str) -> Result<Pattern, GroupError> {
-        Pattern::compile(source).or_else(|_| Pattern::build(source, source.len()))
+        Pattern::compile(source).or_else(|error| released::compile(source).map(Pattern).ok_or(error))
+    }
+
+    /// Whether it is right, but an agent of format 1 could not compile it. Such an agent would take all of a member's
+    /// topics away without a word.
+    pub fn needs_format_2(source: &str) -> bool {
+        Pattern::compile(source).is_ok() && released::compile(source).is_none()
     }
 
     /// Classes of Unicode are slow to compile, so only a short pattern is compiled for characters. A long one is
     /// compiled for bytes, which is the same for the names of topics, and fails if it has such a class.
     fn build(regex: &str, source_bytes: usize) -> Result<Pattern, GroupError> {
-        let build = |unicode| {
-            let mut builder = RegexBuilder::new(&format!("^(?:{regex})$"));
-            builder.size_limit(limits::COMPILED_PATTERN_BYTES).dfa_size_limit(limits::COMPILED_PATTERN_BYTES);
-            builder.unicode(unicode).build()
-        };
+        let build = |unicode| bounded(&format!("^(?:{regex})$"), unicode);
         let for_characters = if source_bytes <= limits::UNICODE_PATTERN_BYTES { build(true).ok() } else { None };
         // The crate's own message would quote the translation, which the client has never seen.
         let too_much = |_| GroupError::InvalidPattern(BEYOND_THE_CRATE.into());
@@ -54,6 +57,12 @@ impl Pattern {
     pub fn matches(&self, name: &str) -> bool {
         self.0.is_match(name.as_bytes())
     }
+}
+
+fn bounded(regex: &str, unicode: bool) -> Result<Regex, regex::Error> {
+    let mut builder = RegexBuilder::new(regex);
+    builder.size_limit(limits::COMPILED_PATTERN_BYTES).dfa_size_limit(limits::COMPILED_PATTERN_BYTES);
+    builder.unicode(unicode).build()
 }
 
 /// Takes `prefix` off the front of `rest`, and says whether it was there.

@@ -34,6 +34,8 @@ fn patterns_match_whole_names() {
 #[test]
 fn a_pattern_that_an_earlier_release_admitted_still_matches() {
     assert!(Pattern::admitted(r"\p{Alpha}++").unwrap().matches("orders"));
+    assert!(Pattern::admitted(r"\Qa.\E\p{Alpha}++").unwrap().matches("a.orders"));
+    assert_eq!([r"orders\.[\w-.]+", r"\Qorders.\E.*", "("].map(Pattern::needs_format_2), [true, false, false]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ async fn create(
         let configs = configs(topic)?;
         let config = TopicConfig { topic: &configs, cluster: ledger.document(&DocumentKey::ClusterConfig) };
         config.validate()?;
-        topics::check_config_room(&ledger, &Configs::new(), &configs)?;
+        topics::check_config_room(call, &ledger, &Configs::new(), &configs)?;
         let described = config.describe();
         let partitions = partition_count(topic, broker.topic_policy.default_partitions, view)?;
         if !ledger.has_room_for(partitions as usize) {

@@ -9,12 +9,15 @@ use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, To
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
 use crate::pure::acl::{Caller, Operation, Resource};
+use crate::pure::format::{NeedsFormat, Version};
+use crate::pure::group::Pattern;
 use crate::pure::group::{Assigned, ConsumerHeartbeat};
 use crate::pure::ids::{PartitionId, TopicId, millis};
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::Refusal;
+use crate::services::journal::Undecided;
 
 impl Serve for ConsumerGroupHeartbeatRequest {
     async fn serve(self, call: &mut Call<'_>) -> ConsumerGroupHeartbeatResponse {
@@ -38,6 +41,10 @@ async fn heartbeat(request: ConsumerGroupHeartbeatRequest, call: &mut Call<'_>) 
     }
     if call.version >= 1 && request.member_id.trim().is_empty() {
         return Err(Refusal::new(InvalidRequest, "The member id is empty."));
+    }
+    let format = call.broker.journal.ledger().format();
+    if format < Version::V2 && request.subscribed_topic_regex.as_deref().is_some_and(Pattern::needs_format_2) {
+        return Err(Undecided::from(NeedsFormat(Version::V2)).into());
     }
     let partitions = |Owned { topic_id, partitions, .. }| {
         partitions.into_iter().map(move |index| PartitionId { topic: TopicId(topic_id), index })

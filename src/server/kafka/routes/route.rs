@@ -147,6 +147,7 @@ impl Route {
             arrived: Instant::now(),
             memory,
             decoded: Reservation::default(),
+            config_growth: Default::default(),
         };
         (self.handler)(self, call, bytes, held).await
     }

@@ -172,7 +172,8 @@ fn is_imported_by(ledger: &Ledger, name: &str, import: &str) -> bool {
 }
 
 fn check_room(ledger: &Ledger, replaced: &Configs, configs: Configs) -> Result<Configs, String> {
-    let fits = fields_bytes(&configs) <= CONFIG_BYTES && ledger.has_room_for_configs(replaced, &configs);
+    let growth = fields_bytes(&configs).saturating_sub(fields_bytes(replaced));
+    let fits = fields_bytes(&configs) <= CONFIG_BYTES && ledger.has_room_for_configs(growth);
     fits.then_some(configs).ok_or_else(|| "there is no room for its configs; see `virga limit list`".into())
 }
 

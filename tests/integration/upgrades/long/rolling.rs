@@ -23,7 +23,7 @@ fn lower_latency(client: &mut Client) -> String {
     names[0].clone()
 }
 
-/// Four clients produce and read in groups, and a fifth copies one topic in transactions. Meanwhile the agents of both
+/// Five clients produce and read in groups, and a sixth copies one topic in transactions. Meanwhile the agents of both
 /// releases take turns at checkpoints, merging, deletion and backups.
 #[test]
 #[ignore = "needs the released binary, the clients, PostgreSQL and MinIO; run tests/run --long"]
@@ -39,18 +39,18 @@ fn releases_roll_forward_and_back_under_load_until_the_format_is_raised() {
         targets.lock().unwrap().push_back(agent.kafka);
         agent
     };
-    let deleted = Mutex::new(0.0);
     let retire = |agent: Agent| {
         targets.lock().unwrap().retain(|target| *target != agent.kafka);
         assert_eq!(agent.metric("virga_ledger_disagreements_total", &[]), 0.0);
-        *deleted.lock().unwrap() += agent.metric("virga_deleted_objects_total", &[]);
         assert!(!agent.log().contains("has no account"), "{}", agent.log());
         assert!(agent.terminate().success());
     };
     let mut agents = [start(&old), start(&old)];
 
     let mut copying = None;
-    under_load(balancer.address, &[Kind { may_rebalance: true, ..JAVA }], |load| {
+    let java = Kind { may_rebalance: true, ..JAVA };
+    let kip_848 = Kind { name: "Java KIP-848", consumer: &["group.protocol=consumer"], ..java };
+    under_load(balancer.address, &[java, kip_848], |load| {
         let source = lower_latency(&mut agents[0].client());
         agents[0].client().create_topic(TOPIC, PARTITIONS);
         let (relay, _) = copying.insert((Relay::start(Driver::java(), balancer.address, &source, TOPIC), source));
@@ -65,6 +65,12 @@ fn releases_roll_forward_and_back_under_load_until_the_format_is_raised() {
         for (place, release) in [(0, &new), (1, &new), (0, &old), (1, &old), (0, &new)] {
             replace(&mut agents, place, release);
             assert_eq!(newest_written(&cluster), 1);
+            // Both agents are of one release now.
+            if place == 1 {
+                eventually("this release merges and deletes", || {
+                    agents.iter().any(|agent| agent.metric("virga_deleted_objects_total", &[]) > 0.0)
+                });
+            }
         }
         assert_fails(raise(&cluster), "does not know version 2");
         replace(&mut agents, 1, &new);
@@ -87,7 +93,6 @@ fn releases_roll_forward_and_back_under_load_until_the_format_is_raised() {
     drop(relay);
     assert_format(format(&cluster), 2);
     agents.into_iter().for_each(retire);
-    assert!(*deleted.lock().unwrap() > 0.0, "upkeep never got as far as deleting");
     verify(&cluster).success();
     cluster.restore().arg("--drill").run().success();
 }

@@ -55,6 +55,7 @@ impl Change<'_> {
         // top of the other.
         while call.arrived.elapsed() < COMMIT_DEADLINE {
             let command = self.plan(&resource, &journal.ledger(), &call.broker.coordinator.settings)?;
+            check_room(call, &command)?;
             // MirrorMaker and operators of Kubernetes set the same configs again and again.
             if validate_only || journal.ledger().is_unchanged_by(&command) {
                 return Ok(());
@@ -102,7 +103,11 @@ impl Change<'_> {
             }
             Resource::Bare(why) => return Err(Refusal::new(InvalidRequest, why)),
         };
-        topics::check_config_room(ledger, ledger.document(&key), &fields)?;
         Ok(SetDocument { expected: ledger.document_version(&key), key, fields })
     }
+}
+
+fn check_room(call: &Call<'_>, command: &SetDocument) -> Result<(), Refusal> {
+    let ledger = call.broker.journal.ledger();
+    topics::check_config_room(call, &ledger, ledger.document(&command.key), &command.fields)
 }
