@@ -50,6 +50,9 @@ fn kafkas_formatters_show_a_groups_commits_and_members() {
     let member = Member::classic(&mut client, "a");
     member.commit(&mut client, 5).unwrap();
     assert!(!is_listed(&mut client));
+    // The member's session may run out before a JVM has started.
+    assert_eq!(name_it(&mut client), 0);
+    eventually("the topic has the group and its offset", || client.fetch_data(OFFSETS, PARTITION).len() >= 2);
 
     let committed = formatted(&agent, "OffsetsMessageFormatter");
     assert_eq!(committed["key"], json!({"type": 1, "data": {"group": "a", "topic": TOPIC, "partition": 0}}));

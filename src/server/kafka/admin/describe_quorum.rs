@@ -53,6 +53,7 @@ fn refuse_each(request: DescribeQuorumRequest) -> DescribeQuorumResponse {
             PartitionData::default()
                 .with_partition_index(it.partition_index)
                 .with_error_code(UnknownTopicOrPartition.code())
+                .with_error_message(Some("only __cluster_metadata-0 has a quorum".into()))
         });
         TopicData::default().with_partitions(partitions.collect()).with_topic_name(topic.topic_name)
     });
