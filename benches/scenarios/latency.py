@@ -15,11 +15,14 @@ from modelled import modelled_s3
 TARGET_RATE = 10
 OBJECTS = 'virga_bucket_requests_total{operation="put"}'
 MODELLED_GET_MS = 27 + 12 * TARGET_RATE / 4
+FAST_RATE = 100
+# At that rate objects are full, with 8 MiB.
+FULL_GET_MS = 27 + 12 * 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rates", type=positive, nargs="+", default=[1, TARGET_RATE, 32, 100], help="MiB/s offered")
+    add("--rates", type=positive, nargs="+", default=[1, TARGET_RATE, 32, FAST_RATE], help="MiB/s offered")
     add("--seconds", type=positive, default=40, help="how long each rate is measured")
     add("--objects", type=positive, default=2000, help=f"objects to write at {TARGET_RATE} MiB/s, four a second")
     add("--idempotent", action="store_true", help="use an idempotent producer")
@@ -43,8 +46,14 @@ def run(arguments: argparse.Namespace) -> None:
             "objects": f"{objects:,}",
             "PUTs and GETs a second": " and ".join(f"{requests[kind] / seconds:.1f}" for kind in ("PUT", "GET")),
         }
+        produce, near, far = (result.latencies[kind] for kind in ("produce", "end to end", "to another zone"))
+        if rate == FAST_RATE:
+            targets.at_most(
+                "fast: another zone's p50 beyond produce, ms", far["p50"] - produce["p50"], FULL_GET_MS + 20
+            )
+            # A consumer that falls behind is seconds late by the end.
+            targets.at_most("fast: another zone's p99 beyond produce, ms", far["p99"] - produce["p99"], 1000)
         if rate == TARGET_RATE:
-            produce, near, far = (result.latencies[kind] for kind in ("produce", "end to end", "to another zone"))
             targets.at_most("produce p99, ms", produce["p99"], 480)
             targets.at_most("end to end p50 beyond produce, ms", near["p50"] - produce["p50"], 10)
             # As on one agent, the readers get 10 ms for themselves.

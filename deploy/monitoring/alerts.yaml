@@ -152,7 +152,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The cache disk of {{ $labels.instance }} is full or failing"
-          description: "Replays cost more bucket requests. Free the disk, or lower --cache-size."
+          description: "Consumers that are behind cost more bucket requests. Free the disk, or lower --cache-size."
       - alert: VirgaCertificateExpires
         expr: (virga_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
         labels: { severity: warning }

@@ -31,13 +31,18 @@ pub struct Memory {
     pub peer_transfers: Budget,
     pub tail_downloads: Budget,
     pub replay_downloads: Budget,
-    /// Downloaded records on their way to the disk tier.
-    pub disk_writes: Budget,
+    /// Replayed records that no consumer has asked for yet.
+    pub read_ahead: Budget,
+    /// What waits for the cache disk.
+    pub hot_writes: Budget,
+    pub replay_writes: Budget,
     pub tail_cache: usize,
     pub chunk_cache: usize,
     pub replay_cache: usize,
     pub index_cache: usize,
-    pub disk_index: usize,
+    /// The indexes of the cache disk.
+    pub hot_index: usize,
+    pub replay_index: usize,
 }
 
 pub struct Intake {
@@ -69,13 +74,16 @@ impl Memory {
             responses: Budget::new(percent(12)),
             peer_transfers: Budget::new(percent(3)),
             tail_downloads: Budget::new(percent(4)),
-            replay_downloads: Budget::new(percent(5)),
-            disk_writes: Budget::new(percent(3)),
-            tail_cache: percent(18),
-            chunk_cache: percent(6),
-            replay_cache: percent(6),
+            replay_downloads: Budget::new(percent(4)),
+            read_ahead: Budget::new(percent(7)),
+            hot_writes: Budget::new(percent(1)),
+            replay_writes: Budget::new(percent(2)),
+            tail_cache: percent(13),
+            chunk_cache: percent(5),
+            replay_cache: percent(3),
             index_cache: percent(2),
-            disk_index: percent(2),
+            hot_index: percent(4),
+            replay_index: percent(1),
         }
     }
 }
@@ -106,8 +114,13 @@ impl Budget {
         self.capacity
     }
 
+    /// It is 0 while anybody waits.
+    pub fn available(&self) -> usize {
+        self.free.available_permits()
+    }
+
     pub fn used(&self) -> usize {
-        self.capacity - self.free.available_permits()
+        self.capacity - self.available()
     }
 
     /// Waits for room. Something larger than the whole budget waits until it can have all of it.

@@ -234,11 +234,14 @@ metrics! {
     response_memory_limit_bytes: Gauge = gauge("The share of --memory for those. At it, fetches wait");
     sent_bytes: Counters = counters("Bytes sent to clients", "by", &["write", "sendfile"]);
     inline_read_bytes: Counters = counters("Bytes of inline batches that lie beside their entries, by where this agent got them for a reader or a peer", "source", &["memory", "peer", "database"]);
-    extent_reads: Counters = counters("Extents read, by where they were found. The last tier includes what was read ahead or came from a peer", "tier", &["memory", "disk", "bucket"]);
+    extent_reads: Counters = counters("Extents read, by where they were found. The last tier includes what a replay read ahead or what came from a peer", "tier", &["memory", "disk", "bucket"]);
     tail_cache_bytes: Gauge = gauge("Size of the memory tier, which holds the newest extents");
     replay_cache_bytes: Gauge = gauge("Memory held by replayed extents and those read ahead");
     zone_cache_bytes: Gauge = gauge("Memory held by the chunks that the zone shares");
     disk_cache_bytes: Gauge = gauge("Size of the disk tier");
+    hot_segment_bytes: Gauge = gauge("The part of the disk tier that holds what this agent recently wrote or read at the tail");
+    hot_segment_read_bytes: Counter = counter("Bytes of extents that were found in the hot segments");
+    disk_cache_skipped_bytes: Counter = counter("Bytes that were not written to the cache disk, because it was behind, failing or too small");
     disk_cache_errors: Counter = counter("Reads and writes that the cache disk refused");
     bucket_requests: Counters = counters("Bucket operations, without hedges and retries", "operation", BUCKET_OPERATIONS);
     bucket_request_seconds: Timings = timings("Time that bucket operations took, hedges and retries included", "operation", BUCKET_OPERATIONS, for_requests);

@@ -37,7 +37,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::io::cache::{DiskTier, MemoryTier};
+use crate::io::cache::Caches;
 use crate::io::peer::{self, PeerKey, Peers};
 use crate::pure::format::Version;
 use crate::pure::group;
@@ -49,13 +49,14 @@ use crate::server::kafka::{self, Broker, Listener, TopicPolicy};
 use crate::services::access::Access;
 use crate::services::backup::Backup;
 use crate::services::clients::{Clients, Telemetry};
+use crate::services::cluster::placement::Leaders;
 use crate::services::cluster::{self, Cluster, Registration};
 use crate::services::coordinator::Coordinator;
 use crate::services::import::{self, Imports, Source};
 use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
 use crate::services::offsets_topic::Publisher;
-use crate::services::read::{Aborts, Index, InlineReader, Reader, Tiers, ZoneCache};
+use crate::services::read::{Aborts, Downloads, Index, InlineReader, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
 use crate::services::upkeep::{CHECKPOINT_INTERVAL, Upkeep};
 use crate::services::write::{Spending, Writer};
@@ -174,20 +175,26 @@ impl Agent {
 
         let cores = tokio::runtime::Handle::current().metrics().num_workers();
         let memory = Memory::share_out(settings.memory.as_u64().try_into()?, cores);
-        let tail = Arc::new(MemoryTier::new(memory.tail_cache));
         let cache_dir = settings.cache_dir.clone().unwrap_or(cache_dir);
-        let disk = Arc::new(DiskTier::new(cache_dir, settings.cache_size.as_u64(), memory.disk_index, metrics.clone()));
+        let caches = Caches::new(cache_dir, settings.cache_size.as_u64(), &memory, metrics.clone());
         let inline = Arc::new(InlineReader::new(journal.clone(), cluster.clone(), peers.clone(), metrics.clone()));
-        let zone =
-            Arc::new(ZoneCache::new(disk.clone(), bucket.clone(), cluster.clone(), peers, &memory, metrics.clone()));
-        let tiers =
-            Tiers::new(inline.clone(), tail.clone(), disk, zone.clone(), bucket.clone(), &memory, metrics.clone());
+        let zone = Arc::new(ZoneCache::new(
+            caches.clone(),
+            bucket.clone(),
+            journal.clone(),
+            cluster.clone(),
+            peers,
+            &memory,
+            metrics.clone(),
+        ));
+        let downloads = Downloads::new(caches.clone(), zone.clone(), bucket.clone(), &memory);
+        let tiers = Tiers::new(inline.clone(), caches.clone(), downloads, &memory, metrics.clone());
         let index = Index::new(journal.clone(), store.clone(), memory.index_cache);
         let aborts = Aborts::new(journal.clone(), store.clone());
-        let reader = Arc::new(Reader::new(index, aborts.clone(), tiers, memory.responses.clone()));
+        let reader = Arc::new(Reader::new(journal.clone(), index, aborts.clone(), tiers, memory.responses.clone()));
         let spending = Spending { put_pace, inline_bytes_per_second: settings.low_latency_budget.as_u64().try_into()? };
         let (writer, writing) =
-            Writer::new(journal.clone(), bucket.clone(), cluster.clone(), tail, spending, metrics.clone());
+            Writer::new(journal.clone(), bucket.clone(), cluster.clone(), caches.clone(), spending, metrics.clone());
         let backup = backups.map(|(database, schedule)| {
             let (bucket, journal, cluster) = (bucket.clone(), journal.clone(), cluster.clone());
             Arc::new(Backup { database, bucket, journal, cluster, schedule, metrics: metrics.clone() })
@@ -230,6 +237,7 @@ impl Agent {
             listener: Arc::new(listeners[0].1.clone()),
             clients: Clients::default(),
             share_sessions: Default::default(),
+            leaders: Leaders::default(),
             zone_ranges: settings.zone_cidr.clone(),
             spreads_clients: settings.spread_clients,
             coordinator: coordinator.clone(),
@@ -262,6 +270,8 @@ impl Agent {
             let metrics = broker.metrics.clone();
             tasks.spawn(async move { match tls.keep_fresh(metrics).await {} });
         }
+        let reader = broker.reader.clone();
+        tasks.spawn(async move { match reader.follow_tail().await {} });
         let with_logins = broker.clone();
         tasks.spawn(async move { match with_logins.logins.keep_fresh().await {} });
         let publishing = broker.clone();

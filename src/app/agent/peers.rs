@@ -59,7 +59,7 @@ impl Handler for Services {
             PeerCallKind::Ping => None,
             PeerCallKind::Group => self.coordinator.serve_peer(&request).await,
             PeerCallKind::Share => self.coordinator.serve_share_peer(&request).await,
-            PeerCallKind::Chunk => self.zone.serve_peer(&request).await,
+            PeerCallKind::Chunk | PeerCallKind::ChunkPart => self.zone.serve_peer(kind, &request).await,
             PeerCallKind::Attached => self.inline.serve_peer(&request).await,
             PeerCallKind::Reach => Some(self.coordinator.serve_reach().await),
         }

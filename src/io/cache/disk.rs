@@ -1,249 +1,178 @@
-//! The disk tier: extents appended to a few large files, from which they go out by `sendfile`.
+//! Finds extents on the cache disk, among the hot segments and the replays.
 //!
-//! Files are only appended to, so bytes cannot change while they are being sent. To make room, the oldest file is
-//! dropped whole. Files have no names, so the kernel frees them even if the agent crashes, and a restarted agent never
-//! finds stale or half-written data.
+//! What is found is in the page cache, so `sendfile` neither blocks an async worker on the disk nor meets a read error
+//! halfway through a response, when it would be too late for a miss.
 
-use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use crc_fast::{CrcAlgorithm, Digest};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
-use super::{ExtentKey, Piece, Ready};
-use crate::pure::limits::{CACHE_FILE_BYTES, CACHE_WRITE_PAUSE, MAX_CACHE_FILES};
+use super::files::{Files, Place};
+use super::hot::HotIndex;
+use super::{ExtentKey, FileRange, Piece, Placed, Ready};
+use crate::pure::ledger::{Extent, Source};
+use crate::pure::limits::{CACHE_PAUSE, CACHE_READ_PATIENCE, CACHE_READS, COMPARED_EXTENTS};
 use crate::pure::object::{ByteRange, ObjectId};
+use crate::pure::record;
+use crate::runtime::budget::Budget;
 use crate::runtime::metrics::Metrics;
 
 pub struct DiskTier {
-    folder: PathBuf,
-    capacity: u64,
-    index: Cache<ExtentKey, Ready<Place>>,
-    files: Mutex<Files>,
+    pub(super) files: Arc<Files>,
+    pub(super) hot: Mutex<HotIndex>,
+    pub(super) replays: Cache<ExtentKey, Ready<Place>>,
+    /// Whether the hot segments have the same bytes as an extent of a segment.
+    compared: Cache<ExtentKey, bool>,
+    /// Counts reads that wait for the disk. A hung disk must not take the threads that producers need.
+    reads: Budget,
+    paused_until: Mutex<Option<Instant>>,
     metrics: Arc<Metrics>,
 }
 
-#[derive(Default)]
-struct Files {
-    /// Oldest first, each with its size.
-    open: VecDeque<(Arc<CacheFile>, u64)>,
-    paused_until: Option<Instant>,
-}
-
-#[derive(Debug)]
-struct CacheFile {
-    file: File,
-    /// Set once a read from the file has failed. The file is then neither read nor written again.
-    broken: AtomicBool,
-}
-
 #[derive(Clone)]
-struct Place {
-    file: Weak<CacheFile>,
-    bytes: Range<u64>,
-}
-
-/// Part of a cache file, which stays open while this lives.
-#[derive(Clone, Debug)]
-pub struct FileRange {
-    file: Arc<CacheFile>,
-    bytes: Range<u64>,
-}
-
-impl FileRange {
-    pub fn file(&self) -> &File {
-        &self.file.file
-    }
-
-    pub fn bytes(&self) -> Range<u64> {
-        self.bytes.clone()
-    }
-
-    pub fn len(&self) -> usize {
-        (self.bytes.end - self.bytes.start) as usize
-    }
-
-    /// Reads the range. If that fails, the file is not used again.
-    pub async fn read(&self) -> io::Result<Bytes> {
-        let range = self.clone();
-        let read = move || {
-            let mut bytes = vec![0; range.len()];
-            range.file().read_exact_at(&mut bytes, range.bytes.start).map(|()| bytes.into())
-        };
-        spawn_blocking(read).await?.inspect_err(|_| self.file.broken.store(true, Ordering::Relaxed))
-    }
-
-    pub fn slice(&self, part: Range<usize>) -> FileRange {
-        let start = self.bytes.start;
-        FileRange { file: self.file.clone(), bytes: start + part.start as u64..start + part.end as u64 }
-    }
-
-    /// Whether the first and last byte of the range are in the page cache. If the file system cannot tell, the answer
-    /// is yes.
-    #[cfg(target_os = "linux")]
-    fn is_resident(&self) -> bool {
-        use rustix::io::{Errno, ReadWriteFlags, preadv2};
-        [self.bytes.start, self.bytes.end - 1].into_iter().all(|position| {
-            let probe = preadv2(self.file(), &mut [io::IoSliceMut::new(&mut [0])], position, ReadWriteFlags::NOWAIT);
-            matches!(probe, Ok(1) | Err(Errno::OPNOTSUPP))
-        })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn is_resident(&self) -> bool {
-        false
-    }
+struct Found {
+    parts: Vec<Ready<FileRange>>,
+    is_hot: bool,
+    /// Whether the parts are known to be the extent's bytes, and not just of its size.
+    is_certain: bool,
 }
 
 impl DiskTier {
-    /// A tier of `capacity` bytes in `folder`, whose index takes at most `index_memory`.
-    pub fn new(folder: PathBuf, capacity: u64, index_memory: usize, metrics: Arc<Metrics>) -> DiskTier {
-        let index = Cache::builder()
+    /// The index of its replays takes at most `index_memory`.
+    pub(super) fn new(index_memory: usize, metrics: Arc<Metrics>) -> DiskTier {
+        let replays = Cache::builder()
             .max_capacity(index_memory as u64)
             .eviction_policy(EvictionPolicy::lru())
             .weigher(|_, ready: &Ready<Place>| u32::try_from(ready.bookkeeping()).unwrap_or(u32::MAX));
-        DiskTier { folder, capacity, index: index.build(), files: Mutex::default(), metrics }
-    }
-
-    pub fn contains(&self, key: ExtentKey) -> bool {
-        self.find(key).is_some()
-    }
-
-    pub async fn get(&self, key: ExtentKey) -> Option<Ready> {
-        let Ready { bytes: range, ends } = self.find(key)?;
-        if range.is_resident() {
-            return Some(Ready { bytes: Piece::File(range), ends });
+        DiskTier {
+            files: Arc::default(),
+            hot: Mutex::default(),
+            replays: replays.build(),
+            compared: Cache::builder().max_capacity(COMPARED_EXTENTS).eviction_policy(EvictionPolicy::lru()).build(),
+            reads: Budget::new(CACHE_READS),
+            paused_until: Mutex::default(),
+            metrics,
         }
-        // The range is not in the page cache, so read and verify it on a blocking thread. `sendfile` would block an
-        // async worker on the disk, and a read error would come halfway through a response, too late for a miss.
-        let bytes = range.read().await.ok().filter(|bytes| crate::pure::record::verify(bytes).is_ok());
-        if bytes.is_none() {
-            self.index.invalidate(&key);
-            self.metrics.disk_cache_errors.inc();
+    }
+
+    /// Whether `get` is likely to find the extent.
+    pub fn contains(&self, placed: &Placed) -> bool {
+        self.find(placed).is_some()
+    }
+
+    /// Each extent as consecutive parts of files, if the disk has it.
+    pub async fn get(&self, wanted: &[Placed]) -> Vec<Option<Vec<Ready>>> {
+        let mut found = Vec::from_iter(wanted.iter().map(|placed| self.find(placed)));
+        let needs_reading =
+            |found: &Found| !found.is_certain || !found.parts.iter().all(|part| part.bytes.is_resident());
+        let mut unread = Vec::new();
+        for (place, found) in found.iter_mut().enumerate() {
+            unread
+                .extend(found.take_if(|found| needs_reading(found)).map(|found| (place, wanted[place].extent, found)));
         }
-        Some(Ready { bytes: Piece::Memory(bytes?), ends })
-    }
-
-    /// Part of an object exactly as it is in the bucket. The bytes are not verified here, so the caller must do that.
-    pub async fn get_raw(&self, object: ObjectId, range: ByteRange) -> Option<Bytes> {
-        self.find(ExtentKey::raw(object, range))?.bytes.read().await.ok()
-    }
-
-    /// Stores part of an object for `get_raw`. This blocks on the disk.
-    pub fn insert_raw(&self, object: ObjectId, range: ByteRange, bytes: Bytes) {
-        self.insert(ExtentKey::raw(object, range), &Ready { bytes, ends: Arc::new([]) });
-    }
-
-    /// Stores an extent if the disk takes it. This blocks.
-    pub fn insert(&self, key: ExtentKey, ready: &Ready<Bytes>) {
-        let mut files = self.files.lock();
-        let paused = files.paused_until.is_some_and(|until| Instant::now() < until);
-        if paused || ready.bytes.len() as u64 > self.capacity || self.contains(key) {
-            return;
-        }
-        match self.append(&mut files, &ready.bytes) {
-            Ok(place) => self.index.insert(key, Ready { bytes: place, ends: ready.ends.clone() }),
-            Err(error) => {
-                // The disk may be full, so drop the oldest file to make room for the next try. A disk that is smaller
-                // than the configured cache then works as a smaller cache.
-                files.open.pop_front();
-                files.paused_until = Some(Instant::now() + CACHE_WRITE_PAUSE);
-                self.metrics.disk_cache_errors.inc();
-                tracing::warn!(%error, folder = ?self.folder, "cannot write to the cache disk; reading from the bucket instead");
+        if !unread.is_empty() {
+            let check =
+                |(place, extent, found): (usize, Extent, Found)| (place, is_extent(&found.parts, &extent), found);
+            let checked = self.wait_for_disk(move || Vec::from_iter(unread.into_iter().map(check))).await;
+            for (place, verdict, candidate) in checked.unwrap_or_default() {
+                match verdict {
+                    Ok(is_same) => {
+                        if !candidate.is_certain {
+                            self.compared.insert((&wanted[place].extent).into(), is_same);
+                        }
+                        found[place] = is_same.then_some(candidate);
+                    }
+                    Err(error) => self.report(&error),
+                }
             }
         }
-        self.metrics.disk_cache_bytes.set(files.size() as i64);
+        let hot = wanted.iter().zip(&found).filter(|(_, found)| found.as_ref().is_some_and(|found| found.is_hot));
+        self.metrics.hot_segment_read_bytes.inc_by(hot.map(|(placed, _)| placed.extent.len() as u64).sum());
+        let piece = |Ready { bytes, ends }| Ready { bytes: Piece::File(bytes), ends };
+        found.into_iter().map(|found| Some(found?.parts.into_iter().map(piece).collect())).collect()
     }
 
-    fn find(&self, key: ExtentKey) -> Option<Ready<FileRange>> {
-        let Ready { bytes: place, ends } = self.index.get(&key)?;
-        let file = place.file.upgrade().filter(|file| !file.broken.load(Ordering::Relaxed))?;
-        Some(Ready { bytes: FileRange { file, bytes: place.bytes }, ends })
-    }
-
-    fn append(&self, files: &mut Files, bytes: &[u8]) -> io::Result<Place> {
-        let len = bytes.len() as u64;
-        while files.size() + len > self.capacity {
-            files.open.pop_front();
+    /// `part` of a chunk that was stored exactly as it is in the bucket. The caller must verify the bytes.
+    pub async fn get_raw(&self, object: ObjectId, chunk: ByteRange, part: ByteRange) -> Option<Bytes> {
+        let whole = self.replayed(ExtentKey::raw(object, chunk))?.bytes;
+        let start = part.start.checked_sub(chunk.start)? as usize;
+        let range = Some(start..start + part.len as usize).filter(|range| range.end <= whole.len())?;
+        let range = whole.slice(range);
+        match range.read_at_once() {
+            Some(bytes) => Some(bytes),
+            None => self.wait_for_disk(move || range.read_blocking()).await?.inspect_err(|it| self.report(it)).ok(),
         }
-        let file_size = CACHE_FILE_BYTES.min(self.capacity / 8).max(self.capacity / MAX_CACHE_FILES);
-        let (file, size) = match files.open.back_mut() {
-            Some(last) if last.1 < file_size && !last.0.broken.load(Ordering::Relaxed) => last,
-            _ => {
-                std::fs::create_dir_all(&self.folder)?;
-                let file = CacheFile { file: tempfile::tempfile_in(&self.folder)?, broken: AtomicBool::new(false) };
-                files.open.push_back_mut((Arc::new(file), 0))
-            }
+    }
+
+    pub(super) fn replayed(&self, key: ExtentKey) -> Option<Ready<FileRange>> {
+        self.open(self.replays.get(&key)?)
+    }
+
+    fn find(&self, placed: &Placed) -> Option<Found> {
+        let key = ExtentKey::from(&placed.extent);
+        let replayed = || Some(Found { parts: vec![self.replayed(key)?], is_hot: false, is_certain: true });
+        let hot = || {
+            let places = self.hot.lock().find(placed)?;
+            let parts = places.into_iter().map(|place| self.open(place)).collect::<Option<_>>()?;
+            let is_same = match placed.extent.source {
+                Source::Segment { .. } => self.compared.get(&key),
+                _ => Some(true),
+            };
+            (is_same != Some(false)).then_some(Found { parts, is_hot: true, is_certain: is_same.is_some() })
         };
-        file.file.write_all_at(bytes, *size)?;
-        *size += len;
-        Ok(Place { file: Arc::downgrade(file), bytes: *size - len..*size })
+        hot().or_else(replayed)
+    }
+
+    fn open(&self, Ready { bytes: place, ends }: Ready<Place>) -> Option<Ready<FileRange>> {
+        Some(Ready { bytes: self.files.range(place)?, ends })
+    }
+
+    /// Runs a blocking read. If it takes too long, this and the reads of the next moments count as misses.
+    async fn wait_for_disk<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        if self.paused_until.lock().is_some_and(|until| Instant::now() < until) {
+            return None;
+        }
+        let reading = async {
+            let turn = self.reads.reserve(1).await;
+            let read_in_turn = move || {
+                let _turn = turn;
+                read()
+            };
+            spawn_blocking(read_in_turn).await.ok()
+        };
+        timeout(CACHE_READ_PATIENCE, reading).await.unwrap_or_else(|_| {
+            *self.paused_until.lock() = Some(Instant::now() + CACHE_PAUSE);
+            tracing::warn!("the cache disk is slow; reading from the bucket instead");
+            None
+        })
+    }
+
+    fn report(&self, error: &io::Error) {
+        self.metrics.disk_cache_errors.inc();
+        tracing::warn!(%error, "cannot read from the cache disk; reading from the bucket instead");
     }
 }
 
-impl Files {
-    fn size(&self) -> u64 {
-        self.open.iter().map(|(_, size)| size).sum()
+/// Reads the parts, which brings them into the page cache, and says whether they are the extent. This blocks.
+fn is_extent(parts: &[Ready<FileRange>], extent: &Extent) -> io::Result<bool> {
+    let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
+    for part in parts {
+        let bytes = part.bytes.read_blocking()?;
+        // A batch's CRC does not cover its offset.
+        let has_its_offsets = record::read_offsets(&bytes, 0).is_ok_and(|ends| ends[..] == part.ends[..]);
+        if !has_its_offsets || record::verify(&bytes).is_err() {
+            part.bytes.give_up_file();
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "a cache file is damaged"));
+        }
+        digest.update(&bytes);
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::pure::ids::Timestamp;
-    use crate::pure::ledger::Source;
-    use crate::pure::record::testing::valid_batch;
-
-    fn extent(number: u8) -> (ExtentKey, Ready<Bytes>) {
-        let (object, range) = (ObjectId::ingest(0, Timestamp(0), 0), ByteRange::between(0, 0));
-        let key = ExtentKey(Source::Ingest { object, object_len: 0, range }, number.into());
-        let bytes: Vec<u8> = valid_batch(&[&[number; 1000]], None).pieces().flatten().copied().collect();
-        (key, Ready { bytes: bytes.into(), ends: Arc::new([]) })
-    }
-
-    fn tier(folder: PathBuf, extents: u64) -> DiskTier {
-        DiskTier::new(folder, extents * extent(0).1.bytes.len() as u64, 1 << 20, Arc::default())
-    }
-
-    #[tokio::test]
-    async fn the_oldest_extents_go_but_not_from_under_a_reader() {
-        let folder = tempfile::tempdir().unwrap();
-        let tier = tier(folder.path().into(), 16);
-        tier.insert(extent(0).0, &extent(0).1);
-        let held = tier.find(extent(0).0).unwrap();
-        (1..40).for_each(|number| tier.insert(extent(number).0, &extent(number).1));
-
-        assert_eq!(
-            (2..40).filter(|number| tier.contains(extent(*number).0)).collect::<Vec<_>>(),
-            Vec::from_iter(24..40)
-        );
-        assert_eq!(held.bytes.read().await.unwrap(), extent(0).1.bytes);
-        assert_eq!(tier.find(extent(39).0).unwrap().bytes.read().await.unwrap(), extent(39).1.bytes);
-        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
-    }
-
-    #[tokio::test]
-    async fn a_failing_disk_is_a_miss() {
-        let (key, ready) = extent(1);
-        let unwritable = tier("/dev/null/cache".into(), 16);
-        unwritable.insert(key, &ready);
-        assert!(unwritable.get(key).await.is_none());
-
-        let folder = tempfile::tempdir().unwrap();
-        let truncated = tier(folder.path().into(), 16);
-        truncated.insert(key, &ready);
-        truncated.find(key).unwrap().bytes.file().set_len(10).unwrap();
-        assert!(truncated.find(key).unwrap().bytes.read().await.is_err());
-        assert!(truncated.get(key).await.is_none());
-    }
+    Ok(!matches!(extent.source, Source::Segment { crc, .. } if digest.finalize() != u64::from(crc)))
 }

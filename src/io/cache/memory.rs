@@ -1,4 +1,4 @@
-//! The memory tier: the newest extents of all partitions.
+//! The memory tier: the newest extents of all partitions, until shortly after the hot segments have them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -45,13 +45,18 @@ impl MemoryTier {
         self.extents.usage()
     }
 
+    pub fn capacity(&self) -> usize {
+        self.extents.capacity()
+    }
+
     pub fn stage(self: &Arc<Self>, object: ObjectId, bytes: Scattered) -> Staged {
         self.staged.lock().insert(object, Arc::new(Mutex::new(bytes)));
         Staged { tier: self.clone(), object }
     }
 
     pub fn contains(&self, extent: &Extent) -> bool {
-        self.extents.contains(&ExtentKey::from(extent))
+        let is_staged = extent.object().is_some_and(|object| self.staged.lock().contains_key(&object));
+        is_staged || self.extents.contains(&ExtentKey::from(extent))
     }
 
     pub fn get(&self, extent: &Extent) -> Option<Ready<Bytes>> {
@@ -72,6 +77,10 @@ impl MemoryTier {
 
     pub fn insert(&self, extent: &Extent, ready: Ready<Bytes>) {
         self.extents.insert(extent.into(), ready);
+    }
+
+    pub(super) fn remove(&self, key: ExtentKey) {
+        self.extents.remove(&key);
     }
 }
 

@@ -3,23 +3,88 @@
 //! A failing cache must not fail a fetch. So a look-up never returns an error: whatever goes wrong counts as a miss.
 
 mod disk;
+mod files;
+mod hot;
 mod memory;
+mod queue;
+mod range;
+#[cfg(test)]
+mod tests;
+mod writer;
 
+use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
-use crate::pure::ids::Offset;
+use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Extent, Source};
+use crate::pure::limits::LINGERING_DIVISOR;
 use crate::pure::object::{ByteRange, ObjectId};
 use crate::pure::record::{self, BatchEnd};
+use crate::runtime::budget::{Budget, Memory};
+use crate::runtime::metrics::Metrics;
+use files::Appender;
+use queue::Queue;
+use writer::Writer;
 
-pub use disk::{DiskTier, FileRange};
+pub use disk::DiskTier;
 pub use memory::{MemoryTier, in_order};
+pub use range::FileRange;
 
 /// What an entry costs beside its bytes and batch ends.
 pub const ENTRY_OVERHEAD: usize = 256;
+
+pub struct Caches {
+    pub memory: Arc<MemoryTier>,
+    pub disk: DiskTier,
+    disk_size: u64,
+    queue: Mutex<Queue>,
+    hot_writes: Budget,
+    replay_writes: Budget,
+    writer: Mutex<Writer>,
+    metrics: Arc<Metrics>,
+}
+
+impl Caches {
+    /// The disk tier has up to `disk_size` bytes in `folder`.
+    pub fn new(folder: PathBuf, disk_size: u64, shares: &Memory, metrics: Arc<Metrics>) -> Arc<Caches> {
+        // Without a disk, the memory tier also gets the share of the disk's index.
+        let in_memory = shares.tail_cache + if disk_size == 0 { shares.hot_index } else { 0 };
+        // A disk that is smaller than the memory tier cannot stand in for it.
+        let lingering = if disk_size >= in_memory as u64 { in_memory / LINGERING_DIVISOR } else { in_memory };
+        let disk = DiskTier::new(shares.replay_index, metrics.clone());
+        let appender = Appender::new(disk.files.clone(), folder, disk_size, metrics.clone());
+        Arc::new(Caches {
+            memory: Arc::new(MemoryTier::new(in_memory)),
+            disk,
+            disk_size,
+            queue: Mutex::default(),
+            hot_writes: shares.hot_writes.clone(),
+            replay_writes: shares.replay_writes.clone(),
+            writer: Mutex::new(Writer::new(appender, shares.hot_index, lingering, metrics.clone())),
+            metrics,
+        })
+    }
+}
+
+/// A partition in one history. After the database has lost entries, the same offsets may hold other records. The
+/// ledger is reloaded then, so what was found under another count of reloads is never served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LogId {
+    pub partition: PartitionId,
+    pub reloads: u64,
+}
+
+/// An extent, and the log that it is part of.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed {
+    pub log: LogId,
+    pub extent: Extent,
+}
 
 /// The base offset is part of the key because the cached bytes have their offsets filled in. After the database has
 /// lost entries, the same bytes may be committed again at another offset, and the old copy must not be served.
@@ -54,7 +119,7 @@ impl Piece {
         }
     }
 
-    pub async fn into_bytes(self) -> std::io::Result<Bytes> {
+    pub async fn into_bytes(self) -> io::Result<Bytes> {
         match self {
             Piece::Memory(bytes) => Ok(bytes),
             Piece::File(range) => range.read().await,
@@ -69,7 +134,7 @@ impl Piece {
     }
 }
 
-/// An extent that is ready to send.
+/// An extent, or some of its batches, ready to send.
 #[derive(Clone, Debug)]
 pub struct Ready<B = Piece> {
     pub bytes: B,
@@ -91,6 +156,12 @@ impl Ready<Bytes> {
         as_indexed.then(|| Ready { bytes: batches.into(), ends: ends.into() })
     }
 
+    /// Batches as a producer sent them, numbered from `base_offset`.
+    pub fn numbered(mut batches: Vec<u8>, base_offset: Offset) -> Option<Ready<Bytes>> {
+        let ends = record::assign_offsets(&mut batches, base_offset).ok()?;
+        Some(Ready { bytes: batches.into(), ends: ends.into() })
+    }
+
     /// The memory that it takes in a cache.
     pub fn weight(&self) -> usize {
         self.bytes.len() + self.bookkeeping()
@@ -104,14 +175,23 @@ impl From<Ready<Bytes>> for Ready {
 }
 
 impl<B> Ready<B> {
+    pub fn end_offset(&self) -> Offset {
+        self.ends.last().map_or(0, |end| end.next_offset)
+    }
+
     fn bookkeeping(&self) -> usize {
         ENTRY_OVERHEAD + size_of_val(&*self.ends)
     }
 }
 
 impl Ready {
-    pub fn end_offset(&self) -> Offset {
-        self.ends.last().map_or(0, |end| end.next_offset)
+    /// The parts of an extent, in memory and in one piece.
+    pub async fn join(parts: Vec<Ready>) -> io::Result<Bytes> {
+        let mut pieces = Vec::with_capacity(parts.len());
+        for part in parts {
+            pieces.push(part.bytes.into_bytes().await?);
+        }
+        Ok(if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat().into() })
     }
 
     /// Cuts out whole batches, starting with the one that holds `offsets.start`, and stopping at `offsets.end` or
@@ -124,31 +204,5 @@ impl Ready {
         let fitting = rest.partition_point(|end| end.byte as usize - start <= limit).max(at_least_one.into());
         let last = rest.get(fitting.checked_sub(1)?)?;
         Some((self.bytes.slice(start..last.byte as usize), last.next_offset))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cuts_fall_between_batches() {
-        let ends = [(3, 12), (5, 13), (9, 20)].map(|(byte, next_offset)| BatchEnd { byte, next_offset });
-        let ready = Ready { bytes: Piece::Memory("aaabbcccc".into()), ends: ends.into() };
-        for (offset, limit, at_least_one, expected) in [
-            (10, 99, false, Some(("aaabbcccc", 20))),
-            (11, 8, false, Some(("aaabb", 13))),
-            (12, 6, false, Some(("bbcccc", 20))),
-            (19, 3, false, None),
-            (19, 0, true, Some(("cccc", 20))),
-            (20, 99, true, None),
-        ] {
-            let cut = ready.cut(offset..20, limit, at_least_one).map(|(piece, next)| match piece {
-                Piece::Memory(bytes) => (bytes, next),
-                Piece::File(_) => unreachable!(),
-            });
-            assert_eq!(cut, expected.map(|(text, next)| (Bytes::from(text), next)), "from {offset} within {limit}");
-        }
-        assert_eq!(ready.cut(10..13, 99, true).map(|(piece, next)| (piece.len(), next)), Some((5, 13)));
     }
 }

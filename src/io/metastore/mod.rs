@@ -53,20 +53,14 @@ pub trait Metastore: JournalStore + Presence + Inventory {
     /// still needs stay for longer.
     async fn trim(&self, age: Duration) -> Result<()>;
 
-    /// The packed extents of the first index rows that end after `offset` and reach `time`.
-    async fn index_rows(
-        &self,
-        partition: PartitionId,
-        offset: Offset,
-        time: Timestamp,
-        limit: i64,
-    ) -> Result<Vec<Vec<u8>>>;
+    /// For each look-up, the packed extents of the first `limit` index rows that it finds.
+    async fn index_rows(&self, set: &[IndexLookup], limit: i64) -> Result<Vec<Vec<Vec<u8>>>>;
 
     /// The packed extents of the index row with the largest timestamp, among those that end after `offset`.
     async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>>;
 
-    /// The first aborted transactions whose abort markers lie in a range of offsets, ordered by the marker's offset.
-    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>>;
+    /// For each look-up, the first `limit` aborted transactions that it finds, ordered by their markers' offsets.
+    async fn aborted(&self, set: &[AbortedLookup], limit: i64) -> Result<Vec<Vec<Aborted>>>;
 
     /// The node id of an advertised address, given out on first use.
     async fn node_id(&self, address: &str) -> Result<NodeId>;
@@ -148,6 +142,17 @@ impl Identity {
     }
 }
 
+/// Finds the index rows of a partition that end after `offset` and reach `time`.
+#[derive(Clone, Copy)]
+pub struct IndexLookup {
+    pub partition: PartitionId,
+    pub offset: Offset,
+    pub time: Timestamp,
+}
+
+/// Finds the aborted transactions of a partition whose abort markers lie in a range of offsets.
+pub type AbortedLookup = (PartitionId, Range<Offset>);
+
 pub struct NewEntry<'a> {
     pub stamp: i64,
     pub body: &'a [u8],
@@ -204,12 +209,8 @@ mod sql {
     pub const LOAD_CHECKPOINT: &str = "SELECT key, value FROM state";
     pub const ADVANCE_CHECKPOINT: &str = "UPDATE checkpoint SET through = $2
         WHERE through = $1 AND EXISTS (SELECT 1 FROM journal WHERE number = $2 AND stamp = $3)";
-    pub const INDEX_ROWS: &str = "SELECT packed FROM extents
-        WHERE topic = $1 AND partition = $2 AND end_offset > $3 AND max_timestamp >= $4 ORDER BY end_offset LIMIT $5";
     pub const LATEST_INDEX_ROW: &str = "SELECT packed FROM extents
         WHERE topic = $1 AND partition = $2 AND end_offset > $3 ORDER BY max_timestamp DESC, end_offset LIMIT 1";
-    pub const ABORTED: &str = "SELECT marker_offset, producer, first_offset, stable_after FROM aborted
-        WHERE topic = $1 AND partition = $2 AND marker_offset >= $3 AND marker_offset < $4 ORDER BY marker_offset LIMIT $5";
     pub const HAS_NODES: &str = "SELECT EXISTS (SELECT 1 FROM nodes)";
     pub const FIND_NODE: &str = "SELECT id FROM nodes WHERE address = $1";
     pub const ADD_NODE: &str = "INSERT INTO nodes (address) VALUES ($1)

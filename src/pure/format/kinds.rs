@@ -110,5 +110,7 @@ growing! {
         Attached since V2,
         /// A request for a share group that the peer owns.
         Share since V2,
+        /// Like `Chunk`, but only some of its bytes are wanted.
+        ChunkPart since V2,
     }
 }

@@ -49,9 +49,17 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     metrics.render()
 }
 
+/// It takes the ledger anew for each group, so that entries are applied in between.
 fn group_lags(broker: &Broker) -> Vec<(String, u64)> {
-    let ledger = broker.journal.ledger();
-    let groups = ledger.groups().filter(|group| group.positions().next().is_some());
-    let lags = groups.map(|group| (group.id.to_string(), Lag::total(&Vec::from_iter(Lag::of(group, &ledger))).0));
-    lags.take(LAG_GAUGES).collect()
+    let ids: Vec<String> = {
+        let ledger = broker.journal.ledger();
+        let groups = ledger.groups().filter(|group| group.positions().next().is_some());
+        groups.take(LAG_GAUGES).map(|group| group.id.to_string()).collect()
+    };
+    let with_lag = |id: String| {
+        let ledger = broker.journal.ledger();
+        let (records, _) = Lag::total(&Vec::from_iter(Lag::of(ledger.group(&id)?, &ledger)));
+        Some((id, records))
+    };
+    ids.into_iter().filter_map(with_lag).collect()
 }

@@ -39,6 +39,8 @@ pub struct Connection {
     pub caller: Arc<Caller>,
     pub profile: Profile,
     pub login: Login,
+    /// Whether files can go straight to its socket.
+    pub has_sendfile: bool,
     pub listener: Arc<Listener>,
     pub advice: Advice,
     pub allowance: Allowance,
@@ -65,6 +67,7 @@ impl Connection {
             profile: list.enter(client, caller.clone()),
             caller,
             login: if listener.gate.protocol.has_sasl() { Login::Awaited } else { Login::NotAsked },
+            has_sendfile: false,
             listener,
             advice: Advice::fresh(),
             allowance,
@@ -96,7 +99,8 @@ pub async fn serve(broker: Arc<Broker>, listener: Arc<Listener>, socket: TcpStre
     broker.metrics.connections.inc();
     let outcome = {
         let (queue, replies) = mpsc::unbounded_channel();
-        let connection = Connection::new(client, Arc::new(caller), listener, allowance, &broker.clients);
+        let mut connection = Connection::new(client, Arc::new(caller), listener, allowance, &broker.clients);
+        connection.has_sendfile = writing.for_sendfile().is_some();
         let mut sending = pin!(send_replies(&broker, replies, &mut writing));
         tokio::select! {
             // Whatever ended the reading, the requests before it still get their answers.

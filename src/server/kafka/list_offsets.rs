@@ -13,7 +13,7 @@ use super::repeats;
 use super::topics::TopicRef;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::Timestamp;
-use crate::pure::limits::PARALLEL_DOWNLOADS;
+use crate::pure::limits::PARALLEL_READS;
 use crate::pure::record::Stamped;
 
 const NO_TIMESTAMP: Timestamp = Timestamp(-1);
@@ -73,7 +73,7 @@ impl Serve for ListOffsetsRequest {
                     Err(error) => answer.with_error_code(error.code()),
                 }
             };
-            let partitions = stream::iter(wanted.partitions).map(answer).buffered(PARALLEL_DOWNLOADS).collect().await;
+            let partitions = stream::iter(wanted.partitions).map(answer).buffered(PARALLEL_READS).collect().await;
             response
                 .topics
                 .push(ListOffsetsTopicResponse::default().with_name(wanted.name).with_partitions(partitions));

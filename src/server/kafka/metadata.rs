@@ -50,7 +50,9 @@ impl Serve for MetadataRequest {
         let operations = |name: &str| {
             if self.include_topic_authorized_operations { call.operations_on(Resource::Topic(name)) } else { i32::MIN }
         };
-        let describe = |topic: &Topic| describe(topic, &view).with_topic_authorized_operations(operations(&topic.name));
+        let describe = |topic: &Topic| {
+            (describe(topic).with_topic_authorized_operations(operations(&topic.name)), topic.partition_count)
+        };
         let look_up = |topic: TopicRef| match call.find_topic(Operation::Describe, &topic, &ledger) {
             Ok(found) => describe(found),
             Err(unknown) => {
@@ -64,21 +66,25 @@ impl Serve for MetadataRequest {
                     (error, _) => error,
                 };
                 let described = topic.name().filter(|_| error != TopicAuthorizationFailed);
-                MetadataResponseTopic::default()
+                let refused = MetadataResponseTopic::default()
                     .with_error_code(error.code())
                     .with_name(topic.name())
                     .with_topic_id(topic.id())
-                    .with_topic_authorized_operations(described.map_or(i32::MIN, |name| operations(&name)))
+                    .with_topic_authorized_operations(described.map_or(i32::MIN, |name| operations(&name)));
+                (refused, 0)
             }
         };
+        let topics: Vec<(MetadataResponseTopic, usize)> = match wanted {
+            Some(wanted) => wanted.into_iter().map(look_up).collect(),
+            None => ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name))).map(describe).collect(),
+        };
+        // The partitions are most of the work, and no entry is applied while the ledger is held.
+        drop(ledger);
         let mut response = MetadataResponse::default()
             .with_brokers(view.brokers.iter().chain(&view.departed(call)).map(describe_broker).collect())
             .with_cluster_id(Some(broker.cluster.id().into()))
             .with_controller_id(BrokerId(view.controller()))
-            .with_topics(match wanted {
-                Some(wanted) => wanted.into_iter().map(look_up).collect(),
-                None => ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name))).map(describe).collect(),
-            });
+            .with_topics(topics.into_iter().map(|(topic, count)| with_partitions(topic, count, &view)).collect());
         if self.include_cluster_authorized_operations {
             response.cluster_authorized_operations = call.operations_on(Resource::Cluster);
         }
@@ -154,7 +160,7 @@ fn describe_broker(broker: &Node) -> MetadataResponseBroker {
         .with_rack(broker.zone.clone().map(Into::into))
 }
 
-fn describe(topic: &Topic, view: &ClusterView) -> MetadataResponseTopic {
+fn with_partitions(topic: MetadataResponseTopic, count: usize, view: &ClusterView) -> MetadataResponseTopic {
     let partition = |(index, leader)| {
         MetadataResponsePartition::default()
             .with_partition_index(index)
@@ -163,9 +169,13 @@ fn describe(topic: &Topic, view: &ClusterView) -> MetadataResponseTopic {
             .with_replica_nodes(vec![BrokerId(leader)])
             .with_isr_nodes(vec![BrokerId(leader)])
     };
+    let partitions = view.leaders_of(TopicId(topic.topic_id), count).map(partition).collect();
+    topic.with_partitions(partitions)
+}
+
+fn describe(topic: &Topic) -> MetadataResponseTopic {
     MetadataResponseTopic::default()
         .with_name(Some(wire_name(&topic.name)))
         .with_topic_id(topic.id.0)
         .with_is_internal(topics::is_kafka_internal(&topic.name))
-        .with_partitions(view.leaders(topic).map(partition).collect())
 }

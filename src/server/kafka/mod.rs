@@ -48,6 +48,7 @@ use crate::runtime::metrics::Metrics;
 use crate::services::access::Access;
 use crate::services::clients::{Clients, Telemetry};
 use crate::services::cluster::Cluster;
+use crate::services::cluster::placement::Leaders;
 use crate::services::cluster::zones::ZoneRange;
 use crate::services::coordinator::Coordinator;
 use crate::services::import::Imports;
@@ -75,6 +76,7 @@ pub struct Broker {
     pub listener: Arc<Listener>,
     pub clients: Clients,
     pub telemetry: Telemetry,
+    pub leaders: Leaders,
     pub zone_ranges: Vec<ZoneRange>,
     /// Whether clients are redirected to agents that have joined since they connected.
     pub spreads_clients: bool,

@@ -2,7 +2,7 @@
 //! that their answers agree.
 
 use super::dispatch::Call;
-use crate::pure::ids::NodeId;
+use crate::pure::ids::{NodeId, TopicId};
 use crate::pure::ledger::Topic;
 use crate::services::clients::Library;
 use crate::services::cluster::{Endpoint, Roster, placement, zones};
@@ -12,6 +12,7 @@ pub struct ClusterView {
     pub brokers: Vec<Node>,
     nodes: Vec<NodeId>,
     own: NodeId,
+    leaders: placement::Leaders,
 }
 
 /// A broker, as clients know it.
@@ -26,7 +27,12 @@ pub struct Node {
 impl ClusterView {
     pub fn of(call: &Call<'_>) -> ClusterView {
         let brokers = brokers(call, &call.broker.cluster.roster());
-        ClusterView { nodes: brokers.iter().map(|broker| broker.node).collect(), brokers, own: call.node() }
+        ClusterView {
+            nodes: brokers.iter().map(|broker| broker.node).collect(),
+            brokers,
+            own: call.node(),
+            leaders: call.broker.leaders.clone(),
+        }
     }
 
     /// The brokers that this client was shown a moment ago, and that have left.
@@ -47,7 +53,13 @@ impl ClusterView {
 
     /// Each partition's index and leader. The leader is also its only replica.
     pub fn leaders(&self, topic: &Topic) -> impl Iterator<Item = (i32, NodeId)> + use<> {
-        (0..).zip(placement::leaders(topic.id, topic.partition_count, &self.nodes))
+        self.leaders_of(topic.id, topic.partition_count)
+    }
+
+    /// The same, for a caller that has let go of the ledger.
+    pub fn leaders_of(&self, topic: TopicId, partitions: usize) -> impl Iterator<Item = (i32, NodeId)> + use<> {
+        let leaders = self.leaders.of(topic, partitions, &self.nodes);
+        (0..leaders.len()).map(move |index| (index as i32, leaders[index]))
     }
 
     /// The broker that a group or a transactional id hashes to.

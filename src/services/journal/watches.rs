@@ -69,9 +69,12 @@ impl Watch {
     }
 
     /// Waits until `take_moved` has something to give.
-    pub async fn moved(&self) {
-        while self.watcher.moved.lock().is_empty() {
-            self.watcher.wake.notified().await;
+    pub fn moved(&self) -> impl Future<Output = ()> + use<> {
+        let watcher = self.watcher.clone();
+        async move {
+            while watcher.moved.lock().is_empty() {
+                watcher.wake.notified().await;
+            }
         }
     }
 }

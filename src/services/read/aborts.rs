@@ -10,7 +10,8 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
 use super::ReadError;
-use crate::io::metastore::Store;
+use super::sets::Sets;
+use crate::io::metastore::{AbortedLookup, Store};
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::Aborted;
 use crate::pure::limits::{ABORT_CACHE_BYTES, ABORTS_PER_LOOKUP, INDEX_STRETCHES};
@@ -19,7 +20,7 @@ use crate::services::journal::{Journal, Stale};
 #[derive(Clone)]
 pub struct Aborts {
     journal: Journal,
-    store: Store,
+    lookups: Arc<Sets<AbortedLookup, Vec<Aborted>>>,
     /// By the ledger's count of reloads, and partition. Newest look-up first.
     pages: Cache<(u64, PartitionId), Arc<[Arc<Page>]>>,
 }
@@ -36,7 +37,11 @@ impl Aborts {
             pages.iter().map(|page| 128 + size_of_val(&*page.aborted) as u32).sum::<u32>()
         };
         let pages = Cache::builder().max_capacity(ABORT_CACHE_BYTES).eviction_policy(EvictionPolicy::lru());
-        Aborts { journal, store, pages: pages.weigher(weight).build() }
+        let lookups = Sets::new(1, move |set: Vec<AbortedLookup>| {
+            let store = store.clone();
+            async move { store.aborted(&set, ABORTS_PER_LOOKUP as i64).await }
+        });
+        Aborts { journal, lookups, pages: pages.weigher(weight).build() }
     }
 
     /// Sorted by first offset. `offsets` must not reach past the last stable offset.
@@ -82,7 +87,7 @@ impl Aborts {
         if !self.journal.is_connected() {
             return Err(unreachable(Stale));
         }
-        let aborted = self.store.aborted(key.1, markers.clone(), ABORTS_PER_LOOKUP as i64).await?;
+        let aborted = self.lookups.ask((key.1, markers.clone())).await?;
         // The ledger must show any log start that the checkpoint has acted on.
         self.journal.barrier().await.map_err(unreachable)?;
         if let Some(last) = aborted.get(ABORTS_PER_LOOKUP - 1) {

@@ -1,6 +1,7 @@
 //! Downloads a range of an object, and checks the extents in it. The tiers, the zone's cache and upkeep all do so.
 
 use bytes::Bytes;
+use futures::future::try_join_all;
 
 use super::ReadError;
 use crate::io::bucket::{Bucket, BucketError};
@@ -14,6 +15,17 @@ pub async fn get(bucket: &Bucket, object: ObjectId, range: ByteRange) -> Result<
         BucketError::NoObject => ReadError::Missing { key: object.key() },
         error => ReadError::Bucket { key: object.key(), cause: error.to_string() },
     })
+}
+
+/// Runs downloads side by side. Each comes with its position in the object, and they are in order.
+pub async fn assemble<F>(downloads: Vec<(u32, F)>) -> Result<Scattered, ReadError>
+where
+    F: Future<Output = Result<Bytes, ReadError>>,
+{
+    let (starts, downloads): (Vec<u32>, Vec<F>) = downloads.into_iter().unzip();
+    let (pieces, mut raw) = (try_join_all(downloads).await?, Scattered::default());
+    starts.into_iter().zip(pieces).for_each(|(start, bytes)| raw.push(start, bytes));
+    Ok(raw)
 }
 
 /// Checks an extent's downloaded bytes and fills in its offsets.

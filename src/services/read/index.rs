@@ -8,16 +8,21 @@ use moka::sync::Cache;
 use tokio::time::Instant;
 
 use super::ReadError;
-use crate::io::metastore::Store;
+use super::sets::Sets;
+use crate::io::metastore::{IndexLookup, Store};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{Extent, IndexRow, Revision};
-use crate::pure::limits::{INDEX_ROWS_PER_LOOKUP, INDEX_STRETCHES, MAX_EXTENTS_PER_READ};
+use crate::pure::limits::{
+    DATABASE_CONNECTIONS, INDEX_ROWS_PER_LOOKUP, INDEX_ROWS_PER_SET, INDEX_STRETCHES, MAX_EXTENTS_PER_READ,
+};
 use crate::services::journal::Journal;
 
 const ANY_TIME: Timestamp = Timestamp(i64::MIN);
 
 /// Consecutive extents, as one look-up found them.
 type Stretch = Arc<[Extent]>;
+
+type PackedRows = Vec<Vec<u8>>;
 
 /// The cache's key. It includes the ledger's count of reloads and the partition's revision, so that cached extents are
 /// no longer found once either changes.
@@ -26,6 +31,8 @@ type StretchKey = (PartitionId, u64, Revision);
 pub struct Index {
     journal: Journal,
     store: Store,
+    /// Each comes with the number of rows that it wants.
+    lookups: Arc<Sets<(IndexLookup, usize), PackedRows>>,
     /// Newest look-up first.
     stretches: Cache<StretchKey, Arc<[Stretch]>>,
 }
@@ -67,11 +74,18 @@ impl Index {
         };
         let stretches =
             Cache::builder().max_capacity(memory as u64).eviction_policy(EvictionPolicy::lru()).weigher(weight);
-        Index { journal, store, stretches: stretches.build() }
+        let queried = store.clone();
+        // The other connections are left to aborted transactions and to inline batches, for which the tail waits.
+        let lookups = Sets::new(DATABASE_CONNECTIONS as usize / 2, move |set: Vec<(IndexLookup, usize)>| {
+            let (store, (set, rows)): (_, (Vec<_>, Vec<_>)) = (queried.clone(), set.into_iter().unzip());
+            let limit = rows.into_iter().max().unwrap_or(0).min(INDEX_ROWS_PER_SET / set.len());
+            async move { store.index_rows(&set, limit as i64).await }
+        });
+        Index { journal, store, lookups, stretches: stretches.build() }
     }
 
-    /// Extents that cover `offsets` from their start without a gap: at least one, and about `bytes` of records.
-    /// `outage` carries a failure of the database from call to call, so that one read waits for it only once.
+    /// Extents that cover `offsets` from their start without a gap: at least one, and about `bytes` of records if one
+    /// query finds that many. `outage` carries a failure of the database from call to call, so that one read waits for it only once.
     pub async fn extents(
         &self,
         partition: PartitionId,
@@ -80,15 +94,21 @@ impl Index {
         outage: &mut Option<ReadError>,
     ) -> Result<Vec<Extent>, ReadError> {
         let mut walk = Walk { extents: Vec::new(), rest: offsets, bytes_wanted: bytes };
+        let mut has_asked = false;
         while !walk.is_done() {
             let offset = walk.rest.start;
             if walk.take(self.journal.ledger().partition(partition).ok_or(ReadError::Gone)?.recent_extents(offset)) {
                 continue;
             }
-            let stretch = match self.stored(partition, offset, outage).await {
-                Ok(stretch) => stretch,
-                Err(_) if !walk.extents.is_empty() => break,
-                Err(error) => return Err(error),
+            let key = self.key(partition);
+            let stretch = match self.cached(&key, offset) {
+                Some(stretch) => stretch,
+                None if std::mem::replace(&mut has_asked, true) => break,
+                None => match self.stored(key, offset, outage).await {
+                    Ok(stretch) => stretch,
+                    Err(_) if !walk.extents.is_empty() => break,
+                    Err(error) => return Err(error),
+                },
             };
             if !walk.take(stretch[stretch.partition_point(|extent| extent.end_offset <= offset)..].iter()) {
                 return Err(ReadError::Unindexed { partition, offset });
@@ -111,7 +131,7 @@ impl Index {
             return Ok(recent);
         }
         // The first row may reach the time only with extents that lie before the offsets; the second cannot.
-        let stored = unpack(partition, self.store.index_rows(partition, offsets.start, time, 2).await?)?;
+        let stored = unpack(partition, self.rows(partition, offsets.start, time, 2).await?)?;
         Ok(stored.into_iter().find(fits).or(recent))
     }
 
@@ -129,7 +149,7 @@ impl Index {
             return Ok(recent);
         }
         // The first row's own maximum may belong to an extent that lies before the offsets.
-        let mut stored = unpack(partition, self.store.index_rows(partition, offsets.start, ANY_TIME, 1).await?)?;
+        let mut stored = unpack(partition, self.rows(partition, offsets.start, ANY_TIME, 1).await?)?;
         let after_first = stored.last().map_or(offsets.start, |extent| extent.end_offset);
         stored.extend(unpack(partition, self.store.latest_index_row(partition, after_first).await?)?);
         Ok(largest(&mut stored.iter()).max(recent))
@@ -158,29 +178,41 @@ impl Index {
         Ok((partition.recent_start() <= offset, look(Box::new(partition.recent_extents(offset)))))
     }
 
-    /// The checkpoint's extents around `offset`.
-    async fn stored(
-        &self,
-        partition: PartitionId,
-        offset: Offset,
-        outage: &mut Option<ReadError>,
-    ) -> Result<Stretch, ReadError> {
-        let key = self.key(partition);
-        let cached = self.stretches.get(&key).unwrap_or_default();
+    fn cached(&self, key: &StretchKey, offset: Offset) -> Option<Stretch> {
         let covers = |stretch: &&Stretch| {
             stretch.first().zip(stretch.last()).is_some_and(|(a, z)| (a.base_offset..z.end_offset).contains(&offset))
         };
-        if let Some(stretch) = cached.iter().find(covers) {
-            return Ok(stretch.clone());
-        }
+        self.stretches.get(key)?.iter().find(covers).cloned()
+    }
+
+    /// The checkpoint's extents around `offset`.
+    async fn stored(
+        &self,
+        key: StretchKey,
+        offset: Offset,
+        outage: &mut Option<ReadError>,
+    ) -> Result<Stretch, ReadError> {
         if let Some(error) = outage {
             return Err(error.clone());
         }
-        let rows = self.store.index_rows(partition, offset, ANY_TIME, INDEX_ROWS_PER_LOOKUP).await;
-        let rows = rows.map_err(|error| outage.insert(error.into()).clone())?;
-        let stretch = Stretch::from(unpack(partition, rows)?);
+        let rows = self.rows(key.0, offset, ANY_TIME, INDEX_ROWS_PER_LOOKUP).await;
+        let stretch = Stretch::from(unpack(key.0, rows.inspect_err(|error| *outage = Some(error.clone()))?)?);
+        let cached = self.stretches.get(&key).unwrap_or_default();
         self.stretches.insert(key, [&stretch].into_iter().chain(&*cached).take(INDEX_STRETCHES).cloned().collect());
         Ok(stretch)
+    }
+
+    /// The first rows that end after `offset` and reach `time`. The set that this joins may get more than `wanted`, or
+    /// fewer, but at least two if there are so many.
+    async fn rows(
+        &self,
+        partition: PartitionId,
+        offset: Offset,
+        time: Timestamp,
+        wanted: usize,
+    ) -> Result<PackedRows, ReadError> {
+        const { assert!(INDEX_ROWS_PER_SET >= 2 * crate::pure::limits::MAX_LOOKUP_SET) };
+        self.lookups.ask((IndexLookup { partition, offset, time }, wanted)).await
     }
 }
 

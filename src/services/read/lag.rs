@@ -8,6 +8,7 @@ use moka::sync::Cache;
 use tokio::time::sleep;
 
 use super::{ReadError, Reader};
+use crate::io::cache::Placed;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{Extent, Ledger, Source, StoredGroup};
 use crate::pure::limits::{KIB, LAG_AGES, LAG_LOOKUPS, LAG_SEARCH};
@@ -79,7 +80,7 @@ impl Reader {
 
     /// Markers do not count: many consumers never commit past the last one, and would seem to fall behind for ever.
     async fn oldest(&self, partition: PartitionId, mut offsets: Range<Offset>) -> Result<Option<Timestamp>, ReadError> {
-        let key = (partition, offsets.start);
+        let (key, log) = ((partition, offsets.start), self.log(partition));
         while !offsets.is_empty() {
             tokio::task::coop::consume_budget().await;
             if let Some(time) = self.ages.known.get(&key) {
@@ -87,7 +88,7 @@ impl Reader {
             }
             let _turn = self.ages.turns.reserve(1).await;
             for extent in self.index.extents(partition, offsets.clone(), KIB, &mut None).await? {
-                if let Some(time) = self.first_time(extent, offsets.start).await? {
+                if let Some(time) = self.first_time(Placed { log, extent }, offsets.start).await? {
                     self.ages.known.insert(key, time);
                     return Ok(Some(time));
                 }
@@ -98,12 +99,13 @@ impl Reader {
     }
 
     /// The batches of an ingest extent arrived together, so the index is enough. Those of a segment may be days apart.
-    async fn first_time(&self, extent: Extent, from: Offset) -> Result<Option<Timestamp>, ReadError> {
+    async fn first_time(&self, placed: Placed, from: Offset) -> Result<Option<Timestamp>, ReadError> {
+        let extent = placed.extent;
         match extent.source {
             Source::Marker(_) => Ok(None),
             Source::Ingest { .. } | Source::Inline { .. } => Ok(Some(extent.time())),
             Source::Segment { .. } => {
-                let (run, _room) = self.load(extent).await?;
+                let (run, _room) = self.load(placed).await?;
                 let mut unread = record::batches(&run)
                     .flatten()
                     .filter(|batch| !batch.is_control() && batch.offsets().is_ok_and(|offsets| offsets.end > from));

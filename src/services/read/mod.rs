@@ -1,31 +1,45 @@
 //! The read path: from offsets to extents, and from extents to bytes that are ready to send.
 
 mod aborts;
+mod ahead;
+mod demand;
 mod download;
+mod downloads;
 mod index;
 mod inline;
 pub mod lag;
+mod plan;
+mod responses;
 mod search;
+mod sets;
 pub mod spans;
+mod tail;
 mod tiers;
 mod zone;
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
-use crate::io::cache::{Piece, Ready};
+use crate::io::cache::Piece;
 use crate::io::metastore::StoreError;
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Aborted, Extent};
-use crate::pure::limits::{MAX_READ_AHEADS, PARALLEL_DOWNLOADS, READ_AHEAD_BYTES};
+use crate::pure::limits::{MAX_READ_AHEADS, PROMPT_FETCH_BYTES};
 use crate::pure::object::ObjectId;
 use crate::runtime::budget::{Budget, Reservation};
+use crate::services::journal::Journal;
+use plan::{Plan, Planned};
+use responses::Responses;
+use tail::Tail;
 
 pub use aborts::Aborts;
 pub use download::{check, get};
+pub use downloads::Downloads;
 pub use index::Index;
 pub use inline::InlineReader;
 pub use tiers::Tiers;
@@ -81,47 +95,67 @@ pub struct Records {
     next_offset: Offset,
 }
 
+/// What a read's caller can do with the records.
+#[derive(Clone, Copy)]
+pub struct Delivery {
+    /// Whether it sends files by `sendfile`, so that they need no memory.
+    pub takes_files: bool,
+    /// With so many bytes at hand, it would rather not wait for more.
+    pub enough: usize,
+}
+
+type Read = (Vec<Result<Records, ReadError>>, Reservation);
+
 pub struct Reader {
+    journal: Journal,
     index: Index,
     aborts: Aborts,
     tiers: Arc<Tiers>,
-    responses: Budget,
+    tail: Tail,
+    responses: Responses,
     read_aheads: Arc<Semaphore>,
     ages: lag::Ages,
 }
 
-type Plan = Result<Vec<Extent>, ReadError>;
-
 impl Reader {
-    pub fn new(index: Index, aborts: Aborts, tiers: Tiers, responses: Budget) -> Reader {
+    pub fn new(journal: Journal, index: Index, aborts: Aborts, tiers: Tiers, responses: Budget) -> Reader {
+        let tiers = Arc::new(tiers);
         Reader {
+            tail: Tail::new(journal.clone(), tiers.clone()),
+            journal,
             index,
             aborts,
-            tiers: Arc::new(tiers),
-            responses,
+            tiers,
+            responses: Responses::new(responses),
             read_aheads: Arc::new(Semaphore::new(MAX_READ_AHEADS)),
             ages: lag::Ages::default(),
         }
     }
 
-    /// Reads for each want in order, until `max_bytes` are spent. The first batch found is whole whatever the limits,
-    /// so that a consumer always gets on. The reservation stands for the memory that the records hold.
-    pub async fn read(
-        self: &Arc<Self>,
-        wants: &[Want],
-        max_bytes: usize,
-    ) -> (Vec<Result<Records, ReadError>>, Reservation) {
+    /// Reads ahead for the consumers at the tail.
+    pub async fn follow_tail(&self) -> Infallible {
+        self.tail.follow().await
+    }
+
+    /// Reads as `read_for` does, for a caller that brings all the records into memory.
+    pub async fn read(self: &Arc<Self>, wants: &[Want], max_bytes: usize) -> Read {
+        self.read_for(wants, max_bytes, Delivery { takes_files: false, enough: usize::MAX }).await
+    }
+
+    /// Reads for each want in order, until `max_bytes` or the free memory are spent. The first batch found is whole
+    /// whatever the limits, so that a consumer always gets on. The reservation stands for the memory of the records.
+    pub async fn read_for(self: &Arc<Self>, wants: &[Want], max_bytes: usize, delivery: Delivery) -> Read {
         if wants.is_empty() {
             return Default::default();
         }
-        let (mut results, mut reservation) = self.attempt(wants, max_bytes).await;
+        let (mut results, mut reservation) = self.attempt(wants, max_bytes, delivery).await;
         let missed = wants.iter().zip(&results).filter(|(_, result)| matches!(result, Err(ReadError::Missing { .. })));
         let missed: Vec<_> = missed.map(|(want, _)| want.partition).collect();
         if !missed.is_empty() {
             // Upkeep may have moved the records since their place was looked up.
             drop((results, reservation));
             self.index.refresh(&missed).await;
-            (results, reservation) = self.attempt(wants, max_bytes).await;
+            (results, reservation) = self.attempt(wants, max_bytes, delivery).await;
         }
         if let Some(Err(error)) = results.iter().find(|result| result.is_err()) {
             self.tiers.metrics.read_errors.inc();
@@ -135,125 +169,117 @@ impl Reader {
         self.tiers.measure();
     }
 
-    async fn attempt(
-        self: &Arc<Self>,
-        wants: &[Want],
-        max_bytes: usize,
-    ) -> (Vec<Result<Records, ReadError>>, Reservation) {
+    async fn attempt(self: &Arc<Self>, wants: &[Want], max_bytes: usize, delivery: Delivery) -> Read {
         let stages = &self.tiers.metrics.read_stage_seconds;
-        let plans = stages.time("index", self.plan(wants, max_bytes, self.responses.capacity() / 2)).await;
-        let extents: Vec<Extent> = plans.iter().flatten().flatten().copied().collect();
-        let reservation = stages.time("reserve", self.responses.reserve(size(&extents))).await;
-        let mut loaded = stages.time("load", self.tiers.load(&extents)).await.into_iter();
-        self.read_ahead(wants, &plans);
-
-        let (mut bytes_left, mut nothing_yet) = (max_bytes, true);
-        let cut_for = |(want, plan): (&Want, Plan)| {
-            let extents: Vec<_> = loaded.by_ref().take(plan?.len()).collect();
-            let records = cut(extents, want.offsets.clone(), want.max_bytes.min(bytes_left), nothing_yet)?;
-            bytes_left = bytes_left.saturating_sub(records.pieces.iter().map(Piece::len).sum());
-            nothing_yet &= records.pieces.is_empty();
-            Ok(records)
-        };
-        let finishing: Vec<_> = wants
-            .iter()
-            .zip(plans)
-            .map(cut_for)
-            .zip(wants)
-            .map(|(records, want)| self.add_aborted(records, want))
-            .collect();
-        (stream::iter(finishing).buffered(PARALLEL_DOWNLOADS).collect().await, reservation)
-    }
-
-    async fn add_aborted(&self, records: Result<Records, ReadError>, want: &Want) -> Result<Records, ReadError> {
-        let mut records = records?;
-        if want.with_aborted && !records.pieces.is_empty() {
-            records.aborted = self.aborts.overlapping(want.partition, want.offsets.start..records.next_offset).await?;
+        let mut plans = stages.time("index", self.plan(wants, max_bytes, self.responses.largest())).await;
+        self.tail.catch_up();
+        let began = Instant::now();
+        if delivery.takes_files {
+            self.tiers.find_files(&mut plans).await;
         }
-        Ok(records)
+        let finding_files = began.elapsed();
+
+        let (least, most, is_replay) = plan::needs(&plans);
+        let (memory, reservation) = stages.time("reserve", self.responses.reserve(least, most, is_replay)).await;
+        plan::fit(&mut plans, memory);
+        let began = Instant::now();
+        self.tiers.load(&mut plans, delivery.enough.max(PROMPT_FETCH_BYTES)).await;
+        stages.observe("load", finding_files + began.elapsed());
+
+        let mut results = cut_all(wants, &plans, max_bytes);
+        self.read_ahead(wants, &plans, &results);
+        drop(plans);
+        self.add_aborted(wants, &mut results).await;
+        (results, reservation)
     }
 
-    /// Chooses extents for about `max_bytes` of records. They are loaded whole, so `room` bounds their own size.
-    async fn plan(&self, wants: &[Want], mut max_bytes: usize, mut room: usize) -> Vec<Plan> {
-        let mut plans: Vec<Plan> = Vec::with_capacity(wants.len());
-        let (mut nothing_yet, mut outage) = (true, None);
-        for want in wants {
-            let bytes = want.max_bytes.min(max_bytes).min(room);
-            if bytes == 0 && !nothing_yet {
-                plans.push(Ok(Vec::new()));
-                continue;
+    async fn add_aborted(&self, wants: &[Want], results: &mut [Result<Records, ReadError>]) {
+        let mut lookups = Vec::new();
+        for (want, result) in wants.iter().zip(results) {
+            let Ok(records) = result else { continue };
+            if want.with_aborted && !records.pieces.is_empty() {
+                let (offsets, mut records) = (want.offsets.start..records.next_offset, std::mem::take(records));
+                lookups.push(async move {
+                    *result = self.aborts.overlapping(want.partition, offsets).await.map(|aborted| {
+                        records.aborted = aborted;
+                        records
+                    });
+                });
             }
-            let plan = self.index.extents(want.partition, want.offsets.clone(), bytes, &mut outage).await;
-            if let Ok(extents) = &plan {
-                let records: usize = extents.iter().map(|extent| extent.bytes_from(want.offsets.start)).sum();
-                max_bytes -= records.min(bytes);
-                room = room.saturating_sub(size(extents));
-                nothing_yet = false;
-            }
-            plans.push(plan);
         }
-        plans
+        join_all(lookups).await;
     }
 
-    /// Starts downloading what follows the parts of `plans` that are replays.
-    fn read_ahead(self: &Arc<Self>, wants: &[Want], plans: &[Plan]) {
-        let following = |(want, plan): (&Want, &Plan)| {
-            let last = plan
-                .as_ref()
-                .ok()?
-                .last()
-                .filter(|last| last.end_offset < want.offsets.end && self.tiers.is_replay(last))?;
-            Some(Want {
-                partition: want.partition,
-                offsets: last.end_offset..want.offsets.end,
-                max_bytes: READ_AHEAD_BYTES,
-                with_aborted: false,
-            })
+    /// Starts downloading what the consumer will ask for next.
+    fn read_ahead(self: &Arc<Self>, wants: &[Want], plans: &[Plan], results: &[Result<Records, ReadError>]) {
+        let mut reads: Vec<(&Want, &[Planned], Offset)> = Vec::with_capacity(wants.len());
+        for ((want, plan), result) in wants.iter().zip(plans).zip(results) {
+            if let (Ok(plan), Ok(records)) = (plan, result) {
+                reads.push((want, plan, records.next_offset));
+            }
+        }
+        self.tail.note_reads(reads.iter().map(|(_, plan, next)| (*plan, *next)));
+        if !plan::extents(plans).any(|planned| planned.is_replay) {
+            return;
+        }
+        self.tiers.ahead.pass(reads.iter().map(|(want, _, next)| (want.partition, want.offsets.start..*next)));
+
+        reads.retain(|(want, _, next)| *next < want.offsets.end);
+        // Partitions that got nothing this time come first in the next fetch.
+        reads.sort_by_key(|(_, plan, _)| !plan.is_empty());
+        let window = self.tiers.ahead.window();
+        let following = |&(want, _, next): &(&Want, &[Planned], Offset)| Want {
+            offsets: next..want.offsets.end,
+            max_bytes: (window / reads.len()).max(want.max_bytes),
+            ..want.clone()
         };
-        let mut wants: Vec<_> = wants.iter().zip(plans).filter_map(following).collect();
+        let wants = Vec::from_iter(reads.iter().map(following));
         if !wants.is_empty()
             && let Ok(turn) = self.read_aheads.clone().try_acquire_owned()
         {
-            let (reader, room) = (self.clone(), self.tiers.read_ahead_room());
-            let share = READ_AHEAD_BYTES.min(room / wants.len());
-            wants.iter_mut().for_each(|want| want.max_bytes = share);
+            let reader = self.clone();
             tokio::spawn(async move {
-                let plans = reader.plan(&wants, room, room).await;
-                reader.tiers.read_ahead(plans.into_iter().flatten().collect()).await;
+                let plans = reader.plan(&wants, window, window).await;
+                reader.tiers.ahead.top_up(plans.into_iter().flatten().collect());
                 drop(turn);
             });
         }
     }
 }
 
-fn size(extents: &[Extent]) -> usize {
-    extents.iter().map(Extent::len).sum()
+fn cut_all(wants: &[Want], plans: &[Plan], mut max_bytes: usize) -> Vec<Result<Records, ReadError>> {
+    let mut nothing_yet = true;
+    let cut_for = |(want, plan): (&Want, &Plan)| {
+        let plan = plan.as_ref().map_err(Clone::clone)?;
+        let records = cut(plan, want.offsets.clone(), want.max_bytes.min(max_bytes), nothing_yet)?;
+        max_bytes = max_bytes.saturating_sub(records.pieces.iter().map(Piece::len).sum());
+        nothing_yet &= records.pieces.is_empty();
+        Ok(records)
+    };
+    wants.iter().zip(plans).map(cut_for).collect()
 }
 
 /// Takes batches from consecutive extents. It stops at the first that it cannot have: consumers take a gap for
 /// compaction, and would lose the records in it.
-fn cut(
-    extents: Vec<Result<Ready, ReadError>>,
-    offsets: Range<Offset>,
-    mut limit: usize,
-    at_least_one: bool,
-) -> Result<Records, ReadError> {
+fn cut(plan: &[Planned], offsets: Range<Offset>, mut limit: usize, at_least_one: bool) -> Result<Records, ReadError> {
     let mut records = Records { next_offset: offsets.start, ..Records::default() };
-    for extent in extents {
-        let extent = match extent {
-            Ok(extent) => extent,
-            Err(error) if records.pieces.is_empty() => return Err(error),
+    for found in plan.iter().map_while(|planned| planned.found.as_ref()) {
+        let parts = match found {
+            Ok(parts) => parts,
+            Err(error) if records.pieces.is_empty() => return Err(error.clone()),
             Err(_) => break,
         };
-        let at_least_one = at_least_one && records.pieces.is_empty();
-        let Some((piece, next_offset)) = extent.cut(records.next_offset..offsets.end, limit, at_least_one) else {
-            break;
-        };
-        limit = limit.saturating_sub(piece.len());
-        records.pieces.push(piece);
-        records.next_offset = next_offset;
-        if next_offset < extent.end_offset() {
-            break;
+        for part in parts.iter().filter(|part| part.end_offset() > offsets.start) {
+            let at_least_one = at_least_one && records.pieces.is_empty();
+            let Some((piece, next_offset)) = part.cut(records.next_offset..offsets.end, limit, at_least_one) else {
+                return Ok(records);
+            };
+            limit = limit.saturating_sub(piece.len());
+            records.pieces.push(piece);
+            records.next_offset = next_offset;
+            if next_offset < part.end_offset() {
+                return Ok(records);
+            }
         }
     }
     Ok(records)

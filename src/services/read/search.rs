@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{ReadError, Reader};
+use crate::io::cache::{LogId, Placed, Ready};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
-use crate::pure::ledger::Extent;
 use crate::pure::record::{self, Stamped};
 use crate::runtime::budget::Reservation;
 
@@ -18,9 +18,9 @@ impl Reader {
         mut offsets: Range<Offset>,
         time: Timestamp,
     ) -> Result<Option<Stamped>, ReadError> {
-        let mut may_refresh = true;
+        let (log, mut may_refresh) = (self.log(partition), true);
         while let Some(extent) = self.index.first_reaching(partition, offsets.clone(), time).await? {
-            match self.search(extent, offsets.start, time).await {
+            match self.search(Placed { log, extent }, offsets.start, time).await {
                 Ok(None) => offsets.start = extent.end_offset,
                 // The records may have been spilled or merged since their place was looked up.
                 Err(ReadError::Missing { .. }) if may_refresh => {
@@ -39,6 +39,7 @@ impl Reader {
         partition: PartitionId,
         offsets: Range<Offset>,
     ) -> Result<Option<Stamped>, ReadError> {
+        let log = self.log(partition);
         let Some(time) = self.index.max_timestamp(partition, offsets.clone()).await? else { return Ok(None) };
         if let Some(found) = self.first_at_or_after(partition, offsets.clone(), time).await? {
             return Ok(Some(found));
@@ -49,7 +50,7 @@ impl Reader {
         let mut reached = -1;
         while reached + 1 < too_late {
             let middle = reached.midpoint(too_late).max(reached + 1);
-            match self.search(first, offsets.start, Timestamp(middle)).await? {
+            match self.search(Placed { log, extent: first }, offsets.start, Timestamp(middle)).await? {
                 Some(found) => (reached, best) = (found.timestamp.0, Some(found)),
                 None => too_late = middle,
             }
@@ -62,15 +63,27 @@ impl Reader {
         }
     }
 
-    pub(super) async fn load(&self, extent: Extent) -> Result<(Bytes, Reservation), ReadError> {
-        let room = self.responses.reserve(extent.len()).await;
-        let piece = self.tiers.load(&[extent]).await.pop().ok_or(ReadError::Gone)??.bytes;
-        Ok((piece.into_bytes().await.or(Err(ReadError::Gone))?, room))
+    pub(super) async fn load(&self, placed: Placed) -> Result<(Bytes, Reservation), ReadError> {
+        if self.journal.reloads() != placed.log.reloads {
+            return Err(ReadError::Gone);
+        }
+        let (planned, len) = (self.tiers.planned(placed), placed.extent.len());
+        let (_, room) = self.responses.reserve(len, len, planned.is_replay).await;
+        let mut plans = [Ok(vec![planned])];
+        self.tiers.load(&mut plans, usize::MAX).await;
+        let [plan] = plans;
+        let parts = plan?.pop().and_then(|planned| planned.found).ok_or(ReadError::Gone)??;
+        Ok((Ready::join(parts).await.or(Err(ReadError::Gone))?, room))
     }
 
-    async fn search(&self, extent: Extent, from: Offset, time: Timestamp) -> Result<Option<Stamped>, ReadError> {
-        let (batches, _room) = self.load(extent).await?;
+    /// Call it before looking up the extents that are to be labelled with it.
+    pub(super) fn log(&self, partition: PartitionId) -> LogId {
+        LogId { partition, reloads: self.journal.reloads() }
+    }
+
+    async fn search(&self, placed: Placed, from: Offset, time: Timestamp) -> Result<Option<Stamped>, ReadError> {
+        let (batches, _room) = self.load(placed).await?;
         let search = tokio::task::spawn_blocking(move || record::first_at_or_after(&batches, time, from));
-        search.await.map_err(|_| ReadError::Gone)?.map_err(|_| ReadError::damaged(&extent))
+        search.await.map_err(|_| ReadError::Gone)?.map_err(|_| ReadError::damaged(&placed.extent))
     }
 }

@@ -13,10 +13,11 @@ use super::gaps::Gaps;
 use super::ready::{Ready, Round};
 use super::sealer::Sealed;
 use super::{Submission, WriteError, WriteResults, Written};
-use crate::io::cache::MemoryTier;
+use crate::io::cache::{self, Caches, LogId, Placed};
 use crate::pure::ids::{PartitionId, Timestamp};
-use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, InlineBatch, Operation};
+use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, Extent, InlineBatch, Operation};
 use crate::pure::limits::{COMMIT_DEADLINE, COMMIT_DEADLINE_MARGIN};
+use crate::pure::object::Manifest;
 use crate::pure::paths::Path;
 use crate::pure::record::ValidBatch;
 use crate::runtime::clock;
@@ -25,7 +26,7 @@ use crate::services::journal::{Journal, Undecided};
 
 pub struct Committer {
     journal: Journal,
-    memory: Arc<MemoryTier>,
+    caches: Arc<Caches>,
     allowance: Arc<Allowance>,
     ready: Ready,
     gaps: Gaps,
@@ -35,12 +36,12 @@ pub struct Committer {
 impl Committer {
     pub fn new(
         journal: Journal,
-        memory: Arc<MemoryTier>,
+        caches: Arc<Caches>,
         allowance: Arc<Allowance>,
         ready: Ready,
         metrics: Arc<Metrics>,
     ) -> Committer {
-        Committer { journal, memory, allowance, ready, gaps: Gaps::default(), metrics }
+        Committer { journal, caches, allowance, ready, gaps: Gaps::default(), metrics }
     }
 
     pub async fn run(mut self) {
@@ -77,19 +78,22 @@ impl Committer {
             let mut origins = sealed.origins.iter();
             manifest.retain(|| origins.next().is_some_and(|(submission, _)| live[*submission]));
             sealed.origins.retain(|(submission, _)| live[*submission]);
-            staged.push(self.memory.stage(manifest.object, std::mem::take(&mut sealed.object.bytes)));
+            staged.push(self.caches.memory.stage(manifest.object, std::mem::take(&mut sealed.object.bytes)));
             self.metrics.write_stage_seconds.observe("gather", manifest.object.created.since(sealed.opened));
             self.metrics.write_stage_seconds.observe("upload", clock::now().since(manifest.object.created));
             objects.push(manifest);
         }
 
         // Both commands are queued before either is waited for, so they go into one entry.
-        let (began, journal) = (Instant::now(), &self.journal);
+        let (began, journal, reloads) = (Instant::now(), &self.journal, self.journal.reloads());
         let inlining = arrived.map(|arrived| decide(journal, CommitInline { batches }, arrived + COMMIT_DEADLINE));
         let committing = deadline.map(|deadline| decide(journal, Commit { objects }, deadline));
         let (inlined, committed) = join(OptionFuture::from(inlining), OptionFuture::from(committing)).await;
 
         if let Some((outcomes, arrived)) = inlined.zip(arrived) {
+            if let Ok(outcomes) = &outcomes {
+                self.keep_inline(&inline, outcomes, reloads);
+            }
             self.answer_inline(inline, outcomes, arrived);
         }
         match committed {
@@ -98,6 +102,7 @@ impl Committer {
                 self.metrics.write_stage_seconds.observe("commit", began.elapsed());
                 for ((sealed, staged), committed) in uploaded.into_iter().zip(staged).zip(committed) {
                     staged.committed(&committed.extents);
+                    self.caches.keep_hot(placed(&sealed.object.manifest, &committed.extents, reloads));
                     self.answer_object(sealed, &committed.batches);
                 }
             }
@@ -106,6 +111,19 @@ impl Committer {
                 self.fail(uploaded.into_iter().flat_map(|sealed| sealed.submissions), error);
             }
         }
+    }
+
+    /// `reloads` is the ledger's count from before the commit. If it has changed since, the copies are never served.
+    fn keep_inline(&self, inline: &[Submission], outcomes: &[BatchOutcome], reloads: u64) {
+        let mut appended = Vec::new();
+        for ((partition, batch), outcome) in inline.iter().flat_map(|it| &it.batches).zip(outcomes) {
+            if let (BatchOutcome::Appended { base_offset }, true) = (outcome, self.caches.has_disk()) {
+                let bytes = Vec::from_iter(batch.pieces().map(|piece| &piece[..])).concat();
+                let log = LogId { partition: *partition, reloads };
+                appended.extend(cache::Ready::numbered(bytes, *base_offset).map(|ready| (log, ready)));
+            }
+        }
+        self.caches.keep_batches(appended);
     }
 
     fn answer_inline(
@@ -201,6 +219,15 @@ impl Committer {
             self.reply(submission, results);
         }
     }
+}
+
+/// The extents that an object's commit made, each with the partition of the run that it lies in.
+fn placed(manifest: &Manifest, extents: &[Extent], reloads: u64) -> Vec<Placed> {
+    let place = |extent: &Extent| {
+        let run = manifest.runs[..manifest.runs.partition_point(|run| run.start <= extent.range().start)].last()?;
+        Some(Placed { log: LogId { partition: run.partition, reloads }, extent: *extent })
+    };
+    extents.iter().filter_map(place).collect()
 }
 
 async fn decide<C: Operation>(journal: &Journal, command: C, deadline: Timestamp) -> Result<C::Outcome, Undecided> {

@@ -20,7 +20,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::io::bucket::Bucket;
-use crate::io::cache::MemoryTier;
+use crate::io::cache::Caches;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{InlineBatch, TransactionRefusal};
 use crate::pure::paths::Reason;
@@ -112,7 +112,7 @@ impl Writer {
         journal: Journal,
         bucket: Arc<Bucket>,
         cluster: Arc<Cluster>,
-        memory: Arc<MemoryTier>,
+        caches: Arc<Caches>,
         spending: Spending,
         metrics: Arc<Metrics>,
     ) -> (Writer, impl Future<Output = ()>) {
@@ -121,7 +121,7 @@ impl Writer {
         let allowance = Arc::new(Allowance::new(journal.clone(), spending, metrics.clone()));
         let sealer = Sealer::new(bucket, &cluster, spending.put_pace, metrics.clone());
         let sealing = sealer.run(for_objects, committer.clone());
-        let committing = Committer::new(journal, memory, allowance.clone(), Ready::new(events), metrics).run();
+        let committing = Committer::new(journal, caches, allowance.clone(), Ready::new(events), metrics).run();
         (Writer { paths: Paths { objects, committer }, allowance: allowance.clone() }, async move {
             tokio::select! {
                 biased;

@@ -44,7 +44,7 @@ impl Machine {
             .wrap(&Vec::from_iter(self.wrapper.iter().map(String::as_str).chain(["env", &preload])))
             .flag("--cache-dir", self.folder.path().join("cache").display())
             // Its files are then so small that a change of disk is soon felt.
-            .flag("--cache-size", "256KiB")
+            .flag("--cache-size", "1MiB")
     }
 
     /// A server that goes by this machine's clock.

@@ -43,8 +43,10 @@ fn one_fault_of_each_kind_leaves_no_anomaly() {
     }
     run.demand_progress();
     let has_switched = run.neighbour.sees_paths_switched(&run.world.nodes);
+    let hot_bytes_read = run.hot_bytes_read;
     let bulk = run.bulk.check(&run.world.nodes);
     run.finish().assert_clean();
     bulk.unwrap();
+    assert!(hot_bytes_read > 0, "nothing was read from hot segments");
     assert!(has_switched, "no connection took both paths");
 }

@@ -36,6 +36,8 @@ pub struct Run {
     folder: Evidence,
     faults: BTreeMap<Fault, usize>,
     began: Instant,
+    /// The most that any agent had read from its hot segments when it was asked.
+    pub hot_bytes_read: usize,
     /// Once a step has failed for good, so has the run, and the others are not worth waiting for.
     has_given_up: Cell<bool>,
 }
@@ -87,6 +89,7 @@ impl Run {
             folder,
             faults: BTreeMap::new(),
             began: Instant::now(),
+            hot_bytes_read: 0,
             has_given_up: Cell::new(false),
         };
         assert!(run.demand_progress(), "the clients did not get going");
@@ -106,6 +109,10 @@ impl Run {
         round.blows.iter().for_each(|blow| *self.faults.entry(blow.fault).or_default() += 1);
         self.world.play(round, &self.history);
         self.world.nodes.iter().for_each(|node| self.neighbour.watch(node.agent()));
+        for node in &self.world.nodes {
+            let read = node.agent().metric("virga_hot_segment_read_bytes_total", &[]);
+            self.hot_bytes_read = self.hot_bytes_read.max(read as usize);
+        }
         self.history.say("run", "note healed");
         sleep(round.rest);
     }
@@ -166,6 +173,7 @@ impl Run {
             ("commit replies lost", self.world.lost_commit_replies.load(Relaxed)),
             ("bucket replies truncated", self.world.truncated_replies.load(Relaxed)),
             ("uploads failed", logs.matches("an upload failed").count()),
+            ("bytes read from one agent's hot segments", self.hot_bytes_read),
             ("cache writes failed", logs.matches("cannot write to the cache disk").count()),
             ("complaints about a clock", logs.matches("clock and the database's disagree").count()),
             ("logins refused", logs.matches("password authentication failed").count()),

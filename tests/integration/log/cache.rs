@@ -11,8 +11,8 @@ use super::{TOPIC, with_topic, without_upkeep};
 use crate::support::certificates::Authority;
 use crate::support::{Agent, Batch, Cluster, Launch, eventually, run, tool};
 
-/// Younger objects are read into memory, not to disk.
-const TAIL_AGE: Duration = Duration::from_secs(5);
+/// Younger objects are read as the tail, and not as a replay.
+pub const TAIL_AGE: Duration = Duration::from_secs(5);
 
 /// A cluster whose records are no longer the tail, and which no agent has cached.
 struct History {
@@ -32,7 +32,7 @@ impl History {
         Self { cluster, values }
     }
 
-    /// An agent that can keep 2 MB of a replay in memory.
+    /// An agent that can keep 3 MB of a replay in memory.
     fn reader(&self) -> Launch {
         without_upkeep(&self.cluster).flag("--memory", "32MiB")
     }

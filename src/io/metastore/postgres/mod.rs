@@ -8,6 +8,7 @@ mod examine;
 mod explain;
 mod hosts;
 mod journal;
+mod lookups;
 mod migrate;
 mod oldest_snapshot;
 mod password;
@@ -18,7 +19,6 @@ mod time;
 mod trial;
 mod url;
 
-use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -26,7 +26,10 @@ use bytes::Bytes;
 use sqlx::{Connection, PgConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
-use super::{Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, generation, sql};
+use super::{
+    AbortedLookup, Appended, Identity, IndexLookup, JournalStore, Metastore, NewEntry, Page, Presence, Result,
+    generation, sql,
+};
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
 use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
 use crate::pure::limits::{
@@ -155,15 +158,8 @@ impl Metastore for Postgres {
             .await
     }
 
-    async fn index_rows(
-        &self,
-        partition: PartitionId,
-        offset: Offset,
-        time: Timestamp,
-        limit: i64,
-    ) -> Result<Vec<Vec<u8>>> {
-        let rows = query_scalar(sql::INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
-        self.lookups.run(QUICK, async |mut db| rows.bind(time.0).bind(limit).fetch_all(&mut *db).await).await
+    async fn index_rows(&self, set: &[IndexLookup], limit: i64) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.lookups.run(QUICK, async |mut db| lookups::index_rows(&mut db, set, limit).await).await
     }
 
     async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>> {
@@ -171,16 +167,8 @@ impl Metastore for Postgres {
         self.lookups.run(QUICK, async |mut db| row.fetch_optional(&mut *db).await).await
     }
 
-    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>> {
-        let rows = query_as(sql::ABORTED).bind(partition.topic.0).bind(partition.index);
-        let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
-        Ok(self
-            .lookups
-            .run(QUICK, async |mut db| rows.fetch_all(&mut *db).await)
-            .await?
-            .into_iter()
-            .map(super::aborted)
-            .collect())
+    async fn aborted(&self, set: &[AbortedLookup], limit: i64) -> Result<Vec<Vec<Aborted>>> {
+        self.lookups.run(QUICK, async |mut db| lookups::aborted(&mut db, set, limit).await).await
     }
 
     async fn mend_time(&self, may_slew: bool) -> Result<Option<Slew>> {

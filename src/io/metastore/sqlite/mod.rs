@@ -3,7 +3,6 @@
 mod bulk;
 mod time;
 
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,8 +15,8 @@ use tokio::sync::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use super::{
-    Appended, Identity, JournalStore, Metastore, NewEntry, Page, Presence, Result, StoredEntry, generation, migrator,
-    sql,
+    AbortedLookup, Appended, Identity, IndexLookup, JournalStore, Metastore, NewEntry, Page, Presence, Result,
+    StoredEntry, generation, migrator, sql,
 };
 use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
@@ -29,6 +28,12 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("initial", include_str!("../../../../migrations/sqlite/0001_initial.sql")),
     ("copies", include_str!("../../../../migrations/sqlite/0002_copies.sql")),
 ];
+
+/// The database is in this process, so a query for each look-up costs no round trip.
+const INDEX_ROWS: &str = "SELECT packed FROM extents
+    WHERE topic = $1 AND partition = $2 AND end_offset > $3 AND max_timestamp >= $4 ORDER BY end_offset LIMIT $5";
+const ABORTED: &str = "SELECT marker_offset, producer, first_offset, stable_after FROM aborted
+    WHERE topic = $1 AND partition = $2 AND marker_offset >= $3 AND marker_offset < $4 ORDER BY marker_offset LIMIT $5";
 
 /// There is one connection, so nothing changes between the statements of a caller that holds it.
 pub struct Sqlite(Mutex<SqliteConnection>);
@@ -107,15 +112,13 @@ impl Metastore for Sqlite {
         Ok(())
     }
 
-    async fn index_rows(
-        &self,
-        partition: PartitionId,
-        offset: Offset,
-        time: Timestamp,
-        limit: i64,
-    ) -> Result<Vec<Vec<u8>>> {
-        let rows = query_scalar(sql::INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
-        Ok(rows.bind(time.0).bind(limit).fetch_all(&mut *self.0.lock().await).await?)
+    async fn index_rows(&self, set: &[IndexLookup], limit: i64) -> Result<Vec<Vec<Vec<u8>>>> {
+        let mut answers = Vec::with_capacity(set.len());
+        for IndexLookup { partition, offset, time } in set {
+            let rows = query_scalar(INDEX_ROWS).bind(partition.topic.0).bind(partition.index).bind(offset);
+            answers.push(rows.bind(time.0).bind(limit).fetch_all(&mut *self.0.lock().await).await?);
+        }
+        Ok(answers)
     }
 
     async fn latest_index_row(&self, partition: PartitionId, offset: Offset) -> Result<Option<Vec<u8>>> {
@@ -123,10 +126,14 @@ impl Metastore for Sqlite {
         Ok(row.fetch_optional(&mut *self.0.lock().await).await?)
     }
 
-    async fn aborted(&self, partition: PartitionId, markers: Range<Offset>, limit: i64) -> Result<Vec<Aborted>> {
-        let rows = query_as(sql::ABORTED).bind(partition.topic.0).bind(partition.index);
-        let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
-        Ok(rows.fetch_all(&mut *self.0.lock().await).await?.into_iter().map(super::aborted).collect())
+    async fn aborted(&self, set: &[AbortedLookup], limit: i64) -> Result<Vec<Vec<Aborted>>> {
+        let mut answers = Vec::with_capacity(set.len());
+        for (partition, markers) in set {
+            let rows = query_as(ABORTED).bind(partition.topic.0).bind(partition.index);
+            let rows = rows.bind(markers.start).bind(markers.end).bind(limit);
+            answers.push(rows.fetch_all(&mut *self.0.lock().await).await?.into_iter().map(super::aborted).collect());
+        }
+        Ok(answers)
     }
 
     async fn mend_time(&self, may_slew: bool) -> Result<Option<Slew>> {

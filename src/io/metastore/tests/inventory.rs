@@ -42,9 +42,15 @@ pub async fn the_index_is_found_by_offset_time_size_and_stage(store: &dyn Metast
     let all = [row(0, 10, 900, 1), row(0, 20, 100, 2), row(0, 30, 500, 3), row(0, 40, 500, 4), row(1, 15, 999, 1)];
     fill(store, &all).await;
 
-    let rows = async |offset, time, limit| store.index_rows(PARTITION, offset, Timestamp(time), limit).await.unwrap();
-    assert_eq!(rows(10, 0, 2).await, [1, 2].map(|n| all[n].pack()));
-    assert_eq!(rows(9, 500, 9).await, [0, 2, 3].map(|n| all[n].pack()));
+    let set = [(0, 10, 0), (0, 40, 0), (1, 0, 0), (0, 9, 500)].map(|(index, offset, time)| {
+        crate::io::metastore::IndexLookup {
+            partition: PartitionId { index, ..PARTITION },
+            offset,
+            time: Timestamp(time),
+        }
+    });
+    let expected = [&[1, 2][..], &[], &[4], &[0, 2]].map(|rows| Vec::from_iter(rows.iter().map(|n| all[*n].pack())));
+    assert_eq!(store.index_rows(&set, 2).await.unwrap(), expected);
     assert_eq!(store.latest_index_row(PARTITION, 0).await.unwrap(), Some(all[0].pack()));
     assert_eq!(store.latest_index_row(PARTITION, 10).await.unwrap(), Some(all[2].pack()));
 

@@ -1,6 +1,7 @@
 //! What format 2 adds to format 1, and what it lays out differently.
 
 pub mod attachments;
+pub mod chunks;
 pub mod copies;
 pub mod header;
 pub mod holes;

@@ -22,7 +22,7 @@ use crate::io::cache::Piece;
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::ledger::Aborted;
 use crate::pure::limits::{MAX_FETCH_BYTES, MAX_FETCH_WAIT};
-use crate::services::read::{Records, Want};
+use crate::services::read::{Delivery, Records, Want};
 use session::{Bounds, Surveyed};
 
 pub use session::Session;
@@ -162,7 +162,9 @@ async fn read(request: &FetchRequest, surveyed: &[Surveyed], call: &Call<'_>, sp
     };
     let wants: Vec<_> = surveyed.iter().filter_map(want).collect();
     let max_bytes = usize::try_from(request.max_bytes).unwrap_or(0).min(MAX_FETCH_BYTES).min(allowance.unwrap_or(0));
-    let (records, memory) = call.broker.reader.read(&wants, max_bytes).await;
+    let enough = usize::try_from(request.min_bytes).unwrap_or(0);
+    let delivery = Delivery { takes_files: call.connection.has_sendfile, enough };
+    let (records, memory) = call.broker.reader.read_for(&wants, max_bytes, delivery).await;
     splice.memory = memory;
 
     let mut records = records.into_iter();

@@ -16,12 +16,9 @@ use tokio::time::timeout;
 use super::Hangup;
 use super::transport::Outlet;
 use crate::io::cache::{FileRange, Piece};
-use crate::pure::limits::{FILE_STEP, FRAME_STALL, FRAME_TRANSFER};
+use crate::pure::limits::{FILE_STEP, FRAME_STALL, FRAME_TRANSFER, MAX_SLICES, MIN_SENDFILE_BYTES};
 use crate::runtime::budget::Reservation;
 use crate::runtime::metrics::Metrics;
-
-/// Linux takes no more buffers in one write.
-const MAX_SLICES: usize = 1024;
 
 /// Marks where records go in an encoded message. It is random and never sent, so no client can forge it in a name.
 static PLACEHOLDER: LazyLock<[u8; 16]> = LazyLock::new(rand::random);
@@ -103,9 +100,11 @@ impl Response {
 
     async fn send_some(&mut self, socket: &mut Outlet, metrics: &Metrics) -> io::Result<usize> {
         let (by, sent) = match (self.pieces.front(), socket.for_sendfile()) {
-            (Some(Piece::File(range)), Some(socket)) => ("sendfile", send_file(socket, range).await?),
-            _ => {
-                self.load_front().await?;
+            (Some(Piece::File(range)), Some(socket)) if range.len() >= MIN_SENDFILE_BYTES => {
+                ("sendfile", send_file(socket, range).await?)
+            }
+            (_, for_sendfile) => {
+                self.load_front(if for_sendfile.is_some() { MIN_SENDFILE_BYTES } else { usize::MAX }).await?;
                 let in_memory = self.pieces.iter().take(MAX_SLICES).map_while(|piece| match piece {
                     Piece::Memory(bytes) => Some(IoSlice::new(bytes)),
                     Piece::File(_) => None,
@@ -117,12 +116,22 @@ impl Response {
         if sent == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(sent) }
     }
 
-    /// If a file comes next, reads a step of it into memory.
-    async fn load_front(&mut self) -> io::Result<()> {
-        if let Some(Piece::File(range)) = self.pieces.front() {
-            let step = range.slice(0..range.len().min(FILE_STEP)).read().await?;
-            self.advance(step.len());
-            self.pieces.push_front(Piece::Memory(step));
+    /// Reads the files among the next step's worth of pieces into memory, up to the first that has `sendfile_from` bytes.
+    async fn load_front(&mut self, sendfile_from: usize) -> io::Result<()> {
+        let (mut place, mut bytes) = (0, 0);
+        while place < self.pieces.len().min(MAX_SLICES) && bytes < FILE_STEP {
+            if let Piece::File(range) = self.pieces[place].clone() {
+                if range.len() >= sendfile_from {
+                    break;
+                }
+                let step = range.len().min(FILE_STEP);
+                self.pieces[place] = Piece::Memory(range.slice(0..step).read().await?);
+                if step < range.len() {
+                    self.pieces.insert(place + 1, Piece::File(range.slice(step..range.len())));
+                }
+            }
+            bytes += self.pieces[place].len();
+            place += 1;
         }
         Ok(())
     }

@@ -1,0 +1,219 @@
+//! What many, slow or wide readers cost, and that they do not hold each other up.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::sleep;
+use std::time::Duration;
+
+use bytes::Bytes;
+use kafka_protocol::messages::FetchResponse;
+
+use super::cache::TAIL_AGE;
+use super::{TOPIC, checkpoint_and_trim, through, with_topic, without_upkeep};
+use crate::support::{Agent, Batch, Client, Cluster, Launch, eventually, fetch_request, produce_request};
+use crate::zones::await_brokers;
+
+fn batch(bytes: usize) -> Bytes {
+    Batch::of([vec![7; bytes]]).into()
+}
+
+/// Writes one object with `batch` for each partition.
+fn write_round(client: &mut Client, partitions: i32, batch: &Bytes) {
+    let response = client.call(12, &produce_request(TOPIC, (0..partitions).map(|index| (index, batch.clone()))));
+    assert!(response.responses[0].partition_responses.iter().all(|written| written.error_code == 0));
+}
+
+/// A cluster with so many rounds of writing, which are no longer the tail and which no agent has cached.
+fn history(partitions: i32, rounds: usize, batch: &Bytes) -> Cluster {
+    let cluster = Cluster::new();
+    let writer = without_upkeep(&cluster).flag("--put-budget", 0).flag("--cache-size", 0).start();
+    let mut client = with_topic(&writer, partitions);
+    (0..rounds).for_each(|_| write_round(&mut client, partitions, batch));
+    writer.terminate();
+    sleep(TAIL_AGE);
+    cluster
+}
+
+fn diskless(cluster: &Cluster) -> Launch {
+    without_upkeep(cluster).flag("--memory", "64MiB").flag("--cache-size", 0).flag("--put-budget", 0)
+}
+
+fn downloaded(agent: &Agent) -> f64 {
+    agent.metric("virga_bucket_bytes_total", &[("operation", "get")])
+}
+
+fn gets(agent: &Agent) -> f64 {
+    agent.metric("virga_bucket_requests_total", &[("operation", "get")])
+}
+
+/// How many bytes came for each partition, in the order asked.
+#[track_caller]
+fn sizes(mut response: FetchResponse) -> Vec<usize> {
+    let partitions = response.responses.remove(0).partitions.into_iter().inspect(|it| assert_eq!(it.error_code, 0));
+    partitions.map(|partition| partition.records.unwrap_or_default().len()).collect()
+}
+
+/// Fetches once, and then puts the partitions that got something last, as clients do. Those at `end` are dropped.
+fn advance(client: &mut Client, positions: &mut VecDeque<(i32, i64)>, batch: &Bytes, end: i64) {
+    for bytes in sizes(client.call(12, &fetch_request(TOPIC, positions.clone()))) {
+        let (partition, offset) = positions.pop_front().unwrap();
+        positions.push_back((partition, offset + (bytes / batch.len()) as i64));
+    }
+    positions.make_contiguous().sort_by_key(|(_, offset)| *offset);
+    positions.retain(|(_, offset)| *offset < end);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn replays_that_do_not_read_hold_up_neither_another_replay_nor_the_tail() {
+    let old = batch(300_000);
+    let cluster = history(16, 1, &old);
+    let agent = diskless(&cluster).start();
+    // Each asks for far more than the kernel buffers.
+    let stuck = |count| {
+        let mut clients = Vec::from_iter((0..count).map(|_| agent.client()));
+        for client in &mut clients {
+            (0..100).for_each(|_| _ = client.send(12, &fetch_request(TOPIC, (0..16).map(|index| (index, 0)))));
+        }
+        clients
+    };
+    let await_held = |share: f64| {
+        let limit = agent.metric("virga_response_memory_limit_bytes", &[]);
+        eventually("the unread responses hold their memory", || {
+            let sent = agent.metric("virga_sent_bytes_total", &[]);
+            sleep(Duration::from_millis(200));
+            let is_stuck = sent == agent.metric("virga_sent_bytes_total", &[]);
+            is_stuck && agent.metric("virga_response_memory_bytes", &[]) > share * limit
+        });
+    };
+
+    let _few = stuck(3);
+    await_held(0.2);
+    assert_eq!(agent.client().fetch(TOPIC, 0, 0).records.unwrap().len(), old.len());
+
+    let _many = stuck(12);
+    await_held(0.6);
+    let mut client = agent.client();
+    assert_eq!(client.produce(TOPIC, 0, old.clone()), Ok(1));
+    assert_eq!(client.fetch(TOPIC, 0, 1).records.unwrap().len(), old.len());
+    let (_, metrics) = agent.get("/metrics");
+    assert!(!metrics.contains(r#"reason="stalled""#), "the others were served only once a stuck consumer was dropped");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn replays_without_a_disk_download_each_byte_once_and_read_ahead_across_objects() {
+    const ROUNDS: i64 = 6;
+    let batch = batch(300_000);
+    let cluster = history(12, ROUNDS as usize, &batch);
+
+    let agent = diskless(&cluster).start();
+    let mut consumers =
+        [0, 4, 8].map(|first| (agent.client(), VecDeque::from_iter((first..first + 4).map(|it| (it, 0)))));
+    while consumers.iter().any(|(_, positions)| !positions.is_empty()) {
+        for (client, positions) in consumers.iter_mut().filter(|(_, positions)| !positions.is_empty()) {
+            advance(client, positions, &batch, ROUNDS);
+        }
+    }
+    assert_eq!(downloaded(&agent), (12 * ROUNDS as usize * batch.len()) as f64);
+    agent.terminate();
+
+    let agent = diskless(&cluster).start();
+    assert_eq!(sizes(agent.client().call(12, &fetch_request(TOPIC, [(5, 0)]).with_max_bytes(1))), [batch.len()]);
+    eventually("the rest is read ahead", || downloaded(&agent) == (ROUNDS as usize * batch.len()) as f64);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn consumers_behind_the_tail_share_their_downloads() {
+    const ROUNDS: usize = 8;
+    let batch = batch(700);
+    let cluster = history(200, ROUNDS, &batch);
+    for cache_size in ["0", "1GiB"] {
+        let agent = without_upkeep(&cluster).flag("--cache-size", cache_size).start();
+        let mut client = agent.client();
+        assert_eq!(client.fetch(TOPIC, 0, 0).records.unwrap().len(), ROUNDS * batch.len());
+        assert_eq!(downloaded(&agent), (ROUNDS * batch.len()) as f64, "one consumer downloads only its own");
+        (1..200)
+            .for_each(|index| assert_eq!(client.fetch(TOPIC, index, 0).records.unwrap().len(), ROUNDS * batch.len()));
+        assert_eq!(gets(&agent), (4 * ROUNDS) as f64);
+        agent.terminate();
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_zone_downloads_the_tail_in_proportion_to_what_it_reads() {
+    const ROUNDS: usize = 4;
+    let (cluster, batch) = (Cluster::new(), batch(2000));
+    let s3 = cluster.s3_proxy();
+    let writer = without_upkeep(&cluster).flag("--zone", "a").start();
+    let zone = [(); 2].map(|()| through(&s3, without_upkeep(&cluster)).flag("--zone", "b").start());
+    zone.iter().for_each(|agent| await_brokers(&mut agent.client(), &[zone[0].kafka, zone[1].kafka]));
+    let (mut producer, mut consumer, mut offset) = (with_topic(&writer, 200), zone[0].client(), 0);
+
+    // The zone's requests and bytes for each object, and the bytes that went from one of its agents to the other.
+    let mut cost_of_reading = |partitions: i32| {
+        let received = || zone[0].metric("virga_peer_received_bytes_total", &[]);
+        let totals = || [zone.iter().map(gets).sum(), zone.iter().map(downloaded).sum(), received()];
+        let before: [f64; 3] = totals();
+        for _ in 0..ROUNDS {
+            write_round(&mut producer, 200, &batch);
+            let fetched = sizes(consumer.call(12, &fetch_request(TOPIC, (0..partitions).map(|index| (index, offset)))));
+            assert_eq!(fetched, vec![batch.len(); partitions as usize]);
+            offset += 1;
+        }
+        let after = totals();
+        [0, 1, 2].map(|which| (after[which] - before[which]) as usize / ROUNDS)
+    };
+    eventually("the zone downloads one partition", || {
+        let [requests, bytes, passed_on] = cost_of_reading(1);
+        [requests, bytes] == [1, batch.len()] && (1..=batch.len()).contains(&passed_on)
+    });
+    eventually("the zone downloads whole objects", || cost_of_reading(200)[..2] == [1, 200 * batch.len()]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd() {
+    const WIDE: i32 = 2000;
+    const CROWD: i32 = 300;
+    /// How PostgreSQL ends each answer.
+    const READY: &[u8] = b"Z\0\0\0\x05I";
+    let (cluster, batch) = (Cluster::new(), batch(10));
+    let writer = without_upkeep(&cluster).start();
+    write_round(&mut with_topic(&writer, WIDE + CROWD), WIDE + CROWD, &batch);
+    writer.terminate();
+    checkpoint_and_trim(&cluster);
+
+    let (database, queries) = (cluster.postgres_proxy(), Arc::<AtomicUsize>::default());
+    let counted = queries.clone();
+    database.censor(move |reply| {
+        if reply.ends_with(READY) {
+            counted.fetch_add(1, Relaxed);
+            sleep(Duration::from_millis(20));
+        }
+        reply.len()
+    });
+    let agent = without_upkeep(&cluster).flag("--metadata", cluster.database.url_via(&database)).start();
+    let mut crowd = Vec::from_iter((0..CROWD).map(|_| agent.client()));
+    eventually("the crowd is connected", || agent.metric("virga_connections", &[]) == f64::from(CROWD));
+
+    queries.store(0, Relaxed);
+    let mut positions = VecDeque::from_iter((0..WIDE).map(|index| (index, 0)));
+    while !positions.is_empty() {
+        advance(&mut crowd[0], &mut positions, &batch, 1);
+    }
+    let of_one_consumer = queries.swap(0, Relaxed);
+
+    let ask = |(client, index): (&mut Client, i32)| client.send(12, &fetch_request(TOPIC, [(index, 0)]));
+    let asked = Vec::from_iter(crowd.iter_mut().zip(WIDE..).map(ask));
+    for (client, pending) in crowd.iter_mut().zip(asked) {
+        assert_eq!(sizes(client.receive(pending)), [batch.len()]);
+    }
+    // These include the agent's heartbeats and its reads of the journal.
+    let counts = [of_one_consumer, queries.load(Relaxed)];
+    assert!(counts.iter().all(|count| (1..150).contains(count)), "{counts:?}");
+}
