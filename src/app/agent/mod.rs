@@ -207,6 +207,7 @@ impl Agent {
             transactional_id_expiration: settings.transactions.transactional_id_expiration,
             aborts,
             bucket: bucket.clone(),
+            caches,
             generation,
             backup: backup.clone(),
             tuning: settings.upkeep.tuning()?,

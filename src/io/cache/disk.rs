@@ -116,6 +116,11 @@ impl DiskTier {
         self.open(self.replays.get(&key)?)
     }
 
+    /// The parts of an extent of an ingest object that the hot segments hold. They have not been checked.
+    pub(super) fn parts(&self, placed: &Placed) -> Option<Vec<Ready<FileRange>>> {
+        self.find(placed).filter(|found| found.is_hot).map(|found| found.parts)
+    }
+
     fn find(&self, placed: &Placed) -> Option<Found> {
         let key = ExtentKey::from(&placed.extent);
         let replayed = || Some(Found { parts: vec![self.replayed(key)?], is_hot: false, is_certain: true });
@@ -136,7 +141,10 @@ impl DiskTier {
     }
 
     /// Runs a blocking read. If it takes too long, this and the reads of the next moments count as misses.
-    async fn wait_for_disk<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub(super) async fn wait_for_disk<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
         if self.paused_until.lock().is_some_and(|until| Instant::now() < until) {
             return None;
         }
@@ -155,7 +163,7 @@ impl DiskTier {
         })
     }
 
-    fn report(&self, error: &io::Error) {
+    pub(super) fn report(&self, error: &io::Error) {
         self.metrics.disk_cache_errors.inc();
         tracing::warn!(%error, "cannot read from the cache disk; reading from the bucket instead");
     }

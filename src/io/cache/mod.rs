@@ -2,6 +2,7 @@
 //!
 //! A failing cache must not fail a fetch. So a look-up never returns an error: whatever goes wrong counts as a miss.
 
+mod copies;
 mod disk;
 mod files;
 mod hot;

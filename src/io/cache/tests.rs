@@ -182,6 +182,22 @@ async fn the_memory_tier_is_full_only_while_the_disk_fails() {
 }
 
 #[tokio::test]
+async fn merging_gets_only_sound_copies_of_whole_objects() {
+    let cache = Fixture::new(1000);
+    cache.write(0..4).await;
+    (1..4).for_each(|offset| cache.caches.memory.remove((&extent(offset).0.extent).into()));
+    let damaged = cache.file_of(3).await;
+    damaged.file().write_all_at(b"!", damaged.bytes().end - 10).unwrap();
+    let mut in_same_object = extent(2).0;
+    in_same_object.log.partition.index = 1;
+
+    let wanted = Vec::from_iter((0..5).map(|offset| extent(offset).0).chain([in_same_object]));
+    let copies = cache.caches.copies(&wanted).await;
+    let expected = [0, 1].map(|offset| (ExtentKey::from(&extent(offset).0.extent), extent(offset).1.bytes));
+    assert_eq!(copies, expected.into());
+}
+
+#[tokio::test]
 async fn a_damaged_file_is_a_miss() {
     let truncate: fn(&FileRange) = |range| range.file().set_len(10).unwrap();
     let flip_a_record: fn(&FileRange) = |range| range.file().write_all_at(b"!", 500).unwrap();

@@ -33,8 +33,6 @@ pub const MIN_DOWNLOAD_BYTES: usize = 64 * KIB;
 pub const SPAN_GAP_BYTES: u32 = 256 * KIB as u32;
 /// Neighbouring extents are downloaded in one request of up to this size, which arrives well within `BUCKET_TIMEOUT`.
 pub const MAX_SPAN_BYTES: u32 = 16 * MIB as u32;
-/// Requests that one piece of upkeep has in flight.
-pub const PARALLEL_DOWNLOADS: usize = 16;
 /// Requests that one fetch, read-ahead or search has in flight. Adopted extents are small, and each takes one.
 pub const PARALLEL_READS: usize = 48;
 /// A fetch whose records are spread over more old objects than this is answered in part, and so in time.

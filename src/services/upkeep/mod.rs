@@ -32,6 +32,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use crate::io::bucket::{Bucket, Deleter};
+use crate::io::cache::Caches;
 use crate::io::metastore::Store;
 use crate::pure::object::Generation;
 use crate::runtime::metrics::Metrics;
@@ -72,6 +73,7 @@ pub struct Upkeep {
     pub transactional_id_expiration: Duration,
     pub aborts: Aborts,
     pub bucket: Arc<Bucket>,
+    pub caches: Arc<Caches>,
     /// The one that new segments belong to.
     pub generation: Generation,
     /// `dev` has none.
@@ -175,7 +177,7 @@ impl Jobs {
 
     fn rewriter(&self) -> Rewriter<'_> {
         let (generation, bytes_per_second) = (self.parts.generation, self.parts.tuning.bytes_per_second);
-        let Upkeep { journal, store, bucket, metrics, .. } = &self.parts;
-        Rewriter { journal, store, bucket, metrics, generation, pace: &self.pace, bytes_per_second }
+        let Upkeep { journal, store, bucket, caches, metrics, .. } = &self.parts;
+        Rewriter { journal, store, bucket, caches, metrics, generation, pace: &self.pace, bytes_per_second }
     }
 }

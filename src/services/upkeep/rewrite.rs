@@ -25,6 +25,7 @@ use super::patience::patiently;
 use super::replace::overlaps;
 use super::window::Window;
 use crate::io::bucket::{Bucket, Upload};
+use crate::io::cache::{Caches, LogId, Placed};
 use crate::io::metastore::{Store, Stretch, Swapped};
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{Extent, IndexChange, IndexRow};
@@ -39,6 +40,7 @@ pub struct Rewriter<'a> {
     pub journal: &'a Journal,
     pub store: &'a Store,
     pub bucket: &'a Bucket,
+    pub caches: &'a Caches,
     pub metrics: &'a Metrics,
     pub generation: Generation,
     pub pace: &'a Pace,
@@ -82,6 +84,23 @@ impl<'a> Rewriter<'a> {
         self.pace.admit(bytes, self.bytes_per_second).await;
         self.metrics.upkeep_read_bytes.add(job, bytes);
         Window::download(self.bucket, extents).await
+    }
+
+    /// Like `download`, but takes what it can from this agent's caches. If the ledger has been reloaded since the extents
+    /// were found, the caches may hold other records at their offsets. The swap is refused then.
+    pub async fn copy_or_download(&self, job: &'static str, extents: &[(PartitionId, Extent)]) -> Window {
+        self.pace.admit(extents.iter().map(|(_, extent)| extent.len()).sum(), self.bytes_per_second).await;
+        let reloads = self.journal.reloads();
+        let placed =
+            |&(partition, extent): &(PartitionId, Extent)| Placed { log: LogId { partition, reloads }, extent };
+        let wanted: Vec<Placed> = extents.iter().map(placed).collect();
+        let copies = self.caches.copies(&wanted).await;
+        let mut rest: Vec<Extent> = extents.iter().map(|(_, extent)| *extent).collect();
+        rest.retain(|extent| !copies.contains_key(&extent.into()));
+        self.metrics.upkeep_read_bytes.add(job, rest.iter().map(Extent::len).sum());
+        let mut window = Window::download(self.bucket, &rest).await;
+        window.copies = copies;
+        window
     }
 
     pub fn begin_segment(&self, part_bytes: usize, grain: Option<Duration>) -> SegmentWriter<'a> {

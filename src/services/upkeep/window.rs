@@ -1,12 +1,12 @@
 //! Downloads many extents at once, past the caches, in as few requests as memory allows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::io::bucket::Bucket;
-use crate::io::cache::Ready;
+use crate::io::cache::{ExtentKey, Ready};
 use crate::pure::ledger::{Extent, Source};
 use crate::pure::limits::{SPAN_GAP_BYTES, UPKEEP_DOWNLOADS};
 use crate::pure::object::{ByteRange, ObjectId, Scattered};
@@ -15,6 +15,8 @@ use crate::services::read::{self, ReadError, spans};
 
 pub struct Window {
     objects: BTreeMap<ObjectId, Downloaded>,
+    /// What a cache had, and so was not downloaded.
+    pub copies: HashMap<ExtentKey, Bytes>,
 }
 
 #[derive(Default)]
@@ -37,7 +39,7 @@ impl Window {
                 Err(error) => object.failures.push((span, error)),
             }
         }
-        Window { objects }
+        Window { objects, copies: HashMap::new() }
     }
 
     /// An extent's batches as a consumer would get them: checked, and with their offsets. All that upkeep copies,
@@ -46,6 +48,9 @@ impl Window {
         if let Source::Marker(marker) = extent.source {
             let built = Ready::fill(record::marker_batch(marker, extent.max_timestamp), extent);
             return Ok(built.ok_or_else(|| ReadError::damaged(extent))?.bytes);
+        }
+        if let Some(copy) = self.copies.get(&extent.into()) {
+            return Ok(copy.clone());
         }
         let object = extent.object().and_then(|object| self.objects.get(&object)).ok_or(ReadError::Gone)?;
         match object.failures.iter().find(|(span, _)| (span.start..span.end()).contains(&extent.range().start)) {

@@ -4,7 +4,9 @@ use tempfile::TempDir;
 
 use super::{TOPIC, through, with_topic, without_upkeep};
 use crate::storage::hasty;
-use crate::support::{Agent, Batch, Client, Cluster, Launch, S3Proxy, eventually, eventually_some, tool};
+use crate::support::{
+    Agent, Batch, Client, Cluster, Launch, S3Proxy, eventually, eventually_some, produce_request, tool,
+};
 
 fn values(count: usize, bytes: usize) -> Vec<String> {
     Vec::from_iter((0..count).map(|number| format!("{number:>10}").repeat(bytes / 10)))
@@ -24,6 +26,12 @@ fn small(cluster: &Cluster) -> Launch {
 fn downloads(s3: &S3Proxy) -> usize {
     let is_of_records = |line: &&String| line.contains("/ingest/") || line.contains("/segments/");
     s3.requests().iter().filter(|line| line.starts_with("GET ")).filter(is_of_records).count()
+}
+
+fn await_no_ingest_objects(cluster: &Cluster) {
+    eventually("only segments are left", || {
+        cluster.objects().iter().all(|object| !object.location.as_ref().starts_with("ingest/"))
+    });
 }
 
 fn hot_bytes(agent: &Agent) -> f64 {
@@ -66,13 +74,33 @@ fn records_are_still_served_from_hot_segments_once_they_are_spilled_and_merged()
     eventually("the hot segments have all", || hot_bytes(&agent) == 2.0 * bytes);
 
     let _merger = hasty(cluster.launch()).flag("--zone", "b").start();
-    eventually("only segments are left", || {
-        cluster.objects().iter().all(|object| !object.location.as_ref().starts_with("ingest/"))
-    });
+    await_no_ingest_objects(&cluster);
     for topic in [TOPIC, "inline"] {
         assert_read_by_sendfile(&agent, topic, &values, bytes);
     }
     assert_eq!(downloads(&s3), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn an_agent_merges_its_own_writes_without_a_get() {
+    let cluster = Cluster::new();
+    let s3 = cluster.s3_proxy();
+    let agent = through(&s3, hasty(small(&cluster))).flag("--merge-after", "2s").start();
+    let (mut client, values) = (with_topic(&agent, 4), values(24, 100_000));
+    for round in values.chunks(4) {
+        client.call(12, &produce_request(TOPIC, (0..).zip(round.iter().map(|value| Batch::of([value])))));
+    }
+    await_no_ingest_objects(&cluster);
+    assert!(!s3.requests().iter().any(|line| line.starts_with("GET ") && line.contains("/ingest/")));
+    assert!(agent.metric("virga_hot_segment_read_bytes_total", &[]) > 0.0);
+    agent.kill();
+
+    let newcomer = small(&cluster).start();
+    for index in 0..4 {
+        let fetched = newcomer.client().fetch_values(TOPIC, index as i32);
+        assert!(fetched.iter().eq(values.iter().skip(index).step_by(4)), "partition {index} differs");
+    }
 }
 
 #[test]

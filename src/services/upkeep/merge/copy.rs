@@ -55,8 +55,8 @@ impl<'a> Merger<'a> {
     }
 
     async fn download(&self, job: &'static str, moves: &[Move]) -> Window {
-        let extents = Vec::from_iter(moves.iter().map(|it| it.extent));
-        self.rewriter.download(job, &extents).await
+        let extents = Vec::from_iter(moves.iter().map(|it| (it.partition, it.extent)));
+        self.rewriter.copy_or_download(job, &extents).await
     }
 
     async fn write(&self, moves: &[Move], window: Window, output: &mut Output<'a>) -> anyhow::Result<()> {

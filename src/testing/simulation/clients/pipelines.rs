@@ -2,6 +2,7 @@
 //! inline and going through objects. However that goes, each connection's writes must get rising offsets.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use uuid::Uuid;
 
 use super::FOREVER;
 use crate::io::bucket::Bucket;
-use crate::io::cache::MemoryTier;
+use crate::io::cache::Caches;
 use crate::pure::config::Latency;
 use crate::pure::format::Version;
 use crate::pure::ids::{Offset, PartitionId, TopicId};
@@ -22,7 +23,7 @@ use crate::pure::ledger::CreateTopic;
 use crate::pure::limits::KIB;
 use crate::pure::paths::{Path, Reason};
 use crate::pure::record::testing::valid_batch;
-use crate::runtime::budget::Reservation;
+use crate::runtime::budget::{Memory, Reservation};
 use crate::services::write::{Spending, WriteOrder, WriteResults, Writer};
 use crate::testing::simulation::agents::Agent;
 use crate::testing::simulation::network::To;
@@ -56,7 +57,9 @@ pub async fn run(world: Rc<World>) {
 fn start_writer(world: &Rc<World>, agent: &Agent) {
     let (store, metrics) =
         (Arc::new(ThrottledStore::new(InMemory::new(), ThrottleConfig::default())), &world.fleet.metrics);
-    let (bucket, cache) = (Arc::new(Bucket::simulated(store.clone(), metrics.clone())), Arc::new(MemoryTier::new(KIB)));
+    let bucket = Arc::new(Bucket::simulated(store.clone(), metrics.clone()));
+    // Without a disk, the caches start no thread.
+    let cache = Caches::new(PathBuf::new(), 0, &Memory::share_out(10 * KIB, 1), metrics.clone());
     let (writer, writing) =
         Writer::new(agent.journal.clone(), bucket, agent.cluster.clone(), cache, SPENDING, metrics.clone());
     let (host, writer, it) = (Some(agent.id), Rc::new(writer), world.clone());
