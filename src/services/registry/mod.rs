@@ -3,7 +3,6 @@
 //! A change is planned on one revision of the whole registry, and applies only if that is still the current one.
 
 mod config;
-#[allow(dead_code, reason = "`virga import` is its caller")]
 mod copy;
 mod culprits;
 mod delete;
@@ -37,8 +36,7 @@ use parsed::Parser;
 use workers::Workers;
 
 pub use config::{BadConfig, Config};
-#[allow(unused_imports, reason = "`virga import` is its caller")]
-pub use copy::{RegistryCopy, RegistryLogin, SourceRegistry};
+pub use copy::{RegistryLogin, SourceRegistry};
 pub use error::Error;
 pub use keys::SchemaKey;
 pub use render::Rendered;

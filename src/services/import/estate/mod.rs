@@ -96,6 +96,9 @@ impl Imports {
     /// `None` if the source has no registry.
     pub(super) async fn copy_schemas(&self, source: &Source, pass: Pass) -> anyhow::Result<Option<Findings>> {
         let Some(registry) = &source.registry else { return Ok(None) };
+        if pass == Pass::Last {
+            registry.forget_configs();
+        }
         let copy = self.parts.registry.copy_from(registry, pass == Pass::Dry).await?;
         Ok(Some(Findings { count: copy.copied, problems: copy.problems }))
     }
