@@ -6,7 +6,7 @@
 //! Checkpoints, and all that changes rows of the index or many accounts or notes at once, lock the `checkpoint` row. So
 //! they happen one at a time, and cannot deadlock.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -32,6 +32,13 @@ pub trait Inventory: Send + Sync {
 
     /// The partitions that have rows in the selection, in order.
     async fn selected(&self, selection: Selection) -> Result<Vec<Selected>>;
+
+    /// The selection's rows in these partitions, in order. Any number of other rows may lie between them.
+    async fn selected_rows(
+        &self,
+        selection: Selection,
+        partitions: RangeInclusive<PartitionId>,
+    ) -> Result<Vec<IndexRow>>;
 
     /// For each stretch in turn, its first `each` rows: from the first that ends after its start, to the first that
     /// reaches its end.
@@ -97,15 +104,6 @@ pub enum Selection {
     /// The rows of a segment, or of the objects that were adopted in one minute. See `ObjectId::tag`. If two segments
     /// ever share a tag, purging either looks at the rows of both, which does no harm.
     Tag(i64),
-}
-
-impl Selection {
-    pub fn holds(self, row: &IndexRow) -> bool {
-        match self {
-            Selection::Stage(stage) => row.stage == Some(stage),
-            Selection::Tag(tag) => row.tag() == Some(tag),
-        }
-    }
 }
 
 /// One partition's share of a selection.
@@ -192,6 +190,12 @@ pub(super) mod sql {
     pub const OF_TAG: &str = "SELECT topic, partition, min(end_offset), max(end_offset),
             CAST(sum(bytes) AS bigint), CAST(sum(length(packed) + 100) AS bigint)
         FROM extents WHERE segment = $1 GROUP BY topic, partition ORDER BY topic, partition";
+    pub const ROWS_OF_STAGE: &str = "SELECT topic, partition, due, level, packed FROM extents
+        WHERE due = $1 AND level = $2 AND (topic, partition) >= ($3, $4) AND (topic, partition) <= ($5, $6)
+        ORDER BY topic, partition, end_offset";
+    pub const ROWS_OF_TAG: &str = "SELECT topic, partition, due, level, packed FROM extents
+        WHERE segment = $1 AND (topic, partition) >= ($2, $3) AND (topic, partition) <= ($4, $5)
+        ORDER BY topic, partition, end_offset";
     pub const HAS_ENTRY: &str = "SELECT EXISTS (SELECT 1 FROM journal WHERE number = $1 AND stamp = $2)";
     pub const NOTE_COPIES: &str = "INSERT INTO copies VALUES ($1, $2)";
     pub const COPIES: &str = "SELECT through, packed FROM copies WHERE through > $1 ORDER BY through LIMIT $2";

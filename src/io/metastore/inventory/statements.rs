@@ -2,6 +2,7 @@
 //! compiles this file as a module of its own. The store supplies the names `Backend` and `BackendConnection`, a method
 //! `session` that lends a connection, and a module `bulk` for the statements that take lists.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use sqlx::{Connection, query, query_as, query_scalar};
@@ -57,6 +58,21 @@ impl Inventory for Backend {
             bytes,
             row_bytes,
         })))
+    }
+
+    async fn selected_rows(
+        &self,
+        selection: Selection,
+        partitions: RangeInclusive<PartitionId>,
+    ) -> Result<Vec<IndexRow>> {
+        let rows = match selection {
+            Selection::Stage(stage) => query_as(sql::ROWS_OF_STAGE).bind(stage.due.0).bind(stage.level),
+            Selection::Tag(tag) => query_as(sql::ROWS_OF_TAG).bind(tag),
+        };
+        let (first, last) = partitions.into_inner();
+        let rows = rows.bind(first.topic.0).bind(first.index).bind(last.topic.0).bind(last.index);
+        let rows: Vec<StoredRow> = self.session(async |mut db| rows.fetch_all(&mut *db).await).await?;
+        rows.into_iter().map(unpack).collect()
     }
 
     async fn rows(&self, stretches: &[Stretch], each: usize) -> Result<Vec<IndexRow>> {

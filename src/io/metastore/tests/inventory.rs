@@ -100,6 +100,9 @@ pub async fn a_swap_is_guarded_and_keeps_the_accounts(store: &dyn Metastore) {
 
     swap(store, &change, 1).await;
     assert_eq!(store.swap(&change, position(1), soon).await.unwrap(), Swapped::Outdated(vec![PARTITION]));
+    let of_segment = |partitions| store.selected_rows(Selection::Tag(segment.tag()), partitions);
+    assert_eq!(of_segment(PARTITION..=PARTITION).await.unwrap(), std::slice::from_ref(&merged));
+    assert_eq!(of_segment(all[2].partition..=all[2].partition).await.unwrap(), []);
     let tagged = store.selected(Selection::Tag(segment.tag())).await.unwrap();
     assert_eq!(store.rows(&Vec::from_iter(tagged.into_iter().map(|it| it.stretch)), 9).await.unwrap(), [merged]);
     assert_eq!(store.objects(Use::Unused, NOW, None).await.unwrap(), [ingest(2)]);

@@ -82,8 +82,9 @@ impl Merger<'_> {
         let mut planner = Planner::new(stage, self.tuning.merge_after, self.tuning.merge_window());
         let mut conflicts = 0;
         while conflicts < SWAP_ATTEMPTS {
-            let mut rows = self.rewriter.rows(piece).await?;
-            rows.retain(|row| selection.holds(row));
+            let rows = self.store.selected_rows(selection, piece[0].0..=piece[piece.len() - 1].0).await?;
+            // The ledger must know every topic and transaction in them.
+            self.journal.barrier().await?;
             if stage.is_none() {
                 planner.spared = self.without_waste(&rows).await?;
             }
