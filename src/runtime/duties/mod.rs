@@ -47,7 +47,12 @@ impl Duties {
         Attempt { duties: self, duty, began }
     }
 
-    /// The duty has made progress, or there is nothing left for it to do.
+    /// A long attempt has got a piece done, so it does not hang. Its failures with other pieces still stand.
+    pub fn progressed(&self, duty: Duty) {
+        self.update(duty, |record| record.progress(Instant::now()));
+    }
+
+    /// The duty has been done, or there is nothing left for it to do.
     pub fn succeeded(&self, duty: Duty) {
         self.update(duty, |record| record.succeed(Instant::now()));
     }

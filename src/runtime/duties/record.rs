@@ -41,6 +41,10 @@ impl Record {
 
     pub fn succeed(&mut self, now: Instant) {
         (self.last_success, self.failures) = (Some(now), None);
+        self.progress(now);
+    }
+
+    pub fn progress(&mut self, now: Instant) {
         self.busy_since = self.busy_since.map(|_| now);
     }
 

@@ -125,7 +125,7 @@ impl<'a> Rewriter<'a> {
             match patiently(swap).await? {
                 Swapped::Done(revisions) => {
                     self.metrics.upkeep_swaps.inc(job);
-                    self.metrics.duties.succeeded(Duty::job(job));
+                    self.metrics.duties.progressed(Duty::job(job));
                     self.metrics.upkeep_written_bytes.add(job, change.segments.iter().map(|it| it.1 as usize).sum());
                     announce(self.journal, self.store, &revisions, history).await?;
                     break;
