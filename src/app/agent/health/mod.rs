@@ -8,14 +8,15 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::io::bucket::Bucket;
 use crate::io::metastore::Store;
-use crate::pure::limits::HEALTH_CHECK;
+use crate::pure::limits::{HEALTH_CHECK, UNHEALTHY_AFTER};
 use crate::runtime::duties::{Change, Duty, Reports};
 use crate::runtime::pretend::Pretence;
 use crate::server::kafka::Broker;
+use crate::services::cluster::Condition;
 
 /// With one of these stalled, this agent fails its clients, and one that is well would not.
 const OWN_FAULTS: [Duty; 4] = [Duty::CLOCK, Duty::LEDGER, Duty::UPLOAD, Duty::DOWNLOAD];
@@ -75,10 +76,17 @@ async fn move_clients(Broker { cluster, coordinator, .. }: &Broker) -> Infallibl
     let stall_of = |duties: &[Duty]| cluster.own_stalls().into_iter().find(|stall| stall.is_of(duties));
     // An agent that wakes from a freeze has lost its lease only until its next heartbeat, so one check is not enough.
     let mut checks_without_lease = 0u32;
+    let mut lease_last_missed: Option<Instant> = None;
     loop {
         sleep(HEALTH_CHECK).await;
         checks_without_lease = if cluster.is_alive() { 0 } else { checks_without_lease.saturating_add(1) };
-        let is_cut_off = || (checks_without_lease > 2 && !cluster.is_alive()) || stall_of(&DATABASE_FAULTS).is_some();
+        lease_last_missed = (checks_without_lease > 2).then(Instant::now).or(lease_last_missed);
+        // After an outage the heartbeat may get through first. Sending clients away for the moment until the other
+        // duties do would fail their writes for nothing.
+        let is_recovering = cluster.condition() == Condition::Healthy
+            && lease_last_missed.is_some_and(|missed| missed.elapsed() < UNHEALTHY_AFTER);
+        let is_stalled = || !is_recovering && stall_of(&DATABASE_FAULTS).is_some();
+        let is_cut_off = || (checks_without_lease > 2 && !cluster.is_alive()) || is_stalled();
         let trouble = match stall_of(&OWN_FAULTS) {
             Some(stall) => Some(stall.to_string()),
             // Asking takes time, in which a general outage may end for this agent too.
