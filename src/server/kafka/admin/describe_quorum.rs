@@ -36,7 +36,8 @@ impl Serve for DescribeQuorumRequest {
             .with_high_watermark(end)
             .with_current_voters(view.brokers.iter().map(voter).collect());
         let node = |broker: &Node| {
-            let name = call.connection.listener.name.clone().into();
+            // Java refuses a name that is not in upper case.
+            let name = call.connection.listener.name.to_uppercase().into();
             let listener =
                 Listener::default().with_name(name).with_host(broker.host.clone().into()).with_port(broker.port);
             describe_quorum_response::Node::default().with_node_id(BrokerId(broker.node)).with_listeners(vec![listener])
