@@ -13,7 +13,7 @@ fn run(input: &[u8]) -> bool {
     let Ok(pushed) = Pushed::decode(input, KEPT_BYTES) else { return false };
     let texts = pushed.points.iter().flat_map(|it| it.labels.keys().chain(it.labels.values()).chain([&it.name]));
     assert!(texts.map(String::len).sum::<usize>() <= pushed.bytes && pushed.bytes <= KEPT_BYTES);
-    true
+    !pushed.points.is_empty()
 }
 
 /// A gauge with a value for each of some nodes, and a metric of another kind.

@@ -123,7 +123,7 @@ pub const DIFFERENCES: &[Difference] = &[
     Difference {
         what: "The names of Kafka's internal topics are reserved.",
         why: "Tools would take an empty topic of such a name for Kafka's own records.",
-        seen: &[["CreateTopics", "an internal topic", "*.error_code", "None", "InvalidRequest"]],
+        seen: &[["CreateTopics", "an internal topic", "*.error_code", "None|TopicAlreadyExists", "InvalidRequest"]],
     },
     Difference {
         what: "With `validate_only`, the answer has no topic id.",

@@ -114,6 +114,10 @@ fn committed(client: &mut Client, topic: &str, partition: i32) -> Vec<Record> {
     while offset < end {
         let request = fetch_request(topic, [(partition, offset)]).with_isolation_level(1);
         let fetched: PartitionData = client.call(12, &request).responses.remove(0).partitions.remove(0);
+        // A copy's log start follows its source's, and may have moved since it was asked for.
+        if fetched.error_code != 0 && bounds(client, topic, partition).is_some_and(|[moved, _]| moved > offset) {
+            return committed(client, topic, partition);
+        }
         assert_eq!(fetched.error_code, 0, "{topic}-{partition} at {offset}");
         let (before, aborted) = (offset, fetched.aborted_transactions.clone().unwrap_or_default());
         records.extend(committed_records(fetched.with_aborted_transactions(Some(aborted)), &mut offset));

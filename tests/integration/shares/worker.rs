@@ -159,7 +159,8 @@ impl Worker {
 
     /// Leaves the group if the broker answers, and drops the connection without a word about what it holds.
     pub fn try_leave(mut self) {
-        self.client.try_call(1, &self.beat(-1)).ok();
+        // What comes back may be the late answer to a request that was given up.
+        self.client.try_send(1, &self.beat(-1)).and_then(|_| self.client.receive_frame()).ok();
     }
 
     fn beat(&self, epoch: i32) -> ShareGroupHeartbeatRequest {

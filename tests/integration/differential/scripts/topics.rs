@@ -94,6 +94,7 @@ pub fn create_topics(s: &mut Stage) {
     with_configs(s);
     with_assignments(s);
     ask!(s, "validate_only", new_topic(&s.name("bad"), 1, 1), { validate_only: true });
+    // Whether Kafka has this topic yet depends on which tests came first.
     ask!(s, "an internal topic", new_topic("__share_group_state", 1, 1), { validate_only: true });
     s.ask("more replicas than brokers", &new_topic(&s.name("replicated"), 1, 3));
     describe(s, "the refused topic", &s.name("bad"));
