@@ -6,7 +6,6 @@ Every job looks for work every two seconds. The statements of that polling are i
 import argparse
 import time
 from collections.abc import Callable
-from functools import partial
 from urllib.parse import urlsplit
 
 from confluent_kafka.admin import AdminClient
@@ -28,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    expire = partial(storage.set_configs, configs={"retention.ms": "1"})
     targets, columns = report.Targets(), {}
     for name, remove in {"expiring": expire, "deleting": delete}.items():
         statements, seconds, idle = measure(arguments, remove)
@@ -40,6 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
         targets.at_most(f"{name}: statements", statements, 1000)
     report.table(columns)
     targets.judge()
+
+
+def expire(agent: Broker) -> None:
+    storage.set_configs(agent, {"retention.ms": "1"})
 
 
 def measure(arguments: argparse.Namespace, remove: Callable[[Broker], None]) -> tuple[int, float, float]:

@@ -39,7 +39,8 @@ export function clients(left) {
     {
       title: "Path",
       value: ({ path }) => path && `${path.name} ${path.reason}`,
-      cell: ({ path }) => (path ? [path.name, h("small", { title: path.message }, path.reason.replace("_", " "))] : UNKNOWN),
+      cell: ({ path }) =>
+        path ? [path.name, h("small", { title: path.message }, path.reason.replace("_", " "))] : UNKNOWN,
     },
     traffic("Reads", (it) => it.activity.fetched_bytes_per_second),
     {
@@ -55,12 +56,24 @@ export function clients(left) {
     {
       title: "Client",
       value: (it) => nameOf(it.client),
-      cell: ({ client }) => [nameOf(client), h("small", {}, `${client.address} · ${duration(client.telemetry?.age_seconds ?? 0)} ago`)],
+      cell: ({ client }) => [
+        nameOf(client),
+        h("small", {}, `${client.address} · ${duration(client.telemetry?.age_seconds ?? 0)} ago`),
+      ],
     },
     {
       title: "Metric",
       value: (it) => it.name,
-      cell: (it) => [it.name, h("small", {}, Object.entries(it.labels).map((pair) => pair.join("=")).join(" "))],
+      cell: (it) => [
+        it.name,
+        h(
+          "small",
+          {},
+          Object.entries(it.labels)
+            .map((pair) => pair.join("="))
+            .join(" "),
+        ),
+      ],
     },
     {
       title: "Value",
