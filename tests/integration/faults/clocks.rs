@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use kafka_protocol::ResponseError::KafkaStorageError;
+use kafka_protocol::ResponseError::{KafkaStorageError, RequestTimedOut};
 
 use super::machine::Machine;
 use super::probes::now;
@@ -68,5 +68,13 @@ fn an_agent_whose_clock_is_behind_makes_way_and_no_other_starts_by_it() {
     assert!(refusal.stderr.contains("clock and the database's disagree"), "{}", refusal.stderr);
 
     machine.skew_clock(0);
-    assert_eq!(eventually_some("writes resume", || agent.client().produce(TOPIC, 0, fresh("kept")).ok()), 0);
+    // A write that is under way when the agent learns of the other one has an unknown outcome, and may be in the log.
+    let mut unknown = 0;
+    let offset = eventually_some("writes resume", || {
+        let written = agent.client().produce(TOPIC, 0, fresh("kept"));
+        unknown += i64::from(written == Err(RequestTimedOut));
+        written.ok()
+    });
+    assert!(offset <= unknown, "a write that surely failed is in the log");
+    assert!(other.client().fetch_values(TOPIC, 0).iter().all(|value| value == "kept"));
 }
