@@ -221,8 +221,9 @@ impl Agent {
     /// The sum of a metric's samples that carry these labels. `name` includes any `_total`.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
-        let (_, page) = self.get("/metrics");
-        http::sum_metric(&page, name, labels).unwrap_or_else(|| panic!("no metric {name} in:\n{page}"))
+        // Some counters have no sample until their first event has been counted.
+        let read = || http::sum_metric(&self.get("/metrics").1, name, labels);
+        eventually_some(&format!("there is a metric {name} with {labels:?}"), read)
     }
 
     pub fn log(&self) -> String {
