@@ -18,6 +18,8 @@ fn thousands_of_partitions_expire_and_are_deleted_in_a_few_swaps_and_in_lanes() 
     }
     let rows = |table| cluster.number(&format!("SELECT count(*) FROM virga.{table}"));
     eventually("all is in the index", || rows("extents") == 2 * i64::from(EACH));
+    // There is a second lane only while both topics exist.
+    eventually("both jobs use a second lane", || rows("turns WHERE job IN ('retention 1', 'expiry 1')") == 2);
 
     set_config(&mut client, "expired", "retention.ms", "1");
     delete_topic(&mut client, "deleted");
@@ -26,7 +28,6 @@ fn thousands_of_partitions_expire_and_are_deleted_in_a_few_swaps_and_in_lanes() 
     assert_eq!([0, EACH - 1].map(|index| client.offset("expired", index, EARLIEST)), [1, 1]);
     let swaps = agent.metric("virga_upkeep_swaps_total", &[("job", "expiry")]);
     assert!(swaps <= 30.0, "{swaps} swaps");
-    assert_eq!(rows("turns WHERE job IN ('retention 1', 'expiry 1')"), 2);
 }
 
 #[test]
