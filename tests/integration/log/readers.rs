@@ -12,7 +12,7 @@ use kafka_protocol::messages::FetchResponse;
 
 use super::cache::TAIL_AGE;
 use super::{TOPIC, checkpoint_and_trim, through, with_topic, without_upkeep};
-use crate::support::{Agent, Batch, Client, Cluster, Launch, eventually, fetch_request, produce_request};
+use crate::support::{Agent, Batch, Client, Cluster, Launch, Proxy, eventually, fetch_request, produce_request};
 use crate::zones::await_brokers;
 
 fn batch(bytes: usize) -> Bytes {
@@ -175,19 +175,12 @@ fn a_zone_downloads_the_tail_in_proportion_to_what_it_reads() {
     eventually("the zone downloads whole objects", || cost_of_reading(200)[..2] == [1, 200 * batch.len()]);
 }
 
-#[test]
-#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
-fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd() {
-    const WIDE: i32 = 2000;
-    const CROWD: i32 = 300;
+/// An agent that finds all records so far only in the checkpoint, of a database that is 20 ms away. The count of its
+/// queries includes its heartbeats and its reads of the journal.
+fn far_from_database(cluster: &Cluster) -> (Proxy, Agent, Arc<AtomicUsize>) {
     /// How PostgreSQL ends each answer.
     const READY: &[u8] = b"Z\0\0\0\x05I";
-    let (cluster, batch) = (Cluster::new(), batch(10));
-    let writer = without_upkeep(&cluster).start();
-    write_round(&mut with_topic(&writer, WIDE + CROWD), WIDE + CROWD, &batch);
-    writer.terminate();
-    checkpoint_and_trim(&cluster);
-
+    checkpoint_and_trim(cluster);
     let (database, queries) = (cluster.postgres_proxy(), Arc::<AtomicUsize>::default());
     let counted = queries.clone();
     database.censor(move |reply| {
@@ -197,9 +190,21 @@ fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd()
         }
         reply.len()
     });
-    let agent = without_upkeep(&cluster).flag("--metadata", cluster.database.url_via(&database)).start();
-    let mut crowd = Vec::from_iter((0..CROWD).map(|_| agent.client()));
-    eventually("the crowd is connected", || agent.metric("virga_connections", &[]) == f64::from(CROWD));
+    let agent = without_upkeep(cluster).flag("--metadata", cluster.database.url_via(&database)).start();
+    (database, agent, queries)
+}
+
+/// One consumer reads 2,000 partitions. Then so many consumers arrive at once, each for a partition of its own.
+fn assert_look_ups_share_queries(consumers: i32) {
+    const WIDE: i32 = 2000;
+    let (cluster, batch) = (Cluster::new(), batch(10));
+    let writer = without_upkeep(&cluster).start();
+    write_round(&mut with_topic(&writer, WIDE + consumers), WIDE + consumers, &batch);
+    writer.terminate();
+
+    let (_database, agent, queries) = far_from_database(&cluster);
+    let mut crowd = Vec::from_iter((0..consumers).map(|_| agent.client()));
+    eventually("the crowd is connected", || agent.metric("virga_connections", &[]) == f64::from(consumers));
 
     queries.store(0, Relaxed);
     let mut positions = VecDeque::from_iter((0..WIDE).map(|index| (index, 0)));
@@ -207,13 +212,32 @@ fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd()
         advance(&mut crowd[0], &mut positions, &batch, 1);
     }
     let of_one_consumer = queries.swap(0, Relaxed);
+    assert!((1..150).contains(&of_one_consumer), "{of_one_consumer} queries");
 
     let ask = |(client, index): (&mut Client, i32)| client.send(12, &fetch_request(TOPIC, [(index, 0)]));
     let asked = Vec::from_iter(crowd.iter_mut().zip(WIDE..).map(ask));
     for (client, pending) in crowd.iter_mut().zip(asked) {
         assert_eq!(sizes(client.receive(pending)), [batch.len()]);
     }
-    // These include the agent's heartbeats and its reads of the journal.
-    let counts = [of_one_consumer, queries.load(Relaxed)];
-    assert!(counts.iter().all(|count| (1..150).contains(count)), "{counts:?}");
+    let of_the_crowd = queries.load(Relaxed);
+    assert!((1..crowd.len() / 2).contains(&of_the_crowd), "{of_the_crowd} queries");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd() {
+    assert_look_ups_share_queries(300);
+}
+
+mod long {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    #[test]
+    #[ignore = "needs PostgreSQL and MinIO; run tests/run --long"]
+    fn two_thousand_consumers_that_arrive_at_once_are_all_served() {
+        // The usual limit is 1,024 open files.
+        let files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+        super::assert_look_ups_share_queries(2000);
+    }
 }

@@ -42,18 +42,20 @@ impl Pool {
         Pool { connections: connections.clone(), places, patience, answered: Mutex::new(Instant::now()) }
     }
 
-    /// `limit` is how long the database may be silent. Time in a queue that moves does not count.
+    /// `limit` is how long the database may be silent. Time in a queue that moves does not count, and a slow login
+    /// leaves the work no less of it.
     pub async fn run<T, F>(&self, limit: Duration, work: impl FnOnce(Session) -> F) -> Result<T>
     where
         F: Future<Output = sqlx::Result<T>>,
     {
         let (place, deadline) = self.queue(limit).await?;
+        let time_left = deadline.saturating_duration_since(Instant::now());
         let taken = timeout_at(deadline, self.connections.take(self.patience, deadline)).await;
         let connection = taken.map_err(|_| StoreError::TimedOut)??;
         let session = connection.session.clone().lock_owned().await;
         let mut loan = Loan { connections: self.connections.clone(), lent: Some((connection, place)) };
 
-        let result = within(deadline.saturating_duration_since(Instant::now()), work(session)).await;
+        let result = within(time_left, work(session)).await;
         if result.as_ref().is_err_and(is_connection_lost) {
             self.connections.drop_idle();
             loan.lent = None;

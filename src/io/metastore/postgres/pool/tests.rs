@@ -1,5 +1,7 @@
 use futures::future::join_all;
 use sqlx::{AssertSqlSafe, query_scalar, raw_sql};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Barrier;
 use tokio::time::timeout;
 use url::Url;
 use uuid::Uuid;
@@ -79,7 +81,12 @@ async fn a_call_that_fails_or_is_abandoned_costs_no_connection_and_leaves_no_tra
 #[ignore = "needs PostgreSQL; run tests/run"]
 async fn lost_connections_fail_one_call_between_them() {
     let (admin, pool) = (pool_on(&server(), 1), pool_on(&server(), 3));
-    for id in join_all((0..3).map(|_| session(&pool, AMPLE, 0.2))).await {
+    let all_hold_one = &Barrier::new(3);
+    let hold = move |mut db: Session| async move {
+        all_hold_one.wait().await;
+        query_scalar::<_, i32>("SELECT pg_backend_pid()").fetch_one(&mut *db).await
+    };
+    for id in join_all((0..3).map(|_| pool.run(AMPLE, hold))).await {
         execute(&admin, format!("SELECT pg_terminate_backend({}, 60000)", id.unwrap())).await.unwrap();
     }
     session(&pool, AMPLE, 0.0).await.unwrap_err();
@@ -97,6 +104,25 @@ async fn at_the_limit_calls_share_what_is_open_or_name_the_cause() {
     }
     let error = session(&pool_on(&url, 1), AMPLE, 0.0).await.unwrap_err();
     assert!(matches!(&error, StoreError::TooManyConnections(it) if it.cause.contains("for role")), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run tests/run"]
+async fn a_login_that_hangs_fails_no_call_while_another_connection_works() {
+    let (port, mut url) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), server());
+    let database = (url.host_str().unwrap().to_owned(), url.port().unwrap());
+    url.set_port(Some(port.local_addr().unwrap().port())).unwrap();
+    // Later connections stay in the port's backlog, and get no answer.
+    tokio::spawn(async move {
+        let (mut first, _) = port.accept().await.unwrap();
+        let mut database = TcpStream::connect(database).await.unwrap();
+        _ = tokio::io::copy_bidirectional(&mut first, &mut database).await;
+    });
+    let pool = pool_on(&url, 4);
+    let only = session(&pool, AMPLE, 0.0).await.unwrap();
+    for id in join_all((0..20).map(|_| session(&pool, AMPLE, 0.01))).await {
+        assert_eq!(id.unwrap(), only);
+    }
 }
 
 #[tokio::test]
