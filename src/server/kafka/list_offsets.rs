@@ -2,7 +2,6 @@
 
 use futures::{StreamExt, stream};
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
@@ -52,33 +51,41 @@ impl Serve for ListOffsetsRequest {
             .flat_map(|topic| topic.partitions.iter().map(|wanted| (topic.name.clone(), wanted.partition_index)));
         let repeated = repeats::among(asked);
 
-        let mut response = ListOffsetsResponse::default();
-        for mut wanted in self.topics {
+        let (mut response, mut lookups) = (ListOffsetsResponse::default(), Vec::new());
+        for (place, mut wanted) in self.topics.into_iter().enumerate() {
             repeats::remove(&mut wanted.partitions, |partition| partition.partition_index);
-            let topic = TopicRef::Name(wanted.name.clone());
             let allowed = call.may(Operation::Describe, Resource::Topic(&wanted.name));
-            let answer = async |partition: ListOffsetsPartition| {
-                let index = partition.partition_index;
-                let found = match allowed.and(Question::parse(partition.timestamp, version)) {
-                    _ if allowed.is_ok() && repeated.contains(&(wanted.name.clone(), index)) => {
-                        Err(ResponseError::InvalidRequest)
-                    }
-                    Ok(question) => look_up(broker, &topic, index, question, isolation, is_fresh).await,
-                    Err(error) => Err(error),
+            for partition in wanted.partitions {
+                let (topic, index) = (TopicRef::Name(wanted.name.clone()), partition.partition_index);
+                let question = match allowed {
+                    Ok(()) if repeated.contains(&(wanted.name.clone(), index)) => Err(ResponseError::InvalidRequest),
+                    _ => allowed.and(Question::parse(partition.timestamp, version)),
                 };
-                let answer = ListOffsetsPartitionResponse::default().with_partition_index(index);
-                match found {
-                    Ok(Some(found)) => answer.with_offset(found.offset).with_timestamp(found.timestamp.0),
-                    Ok(None) => answer,
-                    Err(error) => answer.with_error_code(error.code()),
-                }
+                lookups.push((place, topic, index, question));
+            }
+            response.topics.push(ListOffsetsTopicResponse::default().with_name(wanted.name));
+        }
+        // The partitions of all topics are looked up side by side, so that they share their queries.
+        let answers = stream::iter(lookups).map(move |(place, topic, index, question)| async move {
+            let found = match question {
+                Ok(question) => look_up(broker, &topic, index, question, isolation, is_fresh).await,
+                Err(error) => Err(error),
             };
-            let partitions = stream::iter(wanted.partitions).map(answer).buffered(PARALLEL_READS).collect().await;
-            response
-                .topics
-                .push(ListOffsetsTopicResponse::default().with_name(wanted.name).with_partitions(partitions));
+            (place, answer(index, found))
+        });
+        for (place, partition) in answers.buffered(PARALLEL_READS).collect::<Vec<_>>().await {
+            response.topics[place].partitions.push(partition);
         }
         response
+    }
+}
+
+fn answer(index: i32, found: Result<Option<Stamped>, ResponseError>) -> ListOffsetsPartitionResponse {
+    let answer = ListOffsetsPartitionResponse::default().with_partition_index(index);
+    match found {
+        Ok(Some(found)) => answer.with_offset(found.offset).with_timestamp(found.timestamp.0),
+        Ok(None) => answer,
+        Err(error) => answer.with_error_code(error.code()),
     }
 }
 

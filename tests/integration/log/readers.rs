@@ -8,11 +8,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::FetchResponse;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::{FetchResponse, ListOffsetsRequest};
 
 use super::cache::TAIL_AGE;
 use super::{TOPIC, checkpoint_and_trim, through, with_topic, without_upkeep};
-use crate::support::{Agent, Batch, Client, Cluster, Launch, Proxy, eventually, fetch_request, produce_request};
+use crate::support::{
+    Agent, Batch, Client, Cluster, Launch, Proxy, eventually, fetch_request, produce_request, topic_name,
+};
 use crate::zones::await_brokers;
 
 fn batch(bytes: usize) -> Bytes {
@@ -227,6 +230,33 @@ fn assert_look_ups_share_queries(consumers: i32) {
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn thousands_of_look_ups_take_a_few_queries_whether_of_one_fetch_or_of_a_crowd() {
     assert_look_ups_share_queries(300);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_search_by_time_in_many_topics_takes_a_few_queries() {
+    let (cluster, topics) = (Cluster::new(), Vec::from_iter((0..150).map(|number| format!("t{number}"))));
+    let writer = without_upkeep(&cluster).start();
+    let mut client = writer.client();
+    topics.iter().for_each(|topic| client.create_topic(topic, 1));
+    let batches = topics.iter().flat_map(|topic| produce_request(topic, [(0, batch(10))]).topic_data);
+    let written = client.call(12, &produce_request(TOPIC, [(0, batch(10))]).with_topic_data(batches.collect()));
+    assert!(written.responses.iter().all(|topic| topic.partition_responses[0].error_code == 0));
+    writer.terminate();
+
+    let (_database, agent, queries) = far_from_database(&cluster);
+    // No record is this late, so the search reads only the index.
+    let late = vec![ListOffsetsPartition::default().with_timestamp(i64::MAX)];
+    let asked = topics
+        .iter()
+        .map(|topic| ListOffsetsTopic::default().with_name(topic_name(topic)).with_partitions(late.clone()));
+    let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(asked.collect());
+    queries.store(0, Relaxed);
+    let answers = agent.client().call(7, &request).topics;
+    let count = queries.load(Relaxed);
+    let found = answers.iter().flat_map(|topic| &topic.partitions).map(|it| (it.error_code, it.offset));
+    assert_eq!(Vec::from_iter(found), vec![(0, -1); topics.len()]);
+    assert!((1..topics.len()).contains(&count), "{count} queries");
 }
 
 mod long {
