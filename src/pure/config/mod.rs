@@ -31,7 +31,7 @@ pub use group::GroupConfig;
 pub use imported::SourceConfigs;
 pub use invalid::InvalidConfig;
 pub use latency::Latency;
-pub use name::{InvalidName, validate_topic_name};
+pub use name::{InvalidName, MAX_NAME_CHARS, validate_topic_name};
 pub use since::Stored;
 pub use topic::TopicConfig;
 pub use validation::{Check, Validation};

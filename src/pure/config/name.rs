@@ -1,7 +1,7 @@
 //! What a topic may be called.
 
 /// Kafka's limit, which leaves room for a partition number in a folder's name.
-const MAX_NAME_CHARS: usize = 249;
+pub const MAX_NAME_CHARS: usize = 249;
 
 /// INVALID_TOPIC_EXCEPTION.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

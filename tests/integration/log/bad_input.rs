@@ -4,12 +4,12 @@ use std::io::Write;
 use std::{fs, thread};
 
 use bytes::Bytes;
-use kafka_protocol::ResponseError::{CorruptMessage, InvalidRecord, MessageTooLarge};
+use kafka_protocol::ResponseError::{CorruptMessage, FetchSessionIdNotFound, InvalidRecord, MessageTooLarge};
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::MetadataRequest;
 
 use super::{TOPIC, with_topic};
-use crate::support::{Agent, Batch, Codec, Dev, RawBatch, produce_request};
+use crate::support::{Agent, Batch, Codec, Dev, RawBatch, fetch_request, produce_request};
 
 const MIB: usize = 1 << 20;
 
@@ -101,6 +101,20 @@ fn a_bad_batch_fails_alone_and_is_not_stored() {
 
     let search = |word| std::process::Command::new("grep").args(["-rq", word]).arg(dev.path()).status().unwrap().code();
     assert_eq!((search("good"), search("poison")), (Some(0), Some(1)), "only the good batches are in the folder");
+}
+
+#[test]
+fn a_fetch_session_keeps_no_name_that_is_too_long_for_a_topic() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    let mut fetch = |length: usize, session, epoch| {
+        let request = fetch_request(&"x".repeat(length), [(0, 0)]);
+        client.call(12, &request.with_session_id(session).with_session_epoch(epoch))
+    };
+    assert_eq!(fetch(250, 0, 0).session_id, 0);
+    let session = fetch(249, 0, 0).session_id;
+    assert_eq!(fetch(248, session, 1).error_code.err(), None);
+    assert_eq!(fetch(250, session, 2).error_code.err(), Some(FetchSessionIdNotFound));
 }
 
 fn peak_memory(agent: &Agent) -> usize {

@@ -9,6 +9,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 
 use crate::pure::acl::Operation;
+use crate::pure::config::MAX_NAME_CHARS;
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Ledger, Partition};
 use crate::pure::limits::BYTES_PER_SESSION_PARTITION;
@@ -34,6 +35,8 @@ pub struct Session {
     watched: HashMap<PartitionId, Key>,
     /// Memory for this many partitions.
     paid_for: (usize, Reservation),
+    /// Whether it was given a name that is longer than any topic's, and so takes more memory than it would pay for.
+    has_long_name: bool,
 }
 
 struct Followed {
@@ -89,6 +92,7 @@ impl Session {
             watch: journal.watch(),
             watched: HashMap::new(),
             paid_for: Default::default(),
+            has_long_name: false,
         }
     }
 
@@ -103,6 +107,7 @@ impl Session {
             self.activate_all();
         }
         for wanted in &request.topics {
+            self.has_long_name |= wanted.topic.as_str().len() > MAX_NAME_CHARS;
             let topic = TopicRef::new(self.by_topic_id, &wanted.topic, wanted.topic_id);
             for wanted in &wanted.partitions {
                 let key = (topic.clone(), wanted.partition);
@@ -130,6 +135,9 @@ impl Session {
 
     /// Reserves memory for the session to outlive its request, and says whether there was enough.
     pub fn pay(&mut self, budget: &Budget) -> bool {
+        if self.has_long_name {
+            return false;
+        }
         let (paid, memory) = &mut self.paid_for;
         if self.partitions.len() > *paid {
             let wanted = self.partitions.len().next_multiple_of(16);
