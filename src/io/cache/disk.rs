@@ -72,7 +72,7 @@ impl DiskTier {
     pub async fn get(&self, wanted: &[Placed]) -> Vec<Option<Vec<Ready>>> {
         let mut found = Vec::from_iter(wanted.iter().map(|placed| self.find(placed)));
         let needs_reading =
-            |found: &Found| !found.is_certain || !found.parts.iter().all(|part| part.bytes.is_resident());
+            |found: &Found| !found.is_certain || !found.parts.iter().all(|part| part.bytes.is_as_written());
         let mut unread = Vec::new();
         for (place, found) in found.iter_mut().enumerate() {
             unread

@@ -5,8 +5,7 @@
 //! finds stale or half-written data.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, IoSlice};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -155,7 +154,7 @@ impl Appender {
             Some(current) => current,
             None => self.create(kind, len)?,
         };
-        write_all(&open.file.file, pieces, open.size.into())?;
+        open.file.append(pieces, open.size.into())?;
         let place = |piece: &&[u8]| {
             let place = Place { file: number, start: open.size, len: piece.len() as u32 };
             open.size += place.len;
@@ -198,18 +197,4 @@ impl Appender {
             self.drop_file(number);
         }
     }
-}
-
-fn write_all(file: &File, pieces: &[&[u8]], mut position: u64) -> io::Result<()> {
-    let mut slices = Vec::from_iter(pieces.iter().map(|piece| IoSlice::new(piece)));
-    let mut rest = &mut slices[..];
-    while !rest.is_empty() {
-        let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(file, rest, position))?;
-        if written == 0 {
-            return Err(io::ErrorKind::WriteZero.into());
-        }
-        IoSlice::advance_slices(&mut rest, written);
-        position += written as u64;
-    }
-    Ok(())
 }

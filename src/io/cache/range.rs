@@ -1,11 +1,11 @@
 //! Part of a cache file, as a response holds it.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytes::Bytes;
 use tokio::task::spawn_blocking;
@@ -14,19 +14,47 @@ use crate::pure::limits::FILE_STEP;
 
 #[derive(Debug)]
 pub(super) struct CacheFile {
-    pub file: File,
+    file: File,
     /// Set once a read from the file has failed or found damage. The file is then neither read nor written again.
     broken: AtomicBool,
+    /// The file's length, or 0 during a write. XFS then refuses every read that may not wait, which must not be taken
+    /// for a sign that the file has left the page cache.
+    quiet_len: AtomicU64,
+    /// The file's length when some of it was last missing from the page cache. The kernel reads more than it is asked
+    /// for, so any page before this may have come back from the disk without a check.
+    suspect_until: AtomicU64,
 }
 
 impl CacheFile {
     pub fn new(file: File) -> Arc<CacheFile> {
-        Arc::new(CacheFile { file, broken: AtomicBool::new(false) })
+        Arc::new(CacheFile { file, broken: false.into(), quiet_len: 0.into(), suspect_until: 0.into() })
     }
 
     pub fn is_broken(&self) -> bool {
         self.broken.load(Ordering::Relaxed)
     }
+
+    /// Writes `pieces` back to back from `end`, where the file ends now. This blocks.
+    pub fn append(&self, pieces: &[&[u8]], mut end: u64) -> io::Result<()> {
+        self.quiet_len.store(0, Ordering::Relaxed);
+        let written = write_all(&self.file, pieces, &mut end);
+        self.quiet_len.store(end, Ordering::Relaxed);
+        written
+    }
+}
+
+fn write_all(file: &File, pieces: &[&[u8]], position: &mut u64) -> io::Result<()> {
+    let mut slices = Vec::from_iter(pieces.iter().map(|piece| IoSlice::new(piece)));
+    let mut rest = &mut slices[..];
+    while !rest.is_empty() {
+        let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(file, rest, *position))?;
+        if written == 0 {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        IoSlice::advance_slices(&mut rest, written);
+        *position += written as u64;
+    }
+    Ok(())
 }
 
 /// Part of a cache file, which stays open while this lives.
@@ -71,7 +99,9 @@ impl FileRange {
 
     pub(super) fn read_blocking(&self) -> io::Result<Bytes> {
         let mut bytes = vec![0; self.len()];
-        self.file().read_exact_at(&mut bytes, self.bytes.start).inspect_err(|_| self.give_up_file())?;
+        if !self.read_resident(&mut bytes, self.bytes.start) {
+            self.file().read_exact_at(&mut bytes, self.bytes.start).inspect_err(|_| self.give_up_file())?;
+        }
         Ok(bytes.into())
     }
 
@@ -79,14 +109,25 @@ impl FileRange {
         self.file.broken.store(true, Ordering::Relaxed);
     }
 
-    /// Whether the first and last byte of the range are in the page cache.
-    pub(super) fn is_resident(&self) -> bool {
+    /// Whether the range is in the page cache, going by its first and last byte, and has been since it was written.
+    pub(super) fn is_as_written(&self) -> bool {
         [self.bytes.start, self.bytes.end - 1].into_iter().all(|position| self.read_resident(&mut [0], position))
+            && self.bytes.start >= self.file.suspect_until.load(Ordering::Relaxed)
+    }
+
+    /// Every read of a cache file tries this first, so that it is noticed when pages have to come from the disk.
+    fn read_resident(&self, buffer: &mut [u8], position: u64) -> bool {
+        let quiet_len = || self.file.quiet_len.load(Ordering::Relaxed);
+        let (before, is_resident) = (quiet_len(), self.read_without_waiting(buffer, position));
+        if !is_resident {
+            self.file.suspect_until.fetch_max(before.min(quiet_len()), Ordering::Relaxed);
+        }
+        is_resident
     }
 
     /// Fills `buffer` if its bytes are in the page cache. A file system that cannot tell is taken to have them there.
     #[cfg(target_os = "linux")]
-    fn read_resident(&self, buffer: &mut [u8], position: u64) -> bool {
+    fn read_without_waiting(&self, buffer: &mut [u8], position: u64) -> bool {
         use rustix::io::{Errno, ReadWriteFlags, preadv2};
         let read = preadv2(self.file(), &mut [io::IoSliceMut::new(buffer)], position, ReadWriteFlags::NOWAIT);
         match read {
@@ -96,7 +137,7 @@ impl FileRange {
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn read_resident(&self, _: &mut [u8], _: u64) -> bool {
+    fn read_without_waiting(&self, _: &mut [u8], _: u64) -> bool {
         false
     }
 }

@@ -213,3 +213,19 @@ async fn a_damaged_file_is_a_miss() {
         assert_eq!(cache.read(extent(1).0).await, Some(bytes_of([1])));
     }
 }
+
+#[tokio::test]
+async fn what_comes_back_from_the_disk_beside_a_sound_range_is_checked_too() {
+    let cache = Fixture::new(1000);
+    cache.write(0..2).await;
+    let (first, mut returned) = (cache.file_of(0).await, bytes_of(0..2));
+    // As if the file had left the page cache, and a read of the first range had brought both back.
+    first.file().set_len(0).unwrap();
+    assert_eq!(first.read_at_once(), None);
+    returned[first.len() + 500] ^= 1;
+    first.file().write_all_at(&returned, 0).unwrap();
+
+    assert_eq!(cache.read(extent(0).0).await, Some(bytes_of([0])));
+    assert_eq!(cache.read(extent(1).0).await, None);
+    assert_eq!(cache.caches.metrics.disk_cache_errors.get(), 1);
+}
