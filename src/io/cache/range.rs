@@ -91,6 +91,18 @@ impl FileRange {
         spawn_blocking(move || range.read_blocking()).await?
     }
 
+    /// Sends as much as the socket takes. If the disk is what fails, the file is not used again, or the consumer's
+    /// next fetch would fail in the same place.
+    #[cfg(target_os = "linux")]
+    pub fn send_to(&self, socket: impl std::os::fd::AsFd) -> io::Result<usize> {
+        let sent = rustix::fs::sendfile(socket, self.file(), Some(&mut self.bytes().start), self.len());
+        if matches!(sent, Ok(0) | Err(rustix::io::Errno::IO)) {
+            self.give_up_file();
+            tracing::warn!("cannot send from the cache disk; reading from the bucket instead");
+        }
+        Ok(sent?)
+    }
+
     /// Reads a short range from the page cache, which costs less than a change of thread.
     pub(super) fn read_at_once(&self) -> Option<Bytes> {
         let mut bytes = (self.len() <= FILE_STEP).then(|| vec![0; self.len()])?;

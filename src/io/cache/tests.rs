@@ -229,3 +229,20 @@ async fn what_comes_back_from_the_disk_beside_a_sound_range_is_checked_too() {
     assert_eq!(cache.read(extent(1).0).await, None);
     assert_eq!(cache.caches.metrics.disk_cache_errors.get(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_file_that_fails_under_sendfile_is_given_up_but_not_for_a_socket_that_fails() {
+    let cache = Fixture::new(1000);
+    cache.write([0]).await;
+    let (range, (socket, _consumer)) = (cache.file_of(0).await, std::os::unix::net::UnixStream::pair().unwrap());
+    assert_eq!(range.send_to(&socket).unwrap(), range.len());
+    let (closed, _other_end) = std::os::unix::net::UnixStream::pair().unwrap();
+    closed.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(range.send_to(&closed).unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+    assert_eq!(cache.kept(0..1), [0]);
+
+    range.file().set_len(0).unwrap();
+    assert_eq!(range.send_to(&socket).unwrap(), 0);
+    assert!(cache.kept(0..1).is_empty());
+}

@@ -186,8 +186,7 @@ fn put_in_place(encoded: Vec<u8>, records: Vec<Vec<Piece>>, compact: bool) -> an
 
 #[cfg(target_os = "linux")]
 async fn send_file(socket: &TcpStream, range: &FileRange) -> io::Result<usize> {
-    let send = || Ok(rustix::fs::sendfile(socket, range.file(), Some(&mut range.bytes().start), range.len())?);
-    socket.async_io(tokio::io::Interest::WRITABLE, send).await
+    socket.async_io(tokio::io::Interest::WRITABLE, || range.send_to(socket)).await
 }
 
 #[cfg(not(target_os = "linux"))]
