@@ -1,5 +1,7 @@
 //! Topics: creating and growing them, and dropping the front of a partition.
 
+use std::ops::RangeInclusive;
+
 use super::partition::UNWRITTEN;
 use super::table::{Row, Stored};
 use super::{AdvanceLogStart, CreateTopic, DocumentKey, Found, GrowTopic, Ledger, Partition, TopicRefusal};
@@ -7,6 +9,7 @@ use crate::pure::format;
 use crate::pure::format::v1::rows::TopicRow;
 use crate::pure::format::{Apply, Unreadable};
 use crate::pure::ids::{EntryNumber, PartitionId, ProducerId, TopicId};
+use crate::pure::limits::LEDGER_PAGE_ROWS;
 
 #[derive(Debug)]
 pub struct Topic {
@@ -97,10 +100,27 @@ impl Ledger {
         self.tables.partitions.search(after, |partition| partition.log_start_offset < partition.high_watermark)
     }
 
-    /// The size of all partitions' batches.
-    pub fn stored_bytes(&self) -> u64 {
-        let existing = self.tables.partitions.iter().filter(|(id, _)| self.has_partition(**id));
-        existing.map(|(_, partition)| partition.bytes).fold(0, u64::saturating_add)
+    /// Shows `visit` a page of the partitions among `ids`, in order, and gives the ids that are left. It passes over
+    /// those that were never changed, which are empty.
+    pub fn visit_partitions(
+        &self,
+        ids: RangeInclusive<PartitionId>,
+        mut visit: impl FnMut(PartitionId, &Partition),
+    ) -> Option<RangeInclusive<PartitionId>> {
+        let last = *ids.end();
+        let mut rows = self.tables.partitions.range(ids);
+        for (id, partition) in rows.by_ref().take(LEDGER_PAGE_ROWS) {
+            if self.has_partition(*id) {
+                visit(*id, partition);
+            }
+        }
+        rows.next().map(|(next, _)| *next..=last)
+    }
+
+    /// How many topics there are, and how many partitions they have.
+    pub fn count_topics(&self) -> (usize, usize) {
+        let unpurged: usize = self.tables.deleted_topics.iter().map(|(_, deleted)| deleted.partitions).sum();
+        (self.tables.topics.len(), self.partition_count.saturating_sub(unpurged))
     }
 
     pub fn check_name_is_free(&self, name: &str) -> Result<(), TopicRefusal> {

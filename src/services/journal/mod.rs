@@ -7,6 +7,7 @@ mod attachments;
 mod backlog;
 mod follower;
 mod loss;
+mod partitions;
 mod proposals;
 mod removals;
 mod sequencer;

@@ -34,7 +34,9 @@ fn a_large_topic_is_gone_at_once_and_purged_in_steps() {
     assert!(rows - harness.rows.len() < PURGE_STEPS / 10, "the deletion itself removes few rows");
     assert!(harness.ledger.partition(partitions[PURGE_STEPS - 1]).is_none());
     assert!(harness.ledger.group("b").unwrap().offsets().map(|(id, _)| id).eq([kept]));
-    assert_eq!(harness.ledger.stored_bytes(), 0);
+    let unpurged = partitions[0]..=partitions[PURGE_STEPS - 1];
+    assert!(harness.ledger.visit_partitions(unpurged, |id, _| panic!("{id} was deleted")).is_some());
+    assert_eq!(harness.ledger.count_topics(), (1, 1));
     let again = harness.create_topic("large", 1);
     assert_eq!(harness.commit(again, &[(1, label(1))]).batches, [BatchOutcome::Appended { base_offset: 0 }]);
 

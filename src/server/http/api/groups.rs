@@ -37,8 +37,12 @@ pub async fn list(call: ApiCall) -> Answer {
         let sees_all = call.sees(Resource::Cluster);
         let groups = ledger.groups().map(|group| (&**group.id, group));
         let seen = groups.filter(|(name, _)| sees_all || call.sees(Resource::Group(name)));
-        listing.page("groups", seen, |name, group| (name.to_owned(), group.summary(), lags(&call, name, &ledger)))
+        listing.page("groups", seen, |name, group| (name.to_owned(), group.summary(), Vec::new()))
     };
+    // The ledger is taken anew for each group, so that entries are applied in between.
+    for (name, _, found) in &mut items {
+        *found = lags(&call, name, &journal.ledger());
+    }
     let all = items.iter_mut().flat_map(|(_, _, lags)| lags).collect();
     call.broker.reader.find_ages(all).await;
     let items = items.into_iter().map(|(name, summary, lags)| {

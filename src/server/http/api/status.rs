@@ -27,17 +27,18 @@ pub async fn show(call: ApiCall) -> Answer {
             stalls: broker.cluster.stalls_of(*agent),
         });
     }
-    let ledger = broker.journal.ledger();
+    let (topics, partitions) = broker.journal.ledger().count_topics();
+    let groups = broker.journal.ledger().groups().count();
     call.answer(&Status {
         cluster_id: broker.cluster.id(),
         version: env!("CARGO_PKG_VERSION").into(),
         metadata_store_up: is_fresh,
         authorization: broker.access.is_enforced(),
         user: call.caller.user.to_string(),
-        topics: ledger.topics().count(),
-        partitions: ledger.topics().map(|topic| topic.partition_count).sum(),
-        bytes: ledger.stored_bytes(),
-        groups: ledger.groups().count(),
+        topics,
+        partitions,
+        bytes: broker.journal.stored_bytes(),
+        groups,
         zones: zones.into_iter().map(|(zone, agents)| Zone { zone, agents }).collect(),
     })
 }

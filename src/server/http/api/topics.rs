@@ -1,53 +1,70 @@
 //! `/topics`. Sizes come from the ledger, so they cost no I/O.
 
 use super::listing::Listing;
-use super::types::{Bounds, Config, ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
+use super::types::{Bounds, Config, ConfigChanges, Growth, NewTopic, Page, TopicDetails, TopicSize};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{Described, Source, TopicConfig};
-use crate::pure::ledger::{Ledger, Partition, Topic};
+use crate::pure::ids::PartitionId;
+use crate::pure::ledger::{Ledger, Partition};
 use crate::pure::limits::API_SMALL_BODY;
 
-fn measured<P>(ledger: &Ledger, topic: &Topic, partitions: P) -> TopicSize<P> {
-    let all = topic.partition_ids().zip(ledger.partitions(topic));
-    let records = all
-        .map(|(id, it)| ledger.count_records(id, it.log_start_offset..it.high_watermark))
-        .fold(0, u64::saturating_add);
-    TopicSize {
-        name: topic.name.clone(),
-        partitions,
-        records,
-        bytes: ledger.partitions(topic).map(|it| it.bytes).sum(),
+fn add<P>(size: &mut TopicSize<P>, ledger: &Ledger, id: PartitionId, partition: &Partition) {
+    let records = ledger.count_records(id, partition.log_start_offset..partition.high_watermark);
+    size.records = size.records.saturating_add(records);
+    size.bytes = size.bytes.saturating_add(partition.bytes);
+}
+
+fn bounds(index: i32, partition: &Partition) -> Bounds {
+    Bounds {
+        partition: index,
+        start: partition.log_start_offset,
+        end: partition.high_watermark,
+        stable_end: partition.last_stable_offset(),
+        bytes: partition.bytes,
     }
 }
 
 pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
-    let ledger = call.broker.journal.ledger();
-    let seen = ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name)));
-    let seen = seen.map(|topic| (topic.name.as_str(), topic));
-    call.answer(&listing.page("topics", seen, |_, topic| measured(&ledger, topic, topic.partition_count)))
+    let journal = &call.broker.journal;
+    let Page { field, items, next } = {
+        let ledger = journal.ledger();
+        let seen = ledger.topics().filter(|topic| call.sees(Resource::Topic(&topic.name)));
+        let seen = seen.map(|topic| (topic.name.as_str(), topic));
+        listing.page("topics", seen, |name, topic| (name.to_owned(), topic.id, topic.partition_count))
+    };
+    let sizes = items.into_iter().map(|(name, topic, partitions)| {
+        let mut size = TopicSize { name, partitions, records: 0, bytes: 0 };
+        journal.visit_partitions(topic, |ledger, id, partition| add(&mut size, ledger, id, partition));
+        size
+    });
+    call.answer(&Page { field, items: sizes.collect(), next })
 }
 
 pub async fn describe(call: ApiCall) -> Answer {
     let resource = Resource::Topic(&call.name);
     call.require(Operation::Describe, resource)?;
     call.catch_up().await?;
-    let ledger = call.broker.journal.ledger();
-    let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;
-    let bounds = |(partition, it): (i32, &Partition)| Bounds {
-        partition,
-        start: it.log_start_offset,
-        end: it.high_watermark,
-        stable_end: it.last_stable_offset(),
-        bytes: it.bytes,
+    let journal = &call.broker.journal;
+    let (topic, count, configs) = {
+        let ledger = journal.ledger();
+        let topic = ledger.topic_named(&call.name).ok_or_else(|| ApiError::missing("topic"))?;
+        let configs =
+            call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
+        (topic.id, topic.partition_count, configs.map(|configs| Vec::from_iter(configs.into_iter().map(config))))
     };
-    let configs = call.has(Operation::DescribeConfigs, resource).then(|| TopicConfig::of(&ledger, topic.id).describe());
-    call.answer(&TopicDetails {
-        id: topic.id,
-        size: measured(&ledger, topic, (0..).zip(ledger.partitions(topic)).map(bounds).collect()),
-        configs: configs.map(|configs| configs.into_iter().map(config).collect()),
-    })
+    let empty = Partition::default();
+    let partitions = Vec::from_iter((0..).take(count).map(|index| bounds(index, &empty)));
+    let mut size = TopicSize { name: call.name.clone(), partitions, records: 0, bytes: 0 };
+    journal.visit_partitions(topic, |ledger, id, partition| {
+        // The topic may have grown meanwhile.
+        if let Some(shown) = size.partitions.get_mut(id.index as usize) {
+            *shown = bounds(id.index, partition);
+            add(&mut size, ledger, id, partition);
+        }
+    });
+    call.answer(&TopicDetails { id: topic, size, configs })
 }
 
 pub fn config(Described { name, value, source, read_only, .. }: Described) -> Config {

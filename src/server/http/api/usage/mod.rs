@@ -46,7 +46,7 @@ pub async fn cost(call: ApiCall) -> Answer {
     let prices = admit(&call)?;
     let broker = &call.broker;
     let samples = samples(&call, |name| cost::COUNTERS.contains(&name))?;
-    let stored_bytes = broker.journal.ledger().stored_bytes();
+    let stored_bytes = broker.journal.stored_bytes();
     let time = broker.started.elapsed();
     let agents = broker.cluster.roster().agents.len();
     call.answer(&cost::bill(&Measured { samples, time, stored_bytes, agents }, &prices).map_err(ApiError::invalid)?)

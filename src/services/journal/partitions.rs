@@ -1,0 +1,63 @@
+//! Goes through many partitions, and lets entries be applied in between.
+//!
+//! There may be a million. While the ledger is held no entry is applied, and every request waits behind the entry. The
+//! caller must not hold the ledger.
+
+use uuid::Uuid;
+
+use super::Journal;
+use crate::pure::ids::{PartitionId, TopicId};
+use crate::pure::ledger::{Ledger, Partition};
+
+impl Journal {
+    /// Shows `visit` a topic's partitions in order. It passes over those that were never changed, which are empty.
+    pub fn visit_partitions(&self, topic: TopicId, visit: impl FnMut(&Ledger, PartitionId, &Partition)) {
+        self.visit_topics(topic, topic, visit);
+    }
+
+    /// The size of all partitions' batches.
+    pub fn stored_bytes(&self) -> u64 {
+        let mut bytes = 0_u64;
+        self.visit_topics(TopicId(Uuid::nil()), TopicId(Uuid::max()), |_, _, partition| {
+            bytes = bytes.saturating_add(partition.bytes);
+        });
+        bytes
+    }
+
+    fn visit_topics(&self, first: TopicId, last: TopicId, mut visit: impl FnMut(&Ledger, PartitionId, &Partition)) {
+        let mut rest = Some(PartitionId { topic: first, index: 0 }..=PartitionId { topic: last, index: i32::MAX });
+        while let Some(ids) = rest {
+            let ledger = self.ledger();
+            rest = ledger.visit_partitions(ids, |id, partition| visit(&ledger, id, partition));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pure::ids::Incarnation;
+    use crate::pure::ledger::testing::{BATCH_LEN, Harness};
+    use crate::pure::limits::LEDGER_PAGE_ROWS;
+    use crate::services::journal::testing::store;
+
+    #[tokio::test]
+    async fn every_written_partition_is_visited_once_and_a_page_at_a_time() {
+        let (mut harness, count) = (Harness::newest(), 2 * LEDGER_PAGE_ROWS + 1);
+        let [before, first, after] = ["a", "b", "c"].map(|name| harness.create_topic(name, 2 * count as u32));
+        let written = Vec::from_iter((0..count as i32).map(|number| PartitionId { index: 2 * number, ..first }));
+        for id in written.iter().chain([&before, &after]) {
+            harness.commit(*id, &[(1, None)]);
+        }
+        let rest = harness.ledger.visit_partitions(first..=after, |_, _| {});
+        assert_eq!(rest, Some(written[LEDGER_PAGE_ROWS]..=after));
+
+        let (store, _folder) = store().await;
+        let (journal, _sequencer) = Journal::open(store, Incarnation(Uuid::nil()), Default::default()).await.unwrap();
+        *journal.shared.ledger.write() = harness.ledger;
+        let mut visited = Vec::new();
+        journal.visit_partitions(first.topic, |_, id, _| visited.push(id));
+        assert_eq!(visited, written);
+        assert_eq!(journal.stored_bytes(), (count as u64 + 2) * u64::from(BATCH_LEN));
+    }
+}
