@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::mem;
+use std::sync::Arc;
 
 use prometheus_client::metrics::counter::Counter;
 use tokio::time::Instant;
@@ -73,7 +74,7 @@ pub struct Redirect {
     must_prompt: bool,
     view: ClusterView,
     own: NodeId,
-    leaders: HashMap<TopicId, Vec<NodeId>>,
+    leaders: HashMap<TopicId, Arc<[NodeId]>>,
     redirects: Counter,
 }
 
@@ -131,8 +132,7 @@ impl Redirect {
     /// Whether to redirect a partition. Those that are get counted.
     pub fn applies(&mut self, ledger: &Ledger, partition: PartitionId) -> bool {
         let Some(topic) = ledger.topic(partition.topic) else { return false };
-        let leaders =
-            self.leaders.entry(topic.id).or_insert_with(|| self.view.leaders(topic).map(|(_, node)| node).collect());
+        let leaders = self.leaders.entry(topic.id).or_insert_with(|| self.view.leaders_by_index(topic));
         let has_moved = leaders.get(partition.index as usize).is_some_and(|leader| *leader != self.own);
         let applies = mem::take(&mut self.must_prompt) || has_moved;
         self.redirects.inc_by(applies.into());

@@ -1,6 +1,8 @@
 //! The cluster as one client is shown it. Every request that names brokers, the controller or leaders asks here, so
 //! that their answers agree.
 
+use std::sync::Arc;
+
 use super::dispatch::Call;
 use crate::pure::ids::{NodeId, TopicId};
 use crate::pure::ledger::Topic;
@@ -60,6 +62,11 @@ impl ClusterView {
     pub fn leaders_of(&self, topic: TopicId, partitions: usize) -> impl Iterator<Item = (i32, NodeId)> + use<> {
         let leaders = self.leaders.of(topic, partitions, &self.nodes);
         (0..leaders.len()).map(move |index| (index as i32, leaders[index]))
+    }
+
+    /// A topic's leaders by the index of their partition. Requests share those of a large topic.
+    pub fn leaders_by_index(&self, topic: &Topic) -> Arc<[NodeId]> {
+        self.leaders.of(topic.id, topic.partition_count, &self.nodes)
     }
 
     /// The broker that a group or a transactional id hashes to.
