@@ -14,13 +14,15 @@ pub struct Pace {
 impl Pace {
     /// Waits as long as the downloads admitted earlier take at this rate.
     pub async fn admit(&self, bytes: usize, bytes_per_second: u64) {
-        let start = {
-            let (mut free_from, now) = (self.free_from.lock(), Instant::now());
-            let start = free_from.map_or(now, |free| free.max(now));
-            *free_from = Some(start + Duration::from_secs_f64(bytes as f64 / bytes_per_second as f64));
-            start
-        };
-        sleep_until(start).await;
+        sleep_until(self.book(bytes, bytes_per_second)).await;
+    }
+
+    /// Admits a download, and gives the time at which it may start.
+    pub fn book(&self, bytes: usize, bytes_per_second: u64) -> Instant {
+        let (mut free_from, now) = (self.free_from.lock(), Instant::now());
+        let start = free_from.map_or(now, |free| free.max(now));
+        *free_from = Some(start + Duration::from_secs_f64(bytes as f64 / bytes_per_second as f64));
+        start
     }
 }
 

@@ -14,9 +14,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use tokio::time::sleep_until;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::announce::announce;
 use super::history::History;
@@ -39,9 +42,9 @@ use crate::services::journal::Journal;
 pub struct Rewriter<'a> {
     pub journal: &'a Journal,
     pub store: &'a Store,
-    pub bucket: &'a Bucket,
-    pub caches: &'a Caches,
-    pub metrics: &'a Metrics,
+    pub bucket: &'a Arc<Bucket>,
+    pub caches: &'a Arc<Caches>,
+    pub metrics: &'a Arc<Metrics>,
     pub generation: Generation,
     pub pace: &'a Pace,
     pub bytes_per_second: u64,
@@ -88,19 +91,25 @@ impl<'a> Rewriter<'a> {
 
     /// Like `download`, but takes what it can from this agent's caches. If the ledger has been reloaded since the extents
     /// were found, the caches may hold other records at their offsets. The swap is refused then.
-    pub async fn copy_or_download(&self, job: &'static str, extents: &[(PartitionId, Extent)]) -> Window {
-        self.pace.admit(extents.iter().map(|(_, extent)| extent.len()).sum(), self.bytes_per_second).await;
+    ///
+    /// It is a task of its own, so it goes on, on another core, while the caller works on the window before.
+    pub fn copy_or_download(&self, job: &'static str, extents: &[(PartitionId, Extent)]) -> AbortOnDropHandle<Window> {
+        let start = self.pace.book(extents.iter().map(|(_, extent)| extent.len()).sum(), self.bytes_per_second);
         let reloads = self.journal.reloads();
         let placed =
             |&(partition, extent): &(PartitionId, Extent)| Placed { log: LogId { partition, reloads }, extent };
         let wanted: Vec<Placed> = extents.iter().map(placed).collect();
-        let copies = self.caches.copies(&wanted).await;
-        let mut rest: Vec<Extent> = extents.iter().map(|(_, extent)| *extent).collect();
-        rest.retain(|extent| !copies.contains_key(&extent.into()));
-        self.metrics.upkeep_read_bytes.add(job, rest.iter().map(Extent::len).sum());
-        let mut window = Window::download(self.bucket, &rest).await;
-        window.copies = copies;
-        window
+        let (bucket, caches, metrics) = (self.bucket.clone(), self.caches.clone(), self.metrics.clone());
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            sleep_until(start).await;
+            let copies = caches.copies(&wanted).await;
+            let mut rest: Vec<Extent> = wanted.iter().map(|placed| placed.extent).collect();
+            rest.retain(|extent| !copies.contains_key(&extent.into()));
+            metrics.upkeep_read_bytes.add(job, rest.iter().map(Extent::len).sum());
+            let mut window = Window::download(&bucket, &rest).await;
+            window.copies = copies;
+            window
+        }))
     }
 
     pub fn begin_segment(&self, part_bytes: usize, grain: Option<Duration>) -> SegmentWriter<'a> {
@@ -171,4 +180,50 @@ impl SegmentWriter<'_> {
 /// Whether a segment that was begun at `began` must be finished now, so that its swap comes before the deadline.
 pub fn is_time_to_swap(began: Timestamp) -> bool {
     clock::now().since(began) > SEGMENT_WRITING
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::memory::InMemory;
+    use tokio::time::{sleep, timeout};
+
+    use super::*;
+    use crate::io::cache::Ready;
+    use crate::pure::ledger::Source;
+    use crate::pure::limits::MIB;
+    use crate::pure::record::testing::valid_batch;
+    use crate::runtime::budget::Memory;
+    use crate::services::journal::testing::{create_topic, journal, store};
+
+    #[tokio::test]
+    async fn a_window_is_downloaded_while_its_caller_does_something_else() {
+        let (store, folder) = store().await;
+        let (journal, metrics) = (journal(&store).await, Arc::<Metrics>::default());
+        let rewriter = Rewriter {
+            journal: &journal,
+            store: &store,
+            bucket: &Arc::new(Bucket::simulated(Arc::new(InMemory::new()), metrics.clone())),
+            caches: &Caches::new(folder.path().join("cache"), 0, &Memory::share_out(100 * MIB, 1), metrics.clone()),
+            metrics: &metrics,
+            generation: 0,
+            pace: &Pace::default(),
+            bytes_per_second: MIB as u64,
+        };
+        let batch: Vec<u8> = valid_batch(&[&[7_u8; 1000]], None).pieces().flatten().copied().collect();
+        let (partition, batch) = (create_topic(&journal, "t").await, Ready::numbered(batch, 0).unwrap().bytes);
+        let mut writer = rewriter.begin_segment(MIB, None);
+        writer.push(partition, 0..1, Timestamp(0), &batch).await.unwrap();
+        let Contents { object, sections, .. } = writer.finish().await.unwrap();
+        let source = Source::Segment { object, range: sections[0].range, crc: sections[0].crc };
+        let extent = Extent { source, base_offset: 0, end_offset: 1, max_timestamp: Timestamp(0) };
+
+        let downloading = rewriter.copy_or_download("merge", &[(partition, extent)]);
+        let finished = async {
+            while !downloading.is_finished() {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        timeout(Duration::from_secs(60), finished).await.unwrap();
+        assert_eq!(downloading.await.unwrap().ready(&extent).unwrap(), batch);
+    }
 }

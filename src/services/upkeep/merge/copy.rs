@@ -1,8 +1,8 @@
-//! Streams extents into segments. While one window is written, the next is downloaded.
+//! Streams extents into segments. While one window is written, another task downloads the next.
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Merger;
 use super::plan::Move;
@@ -35,13 +35,16 @@ impl<'a> Merger<'a> {
     pub(super) async fn copy(&self, job: &'static str, moves: &[Move]) -> anyhow::Result<Copied> {
         let mut output = Output::default();
         let (mut now, mut rest) = self.split(moves);
-        let mut window = self.download(job, now).await;
+        let mut window = self.download(job, now).await?;
         let began = clock::now();
         while !now.is_empty() {
             let next;
             (next, rest) = if is_time_to_swap(began) { rest.split_at(0) } else { self.split(rest) };
-            let downloading = async { Ok(self.download(job, next).await) };
-            ((), window) = try_join(self.write(now, window, &mut output), downloading).await?;
+            let downloading = self.download(job, next);
+            // A new task waits for the thread that spawned it, even if another is idle.
+            tokio::task::yield_now().await;
+            self.write(now, window, &mut output).await?;
+            window = downloading.await?;
             now = next;
         }
         output.finish_segment().await?;
@@ -54,9 +57,9 @@ impl<'a> Merger<'a> {
         moves.split_at(window::fitting(moves.iter().map(|it| &it.extent), self.tuning.merge_window()))
     }
 
-    async fn download(&self, job: &'static str, moves: &[Move]) -> Window {
+    fn download(&self, job: &'static str, moves: &[Move]) -> AbortOnDropHandle<Window> {
         let extents = Vec::from_iter(moves.iter().map(|it| (it.partition, it.extent)));
-        self.rewriter.copy_or_download(job, &extents).await
+        self.rewriter.copy_or_download(job, &extents)
     }
 
     async fn write(&self, moves: &[Move], window: Window, output: &mut Output<'a>) -> anyhow::Result<()> {
