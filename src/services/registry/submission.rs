@@ -123,6 +123,11 @@ impl View<'_> {
     pub(super) fn new_id_context(self, subject: &str) -> &str {
         if self.ledger.format() < FormatVersion::V2 { "" } else { self.id_context(subject) }
     }
+
+    /// The full name of the subject that a new version of `subject` refers to as `name`.
+    pub fn referred(self, subject: &str, name: &str) -> String {
+        self.subject(self.new_id_context(subject), name)
+    }
 }
 
 impl Registry {
@@ -153,8 +158,7 @@ fn complete(view: View<'_>, subject: &str, submission: &mut Submission) -> Resul
         (submission.format, submission.text, submission.references) = (format, Some(text), references);
     }
     for reference in submission.references.iter_mut().filter(|reference| reference.version == -1) {
-        let latest =
-            view.version(&view.subject(view.new_id_context(subject), &reference.subject), Which::Latest, false);
+        let latest = view.version(&view.referred(subject, &reference.subject), Which::Latest, false);
         reference.version = latest.map_err(|_| parsed::unresolved(reference))?.number;
     }
     submission.normalize |= view.in_force(Some(subject)).config.normalize == Some(true);

@@ -96,3 +96,23 @@ fn each_request_needs_a_login_and_its_own_permission() {
         assert!(audited.iter().any(|event| event["message"] == action), "{action}: {audited:?}");
     }
 }
+
+#[test]
+fn a_subjects_context_is_part_of_the_name_that_acls_go_by() {
+    let agent = Dev::new().launch().with_acls().start();
+    let [ann, bob] = ["ann", "bob"].map(|user| {
+        agent.admin().create_user(user, PASSWORD);
+        logged_in(&agent, user, PASSWORD)
+    });
+    agent.admin().create_acls(&["allow User:ann all topic t", "allow User:bob all topic :.staging:*"]);
+    let (plain, staged, part) = ("t-value", ":.staging:t-value", record("R", &[]));
+    assert_eq!([ann.register(plain, &part), bob.register(staged, &part)], [Ok(1), Ok(1)]);
+    assert_eq!([ann.register(staged, &part), bob.register(plain, &part)].map(code), [40301; 2]);
+    assert_eq!(code(ann.delete("/contexts/.staging/subjects/t-value")), 40301);
+    assert_eq!([ann.get("/subjects"), bob.get("/subjects")], [Ok(json!([plain])), Ok(json!([staged]))]);
+
+    // A reference without a context is to the context of the schema that has it.
+    let holder = |subject| referring(schema("AVRO", json!(["null", "R"])), "R", subject);
+    assert_eq!(bob.register(":.staging:u", &holder(plain)), Ok(2));
+    assert_eq!(code(bob.register(":.staging:v", &holder(":.:t-value"))), 40301);
+}

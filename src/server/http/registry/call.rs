@@ -191,9 +191,9 @@ fn sees(broker: &Broker, caller: &Caller, subject: &str) -> bool {
 }
 
 /// A subject is governed by the ACLs of the topic that it is named after, or else of one with its own name. Its
-/// context does not count.
+/// context is part of that name. Otherwise a topic's producer could register in a context of its own making, and so get
+/// around the level and the mode of the topic's subject.
 fn governing(subject: &str) -> Resource<'_> {
-    let (_, subject) = subject::split(subject);
     Resource::Topic(subject.strip_suffix("-value").or_else(|| subject.strip_suffix("-key")).unwrap_or(subject))
 }
 

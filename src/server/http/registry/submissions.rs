@@ -15,7 +15,7 @@ pub async fn register(call: RegistryCall, request: Request) -> Answer {
     if subject::split(subject).1.is_empty() {
         return Err(invalid_subject("it names only a context"));
     }
-    let submission = submission(&call, request).await?;
+    let submission = submission(&call, subject, request).await?;
     // Choosing an id affects every subject, so it takes a permission on the whole registry.
     if submission.id.is_some() {
         call.require(AlterConfigs, None)?;
@@ -35,14 +35,15 @@ pub async fn register(call: RegistryCall, request: Request) -> Answer {
 
 pub async fn look_up(call: RegistryCall, request: Request) -> Answer {
     let subject = call.subject(Describe)?;
-    let version = call.registry().look_up(subject, submission(&call, request).await?, call.flag("deleted")).await?;
+    let submission = submission(&call, subject, request).await?;
+    let version = call.registry().look_up(subject, submission, call.flag("deleted")).await?;
     Ok(schemas::describe_version(subject, version, schemas::of_version(&call, subject, version).await?).into())
 }
 
 pub async fn compare(call: RegistryCall, request: Request) -> Answer {
     let subject = call.subject(Describe)?;
     let version = call.version()?;
-    let objections = call.registry().objections(subject, submission(&call, request).await?, version).await?;
+    let objections = call.registry().objections(subject, submission(&call, subject, request).await?, version).await?;
     let mut answer = json!({"is_compatible": objections.is_empty()});
     if call.flag("verbose") {
         answer["messages"] = objections.into();
@@ -50,8 +51,11 @@ pub async fn compare(call: RegistryCall, request: Request) -> Answer {
     Ok(answer.into())
 }
 
-async fn submission(call: &RegistryCall, request: Request) -> Result<Submission, Refusal> {
+async fn submission(call: &RegistryCall, subject: &str, request: Request) -> Result<Submission, Refusal> {
     let submission = body::<SubmissionBody>(request).await?.read(call.flag("normalize")).map_err(Error::from)?;
-    submission.references.iter().try_for_each(|reference| call.require(Describe, Some(&reference.subject)))?;
+    for reference in &submission.references {
+        let referred = call.registry().read(|view| view.referred(subject, &reference.subject));
+        call.require(Describe, Some(&referred))?;
+    }
     Ok(submission)
 }
