@@ -5,6 +5,7 @@ use super::table::{ROW_BYTES, Row};
 use super::{DocumentKey, DocumentVersion, Fields, Ledger, SetDocument};
 use crate::pure::format::Apply;
 use crate::pure::format::v1::rows::Document;
+use crate::pure::limits::CONFIG_BYTES;
 
 static NO_FIELDS: Fields = Fields::new();
 
@@ -17,7 +18,7 @@ impl Row for Document {
 }
 
 /// What fields are reckoned to hold in memory.
-pub fn fields_bytes(fields: &Fields) -> usize {
+fn fields_bytes(fields: &Fields) -> usize {
     fields.iter().map(|(name, value)| ROW_BYTES + name.len() + value.len()).sum()
 }
 
@@ -57,10 +58,19 @@ impl Ledger {
         self.tables.documents.remove(&key);
     }
 
-    /// Whether the configs of the whole cluster may grow by so many bytes. Adding none is allowed even if the cluster is
-    /// over its limit.
-    pub fn has_room_for_configs(&self, growth: usize) -> bool {
-        growth == 0 || self.config_bytes + growth <= self.parameters().max_config_bytes
+    /// Checks that there is room for `configs` in place of `replaced`. Configs that do not grow always fit.
+    ///
+    /// `unapplied` counts the bytes that changes will add which have passed this check, and are not applied yet.
+    pub fn check_config_room(&self, replaced: &Fields, configs: &Fields, unapplied: &mut usize) -> Result<(), String> {
+        let growth = fields_bytes(configs).saturating_sub(fields_bytes(replaced));
+        if growth > 0 && fields_bytes(configs) > CONFIG_BYTES {
+            return Err(format!("the configs would take more than {CONFIG_BYTES} bytes"));
+        }
+        if growth > 0 && self.config_bytes + *unapplied + growth > self.parameters().max_config_bytes {
+            return Err("the cluster would hold more configs than it may; see `virga limit list`".into());
+        }
+        *unapplied += growth;
+        Ok(())
     }
 
     pub(super) fn count_configs(&mut self) {

@@ -43,7 +43,6 @@ use crate::pure::format::v2::header::Header;
 use crate::pure::ids::{PartitionId, ProducerId, Timestamp, TopicId};
 
 pub use self::checkpoint::Checkpoint;
-pub use self::documents::fields_bytes;
 pub use self::entry::Applied;
 pub use self::groups::StoredGroup;
 pub use self::index::{IndexChange, IndexRow, Stage};

@@ -14,8 +14,7 @@ use super::refusal::Refusal;
 use crate::pure::config::{self, Configs, Stored};
 use crate::pure::format::Version;
 use crate::pure::ids::{PartitionId, TopicId};
-use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal, fields_bytes};
-use crate::pure::limits::CONFIG_BYTES;
+use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal};
 use crate::pure::offsets_topic;
 use crate::services::access::audit;
 use crate::services::journal::Undecided;
@@ -121,16 +120,10 @@ pub fn check_config_room(
 ) -> Result<(), Refusal> {
     ledger.format().admits(&Stored(configs)).map_err(Undecided::from)?;
     // A request's changes are all checked before any is applied, so each counts what the earlier ones will add.
-    let growth = fields_bytes(configs).saturating_sub(fields_bytes(replaced));
-    let with_earlier = || if growth == 0 { 0 } else { call.config_growth.fetch_add(growth, Relaxed) + growth };
-    let problem = if fields_bytes(configs) > CONFIG_BYTES.max(fields_bytes(replaced)) {
-        format!("the configs would take more than {CONFIG_BYTES} bytes")
-    } else if !ledger.has_room_for_configs(with_earlier()) {
-        "the cluster would hold more configs than it may; see `virga limit list`".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Refusal::new(ResponseError::PolicyViolation, problem))
+    let mut growth = call.config_growth.load(Relaxed);
+    let checked = ledger.check_config_room(replaced, configs, &mut growth);
+    call.config_growth.store(growth, Relaxed);
+    checked.map_err(|problem| Refusal::new(ResponseError::PolicyViolation, problem))
 }
 
 pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Configs) -> Result<TopicId, Refusal> {

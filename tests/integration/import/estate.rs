@@ -98,6 +98,22 @@ fn an_estate_moves_with_its_rules_and_its_users_log_in_with_their_old_passwords(
 }
 
 #[test]
+fn the_topics_count_together_against_the_limit_on_configs() {
+    let (source, long) = (Dev::new().start(), ["0:1"; 7500].join(","));
+    for topic in ["a", "b", "c"] {
+        source.client().create_topic_with(topic, 1, &[("leader.replication.throttled.replicas", long.as_str())]);
+    }
+    let agent = Source::new(source.kafka, "").dev();
+    virga(&agent, "limit set config-bytes 64KiB").run().success();
+    let problem = "c: the cluster would hold more configs than it may";
+    let check = import(&agent, "check old");
+    assert!(check.stdout.contains(problem), "{check:?}");
+    import(&agent, "start old").success();
+    await_status(&agent, "/found/topics", problem);
+    assert_eq!(status(&agent)["copies"], 2);
+}
+
+#[test]
 #[ignore = "needs Chromium; run tests/run"]
 fn the_console_shows_progress_and_what_is_not_copied() {
     let source = Dev::new().start();

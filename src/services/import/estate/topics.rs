@@ -9,9 +9,9 @@ use super::Pass;
 use crate::pure::config::{self, Configs, TopicConfig};
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{
-    CreateCopy, CreateTopic, DocumentKey, GrowTopic, Halt, HaltCopy, Ledger, SetDocument, TopicRefusal, fields_bytes,
+    CreateCopy, CreateTopic, DocumentKey, GrowTopic, Halt, HaltCopy, Ledger, SetDocument, TopicRefusal,
 };
-use crate::pure::limits::{CONFIG_BYTES, SOURCE_ITEMS_PER_CALL};
+use crate::pure::limits::SOURCE_ITEMS_PER_CALL;
 use crate::services::import::Imports;
 use crate::services::import::client::{Admin, Metadata};
 use crate::services::import::plan::{Findings, Selection};
@@ -41,13 +41,14 @@ impl Imports {
         let (journal, import) = (&self.parts.journal, admin.source.name.clone());
         let Differences { mut findings, mut copies, missing, growing, halting } =
             compare(&journal.ledger(), &import, &admin.metadata, selection);
+        let mut unapplied = 0;
         for names in missing.chunks(SOURCE_ITEMS_PER_CALL) {
             let mut commands = Vec::new();
             for (name, described) in names.iter().zip(admin.configs(names).await?) {
                 let (ledger, original, none) = (journal.ledger(), &admin.metadata.topics[name], Configs::new());
                 let present = TopicConfig { topic: &none, cluster: ledger.document(&DocumentKey::ClusterConfig) };
                 let configs = described.map(|described| described.for_copy(present).0);
-                match configs.and_then(|configs| check_room(&ledger, &none, configs)) {
+                match configs.and_then(|configs| fitting(&ledger, &none, configs, &mut unapplied)) {
                     Ok(configs) => {
                         let (id, partitions) = (TopicId(Uuid::new_v4()), original.leaders.len() as u32);
                         let topic = CreateTopic { id, name: name.clone(), partitions, configs };
@@ -59,7 +60,10 @@ impl Imports {
             let names = Vec::from_iter(commands.iter().map(|command| command.topic.name.clone()));
             let outcomes = match pass {
                 Pass::Dry => vec![Ok(()); names.len()],
-                _ => try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?,
+                _ => {
+                    unapplied = 0;
+                    try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?
+                }
             };
             for (name, outcome) in names.into_iter().zip(outcomes) {
                 // During a promotion, the agent that runs the import may have come first.
@@ -87,7 +91,7 @@ impl Imports {
         copies: &BTreeSet<String>,
         pass: Pass,
     ) -> anyhow::Result<Findings> {
-        let (journal, mut findings) = (&self.parts.journal, Findings::default());
+        let (journal, mut findings, mut unapplied) = (&self.parts.journal, Findings::default(), 0);
         for names in Vec::from_iter(copies.iter().cloned()).chunks(SOURCE_ITEMS_PER_CALL) {
             let mut commands = Vec::new();
             for (name, described) in names.iter().zip(admin.configs(names).await?) {
@@ -98,12 +102,12 @@ impl Imports {
                 let configs = described.and_then(|described| {
                     let (configs, left_out) = described.for_copy(present);
                     findings.problems.extend(left_out.iter().map(|why| format!("{name}: {why}")));
-                    check_room(&ledger, present.topic, configs)
+                    fitting(&ledger, present.topic, configs, &mut unapplied)
                 });
                 match configs {
                     Ok(fields) => {
                         findings.count += fields.len();
-                        let is_due = pass != Pass::Dry && ledger.is_copy(id) && fields != *present.topic;
+                        let is_due = ledger.is_copy(id) && fields != *present.topic;
                         commands.extend(is_due.then(|| SetDocument {
                             expected: ledger.document_version(&key),
                             key,
@@ -113,7 +117,10 @@ impl Imports {
                     Err(why) => findings.problems.push(format!("{name}: {why}")),
                 }
             }
-            try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?;
+            if pass != Pass::Dry {
+                unapplied = 0;
+                try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?;
+            }
         }
         Ok(findings)
     }
@@ -171,10 +178,8 @@ fn is_imported_by(ledger: &Ledger, name: &str, import: &str) -> bool {
     ledger.topic_named(name).and_then(|topic| ledger.imported(topic.id)).is_some_and(|it| it.import == import)
 }
 
-fn check_room(ledger: &Ledger, replaced: &Configs, configs: Configs) -> Result<Configs, String> {
-    let growth = fields_bytes(&configs).saturating_sub(fields_bytes(replaced));
-    let fits = fields_bytes(&configs) <= CONFIG_BYTES && ledger.has_room_for_configs(growth);
-    fits.then_some(configs).ok_or_else(|| "there is no room for its configs; see `virga limit list`".into())
+fn fitting(ledger: &Ledger, replaced: &Configs, configs: Configs, unapplied: &mut usize) -> Result<Configs, String> {
+    ledger.check_config_room(replaced, &configs, unapplied).map(|()| configs)
 }
 
 fn explain(refusal: TopicRefusal) -> String {
