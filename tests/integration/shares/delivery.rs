@@ -25,6 +25,24 @@ fn state_survives_a_restart_and_locks_do_not() {
 }
 
 #[test]
+fn a_fetch_cannot_release_what_it_acquires_itself() {
+    let dev = Dev::new();
+    let agent = dev.start();
+    fill(&mut agent.client(), 2);
+    let mut worker = join(&agent);
+    assert_eq!(worker.take(9).len(), 2);
+    agent.kill();
+
+    // The locks are lost. The acknowledgement and the fetch both find the group without an owner.
+    let agent = dev.start();
+    (worker.client, worker.session.epoch) = (agent.client(), 0);
+    assert!(worker.fetch(0, 0).is_empty());
+    let response = worker.client.call(2, &with_acknowledgement(worker.session.fetch(9, 60_000), 0..=1, RELEASE));
+    assert_eq!(outcome(response.responses[0].partitions[0].acknowledge_error_code), Err(InvalidRecordState));
+    assert_eq!((delivered(&response).len(), join(&agent).fetch(9, 0).len()), (2, 0));
+}
+
+#[test]
 fn a_waiting_fetch_wakes_and_one_whose_client_has_gone_costs_no_delivery() {
     let agent = Dev::new().start();
     let mut client = agent.client();

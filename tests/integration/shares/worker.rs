@@ -60,6 +60,15 @@ impl Session {
     }
 }
 
+/// Has a fetch acknowledge some records of its first partition.
+pub fn with_acknowledgement(mut fetch: ShareFetchRequest, offsets: RangeInclusive<i64>, kind: i8) -> ShareFetchRequest {
+    let partition = &mut fetch.topics[0].partitions[0];
+    *partition = request!(partition, {
+        acknowledgement_batches: [{ first_offset: *offsets.start(), last_offset: *offsets.end(), acknowledge_types: [kind] }]
+    });
+    fetch
+}
+
 #[derive(Debug)]
 pub struct Delivered {
     pub partition: i32,

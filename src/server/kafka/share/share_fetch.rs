@@ -1,6 +1,4 @@
 //! ShareFetch, v1–2. It answers as soon as it has any record, so `MinBytes` is ignored, and so is `BatchSize`.
-//!
-//! Its acknowledgements are saved while its records are acquired and read, and the answer waits for both.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -94,10 +92,10 @@ async fn serve(
         }
     };
     await_partitions(call, &partitions).await;
-    let (results, fetched) = futures::join!(
-        acknowledge(call, &session, sent, request.is_renew_ack),
-        fetch(request, &session, partitions, redirect, call)
-    );
+    // The fetch must not overtake the acknowledgements. If the member's locks were lost, it would acquire the same records
+    // again, and the acknowledgements would then end the new locks while the answer delivers those records.
+    let results = acknowledge(call, &session, sent, request.is_renew_ack).await;
+    let fetched = fetch(request, &session, partitions, redirect, call).await;
     if is_closing {
         session.close(call.broker).await;
     } else if let Some(moved) = led_elsewhere(forgotten, call) {

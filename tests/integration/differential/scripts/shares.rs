@@ -4,8 +4,8 @@ use kafka_protocol::messages::ShareGroupHeartbeatRequest;
 
 use super::*;
 use crate::shares::EARLIEST_FIRST;
-use crate::shares::worker::{ACCEPT, REJECT, RELEASE, RENEW, Session, join_request};
-use crate::support::newer::{DescribeShareGroupOffsetsRequest, ShareFetchRequest};
+use crate::shares::worker::{ACCEPT, REJECT, RELEASE, RENEW, Session, join_request, with_acknowledgement};
+use crate::support::newer::DescribeShareGroupOffsetsRequest;
 
 /// For a fetch that has records to find. Kafka may have to load the partition's state first.
 const WAIT: i32 = 20_000;
@@ -121,18 +121,6 @@ pub fn share_fetch(s: &mut Stage) {
         let fetched = s.call(&limited.fetch(2, WAIT));
         s.compare("part of a batch", &fetched.responses[0].partitions[0].acquired_records);
     }
-}
-
-fn with_acknowledgement(
-    mut fetch: ShareFetchRequest,
-    offsets: std::ops::RangeInclusive<i64>,
-    kind: i8,
-) -> ShareFetchRequest {
-    let partition = &mut fetch.topics[0].partitions[0];
-    *partition = request!(partition, {
-        acknowledgement_batches: [{ first_offset: *offsets.start(), last_offset: *offsets.end(), acknowledge_types: [kind] }]
-    });
-    fetch
 }
 
 pub fn share_acknowledge(s: &mut Stage) {
