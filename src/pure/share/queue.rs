@@ -61,6 +61,12 @@ impl Queue {
         self.partitions.contains_key(&id)
     }
 
+    /// Whether the group has begun on the partition's topic, but only in partitions with lower numbers.
+    pub fn is_added(&self, id: PartitionId) -> bool {
+        let last = self.partitions.range(..=PartitionId { index: i32::MAX, ..id }).next_back();
+        last.is_some_and(|(last, _)| last.topic == id.topic && last.index < id.index)
+    }
+
     /// Starts a partition anew at an offset, or with `None` forgets it.
     pub fn set_start(&mut self, id: PartitionId, start: Option<Offset>) {
         match start {

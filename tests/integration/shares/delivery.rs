@@ -140,6 +140,21 @@ fn a_group_starts_where_its_config_says() {
 }
 
 #[test]
+fn a_partition_that_is_added_to_a_topic_is_read_from_its_start() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    client.create_topic(TOPIC, 2);
+    client.produce(TOPIC, 1, Batch::of(["before the group"])).unwrap();
+    let mut worker = join(&agent);
+    let grow = request!(CreatePartitionsRequest { topics: [{ name: TOPIC, count: 3, assignments: null }] });
+    assert_eq!(client.call(3, &grow).results[0].error_code, 0);
+    client.produce(TOPIC, 2, Batch::of(["before the assignment"])).unwrap();
+    worker.heartbeat().unwrap().unwrap();
+    assert_eq!(client.share_offsets(GROUP), [(0, 0), (1, 0), (0, 1)]);
+    assert_eq!(worker.take(9), [(0, 1)]);
+}
+
+#[test]
 fn a_poison_record_becomes_a_dead_letter_without_its_neighbours() {
     let agent = Dev::new().start();
     let mut client = agent.client();

@@ -52,7 +52,7 @@ fn find(
         let partitions = wanted.partitions.iter().map(|partition| {
             let id =
                 topic.and_then(|topic| topic.partition_id(partition.partition_index).ok_or(UnknownTopicOrPartition));
-            // Kafka's -1 leaves the choice to `share.auto.offset.reset`.
+            // Kafka's -1 leaves the choice to the partition's next assignment.
             offsets.extend(id.map(|id| (id, Some(partition.start_offset).filter(|offset| *offset >= 0))));
             AlterShareGroupOffsetsResponsePartition::default()
                 .with_partition_index(partition.partition_index)

@@ -1,6 +1,6 @@
 //! What a share group's owner does unasked: ending sessions and locks, choosing start offsets, and dead letters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, stream};
@@ -78,6 +78,9 @@ impl Owned {
             new.filter_map(|id| ledger.partition(id).map(|it| (id, it.log_start_offset..it.high_watermark))),
         );
         drop(ledger);
+        // A partition that was added to a topic may have got records before any member heard of it.
+        let (added, new): (Vec<_>, Vec<_>) = new.into_iter().partition(|(id, _)| self.queue.is_added(*id));
+        added.into_iter().for_each(|(id, log)| self.set_start(id, Some(log.start)));
         match self.rules.reset {
             Reset::Earliest => new.into_iter().for_each(|(id, log)| self.set_start(id, Some(log.start))),
             Reset::Latest => new.into_iter().for_each(|(id, log)| self.set_start(id, Some(log.end))),
@@ -102,9 +105,11 @@ impl Owned {
 
     pub fn finish_search(&mut self, found: Vec<(PartitionId, anyhow::Result<Offset>)>) {
         self.chores.search = Job::Ready;
+        // A topic starts whole or not at all. Otherwise its remaining partitions would be taken for added ones.
+        let failed = BTreeSet::from_iter(found.iter().filter(|(_, offset)| offset.is_err()).map(|(id, _)| id.topic));
         for (id, offset) in found {
             match offset {
-                Ok(offset) if !self.queue.has(id) => self.set_start(id, Some(offset)),
+                Ok(offset) if !self.queue.has(id) && !failed.contains(&id.topic) => self.set_start(id, Some(offset)),
                 Ok(_) => {}
                 Err(error) => {
                     tracing::warn!(group = ?self.claim.group, %error, "cannot find a share group's start offset; will try again");
