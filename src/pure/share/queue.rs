@@ -5,6 +5,8 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::partition::{Company, Lock, SharePartition};
 use super::runs::count;
 use super::{
@@ -41,8 +43,8 @@ pub struct Queue {
     freed: BTreeSet<PartitionId>,
     /// The members that were given a record's last delivery, with its partition. They may have acknowledged it since.
     on_last_delivery: BTreeMap<MemberId, PartitionId>,
-    /// Counts fetches, so that each begins with another of its partitions.
-    turn: usize,
+    /// Counts fetches, so that they do not all begin with the same partition.
+    turn: u64,
     pub tally: Tally,
 }
 
@@ -94,9 +96,8 @@ impl Queue {
         }
         self.on_last_delivery.remove(&holder.member);
         self.turn = self.turn.wrapping_add(1);
-        let (later, first) = partitions.split_at(self.turn % partitions.len().max(1));
         let mut left = max_records;
-        for &id in first.iter().chain(later) {
+        for id in in_turn(partitions, self.turn) {
             let Some(supply) = supply(id) else { continue };
             self.follow_log_start(id, supply.offsets.start);
             let Some(partition) = self.partitions.get(&id) else { continue };
@@ -253,6 +254,13 @@ impl Queue {
         self.unsaved.extend(must_save.then_some(id));
         self.freed.insert(id);
     }
+}
+
+/// All of `partitions`, from one that depends on `turn`. The turn is hashed, or two members with two partitions each
+/// that fetch alternately would always begin with the same one, and never reach the other while that has records.
+fn in_turn(partitions: &[PartitionId], turn: u64) -> impl Iterator<Item = PartitionId> {
+    let (later, first) = partitions.split_at(xxh3_64(&turn.to_le_bytes()) as usize % partitions.len().max(1));
+    first.iter().chain(later).copied()
 }
 
 /// The first `most` available records that may come in this company. They lie close together, because the agent that

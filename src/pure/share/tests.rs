@@ -111,6 +111,18 @@ fn a_slow_record_does_not_stop_its_partition_and_locks_are_shared_out() {
 }
 
 #[test]
+fn members_that_fetch_alternately_starve_none_of_their_partitions() {
+    let (mut it, all) = (Bench::new(1000), orders(&[0, 1, 2, 3]));
+    all.iter().for_each(|id| it.queue.set_start(*id, Some(0)));
+    let (partitions, mut served) = (Vec::from_iter(all.clone()), BTreeSet::new());
+    for (member, own) in [("a", &partitions[..2]), ("b", &partitions[2..])].repeat(20) {
+        let got = it.queue.acquire(&holder(member), own, 1, |_| Some(it.supply.clone()), it.now, &it.rules);
+        served.insert(got.partitions[0].0);
+    }
+    assert_eq!(served, all);
+}
+
+#[test]
 fn a_poison_record_goes_alone_even_if_its_member_fetches_ahead() {
     for (limit, poison) in [(2, 0), (3, 499), (5, 250), (10, 7)] {
         let mut it = Bench::new(1200);
