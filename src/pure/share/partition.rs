@@ -229,6 +229,10 @@ impl SharePartition {
         })
     }
 
+    pub fn owes_dead_letters(&self) -> bool {
+        self.dead_letters().next().is_some()
+    }
+
     /// Finishes records whose dead letters are written.
     pub fn archive(&mut self, ranges: &[Range<Offset>]) -> bool {
         self.change(&marks(ranges), |state, (), _| matches!(state, State::Free(Archiving { .. })).then_some(FINISHED))

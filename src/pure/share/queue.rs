@@ -38,6 +38,8 @@ pub struct Queue {
     partitions: BTreeMap<PartitionId, SharePartition>,
     /// The partitions that are not idle, so that looking for locks costs nothing in the others.
     busy: BTreeSet<PartitionId>,
+    /// Those of them with records that wait for their dead letters.
+    owing: BTreeSet<PartitionId>,
     unsaved: BTreeSet<PartitionId>,
     /// The partitions in which a waiting fetch may find more than it did.
     freed: BTreeSet<PartitionId>,
@@ -52,7 +54,8 @@ impl Queue {
     pub fn resume<'a>(rows: impl Iterator<Item = (PartitionId, &'a SharePartitionRow)>) -> Queue {
         let partitions = BTreeMap::from_iter(rows.map(|(id, row)| (id, SharePartition::resume(row))));
         let busy = partitions.iter().filter(|(_, partition)| !partition.is_idle()).map(|(id, _)| *id).collect();
-        Queue { partitions, busy, ..Queue::default() }
+        let owing = partitions.iter().filter(|(_, it)| it.owes_dead_letters()).map(|(id, _)| *id).collect();
+        Queue { partitions, busy, owing, ..Queue::default() }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
@@ -188,7 +191,9 @@ impl Queue {
 
     /// Up to `most` of the records that wait for their dead letters.
     pub fn dead_letters(&self, mut most: u64) -> Vec<(PartitionId, DeadLetters)> {
-        let all = self.busy_partitions().flat_map(|(id, partition)| partition.dead_letters().map(move |it| (id, it)));
+        let owing = Vec::from_iter(self.owing.iter().copied());
+        let partitions = in_turn(&owing, self.turn).filter_map(|id| Some((id, self.partitions.get(&id)?)));
+        let all = partitions.flat_map(|(id, partition)| partition.dead_letters().map(move |it| (id, it)));
         let within = all.map_while(|(id, mut letters)| {
             letters.offsets = take(letters.offsets, &mut most)?;
             Some((id, letters))
@@ -208,7 +213,8 @@ impl Queue {
 
     /// Whether dropping it would lose a lock, or leave a dead letter unwritten.
     pub fn is_in_use(&self) -> bool {
-        self.busy_partitions().any(|(_, it)| it.locks().next().is_some() || it.dead_letters().next().is_some())
+        let mut busy = self.busy.iter().filter_map(|id| self.partitions.get(id));
+        !self.owing.is_empty() || busy.any(|partition| partition.locks().next().is_some())
     }
 
     /// Has waiting fetches look at these partitions again.
@@ -224,10 +230,6 @@ impl Queue {
     pub fn take_changes(&mut self) -> BTreeMap<PartitionId, Option<SharePartitionRow>> {
         let changed = mem::take(&mut self.unsaved).into_iter();
         changed.map(|id| (id, self.partitions.get(&id).map(SharePartition::row))).collect()
-    }
-
-    fn busy_partitions(&self) -> impl Iterator<Item = (PartitionId, &SharePartition)> {
-        self.busy.iter().filter_map(|id| Some((*id, self.partitions.get(id)?)))
     }
 
     fn holds(&self, member: &str, id: PartitionId) -> bool {
@@ -250,6 +252,11 @@ impl Queue {
     fn note(&mut self, id: PartitionId, must_save: bool) {
         if self.partitions.get(&id).is_none_or(SharePartition::is_idle) {
             self.busy.remove(&id);
+        }
+        if self.partitions.get(&id).is_some_and(SharePartition::owes_dead_letters) {
+            self.owing.insert(id);
+        } else {
+            self.owing.remove(&id);
         }
         self.unsaved.extend(must_save.then_some(id));
         self.freed.insert(id);

@@ -145,6 +145,21 @@ fn a_poison_record_goes_alone_even_if_its_member_fetches_ahead() {
 }
 
 #[test]
+fn the_next_owner_owes_the_dead_letters_of_all_partitions_and_each_gets_its_turn() {
+    let rejected = RecordState::Archiving { deliveries: 1, cause: Cause::Rejected };
+    let (row, all) = (SharePartitionRow { start: 0, runs: vec![(5, rejected)] }, orders(&[0, 1]));
+    let mut it = Bench { queue: Queue::resume(all.iter().map(|id| (*id, &row))), ..Bench::new(5) };
+    let mut first = BTreeSet::new();
+    for _ in 0..20 {
+        it.acquire("a", 1);
+        first.extend(it.queue.dead_letters(5).into_iter().map(|(id, _)| id));
+    }
+    assert_eq!((first, it.queue.is_in_use()), (all, true));
+    it.queue.archive(&it.queue.dead_letters(10));
+    assert!(it.queue.dead_letters(10).is_empty() && !it.queue.is_in_use());
+}
+
+#[test]
 fn what_was_read_corrects_what_was_acquired() {
     const HOLE: Offset = 600_000_000_000_000;
     let mut it = Bench::new(HOLE + 30);

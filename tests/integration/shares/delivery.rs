@@ -182,6 +182,32 @@ fn a_poison_record_becomes_a_dead_letter_without_its_neighbours() {
 }
 
 #[test]
+fn the_dead_letters_of_many_small_batches_share_a_write() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    client.create_topic(TOPIC, 2);
+    client.use_dead_letters(GROUP);
+    let mut worker = join(&agent);
+    let values = [0, 1].map(|partition| Vec::from_iter((0..5).map(|number| format!("{partition}-{number}"))));
+    for (partition, own) in (0..).zip(&values) {
+        own.iter().for_each(|value| _ = client.produce(TOPIC, partition, Batch::of([value])).unwrap());
+    }
+    assert_eq!(worker.take(99).len(), 10);
+    let mut rejection = worker.session.acknowledge(0, 0..=4, REJECT);
+    let second = rejection.topics[0].partitions[0].clone().with_partition_index(1);
+    rejection.topics[0].partitions.push(second);
+    worker.client.call(2, &rejection);
+    eventually("all are finished", || client.share_offsets(GROUP) == [(5, 0); 2]);
+
+    let batches = client.fetch_batches(DEAD_LETTERS, 0);
+    let mut letters =
+        Vec::from_iter(batches.iter().map(|batch| Vec::from_iter(batch.records.iter().map(Record::text))));
+    letters.sort();
+    assert_eq!(letters, values);
+    assert_eq!(batches[0].records[0].timestamp, batches[1].records[0].timestamp);
+}
+
+#[test]
 fn a_dead_letter_waits_until_its_topic_takes_it() {
     let agent = Dev::new().start();
     let mut client = agent.client();

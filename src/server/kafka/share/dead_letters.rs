@@ -5,12 +5,11 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use bytes::Bytes;
 
 use crate::pure::config::TopicConfig;
 use crate::pure::ids::{Offset, PartitionId, Timestamp, TopicId};
 use crate::pure::ledger::Ledger;
-use crate::pure::limits::DEAD_LETTER_BYTES;
+use crate::pure::limits::{DEAD_LETTER_BYTES, MIB};
 use crate::pure::record::{self, Choice, Draft, Rules};
 use crate::pure::share::{DeadLetterQueue, DeadLetters, Letter};
 use crate::server::kafka::Broker;
@@ -48,52 +47,48 @@ impl Log for BrokerLog {
         Ok(found.map_or(log.end, |record| record.offset))
     }
 
-    /// A call writes the letters of one partition. If it copies records, it writes those that one read reaches.
+    /// The letters of all partitions share one write. A partition whose records cannot be read holds up no other.
     async fn write_dead_letters(
         &self,
         group: &str,
         queue: &DeadLetterQueue,
-        mut records: Vec<(PartitionId, DeadLetters)>,
+        records: Vec<(PartitionId, DeadLetters)>,
     ) -> anyhow::Result<Vec<(PartitionId, DeadLetters)>> {
         let broker = self.broker()?;
-        let Some(&(source, _)) = records.first() else { return Ok(records) };
-        records.retain(|(id, _)| *id == source);
         let destination = destination(&broker.journal.ledger(), &queue.topic)?;
-        let topic = broker.journal.ledger().topic(source.topic).context("the topic has been deleted")?.name.clone();
-        let now = broker.cluster.now()?;
-        let max_bytes = destination.rules.max_batch_bytes;
-
-        let mut letters = BTreeMap::new();
-        for (_, DeadLetters { offsets, deliveries, cause }) in &records {
-            for offset in offsets.clone() {
-                let letter = Letter {
-                    group,
-                    topic: &topic,
-                    partition: source.index,
-                    offset,
-                    deliveries: *deliveries,
-                    cause: *cause,
-                };
-                letters.insert(offset, letter.draft(now));
+        let (now, max_bytes) = (broker.cluster.now()?, destination.rules.max_batch_bytes);
+        let (mut covered, mut batches, mut failure) = (Vec::new(), Vec::new(), None);
+        let (mut count, mut bytes) = (0, 0);
+        let runs = Vec::from_iter(records.chunk_by(|(a, _), (b, _)| a == b));
+        for run in runs {
+            let (letters, reached) = match compose(&broker, group, queue, run, now, max_bytes).await {
+                Ok(composed) => composed,
+                Err(error) => {
+                    failure = Some(error);
+                    continue;
+                }
+            };
+            let target = PartitionId { topic: destination.topic, index: run[0].0.index % destination.partitions };
+            for (_, batch) in record::build_batches(&Vec::from_iter(letters.values()), max_bytes) {
+                bytes += batch.len();
+                batches.push((target, record::validate(batch.into(), &destination.rules, now, &mut { usize::MAX })?));
+            }
+            for (id, it) in run.iter().filter(|(_, it)| it.offsets.start < reached) {
+                covered.push((*id, DeadLetters { offsets: it.offsets.start..it.offsets.end.min(reached), ..*it }));
+            }
+            count += letters.len();
+            if bytes >= DEAD_LETTER_BYTES {
+                break;
             }
         }
-        if queue.copies_records {
-            let reached;
-            (letters, reached) = copy_records(&broker, source, letters, max_bytes).await?;
-            records.iter_mut().for_each(|(_, it)| it.offsets.end = it.offsets.end.min(reached));
-            records.retain(|(_, it)| !it.offsets.is_empty());
+        if let Some(error) = failure.filter(|_| batches.is_empty()) {
+            return Err(error);
         }
-
-        let target = PartitionId { topic: destination.topic, index: source.index % destination.partitions };
-        let batches = record::build_batches(&Vec::from_iter(letters.values()), max_bytes).into_iter();
-        let valid =
-            batches.map(|(_, batch)| record::validate(batch.into(), &destination.rules, now, &mut { usize::MAX }));
-        let batches = valid.map(|batch| batch.map(|batch| (target, batch))).collect::<Result<Vec<_>, _>>()?;
-        let memory = broker.memory.writes.frames.reserve(batches.iter().map(|(_, batch)| batch.len()).sum()).await;
+        let memory = broker.memory.writes.frames.reserve(bytes).await;
         let (_, written) = broker.writer.append(&WriteOrder::default(), batches, memory);
         written.await.into_iter().try_for_each(|result| result.map(drop))?;
-        broker.metrics.share_records.add("dead_letter", letters.len());
-        Ok(records)
+        broker.metrics.share_records.add("dead_letter", count);
+        Ok(covered)
     }
 }
 
@@ -104,6 +99,31 @@ fn destination(ledger: &Ledger, name: &str) -> anyhow::Result<Destination> {
     ensure!(config.takes_dead_letters(), "the topic {name} needs errors.deadletterqueue.group.enable=true");
     ensure!(config.validation().is_none(), "the topic {name} validates schemas, which dead letters may break");
     Ok(Destination { topic: topic.id, partitions: topic.partition_count as i32, rules: config.batch_rules() })
+}
+
+/// The letters of some of one partition's records, and the offset before which they lie.
+async fn compose(
+    broker: &Broker,
+    group: &str,
+    queue: &DeadLetterQueue,
+    records: &[(PartitionId, DeadLetters)],
+    now: Timestamp,
+    max_bytes: usize,
+) -> anyhow::Result<(BTreeMap<Offset, Draft>, Offset)> {
+    let source = records[0].0;
+    let topic = broker.journal.ledger().topic(source.topic).context("the topic has been deleted")?.name.clone();
+    let mut letters = BTreeMap::new();
+    for (_, it) in records {
+        let (partition, deliveries, cause) = (source.index, it.deliveries, it.cause);
+        for offset in it.offsets.clone() {
+            letters.insert(offset, Letter { group, topic: &topic, partition, offset, deliveries, cause }.draft(now));
+        }
+    }
+    if queue.copies_records {
+        copy_records(broker, source, letters, max_bytes).await
+    } else {
+        Ok((letters, Offset::MAX))
+    }
 }
 
 /// Copies the records into their letters, as far as one read reaches. Gives those letters, and the offset before which
@@ -119,24 +139,37 @@ async fn copy_records(
     let Some(from) = letters.range(log.clone()).next().map(|(offset, _)| *offset) else {
         return Ok((letters, Offset::MAX));
     };
-    let wants = [Want { partition: source, offsets: from..log.end, max_bytes: 1, with_aborted: false }];
-    let (mut results, _memory) = broker.reader.read(&wants, 1).await;
-    let piece = results.pop().transpose()?.and_then(|mut records| records.pieces.pop()).context("nothing was read")?;
-    let batch: Bytes = piece.into_bytes().await?;
+    let wants = [Want { partition: source, offsets: from..log.end, max_bytes: MIB, with_aborted: false }];
+    let (mut results, _memory) = broker.reader.read(&wants, MIB).await;
+    let (pieces, mut runs) = (results.pop().transpose()?.unwrap_or_default().pieces, Vec::new());
+    for piece in pieces {
+        runs.push(piece.into_bytes().await?);
+    }
     let _turn = broker.memory.decompressions.reserve(1).await;
     let copy = move || -> anyhow::Result<_> {
-        let batch = record::batches(&batch).next().context("nothing was read")??;
-        let (mut reached, mut bytes) = (batch.offsets()?.end, 0);
-        batch.show(Choice { from, key: None, clip: max_bytes }, |offset, size, shown| {
-            if let Some((letter, record)) = letters.get_mut(&offset).zip(shown).filter(|_| !batch.is_control()) {
-                bytes += size;
-                Letter::enclose(letter, record, size, max_bytes);
+        let (mut reached, mut bytes) = (from, 0);
+        for batch in runs.iter().flat_map(|run| record::batches(&run[..])) {
+            let batch = batch?;
+            let offsets = batch.offsets()?;
+            reached = offsets.end;
+            if batch.is_control() || letters.range(offsets).next().is_none() {
+                continue;
             }
+            batch.show(Choice { from, key: None, clip: max_bytes }, |offset, size, shown| {
+                if let Some((letter, record)) = letters.get_mut(&offset).zip(shown) {
+                    bytes += size;
+                    Letter::enclose(letter, record, size, max_bytes);
+                }
+                if bytes >= DEAD_LETTER_BYTES {
+                    reached = offset + 1;
+                }
+                bytes < DEAD_LETTER_BYTES
+            })?;
             if bytes >= DEAD_LETTER_BYTES {
-                reached = offset + 1;
+                break;
             }
-            bytes < DEAD_LETTER_BYTES
-        })?;
+        }
+        ensure!(reached > from, "nothing was read");
         letters.retain(|offset, _| *offset < reached);
         Ok((letters, reached))
     };
