@@ -75,6 +75,8 @@ impl ShareGroup {
         for (id, bytes) in &snapshot.members {
             let saved: ShareMember = decode(bytes)?;
             let expires = turn.now + turn.rules.session_timeout;
+            // Members fetch long before the next heartbeat has the targets worked out again.
+            saved.assigned.iter().for_each(|partition| *group.sharers.entry(*partition).or_default() += 1);
             group.members.insert(id.clone(), Member { target: saved.assigned.clone(), saved, expires });
         }
         Ok(group)

@@ -308,6 +308,14 @@ fn partitions_are_spread_evenly_and_shared_only_if_they_are_too_few() {
 }
 
 #[test]
+fn the_next_owner_knows_before_any_heartbeat_how_many_share_a_partition() {
+    let mut members = Members::default();
+    ["a", "b", "c"].iter().for_each(|member| members.beat(1, member, None).unwrap());
+    let turn = Turn { now: Timestamp(0), rules: &rules(), catalog: &Catalog::default() };
+    assert_eq!(ShareGroup::resume(turn, &members.saved, 0).unwrap().sharers(FIRST), 3);
+}
+
+#[test]
 fn a_member_may_miss_one_reply_and_no_more() {
     let mut group = Members::default();
     group.beat(2, "a", None).unwrap();
