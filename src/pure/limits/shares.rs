@@ -27,8 +27,9 @@ pub const REDELIVERY_DIVISOR: u64 = 8;
 pub const SHARE_READ_SLACK: usize = MIB + 64 * KIB;
 /// A batch of at least this size is cut down if a member has acquired no more than half of it.
 pub const CUT_BATCH_BYTES: usize = 32 * KIB;
-/// How much of a cache file is read at a time to find the headers of its batches.
-pub const HEADER_WINDOW: usize = 128 * KIB;
+/// How much of a cache file is read at a time to find the headers of its batches. Tiny batches share a read, and the
+/// records of large ones are not copied.
+pub const HEADER_WINDOW: usize = 8 * KIB;
 /// Dead letters that a group writes at a time, and the bytes of the records that it copies into them.
 pub const DEAD_LETTERS: u64 = 500;
 pub const DEAD_LETTER_BYTES: usize = 4 * MIB;
