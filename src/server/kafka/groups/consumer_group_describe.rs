@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kafka_protocol::messages::consumer_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
-use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId, TopicName};
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, TopicName};
 
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::{ConsumerMember, Description, GroupError};
@@ -11,31 +11,13 @@ use crate::pure::ids::PartitionId;
 use crate::pure::ledger::Ledger;
 use crate::server::kafka::Broker;
 use crate::server::kafka::check::denied;
-use crate::server::kafka::dispatch::{Call, Serve};
+use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::topics::wire_name;
 use crate::services::coordinator::CoordinatorError;
 
-impl Serve for ConsumerGroupDescribeRequest {
-    async fn serve(self, call: &mut Call<'_>) -> ConsumerGroupDescribeResponse {
-        let call = &*call;
-        let answer = |id: GroupId| async move {
-            let described = match describe(call, &id).await {
-                Ok(group) if self.include_authorized_operations => {
-                    group.with_authorized_operations(call.operations_on(Resource::Group(&id)))
-                }
-                Ok(group) => group,
-                Err(refusal) => {
-                    DescribedGroup::default().with_error_code(refusal.code()).with_error_message(refusal.message())
-                }
-            };
-            described.with_group_id(id)
-        };
-        ConsumerGroupDescribeResponse::default()
-            .with_groups(groups::for_each_group(self.group_ids, |id| id, answer).await)
-    }
-}
+groups::serve_descriptions!(ConsumerGroupDescribeRequest -> ConsumerGroupDescribeResponse, DescribedGroup, describe);
 
 async fn describe(call: &Call<'_>, id: &str) -> Result<DescribedGroup, Refusal> {
     call.may(Operation::Describe, Resource::Group(id)).map_err(denied)?;

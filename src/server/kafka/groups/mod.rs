@@ -97,3 +97,30 @@ impl From<CoordinatorError> for Refusal {
         Refusal::new(error(&failure), failure)
     }
 }
+
+/// Serves ConsumerGroupDescribe or ShareGroupDescribe with a function that describes one group. Their messages have
+/// the same fields, but no trait in common.
+macro_rules! serve_descriptions {
+    ($request:ident -> $response:ident, $group:ident, $describe:ident) => {
+        impl $crate::server::kafka::dispatch::Serve for $request {
+            async fn serve(self, call: &mut $crate::server::kafka::dispatch::Call<'_>) -> $response {
+                let call = &*call;
+                let answer = |id: kafka_protocol::messages::GroupId| async move {
+                    let described = match $describe(call, &id).await {
+                        Ok(group) if self.include_authorized_operations => group
+                            .with_authorized_operations(call.operations_on($crate::pure::acl::Resource::Group(&id))),
+                        Ok(group) => group,
+                        Err(refusal) => {
+                            $group::default().with_error_code(refusal.code()).with_error_message(refusal.message())
+                        }
+                    };
+                    described.with_group_id(id)
+                };
+                let groups = $crate::server::kafka::groups::for_each_group(self.group_ids, |id| id, answer).await;
+                $response::default().with_groups(groups)
+            }
+        }
+    };
+}
+
+pub(super) use serve_descriptions;

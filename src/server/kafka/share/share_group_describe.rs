@@ -1,7 +1,7 @@
 //! ShareGroupDescribe, v1.
 
 use kafka_protocol::messages::share_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
-use kafka_protocol::messages::{GroupId, ShareGroupDescribeRequest, ShareGroupDescribeResponse};
+use kafka_protocol::messages::{ShareGroupDescribeRequest, ShareGroupDescribeResponse};
 
 use super::by_topic;
 use crate::pure::acl::{Operation, Resource};
@@ -9,7 +9,7 @@ use crate::pure::ids::TopicId;
 use crate::pure::ledger::Ledger;
 use crate::pure::share::ShareMember;
 use crate::server::kafka::check::denied;
-use crate::server::kafka::dispatch::{Call, Serve};
+use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::topics::wire_name;
@@ -18,24 +18,7 @@ use crate::services::coordinator::CoordinatorError;
 /// Kafka's only assignor for share groups.
 const ASSIGNOR: &str = "simple";
 
-impl Serve for ShareGroupDescribeRequest {
-    async fn serve(self, call: &mut Call<'_>) -> ShareGroupDescribeResponse {
-        let call = &*call;
-        let answer = |id: GroupId| async move {
-            let described = match describe(call, &id).await {
-                Ok(group) if self.include_authorized_operations => {
-                    group.with_authorized_operations(call.operations_on(Resource::Group(&id)))
-                }
-                Ok(group) => group,
-                Err(refusal) => {
-                    DescribedGroup::default().with_error_code(refusal.code()).with_error_message(refusal.message())
-                }
-            };
-            described.with_group_id(id)
-        };
-        ShareGroupDescribeResponse::default().with_groups(groups::for_each_group(self.group_ids, |id| id, answer).await)
-    }
-}
+groups::serve_descriptions!(ShareGroupDescribeRequest -> ShareGroupDescribeResponse, DescribedGroup, describe);
 
 async fn describe(call: &Call<'_>, id: &str) -> Result<DescribedGroup, Refusal> {
     call.may(Operation::Describe, Resource::Group(id)).map_err(denied)?;
