@@ -3,7 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,26 +21,34 @@ def bytes_moved(pid: int) -> tuple[int, int]:
 
 
 @contextmanager
+def every(seconds: float, sample: Callable[[], None]) -> Iterator[None]:
+    """Calls `sample` again and again on another thread, until the block ends. If it fails, so does the block."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            sample()
+
+    with ThreadPoolExecutor(1) as pool:
+        sampling = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+    sampling.result()
+
+
+@contextmanager
 def peak_memory(pids: Mapping[str, int]) -> Iterator[dict[str, float]]:
     """Gives the most MiB that each has held, complete once the block ends."""
     peaks = dict.fromkeys(pids, 0.0)
-    done = threading.Event()
 
     def sample() -> None:
         for name, pid in pids.items():
             peaks[name] = max(peaks[name], memory(pid))
 
-    def watch() -> None:
-        while not done.wait(1):
-            sample()
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with every(1, sample):
         yield peaks
-    finally:
-        done.set()
-        watcher.join()
     sample()
 
 

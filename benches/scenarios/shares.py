@@ -11,7 +11,6 @@ import socket
 import struct
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,7 +23,7 @@ import report
 from brokers import Broker
 from counters import metrics, requests
 from flags import positive
-from usage import cpu_seconds
+from usage import cpu_seconds, every
 from wire import frame
 
 TOPIC = "jobs"
@@ -127,24 +126,17 @@ def drain(broker: Broker, group: str, arguments: argparse.Namespace, *more: str)
 def watch(broker: Broker, group: str) -> Iterator[list[tuple[float, int]]]:
     """Samples the time, and the sum of the group's start offsets."""
     samples: list[tuple[float, int]] = []
-    done = threading.Event()
     # No tagged fields in the header, one group, and a null list of topics, which asks for all.
     request = frame(DESCRIBE_SHARE_GROUP_OFFSETS, 0, bytes([0, 2, len(group) + 1]) + group.encode() + bytes(3))
+    with socket.create_connection(("127.0.0.1", int(broker.address.rpartition(":")[2]))) as connection:
+        replies = connection.makefile("rb")
 
-    def sample() -> None:
-        with socket.create_connection(("127.0.0.1", int(broker.address.rpartition(":")[2]))) as connection:
-            replies = connection.makefile("rb")
-            while not done.wait(SAMPLE_SECONDS):
-                connection.sendall(request)
-                samples.append((time.monotonic(), finished(replies.read(int.from_bytes(replies.read(4))))))
+        def sample() -> None:
+            connection.sendall(request)
+            samples.append((time.monotonic(), finished(replies.read(int.from_bytes(replies.read(4))))))
 
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        sampler.join()
+        with every(SAMPLE_SECONDS, sample):
+            yield samples
 
 
 def finished(reply: bytes) -> int:
