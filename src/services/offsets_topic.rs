@@ -11,9 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use tokio::time::{Instant, sleep};
 
-use super::cluster::Cluster;
 use super::journal::Journal;
 use super::read::{Reader, Want};
+use super::upkeep::Scheduler;
 use super::write::{WriteOrder, Writer};
 use crate::pure::ids::{Offset, PartitionId, TopicId};
 use crate::pure::limits::{MIB, OFFSETS_TOPIC_INTERVAL, OFFSETS_TOPIC_WRITE_BYTES};
@@ -30,7 +30,7 @@ const REST_FACTOR: u32 = 10;
 
 pub struct Publisher<'a> {
     pub journal: &'a Journal,
-    pub cluster: &'a Cluster,
+    pub scheduler: Scheduler,
     pub reader: &'a Arc<Reader>,
     pub writer: &'a Writer,
     pub metrics: &'a Metrics,
@@ -47,36 +47,30 @@ struct Progress {
 
 impl Publisher<'_> {
     pub async fn run(&self) -> Infallible {
-        let (mut progress, order, mut busy) = (None, WriteOrder::default(), Duration::ZERO);
+        let (mut progress, order, mut busy) = (None::<Progress>, WriteOrder::default(), Duration::ZERO);
         loop {
-            sleep(OFFSETS_TOPIC_INTERVAL.max(busy * REST_FACTOR)).await;
-            let passed = self.metrics.duties.watch(Duty::job(JOB), self.pass(&mut progress, &order)).await;
-            busy = passed.unwrap_or_else(|error| {
-                self.metrics.upkeep_errors.inc(JOB);
-                tracing::warn!(
-                    error = format!("{error:#}"),
-                    "cannot update __consumer_offsets; it will be tried again"
-                );
-                Duration::ZERO
-            });
+            sleep(OFFSETS_TOPIC_INTERVAL.max(std::mem::take(&mut busy) * REST_FACTOR)).await;
+            // An agent keeps what it has read only from one pass to the next.
+            let last = progress.take();
+            // Without the topic, nobody even asks for the lease.
+            let topic = self.journal.ledger().topic_named(offsets_topic::NAME).map(|topic| topic.id);
+            let Some(topic) = topic else {
+                self.metrics.duties.succeeded(Duty::job(JOB));
+                continue;
+            };
+            let work = async {
+                let reloads = self.journal.reloads();
+                let last = last.filter(|it| (it.topic, it.reloads) == (topic, reloads));
+                let current = progress.insert(last.unwrap_or_else(|| Progress::new(topic, reloads)));
+                busy = self.pass(current, &order).await?;
+                anyhow::Ok(())
+            };
+            self.scheduler.under_lease(JOB, work).await;
         }
     }
 
     /// Gives the time that comparing took.
-    async fn pass(&self, progress: &mut Option<Progress>, order: &WriteOrder) -> anyhow::Result<Duration> {
-        let topic = self.journal.ledger().topic_named(offsets_topic::NAME).map(|topic| topic.id);
-        let (Some(topic), true) = (topic, topic.is_some() && self.cluster.lease(JOB).await?) else {
-            *progress = None;
-            return Ok(Duration::ZERO);
-        };
-        let reloads = self.journal.reloads();
-        progress.take_if(|it| (it.topic, it.reloads) != (topic, reloads));
-        let progress = progress.get_or_insert_with(|| Progress {
-            topic,
-            reloads,
-            next_offsets: [0; PARTITIONS as usize],
-            published: Published::default(),
-        });
+    async fn pass(&self, progress: &mut Progress, order: &WriteOrder) -> anyhow::Result<Duration> {
         let (mut next, mut busy, mut missing) = (Some(String::new()), Duration::ZERO, Vec::new());
         self.read_to_end(progress).await?;
         while let Some(first) = next {
@@ -86,7 +80,7 @@ impl Publisher<'_> {
             // Small pages share a write. A full one is followed by more of the same group, so it must be read back first.
             missing.extend(page.records);
             if page.next.is_none() || missing.iter().map(Missing::bytes).sum::<usize>() >= OFFSETS_TOPIC_WRITE_BYTES {
-                self.write(topic, std::mem::take(&mut missing), order).await?;
+                self.write(progress.topic, std::mem::take(&mut missing), order).await?;
                 self.read_to_end(progress).await?;
             }
             next = page.next;
@@ -147,6 +141,10 @@ impl Publisher<'_> {
 }
 
 impl Progress {
+    fn new(topic: TopicId, reloads: u64) -> Progress {
+        Progress { topic, reloads, next_offsets: [0; PARTITIONS as usize], published: Published::default() }
+    }
+
     fn take_in(&mut self, partition: PartitionId, batches: &[u8]) -> Result<(), record::Damaged> {
         let next = &mut self.next_offsets[partition.index as usize];
         for batch in record::batches(batches) {

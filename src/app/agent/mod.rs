@@ -58,7 +58,7 @@ use crate::services::login::{Gate, Logins};
 use crate::services::offsets_topic::Publisher;
 use crate::services::read::{Aborts, Downloads, Index, InlineReader, Reader, Tiers, ZoneCache};
 use crate::services::registry::Registry;
-use crate::services::upkeep::{CHECKPOINT_INTERVAL, Upkeep};
+use crate::services::upkeep::{CHECKPOINT_INTERVAL, Scheduler, Upkeep};
 use crate::services::write::{Spending, Writer};
 use founding::InitialLatency;
 use listeners::OpenListener;
@@ -276,9 +276,10 @@ impl Agent {
         let with_logins = broker.clone();
         tasks.spawn(async move { match with_logins.logins.keep_fresh().await {} });
         let publishing = broker.clone();
+        let scheduler = Scheduler::new(store.clone(), cluster.clone(), broker.metrics.clone(), None);
         tasks.spawn(async move {
-            let Broker { journal, cluster, reader, writer, metrics, .. } = &*publishing;
-            match (Publisher { journal, cluster, reader, writer, metrics }).run().await {}
+            let Broker { journal, reader, writer, metrics, .. } = &*publishing;
+            match (Publisher { journal, scheduler, reader, writer, metrics }).run().await {}
         });
         if let Some(backup) = backup.clone() {
             let watching = old_snapshots::watch(backup.database.clone(), broker.metrics.clone());

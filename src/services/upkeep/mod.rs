@@ -53,11 +53,11 @@ use pace::Pace;
 use producers::ProducerExpiry;
 use retention::{Fronts, Retention};
 use rewrite::Rewriter;
-use scheduler::Scheduler;
 use sweep::Sweep;
 use transactions::TransactionExpiry;
 
 pub use checkpoint::INTERVAL as CHECKPOINT_INTERVAL;
+pub use scheduler::Scheduler;
 pub use tuning::Tuning;
 pub use verify::{Tally, Verifier};
 

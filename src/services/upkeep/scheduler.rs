@@ -42,11 +42,16 @@ impl Scheduler {
     {
         loop {
             sleep(self.interval(usual)).await;
-            match self.metrics.duties.watch(Duty::LEASES, self.cluster.lease(job)).await {
-                Ok(true) => self.attempt(job, self.metrics.upkeep_seconds.time(job, work())).await,
-                Ok(false) => self.metrics.duties.succeeded(Duty::job(job)),
-                Err(error) => self.report(job, &error.into()),
-            }
+            self.under_lease(job, work()).await;
+        }
+    }
+
+    /// Does such a job once, if this agent has its lease or can take it.
+    pub async fn under_lease(&self, job: &'static str, work: impl Future<Output = anyhow::Result<()>>) {
+        match self.metrics.duties.watch(Duty::LEASES, self.cluster.lease(job)).await {
+            Ok(true) => self.attempt(job, Box::pin(self.metrics.upkeep_seconds.time(job, work))).await,
+            Ok(false) => self.metrics.duties.succeeded(Duty::job(job)),
+            Err(error) => self.report(job, &error.into()),
         }
     }
 
