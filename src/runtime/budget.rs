@@ -78,7 +78,7 @@ impl Memory {
             read_ahead: Budget::new(percent(7)),
             hot_writes: Budget::new(percent(1)),
             replay_writes: Budget::new(percent(2)),
-            tail_cache: percent(13),
+            tail_cache: percent(10),
             chunk_cache: percent(5),
             replay_cache: percent(3),
             index_cache: percent(2),
@@ -132,5 +132,42 @@ impl Budget {
     pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
         let permit = self.free.clone().try_acquire_many_owned(u32::try_from(bytes).ok()?).ok()?;
         Some(Reservation(vec![permit]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shares_add_up_to_the_whole() {
+        // Every field is named, so that a new share cannot be left out.
+        let Memory {
+            writes,
+            recompressed,
+            decompressions: _,
+            requests,
+            answers,
+            logins: _,
+            fetch_sessions,
+            responses,
+            peer_transfers,
+            tail_downloads,
+            replay_downloads,
+            read_ahead,
+            hot_writes,
+            replay_writes,
+            tail_cache,
+            chunk_cache,
+            replay_cache,
+            index_cache,
+            hot_index,
+            replay_index,
+        } = Memory::share_out(100, 1);
+        let incoming = [writes.frames, writes.decoded, recompressed, requests.frames, requests.decoded, answers];
+        let outgoing = [fetch_sessions, responses, peer_transfers, tail_downloads, replay_downloads, read_ahead];
+        let budgets = incoming.into_iter().chain(outgoing).chain([hot_writes, replay_writes]).map(|it| it.capacity());
+        let caches = [tail_cache, chunk_cache, replay_cache, index_cache, hot_index, replay_index];
+        assert_eq!(budgets.chain(caches).sum::<usize>(), 100);
     }
 }
