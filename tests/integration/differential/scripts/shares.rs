@@ -9,6 +9,8 @@ use crate::support::newer::DescribeShareGroupOffsetsRequest;
 
 /// For a fetch that has records to find. Kafka may have to load the partition's state first.
 const WAIT: i32 = 20_000;
+/// For a fetch whose records are surely available when it arrives. Kafka looks for them again as its wait ends.
+const SHORT_WAIT: i32 = 2_000;
 
 fn beat(group: &str, member: &str, epoch: i32) -> ShareGroupHeartbeatRequest {
     request!(ShareGroupHeartbeatRequest { group_id: group, member_id: member, member_epoch: epoch })
@@ -100,8 +102,8 @@ pub fn share_fetch(s: &mut Stage) {
     s.ask("a wrong epoch", &Session { epoch: 9, ..a.clone() }.fetch(1, 0));
     let released = with_acknowledgement(a.fetch(0, 0), 0..=2, RELEASE);
     s.ask("releasing", &released);
-    ask!(s, "a second delivery", a.fetch(3, WAIT), { share_acquire_mode: 0_i8 });
-    s.ask("accepting and fetching", &with_acknowledgement(a.fetch(2, WAIT), 0..=2, ACCEPT));
+    ask!(s, "a second delivery", a.fetch(3, SHORT_WAIT), { share_acquire_mode: 0_i8 });
+    s.ask("accepting and fetching", &with_acknowledgement(a.fetch(2, SHORT_WAIT), 0..=2, ACCEPT));
     if s.version >= 2 {
         s.ask("renewing unannounced", &with_acknowledgement(a.fetch(0, 0), 3..=4, RENEW));
         let renewal = request!(with_acknowledgement(a.fetch(0, 0), 3..=4, RENEW), { is_renew_ack: true });
@@ -109,7 +111,7 @@ pub fn share_fetch(s: &mut Stage) {
         ask!(s, "renewing", renewal, { min_bytes: 0, max_bytes: 0 });
     }
     let mut b = Session { member: "b".into(), epoch: 0, ..a.clone() };
-    s.ask("what the other has left", &b.fetch(9, WAIT));
+    s.ask("what the other has left", &b.fetch(9, SHORT_WAIT));
     s.ask("nothing left", &b.fetch(9, 0));
     ask!(s, "closing", a.fetch(9, 0), { share_session_epoch: -1, topics: [] });
     s.ask("what closing released", &b.fetch(9, WAIT));
