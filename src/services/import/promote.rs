@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
@@ -78,7 +79,7 @@ impl Imports {
         self.report(name, TOPICS, &topics).await?;
         let copies = chosen(&journal.ledger(), name, selection)?;
         let names = BTreeSet::from_iter(copies.keys().filter(|name| following.contains(*name)).cloned());
-        let mut obstacles = Vec::new();
+        let (mut obstacles, coordinators) = (Vec::new(), admin.metadata.coordinators.clone());
         let before = ends(&mut admin, &names, Bound::HighWatermark, &mut obstacles).await?;
 
         let last_pass = async {
@@ -100,6 +101,12 @@ impl Imports {
         obstacles.extend(unfinished(&journal.ledger(), &copies, &admin, &before, &stable));
         obstacles.extend(self.truncated(&mut admin, &names).await?);
         let groups = self.copy_offsets(&mut admin, &names, Pass::Last).await?;
+
+        // The brokers are asked for their groups in turn, so a group that moves between them may be in no list.
+        admin.refresh().await?;
+        if coordinators.iter().zip(&admin.metadata.coordinators).any(|(then, now)| then.epoch != now.epoch) {
+            obstacles.push("the source's groups changed coordinators, so some may have been missed; try again".into());
+        }
         let after = ends(&mut admin, &names, Bound::HighWatermark, &mut obstacles).await?;
         let moved = after.iter().filter(|(place, end)| before.get(*place) != Some(*end));
         let moved = moved.map(|((topic, index), _)| format!("{topic}-{index} is still being written to on the source"));
@@ -159,7 +166,8 @@ async fn ends(
 ) -> anyhow::Result<Ends> {
     let mut ends = Ends::new();
     for (leader, targets) in by_leader(&admin.metadata, topics) {
-        let found = admin.broker(leader).await?.bounds(&Vec::from_iter(&targets), bound).await?;
+        let connection = admin.broker(leader).await.with_context(|| format!("cannot ask about {}", targets[0]))?;
+        let found = connection.bounds(&Vec::from_iter(&targets), bound).await?;
         for (target, end) in targets.iter().zip(found) {
             match end {
                 Ok(end) => _ = ends.insert((target.topic.to_string(), target.index), end),

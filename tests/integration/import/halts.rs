@@ -73,6 +73,21 @@ fn a_new_leader_is_followed_unless_it_lacks_copied_records() {
 }
 
 #[test]
+fn nothing_is_promoted_while_groups_lack_a_coordinator_or_change_it() {
+    let (broker, agent) = importing(&["a"]);
+    broker.log().coordinator = -1;
+    await_status(&agent, "/found/groups", "__consumer_offsets has no leader");
+    let mut promotion = virga(&agent, "import promote old").spawn();
+    eventually("the promotion ends", || {
+        broker.log().coordinator_epoch += 1;
+        !promotion.is_running()
+    });
+    assert_refused(promotion.wait(), 5, "__consumer_offsets has no leader");
+    assert_refused(promotion.wait(), 5, "changed coordinators");
+    assert_eq!(status(&agent)["copies"], 1);
+}
+
+#[test]
 #[ignore = "needs Apache Kafka; run tests/run"]
 fn records_that_are_gone_and_a_topic_that_is_another_are_never_passed_in_silence() {
     let kafka = &Estate::shared().kafka;

@@ -31,6 +31,9 @@ pub struct Log {
     pub batches: Vec<RawBatch>,
     pub epochs: Vec<i32>,
     pub leader_epoch: i32,
+    /// The leader of `__consumer_offsets`, and its epoch. This broker's id is 0.
+    pub coordinator: i32,
+    pub coordinator_epoch: i32,
 }
 
 impl Log {
@@ -106,7 +109,10 @@ fn answer(
         }
         ApiKey::Metadata => request!(MetadataResponse {
             cluster_id: "ancient", brokers: [{ node_id: 0, host: "127.0.0.1", port: i32::from(own.port()) }],
-            topics: [{ name: TOPIC, partitions: [{ leader_epoch: log.leader_epoch }] }]
+            topics: [{ name: TOPIC, partitions: [{ leader_epoch: log.leader_epoch }] }, {
+                name: "__consumer_offsets", is_internal: true,
+                partitions: [{ leader_id: log.coordinator, leader_epoch: log.coordinator_epoch }]
+            }]
         })
         .encode(out, version),
         ApiKey::Fetch => {

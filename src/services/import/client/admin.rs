@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::{DescribeConfigsRequest, ListGroupsRequest, MetadataRequest, OffsetFetchRequest};
 use uuid::Uuid;
@@ -15,6 +16,7 @@ use super::{Connection, judge};
 use crate::pure::config::SourceConfigs;
 use crate::pure::ids::Offset;
 use crate::pure::limits::SOURCE_ITEMS_PER_CALL;
+use crate::pure::offsets_topic;
 use crate::runtime::text;
 use crate::services::import::Source;
 
@@ -38,6 +40,8 @@ pub struct Metadata {
     pub brokers: BTreeMap<i32, String>,
     /// Those that the source's user may see, without Kafka's internal ones.
     pub topics: BTreeMap<String, SourceTopic>,
+    /// The leaders of `__consumer_offsets`, which coordinate the groups. It is empty if the user may not see it.
+    pub coordinators: Vec<Leader>,
 }
 
 pub struct SourceTopic {
@@ -102,7 +106,10 @@ impl Admin {
         let request = MetadataRequest::default().with_topics(None).with_allow_auto_topic_creation(false);
         let answer = self.any.call(self.any.version::<MetadataRequest>(4..=12)?, &request).await?;
         ensure!(!answer.brokers.is_empty(), "{} knows no brokers yet", self.any.address);
-        let topics = answer.topics.into_iter().filter(|topic| !topic.is_internal && !topic.partitions.is_empty());
+        let is_wanted = |topic: &MetadataResponseTopic| {
+            !topic.is_internal || topic.name.as_ref().is_some_and(|name| name.as_str() == offsets_topic::NAME)
+        };
+        let topics = answer.topics.into_iter().filter(|topic| is_wanted(topic) && !topic.partitions.is_empty());
         let topics = topics.filter_map(|mut topic| {
             topic.partitions.sort_unstable_by_key(|partition| partition.partition_index);
             let leaders = topic.partitions.iter().map(|partition| Leader {
@@ -112,10 +119,13 @@ impl Admin {
             let id = Some(topic.topic_id).filter(|id| !id.is_nil());
             Some((topic.name?.to_string(), SourceTopic { id, leaders: leaders.collect() }))
         });
+        let mut topics = BTreeMap::from_iter(topics);
+        let coordinators = topics.remove(offsets_topic::NAME).map(|topic| topic.leaders).unwrap_or_default();
         self.metadata = Metadata {
             cluster_id: answer.cluster_id.unwrap_or_default().to_string(),
             brokers: answer.brokers.iter().map(|it| (it.node_id.0, text::address(&it.host, it.port))).collect(),
-            topics: topics.collect(),
+            topics,
+            coordinators,
         };
         self.by_address.retain(|address, _| self.metadata.brokers.values().any(|it| it == address));
         Ok(())

@@ -14,6 +14,7 @@ use crate::services::import::plan::Findings;
 
 const HAS_MEMBERS: &str = "it has members here, or is a share group here, so its offsets on the source are not copied";
 const NO_ROOM: &str = "there is no room for its offsets; see `virga limit list`";
+const NO_COORDINATOR: &str = "a partition of __consumer_offsets has no leader on the source, so its groups are unknown";
 
 #[derive(Default)]
 pub struct Groups {
@@ -39,6 +40,11 @@ impl Imports {
         pass: Pass,
     ) -> anyhow::Result<Groups> {
         let (journal, mut found, mut commands) = (&self.parts.journal, Groups::default(), Vec::new());
+        // No broker lists the groups of such a partition, and none reports an error for them.
+        if admin.metadata.coordinators.iter().any(|leader| !admin.metadata.brokers.contains_key(&leader.broker)) {
+            found.lost.push(NO_COORDINATOR.into());
+            found.findings.problems.push(NO_COORDINATOR.into());
+        }
         for (name, SourceGroup { has_members, is_share_group, offsets }) in
             admin.groups(copies, pass == Pass::Last).await?
         {
