@@ -11,6 +11,9 @@ use crate::services::login::Mechanism;
 
 const FORM: &str =
     r#"write it as MODULE required username="NAME" password="SECRET"; and end each line but its last with \"#;
+const MECHANISMS: &str = "sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512";
+/// An error may name these. Any other value could be a secret that slipped onto the wrong line.
+const UNSUPPORTED: [&str; 3] = ["AWS_MSK_IAM", "GSSAPI", "OAUTHBEARER"];
 
 pub struct Login {
     /// PLAIN, or one of the two SCRAMs.
@@ -22,9 +25,11 @@ pub struct Login {
 impl Login {
     pub fn of(file: &mut Properties) -> anyhow::Result<Login> {
         let name = file.take(&["sasl.mechanism", "sasl.mechanisms"]);
-        let mechanism = name.and_then(|name| name.parse::<Mechanism>().ok());
-        let mechanism = mechanism.filter(|mechanism| mechanism.is_by_password());
-        let mechanism = mechanism.context("sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")?;
+        let name = name.with_context(|| format!("{MECHANISMS}, and it is missing"))?;
+        if let Some(known) = UNSUPPORTED.into_iter().find(|known| known.eq_ignore_ascii_case(&name)) {
+            bail!("{MECHANISMS}, not {known}");
+        }
+        let mechanism = name.parse::<Mechanism>().ok().filter(|it| it.is_by_password()).context(MECHANISMS)?;
         let (user, password) = match file.take(&["sasl.jaas.config"]) {
             Some(config) => from_jaas(&config).context("cannot read sasl.jaas.config")?,
             None => file

@@ -38,13 +38,12 @@ pub fn config(file: &mut Properties, prefix: &str) -> anyhow::Result<ClientConfi
     let (mut settings, provider) = (Settings { file, prefix }, Arc::new(default_provider()));
     // Java goes by a store's contents too, whatever these say.
     ["truststore.type", "keystore.type"].into_iter().for_each(|name| drop(settings.take(name)));
-    let mut verifier: Arc<dyn ServerCertVerifier> =
-        match settings.authorities()? {
-            Some(roots) => WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?,
-            None => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|error| {
-                anyhow!("cannot use this machine's authorities: {error}; set ssl.truststore.location")
-            })?),
-        };
+    let mut verifier: Arc<dyn ServerCertVerifier> = match settings.authorities()? {
+        Some(roots) => WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?,
+        None => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|error| {
+            anyhow!("cannot use this machine's authorities: {error}; set {prefix}ssl.truststore.location")
+        })?),
+    };
     let algorithm = settings.file.take_even_empty(&[&format!("{prefix}ssl.endpoint.identification.algorithm")]);
     if algorithm.is_some_and(|algorithm| algorithm.is_empty() || algorithm == "none") {
         verifier = Arc::new(AnyName(verifier));
