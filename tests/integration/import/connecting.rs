@@ -9,6 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tempfile::TempDir;
 
 use super::*;
+use crate::schemas::{Rest, schema};
 use crate::support::certificates::{Authority, Identity};
 use crate::support::login::{ADMIN, ADMIN_PASSWORD};
 use crate::support::{Batch, run};
@@ -74,6 +75,30 @@ fn passwords_work_over_tls_and_each_mistake_names_its_cause() {
         (format!("bootstrap.servers={}", source.http), Some("security.protocol")),
         (format!("bootstrap.servers={}", free_address()), Some("cannot connect to")),
     ]);
+}
+
+#[test]
+fn a_registry_is_read_over_tls_with_a_store_of_its_own() {
+    let (authority, other, dev) = (Authority::new(), Authority::new(), Dev::new());
+    let source = dev.start();
+    assert_eq!(Rest::of(&source).register("s", &schema("AVRO", r#""int""#)), Ok(1));
+    source.terminate();
+    let source = dev.launch().with_tls("SSL", &authority.issue("broker")).without("--http-security-protocol").start();
+    let trusting = |of_registry: &Authority| {
+        let more = format!(
+            "security.protocol=SSL\nssl.truststore.location={}\n\
+             schema.registry.url=https://{}\nschema.registry.ssl.truststore.location={}\n",
+            authority.file().display(),
+            source.http,
+            of_registry.file().display()
+        );
+        Source::new(source.kafka, &more).dev()
+    };
+    let check = import(&trusting(&other), "check old");
+    assert!(check.stdout.contains("invalid peer certificate"), "{check:?}");
+    let agent = trusting(&authority);
+    import(&agent, "start old").success();
+    eventually("the schema is here", || agent.status("/schemas/ids/1") == 200);
 }
 
 fn pkcs12(identity: &Identity, password: &str) -> Vec<u8> {
