@@ -54,6 +54,21 @@ impl Kafka {
         Self::start_at("kafka", [address, controller], &[&own, settings].concat())
     }
 
+    /// A cluster of three brokers. The first is its controller too.
+    pub fn start_three(settings: &[&str]) -> [Self; 3] {
+        let controller = free_address();
+        let kafkas = [1, 2, 3].map(|node| {
+            let (address, mut own) = (free_address(), vec![format!("node.id={node}")]);
+            if node > 1 {
+                own.extend(["process.roles=broker".to_owned(), format!("listeners=PLAINTEXT://{address}")]);
+            }
+            let all = Vec::from_iter(own.iter().map(String::as_str).chain(settings.iter().copied()));
+            Self::start_at("kafka", [address, controller], &all)
+        });
+        eventually("all have joined", || kafkas[0].client().call(12, &MetadataRequest::default()).brokers.len() == 3);
+        kafkas
+    }
+
     fn start_at(release: &str, [address, controller]: [SocketAddr; 2], settings: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new("bash");

@@ -1,6 +1,7 @@
 //! Imports under faults, and at the size of an estate.
 
 mod kills;
+mod leaders;
 
 use serde_json::json;
 
