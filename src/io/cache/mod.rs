@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Extent, Source};
@@ -44,6 +45,8 @@ pub struct Caches {
     pub disk: DiskTier,
     disk_size: u64,
     queue: Mutex<Queue>,
+    /// Whether the disk took its last write whole and quickly. It is set anew after each write.
+    keeps_up: watch::Sender<bool>,
     hot_writes: Budget,
     replay_writes: Budget,
     writer: Mutex<Writer>,
@@ -64,6 +67,7 @@ impl Caches {
             disk,
             disk_size,
             queue: Mutex::default(),
+            keeps_up: watch::Sender::new(false),
             hot_writes: shares.hot_writes.clone(),
             replay_writes: shares.replay_writes.clone(),
             writer: Mutex::new(Writer::new(appender, shares.hot_index, lingering, metrics.clone())),

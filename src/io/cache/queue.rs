@@ -1,17 +1,18 @@
 //! Takes extents for the cache disk, and writes them in the background, on one thread at a time.
 //!
-//! Nobody waits for the disk. The queue is bounded, and what does not fit is skipped. An extent of the memory tier
-//! waits there and not in the queue, so it can be read meanwhile and takes no memory twice.
+//! No write waits for the disk, and a fetch waits only a moment, for one that keeps up. The queue is bounded, and what
+//! does not fit is skipped. An extent of the memory tier waits there and not in the queue, so it can be read meanwhile
+//! and takes no memory twice.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use tokio::task::spawn_blocking;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::writer::{Job, Original};
 use super::{Caches, ENTRY_OVERHEAD, ExtentKey, LogId, Placed, Ready};
-use crate::pure::limits::CACHE_WRITE_INTERVAL;
+use crate::pure::limits::{CACHE_WRITE_INTERVAL, HOT_SEGMENT_PATIENCE};
 use crate::pure::object::{ByteRange, ObjectId};
 use crate::runtime::budget::{Budget, Reservation};
 
@@ -31,6 +32,19 @@ impl Caches {
         let (memory, bytes) = (size_of_val(&extents[..]), extents.iter().map(|placed| placed.extent.len()).sum());
         let extents = extents.into_iter().map(|placed| (placed.log, Original::InMemory(placed.extent)));
         self.enqueue(Job::Hot(extents.collect()), &self.hot_writes, memory, bytes);
+    }
+
+    /// Gives the hot segments a moment to take extents that are on their way there. If that is not enough, nobody waits
+    /// again until the disk has done a write in time.
+    pub async fn await_hot(&self, mut extents: Vec<Placed>) {
+        let mut keeps_up = self.keeps_up.subscribe();
+        let is_over = |keeps_up: &bool| {
+            extents.retain(|placed| !self.disk.contains(placed));
+            extents.is_empty() || !keeps_up
+        };
+        if timeout(HOT_SEGMENT_PATIENCE, keeps_up.wait_for(is_over)).await.is_err() {
+            self.keeps_up.send_replace(false);
+        }
     }
 
     /// Adds inline batches and markers to the hot segments. They will lie among other batches once they are in objects.
@@ -76,12 +90,13 @@ impl Caches {
 
     async fn write_until_idle(self: Arc<Self>) {
         while let Some(jobs) = self.take_jobs() {
-            let caches = self.clone();
+            let (caches, began) = (self.clone(), Instant::now());
             let write = move || {
                 let (jobs, _room): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
-                caches.writer.lock().write(jobs, &caches.memory, &caches.disk);
+                caches.writer.lock().write(jobs, &caches.memory, &caches.disk)
             };
-            _ = spawn_blocking(write).await;
+            let took_all = spawn_blocking(write).await.unwrap_or(false);
+            self.keeps_up.send_replace(took_all && began.elapsed() < HOT_SEGMENT_PATIENCE);
             sleep(CACHE_WRITE_INTERVAL).await;
         }
     }

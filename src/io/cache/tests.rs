@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::*;
 use crate::pure::ids::{Timestamp, TopicId};
+use crate::pure::limits::HOT_SEGMENT_PATIENCE;
 use crate::pure::record::testing::valid_batch;
 
 const LOG: LogId = LogId { partition: PartitionId { topic: TopicId(Uuid::max()), index: 0 }, reloads: 1 };
@@ -245,4 +246,36 @@ async fn a_file_that_fails_under_sendfile_is_given_up_but_not_for_a_socket_that_
     range.file().set_len(0).unwrap();
     assert_eq!(range.send_to(&socket).unwrap(), 0);
     assert!(cache.kept(0..1).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fetch_waits_only_for_a_disk_that_keeps_up() {
+    let cache = Fixture::new(16);
+    let wait_for = async |offset| {
+        let began = tokio::time::Instant::now();
+        cache.caches.await_hot(vec![extent(offset).0]).await;
+        began.elapsed()
+    };
+    cache.write([0]).await;
+    let (placed, ready) = extent(1);
+    cache.caches.memory.insert(&placed.extent, ready);
+    cache.caches.keep_hot(vec![placed]);
+    assert!(wait_for(1).await < HOT_SEGMENT_PATIENCE);
+    assert_eq!(cache.kept(0..2), [0, 1]);
+
+    // This one never comes, as if the disk had hung.
+    assert!(wait_for(2).await >= HOT_SEGMENT_PATIENCE);
+    assert!(wait_for(2).await.is_zero());
+    cache.write([3]).await;
+    assert!(wait_for(2).await >= HOT_SEGMENT_PATIENCE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_fetch_waits_for_a_disk_that_refuses_writes() {
+    let cache = Fixture::new(16);
+    std::fs::write(cache.folder.path().join("cache"), "a file in the folder's place").unwrap();
+    cache.write([0]).await;
+    let began = tokio::time::Instant::now();
+    cache.caches.await_hot(vec![extent(0).0]).await;
+    assert!(began.elapsed().is_zero());
 }

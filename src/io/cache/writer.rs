@@ -50,8 +50,9 @@ impl Writer {
         }
     }
 
-    pub fn write(&mut self, jobs: Vec<Job>, memory: &MemoryTier, disk: &DiskTier) {
-        let (mut hot, mut replays) = (Vec::new(), Vec::new());
+    /// Says whether the disk took all that it was offered for the hot segments.
+    pub fn write(&mut self, jobs: Vec<Job>, memory: &MemoryTier, disk: &DiskTier) -> bool {
+        let (mut hot, mut replays, mut took_all) = (Vec::new(), Vec::new(), true);
         for job in jobs {
             match job {
                 Job::Hot(extents) => hot.extend(extents),
@@ -71,6 +72,7 @@ impl Writer {
         // Extents are taken from the memory tier one write at a time, so a hung disk pins little of it.
         let mut hot = hot.into_iter().filter_map(resolve);
         while let Some(written) = self.append_some(Kind::Hot, &mut hot) {
+            took_all &= !written.is_empty();
             for ((log, key), ready, place) in written {
                 disk.hot.lock().insert(log, place, &ready.ends);
                 self.count_batches(place.file, ready.ends.len());
@@ -87,6 +89,7 @@ impl Writer {
                 disk.replays.insert(key, Ready { bytes: place, ends: ready.ends });
             }
         }
+        took_all
     }
 
     /// Writes the next few extents with one call, and gives those that the disk took. It is `None` if none were left.

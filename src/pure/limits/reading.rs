@@ -103,5 +103,10 @@ pub const COMPARED_EXTENTS: u64 = 4096;
 pub const MIN_SENDFILE_BYTES: usize = 4 * KIB;
 /// An extent of this size goes by `sendfile` even while the memory tier has it, since that takes less CPU.
 pub const PREFERRED_SENDFILE_BYTES: usize = 64 * KIB;
+/// A commit wakes its consumers just before the hot segments have its extents. A fetch of this many bytes in such
+/// extents waits for that, since from memory the kernel would copy them once for each consumer.
+pub const AWAITED_SENDFILE_BYTES: usize = MIB;
+/// It waits at most this long, which is several times what the page cache needs for a full object.
+pub const HOT_SEGMENT_PATIENCE: Duration = Duration::from_millis(30);
 /// Linux takes no more buffers in one write.
 pub const MAX_SLICES: usize = 1024;

@@ -10,7 +10,7 @@ use super::plan::{Plan, Planned};
 use super::{InlineReader, ReadError};
 use crate::io::cache::{Caches, Placed, Ready};
 use crate::pure::ledger::Source;
-use crate::pure::limits::{PREFERRED_SENDFILE_BYTES, ZONE_CACHE_AGE};
+use crate::pure::limits::{AWAITED_SENDFILE_BYTES, PREFERRED_SENDFILE_BYTES, ZONE_CACHE_AGE};
 use crate::runtime::budget::Memory;
 use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
@@ -58,6 +58,11 @@ impl Tiers {
         wanted.retain(|Planned { placed: Placed { extent, .. }, .. }| {
             extent.len() >= PREFERRED_SENDFILE_BYTES || !self.caches.memory.contains(extent)
         });
+        let placed = wanted.iter().map(|planned| planned.placed);
+        let fresh = Vec::from_iter(placed.filter(|it| is_tail(&it.extent) && self.caches.memory.contains(&it.extent)));
+        if fresh.iter().map(|placed| placed.extent.len()).sum::<usize>() >= AWAITED_SENDFILE_BYTES {
+            self.caches.await_hot(fresh).await;
+        }
         self.take_from_disk(wanted).await;
     }
 
