@@ -16,6 +16,8 @@ const MIN_SAMPLES: usize = 16;
 const UNINFORMED_DELAY: Duration = Duration::from_secs(1);
 /// Waits shorter than this are scheduling noise.
 const MIN_DELAY: Duration = Duration::from_millis(50);
+/// A request is judged again this often, since those that end meanwhile bring samples and credit.
+const RECONSIDER_AFTER: Duration = Duration::from_millis(100);
 /// On S3, transferring this many bytes takes about as long as an empty request does.
 const BYTES_PER_ROUND_TRIP: f64 = 3.0 * MIB as f64;
 /// Each request earns one credit, and a hedge costs this many. So if all requests are slow, hedging adds at most 10%
@@ -45,17 +47,17 @@ impl Hedge {
     {
         let scale = 1.0 + bytes as f64 / BYTES_PER_ROUND_TRIP;
         let started = Instant::now();
-        let delay = self.0.lock().delay(scale);
         let mut first = pin!(attempt());
-        let result = match timeout(delay, &mut first).await {
-            Ok(result) => result,
-            Err(_) if !self.0.lock().spend() => first.await,
-            Err(_) => {
+        let result = loop {
+            let Some(wait) = self.0.lock().patience(started.elapsed(), scale) else {
                 on_hedge();
-                match select(first, pin!(attempt())).await {
+                break match select(first, pin!(attempt())).await {
                     Either::Left((Err(_), other)) | Either::Right((Err(_), other)) => other.await,
                     Either::Left((success, _)) | Either::Right((success, _)) => success,
-                }
+                };
+            };
+            if let Ok(result) = timeout(wait, &mut first).await {
+                break result;
             }
         };
         if result.is_ok() {
@@ -66,6 +68,15 @@ impl Hedge {
 }
 
 impl History {
+    /// How long to wait before asking again, or `None` if the request is to be hedged now.
+    fn patience(&mut self, waited: Duration, scale: f64) -> Option<Duration> {
+        match self.delay(scale).saturating_sub(waited) {
+            Duration::ZERO if self.spend() => None,
+            Duration::ZERO => Some(RECONSIDER_AFTER),
+            left => Some(left.min(RECONSIDER_AFTER)),
+        }
+    }
+
     /// The 95th percentile, for a request `scale` times as slow as an empty one.
     fn delay(&self, scale: f64) -> Duration {
         if self.latencies.len() < MIN_SAMPLES {
@@ -123,6 +134,20 @@ mod tests {
         assert_eq!(request(&hedge, &[(150, true), (100, true)]).await, (true, 150, 2));
         assert_eq!(request(&hedge, &[(150, false), (100, true)]).await, (true, 200, 2));
         assert_eq!(request(&hedge, &[(900, false), (100, false)]).await, (false, 900, 2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_request_is_hedged_once_others_have_brought_samples_or_credit() {
+        let spent = used_to_100_ms().await;
+        spent.0.lock().credit = 0;
+        for hedge in [Hedge::default(), spent] {
+            let others = futures::future::join_all((0..MIN_SAMPLES).map(|_| async {
+                tokio::time::sleep(Duration::from_millis(70)).await;
+                request(&hedge, &[(80, true)]).await
+            }));
+            let (slow, _) = tokio::join!(request(&hedge, &[(2000, true), (100, true)]), others);
+            assert_eq!(slow, (true, 300, 2));
+        }
     }
 
     #[tokio::test(start_paused = true)]
