@@ -41,7 +41,9 @@ def set_configs(agent: Broker, configs: Mapping[str, str]) -> None:
 
 class Writer:
     def __init__(self, agent: Broker) -> None:
-        self.failures: list[KafkaError] = []
+        # The callback must not refer to the writer, or the producer would outlive it and go on dialling its agent.
+        failures: list[KafkaError] = []
+        self.failures = failures
         self.producer = Producer(
             {
                 "bootstrap.servers": agent.address,
@@ -49,7 +51,7 @@ class Writer:
                 "queue.buffering.max.messages": 500_000,
                 "queue.buffering.max.kbytes": 64 * 1024,
                 "delivery.report.only.error": True,
-                "on_delivery": lambda error, _: self.failures.append(error),
+                "on_delivery": lambda error, _: failures.append(error),
             }
         )
 

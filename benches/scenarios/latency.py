@@ -32,7 +32,9 @@ def run(arguments: argparse.Namespace) -> None:
     targets, columns = report.Targets(), {}
     for rate in arguments.rates:
         seconds = arguments.objects // 4 + 5 if rate == TARGET_RATE else arguments.seconds
-        load = Load(rate, rate * seconds, rate * 8, readers=1, remote_readers=1, linger=5, producer=UNHELD)
+        # At high rates, two cores have no room for a second reader.
+        near = int(rate < FAST_RATE / 2)
+        load = Load(rate, rate * seconds, rate * 8, readers=near, remote_readers=1, linger=5, producer=UNHELD)
         if arguments.idempotent:
             load = load._replace(linger=50, producer={})
         with modelled_s3() as s3, fleet(arguments.binary, arguments.agent_flag) as cluster:
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             "objects": f"{objects:,}",
             "PUTs and GETs a second": " and ".join(f"{requests[kind] / seconds:.1f}" for kind in ("PUT", "GET")),
         }
-        produce, near, far = (result.latencies[kind] for kind in ("produce", "end to end", "to another zone"))
+        produce, far = result.latencies["produce"], result.latencies["to another zone"]
         if rate == FAST_RATE:
             targets.at_most(
                 "fast: another zone's p50 beyond produce, ms", far["p50"] - produce["p50"], FULL_GET_MS + 20
@@ -55,7 +57,9 @@ def run(arguments: argparse.Namespace) -> None:
             targets.at_most("fast: another zone's p99 beyond produce, ms", far["p99"] - produce["p99"], 1000)
         if rate == TARGET_RATE:
             targets.at_most("produce p99, ms", produce["p99"], 480)
-            targets.at_most("end to end p50 beyond produce, ms", near["p50"] - produce["p50"], 10)
+            targets.at_most(
+                "end to end p50 beyond produce, ms", result.latencies["end to end"]["p50"] - produce["p50"], 10
+            )
             # As on one agent, the readers get 10 ms for themselves.
             targets.at_most("another zone's p50 beyond produce, ms", far["p50"] - produce["p50"], MODELLED_GET_MS + 10)
     report.table(columns)

@@ -82,7 +82,7 @@ def measure(cluster: Fleet, topics: int) -> tuple[dict[str, float], dict[str, fl
         wide.read(reader.broker, written)
     stop("the reader", reader)
 
-    sql(cluster.database, "DROP SCHEMA virga CASCADE")
+    sql(cluster.database, "SET client_min_messages = warning; DROP SCHEMA virga CASCADE")
     with step("restore"):
         restore = ["restore", "--bucket", f"s3://{cluster.name}", "--metadata", cluster.database]
         peaks["the restore"] = command(cluster, restore)
