@@ -109,7 +109,7 @@ impl Bucket {
     async fn upload_in_parts(&self, key: &Path, bytes: &[u8]) -> Result<(), BucketError> {
         let start = PART_BYTES - bytes.len() / 2;
         let mut upload = self.upload_as("put_segment", key.as_ref(), PART_BYTES);
-        upload.write(&vec![0; start]).await?;
+        upload.write(&vec![0; start][..]).await?;
         upload.write(bytes).await?;
         upload.finish().await?;
         self.read_back(key, start, bytes).await

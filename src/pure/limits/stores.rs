@@ -37,3 +37,5 @@ pub const BUCKET_TIMEOUT: Duration = Duration::from_secs(10);
 /// The same for each request of a multipart upload, which no client waits for. Three of them may follow
 /// `SEGMENT_WRITING`, and still end before `SEGMENT_DEADLINE`.
 pub const MULTIPART_TIMEOUT: Duration = Duration::from_secs(40);
+/// Shorter pieces of an upload are joined, since each costs more to hand to the socket than to copy.
+pub const UPLOAD_PIECE_BYTES: usize = 8 * super::KIB;

@@ -38,15 +38,15 @@ pub struct FileWriter<'a>(Upload<'a>);
 impl<'a> FileWriter<'a> {
     pub async fn create(bucket: &'a Bucket, name: Name) -> anyhow::Result<FileWriter<'a>> {
         let mut upload = bucket.upload_as("put_backup", &name.key(), BACKUP_PART_BYTES);
-        upload.write(MAGIC).await?;
+        upload.write(&MAGIC[..]).await?;
         Ok(FileWriter(upload))
     }
 
     pub async fn write(&mut self, frame: &BackupFrame) -> anyhow::Result<()> {
         let content = format::encode_versioned(frame);
-        self.0.write(&u32::try_from(content.len())?.to_be_bytes()).await?;
-        self.0.write(&crc_fast::crc32_iscsi(&content).to_be_bytes()).await?;
-        Ok(self.0.write(&content).await?)
+        self.0.write(&u32::try_from(content.len())?.to_be_bytes()[..]).await?;
+        self.0.write(&crc_fast::crc32_iscsi(&content).to_be_bytes()[..]).await?;
+        Ok(self.0.write(&content[..]).await?)
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {

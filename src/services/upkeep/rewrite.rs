@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use bytes::Buf;
 use tokio::time::sleep_until;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -159,9 +160,12 @@ impl SegmentWriter<'_> {
         partition: PartitionId,
         offsets: Range<Offset>,
         max_timestamp: Timestamp,
-        batches: &[u8],
+        batches: impl Buf + AsRef<[u8]>,
     ) -> anyhow::Result<()> {
-        ensure!(self.layout.push(partition, offsets, max_timestamp, batches), "a segment cannot hold more than 4 GiB");
+        ensure!(
+            self.layout.push(partition, offsets, max_timestamp, batches.as_ref()),
+            "a segment cannot hold more than 4 GiB"
+        );
         Ok(self.upload.write(batches).await?)
     }
 
@@ -171,7 +175,7 @@ impl SegmentWriter<'_> {
     }
 
     pub async fn finish(mut self) -> anyhow::Result<Contents> {
-        self.upload.write(&self.layout.footer()).await?;
+        self.upload.write(self.layout.footer()).await?;
         self.upload.finish().await?;
         Ok(self.layout.contents)
     }
@@ -212,7 +216,7 @@ mod tests {
         let batch: Vec<u8> = valid_batch(&[&[7_u8; 1000]], None).pieces().flatten().copied().collect();
         let (partition, batch) = (create_topic(&journal, "t").await, Ready::numbered(batch, 0).unwrap().bytes);
         let mut writer = rewriter.begin_segment(MIB, None);
-        writer.push(partition, 0..1, Timestamp(0), &batch).await.unwrap();
+        writer.push(partition, 0..1, Timestamp(0), batch.clone()).await.unwrap();
         let Contents { object, sections, .. } = writer.finish().await.unwrap();
         let source = Source::Segment { object, range: sections[0].range, crc: sections[0].crc };
         let extent = Extent { source, base_offset: 0, end_offset: 1, max_timestamp: Timestamp(0) };

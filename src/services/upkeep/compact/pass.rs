@@ -129,7 +129,7 @@ impl Compactor<'_> {
                 for cleaned in results {
                     is_changed |= cleaned.is_changed;
                     if let Some((end, max_timestamp)) = cleaned.end {
-                        writer.push(id, reached..end, max_timestamp, &cleaned.batches).await?;
+                        writer.push(id, reached..end, max_timestamp, &cleaned.batches[..]).await?;
                         reached = end;
                     }
                 }

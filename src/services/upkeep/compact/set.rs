@@ -146,7 +146,7 @@ impl Compactor<'_> {
             let mut writer = self.rewriter.begin_segment(self.tuning.compaction_part(), grain);
             for (id, runs) in partitions {
                 for (offsets, max_timestamp, batches) in runs {
-                    writer.push(id, offsets, max_timestamp, &batches).await?;
+                    writer.push(id, offsets, max_timestamp, &batches[..]).await?;
                 }
             }
             segments.push((writer.finish().await?, None));

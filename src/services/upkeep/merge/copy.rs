@@ -81,7 +81,7 @@ impl<'a> Merger<'a> {
                 .open
                 .get_or_insert_with(|| (self.rewriter.begin_segment(self.tuning.merge_part(), to.grain), *next));
             *last = *next;
-            writer.push(partition, extent.base_offset..extent.end_offset, extent.max_timestamp, &batches).await?;
+            writer.push(partition, extent.base_offset..extent.end_offset, extent.max_timestamp, batches).await?;
             tokio::task::coop::consume_budget().await;
         }
         Ok(())
