@@ -8,6 +8,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -23,6 +24,9 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
  * answered with a line of JSON once all of them are acknowledged and read.
  */
 final class SteadyLoad {
+    /** Kafka refuses to create 10,000 in one request. */
+    private static final int PARTITIONS_AT_ONCE = 5000;
+
     private final Plan plan;
     private final Values values;
     private final KafkaProducer<byte[], byte[]> producer;
@@ -56,8 +60,13 @@ final class SteadyLoad {
         this.plan = plan;
         values = new Values(plan.recordSize());
         try (var admin = Admin.create(plan.connect(Map.of()))) {
-            var topic = new NewTopic(Plan.TOPIC, plan.partitions(), plan.replicas()).configs(plan.topic());
+            int count = Math.min(plan.partitions(), PARTITIONS_AT_ONCE);
+            var topic = new NewTopic(Plan.TOPIC, count, plan.replicas()).configs(plan.topic());
             admin.createTopics(List.of(topic)).all().get();
+            while (count < plan.partitions()) {
+                count = Math.min(plan.partitions(), count + PARTITIONS_AT_ONCE);
+                admin.createPartitions(Map.of(Plan.TOPIC, NewPartitions.increaseTo(count))).all().get();
+            }
         }
         // Finding the start of every partition also shows that each is ready to be written to.
         try (var consumer = consumer(false)) {
