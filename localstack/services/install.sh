@@ -25,12 +25,15 @@ install_localstack() {
     "$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/localstack.txt"
 }
 
+# A further pin for everything that a recipe makes, by the recipe's name.
+declare -gA made_with=()
+
 # ensure FOLDER RECIPE PIN...: runs the recipe in an empty FOLDER, unless it has already run there with these pins.
 # A pin that names a file stands for its content.
 ensure() (
   local folder=$1 recipe=$2 pin wanted
   shift 2
-  wanted=$(for pin in "$recipe" "$@"; do
+  wanted=$(for pin in "$recipe" "$@" ${made_with[$recipe]-}; do
     if [[ $pin == /* ]]; then cat "$pin"; else echo "$pin"; fi
   done | sha256sum)
 
@@ -51,7 +54,8 @@ ensure() (
 
 from_conda() {
   local conda
-  conda=$(type -P micromamba || type -P mamba || type -P conda) || fail "install micromamba, mamba or conda first"
+  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
+    fail "install micromamba first, or mamba or conda; see https://mamba.readthedocs.io"
   "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 

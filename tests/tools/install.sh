@@ -6,12 +6,15 @@ pins=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 install_tools() {
   install_postgres
+  install_languages "$VIRGA_TOOLS"
   install_minio
   install_localstack
   ensure "$VIRGA_TOOLS/pgbouncer" from_debian pgbouncer
   ensure "$VIRGA_TOOLS/azurite" from_npm "$pins"/azurite/package{,-lock}.json
   ensure "$VIRGA_TOOLS/prometheus" unpack_debian prometheus
   ensure "$VIRGA_TOOLS/containers" from_conda docker-compose=5.5.1 kustomize=5.8.1
+  ensure "$VIRGA_TOOLS/helm" from_conda kubernetes-helm=4.2.0
+  ensure "$VIRGA_TOOLS/actionlint" from_conda actionlint=1.7.12
   ensure "$VIRGA_TOOLS/deploy" from_pypi "$pins/deploy.txt"
   ensure "$VIRGA_TOOLS/kafka" from_maven "$pins/kafka/pom.xml"
   ensure "$VIRGA_TOOLS/shellcheck" from_conda shellcheck=0.11.0
@@ -64,20 +67,16 @@ from_commit() {
 }
 
 from_maven() {
-  need java "a JDK, version 17 or later"
-  need mvn Maven
   mvn --batch-mode --file "$2" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
     -DincludeScope=runtime -DoutputDirectory="$1/libs"
 }
 
 from_pypi() {
-  need python3 "Python, version 3.11 or later"
   python3 -m venv "$1"
   "$1/bin/pip" install --disable-pip-version-check --requirement "$2"
 }
 
 from_npm() {
-  need npm "Node.js, version 20 or later"
   mkdir "$1"
   cp "${@:2}" "$1"
   npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
@@ -85,7 +84,6 @@ from_npm() {
 
 # Fills Go's own caches, so that building a driver later takes only a moment.
 from_go() {
-  need go "Go, version 1.26 or later"
   mkdir "$1"
   go build -C "$(dirname "$2")" -trimpath -o /dev/null
 }

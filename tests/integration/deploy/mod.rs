@@ -1,5 +1,6 @@
 //! What `localstack/` and `deploy/` hold.
 
+mod chart;
 mod files;
 pub mod policy;
 mod stack;
