@@ -42,6 +42,7 @@ class Reading:
         reset = "error" if clicks else "earliest"
         own = {"group.id": "billing", "auto.offset.reset": reset, "enable.auto.commit": offsets is None}
         self.consumer, self.clicks, self.offsets = Consumer(settings(brokers) | own), clicks, offsets
+        self.partitions = set()
         if offsets is None:
             self.consumer.subscribe(["located"])
         else:
@@ -52,6 +53,7 @@ class Reading:
             if message.error():
                 raise KafkaException(message.error())
             self.clicks.append(int(message.key()))
+            self.partitions.add(message.partition())
             if self.offsets is not None:
                 self.offsets[message.partition()] = message.offset() + 1
         return len(self.clicks)
@@ -77,6 +79,8 @@ def main(kafka):
     streams = Jvm("streams", "ClicksByRegion", kafka, state)
     group, job = Reading(kafka, []), Reading(kafka, [], [0] * PARTITIONS)
     eventually("the group and the job read from Kafka", lambda: min(group.poll(), job.poll()) > 50)
+    # The group commits only where it has read, and on Virga it is an error to find no offset.
+    eventually("the group has read each partition", lambda: group.poll() and len(group.partitions) == PARTITIONS)
     group.consumer.close()
     job.consumer.close()
 

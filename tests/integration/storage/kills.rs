@@ -22,7 +22,8 @@ const REWRITING: &[Step] = &[
     (S3, Before, &["/segments/", "partNumber=2"]),
     (S3, Before, &["<CompleteMultipartUpload"]),
     (S3, After, &["<CompleteMultipartUpload"]),
-    (Postgres, Before, &["DELETE FROM extents", "INSERT INTO extents"]),
+    // A connection sends a statement's text only once, so those that checkpoints use too cannot mark a step.
+    (Postgres, Before, &["DELETE FROM extents", "shed = p.shed"]),
     (Postgres, Before, &["shed = p.shed", "COMMIT"]),
     (Postgres, After, &["shed = p.shed", "COMMIT"]),
     (Postgres, Before, &["SET announced"]),
