@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 #![cfg_attr(all(test, fuzzing), no_main)]
+// What only tables use is compiled in any case, so that the feature needs few attributes.
+#![cfg_attr(not(feature = "tables"), allow(dead_code, unused_imports))]
 
 mod app;
 mod io;

@@ -139,6 +139,19 @@ groups:
         annotations:
           summary: "Merging is over 15 minutes behind"
           description: "Add agents, raise --upkeep-rate, or look for damage with `virga verify`."
+      - alert: VirgaTableBehind
+        expr: min by (job, table) (virga_table_lag_seconds) > 3600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The table {{ $labels.table }} is over an hour behind"
+          description: "Retention waits for it only until virga.table.max.wait.ms. See `virga table describe`, and the logs."
+      - alert: VirgaTableMissedRecords
+        expr: max by (job, table) (delta(virga_table_missed_records[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Records left their topic before the table {{ $labels.table }} had them"
+          description: "The table lacks them for good. Raise virga.table.max.wait.ms or the topic's retention."
       - alert: VirgaUpkeepFails
         expr: sum by (job, exported_job) (increase(virga_upkeep_errors_total[10m])) > 0
         for: 20m

@@ -1,6 +1,8 @@
 //! Rules and data, with no I/O, async code, clock or randomness. It imports no other layer.
 
 pub mod acl;
+#[cfg(feature = "tables")]
+pub mod columnar;
 pub mod compaction;
 pub mod config;
 pub mod decode;
@@ -15,4 +17,5 @@ pub mod paths;
 pub mod record;
 pub mod schema;
 pub mod share;
+pub mod tables;
 pub mod telemetry;

@@ -168,8 +168,20 @@ macro_rules! metrics {
 }
 
 const MECHANISMS: &[&str] = &["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI"];
-const BUCKET_OPERATIONS: &[&str] =
-    &["put", "get", "put_segment", "put_backup", "get_backup", "put_marker", "get_marker", "head", "list", "delete"];
+const BUCKET_OPERATIONS: &[&str] = &[
+    "put",
+    "get",
+    "put_segment",
+    "put_backup",
+    "get_backup",
+    "put_table",
+    "get_table",
+    "put_marker",
+    "get_marker",
+    "head",
+    "list",
+    "delete",
+];
 const JOBS: &[&str] = &[
     "checkpoint",
     "merge",
@@ -186,6 +198,8 @@ const JOBS: &[&str] = &[
     "producer expiry",
     "offset expiry",
     "offsets topic",
+    "tables",
+    "table files",
     "transaction timeouts",
     "transactional id expiry",
 ];
@@ -292,6 +306,13 @@ metrics! {
     import_lag_records: Gauges = gauges("Offsets that an import has yet to copy, as its source was last seen. Every agent reports the same", "source");
     import_seconds_left: Gauges = gauges("How long an import will take to catch up. It is absent while the lag is not falling", "source");
     import_halted_partitions: Gauges = gauges("Partitions that an import can no longer copy", "source");
+    table_rows: Counters = counters("Records that this agent committed to tables, or to their tables of rejected records", "outcome", &["accepted", "rejected"]);
+    table_read_bytes: Counter = counter("Bytes of batches that this agent read for tables");
+    table_commits: Counters = counters("This agent's commits to tables, and those that another commit came before", "outcome", &["appended", "tidied", "overtaken"]);
+    table_lag_records: Gauges = gauges("Stable offsets that a table lacks. Every agent reports every table that is on", "table");
+    table_lag_seconds: Gauges = gauges("How long ago a table last lacked nothing", "table");
+    table_rejected_rows: Gauges = gauges("Rows in a table's table of rejected records", "table");
+    table_missed_records: Gauges = gauges("Offsets that left the topic before its table had them", "table");
     live_agents: Gauge = gauge("Agents that this one knows to be alive");
     transactions: Counters = counters("Requests that ended a transaction", "verdict", &["commit", "abort"]);
     transaction_timeouts: Counter = counter("Transactions that this agent's upkeep aborted");

@@ -57,7 +57,7 @@ use crate::services::journal::Journal;
 use crate::services::login::{Gate, Logins};
 use crate::services::offsets_topic::Publisher;
 use crate::services::read::{Aborts, Downloads, Index, InlineReader, Reader, Tiers, ZoneCache};
-use crate::services::registry::Registry;
+use crate::services::registry::{Registry, Workers};
 use crate::services::upkeep::{CHECKPOINT_INTERVAL, Scheduler, Upkeep};
 use crate::services::write::{Spending, Writer};
 use founding::InitialLatency;
@@ -199,6 +199,7 @@ impl Agent {
             let (bucket, journal, cluster) = (bucket.clone(), journal.clone(), cluster.clone());
             Arc::new(Backup { database, bucket, journal, cluster, schedule, metrics: metrics.clone() })
         });
+        let registry = Arc::new(Registry::new(journal.clone(), cores)?);
         let upkeep = Upkeep {
             journal: journal.clone(),
             store: store.clone(),
@@ -208,12 +209,15 @@ impl Agent {
             aborts,
             bucket: bucket.clone(),
             caches,
+            reader: reader.clone(),
+            registry: registry.clone(),
+            // The other half of the cores is left to producers and consumers, however far behind tables are.
+            table_workers: Workers::start("tables", (cores / 2).max(1))?,
             generation,
             backup: backup.clone(),
             tuning: settings.upkeep.tuning()?,
             metrics: metrics.clone(),
         };
-        let registry = Arc::new(Registry::new(journal.clone(), cores)?);
         let parts = import::Parts {
             journal: journal.clone(),
             cluster: cluster.clone(),
@@ -229,6 +233,7 @@ impl Agent {
             access: access.clone(),
             registry,
             imports: imports.clone(),
+            bucket: bucket.clone(),
             telemetry: Telemetry::new(journal.clone()),
             journal,
             writer,

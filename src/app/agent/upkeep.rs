@@ -29,12 +29,12 @@ pub struct UpkeepSettings {
     #[arg(long, env = "VIRGA_DELETE_AFTER", value_name = "DURATION", default_value = "5m", value_parser = interval)]
     pub delete_after: Duration,
 
-    /// How much this agent may download each second for merging and compaction
+    /// How much this agent may download each second for merging and compaction, and how much it may read for tables
     #[arg(long, env = "VIRGA_UPKEEP_RATE", value_name = "SIZE", default_value = "128MiB")]
     #[arg(value_parser = |text: &str| size_from(text, ByteSize::kib(64)))]
     pub upkeep_rate: ByteSize,
 
-    /// The memory for merging and compaction, beside --memory
+    /// The memory for merging and compaction, beside --memory. Tables may take as much again
     #[arg(long, env = "VIRGA_UPKEEP_MEMORY", value_name = "SIZE", default_value = "192MiB")]
     #[arg(value_parser = |text: &str| size_from(text, MIN_UPKEEP_MEMORY))]
     pub upkeep_memory: ByteSize,

@@ -67,6 +67,10 @@ pub async fn open(location: &Location, opening: &Opening) -> anyhow::Result<Open
     Ok((Box::new(store), name))
 }
 
+pub fn account() -> String {
+    MicrosoftAzureBuilder::from_env().get_config_value(&AccountName).unwrap_or_default()
+}
+
 /// object_store cannot create a container, so this makes the request itself and has the library sign it.
 async fn create_container(url: &str, account: &str, credential: &AzureCredential) -> anyhow::Result<()> {
     let mut request = HttpRequest::new(HttpRequestBody::empty());

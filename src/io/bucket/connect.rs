@@ -38,7 +38,10 @@ impl Bucket {
             Service::Google => google::open(location, opening).await?,
         };
         let store = Arc::new(PrefixStore::new(store, location.prefix.clone()));
-        Ok(Bucket::new(store, name, Some(location.service), metrics))
+        Ok(Bucket {
+            url: location.for_readers(&azure::account()),
+            ..Bucket::new(store, name, Some(location.service), metrics)
+        })
     }
 
     /// What to do about an error in one of the first requests.

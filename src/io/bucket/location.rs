@@ -31,6 +31,14 @@ pub struct Location {
     pub prefix: Path,
 }
 
+impl Location {
+    /// As Iceberg's libraries spell it. Those for Azure know no `az://`, and want the account in the URL.
+    pub(super) fn for_readers(&self, azure_account: &str) -> String {
+        let Location { service: Service::Azure, name, prefix } = self else { return self.to_string() };
+        format!("abfss://{name}@{azure_account}.dfs.core.windows.net/{prefix}").trim_end_matches('/').into()
+    }
+}
+
 impl FromStr for Location {
     type Err = &'static str;
 
@@ -60,6 +68,18 @@ impl fmt::Display for Location {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn readers_get_the_spelling_that_their_libraries_know() {
+        for (given, url) in [
+            ("s3://records", "s3://records"),
+            ("gs://records/one/two/", "gs://records/one/two"),
+            ("az://records", "abfss://records@me.dfs.core.windows.net"),
+            ("az://records/one", "abfss://records@me.dfs.core.windows.net/one"),
+        ] {
+            assert_eq!(given.parse::<Location>().unwrap().for_readers("me"), url);
+        }
+    }
 
     #[test]
     fn what_parses_is_written_the_same() {

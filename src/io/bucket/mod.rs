@@ -12,6 +12,7 @@ mod named;
 mod policies;
 mod retry;
 mod s3;
+mod tables;
 mod trial;
 mod upload;
 
@@ -95,6 +96,8 @@ pub struct Bucket {
     store: Arc<dyn ObjectStore>,
     /// For messages.
     name: String,
+    /// What readers of tables call the cluster's prefix.
+    url: String,
     /// `None` for a folder.
     service: Option<Service>,
     puts: Operation,
@@ -111,7 +114,8 @@ struct Operation {
 impl Bucket {
     pub fn folder(path: &std::path::Path, metrics: Arc<Metrics>) -> anyhow::Result<Bucket> {
         let store = LocalFileSystem::new_with_prefix(path)?.with_fsync(true);
-        Ok(Bucket::new(Arc::new(store), path.display().to_string(), None, metrics))
+        let url = format!("file://{}", path.canonicalize()?.display());
+        Ok(Bucket { url, ..Bucket::new(Arc::new(store), path.display().to_string(), None, metrics) })
     }
 
     #[cfg(test)]
@@ -123,6 +127,7 @@ impl Bucket {
         let operation = |name, duty| Operation { name, duty, hedge: service.map(|_| Hedge::default()) };
         Bucket {
             store,
+            url: name.clone(),
             name,
             service,
             puts: operation("put", Duty::UPLOAD),

@@ -2,7 +2,7 @@
 
 use self::Inherits::{From, Nothing, Through};
 use super::ConfigType;
-use super::values::Values::{self, AnyOf, Boolean, GzipLevel, Int, Long, OneOf, Ratio, Replicas};
+use super::values::Values::{self, AnyOf, Boolean, GzipLevel, Int, Long, OneOf, Ratio, Replicas, Text};
 use crate::pure::format::Version;
 
 /// A topic config.
@@ -146,6 +146,16 @@ pub(super) static TOPIC: &[Entry] = &[
         "Whether a key's schema id must belong to the subject TOPIC-key, and whether its payload must decode too.") },
     Entry { default: None, ..topic("virga.schema.validation.value", SCHEMA_CHECKS, "", Nothing,
         "Whether a value's schema id must belong to the subject TOPIC-value, and whether its payload must decode too.") },
+    of_table("virga.table", Boolean, "Whether the topic's committed records are also kept as an Apache Iceberg table."),
+    of_table("virga.table.commit.ms", Long(100), "How often the table takes new records; 60000 unless it is set."),
+    of_table("virga.table.history.ms", Long(0), "How long the table's old snapshots stay; 3600000 unless it is set."),
+    of_table("virga.table.max.wait.ms", Long(0),
+        "How long retention waits for a table that is behind; 86400000 unless it is set."),
+    of_table("virga.table.name", Text, "The table's name, if that is not the topic's."),
+    of_table("virga.table.partition", Text, "How the table is partitioned; day(_kafka.timestamp) unless it is set."),
+    of_table("virga.table.retention.ms", Long(-1), "The age beyond which the table's rows are deleted; -1 for no limit."),
+    of_table("virga.table.schema", OneOf(&["id", "latest", "none"]),
+        "Whether each value names its schema, has the latest of the subject TOPIC-value, or stays bytes."),
 ];
 
 /// The broker configs that tools and frameworks look up.
@@ -238,6 +248,10 @@ const fn topic(
     documentation: &'static str,
 ) -> Entry {
     Entry { name, values, default: Some(default), inherits, documentation, since: Version::V1, newer_values: &[] }
+}
+
+const fn of_table(name: &'static str, values: Values, documentation: &'static str) -> Entry {
+    Entry { default: None, since: Version::V2, ..topic(name, values, "", Nothing, documentation) }
 }
 
 const fn broker(

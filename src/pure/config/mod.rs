@@ -14,7 +14,9 @@ mod imported;
 mod invalid;
 mod latency;
 mod name;
+mod partitioning;
 mod since;
+mod table;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -32,7 +34,9 @@ pub use imported::SourceConfigs;
 pub use invalid::InvalidConfig;
 pub use latency::Latency;
 pub use name::{InvalidName, MAX_NAME_CHARS, validate_topic_name};
+pub use partitioning::{Term, Transform};
 pub use since::Stored;
+pub use table::{REJECTED_SUFFIX, TableConfig, TableSchema};
 pub use topic::TopicConfig;
 pub use validation::{Check, Validation};
 

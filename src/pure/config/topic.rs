@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use super::catalog::{self, Entry};
 use super::{
-    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Latency, Source, Synonym, Validation,
-    alter, broker, invalid, values,
+    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Latency, Source, Synonym, TableConfig,
+    Validation, alter, broker, invalid, values,
 };
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{DocumentKey, Ledger};
+use crate::pure::limits::TABLE_COMPACTION_MARGIN;
 use crate::pure::record::{Codec, Compression, Rules, TimestampType};
 
 /// A topic's own configs, over the cluster-wide defaults, over the built-in ones.
@@ -91,12 +92,14 @@ impl<'a> TopicConfig<'a> {
         let limit = |name| u64::try_from(values::number(self.text(name))?).ok();
         let span = |name| limit(name).map_or(Duration::MAX, Duration::from_millis);
         let deletes = self.cleans_by("delete");
+        let table = Some(TableConfig(self.topic)).filter(|table| table.is_on());
+        let for_table = table.map_or(Duration::ZERO, |table| table.commit_interval() + TABLE_COMPACTION_MARGIN);
         Cleanup {
             max_age: limit("retention.ms").filter(|_| deletes).map(Duration::from_millis),
             max_bytes: limit("retention.bytes").filter(|_| deletes),
             compaction: self.cleans_by("compact").then(|| Compaction {
                 tombstone_life: span("delete.retention.ms"),
-                min_lag: span("min.compaction.lag.ms"),
+                min_lag: span("min.compaction.lag.ms").max(for_table.min(span("max.compaction.lag.ms"))),
                 max_lag: span("max.compaction.lag.ms"),
                 segment_time: span("segment.ms"),
                 min_dirty_ratio: self.text("min.cleanable.dirty.ratio").parse().unwrap_or(0.5),
@@ -175,7 +178,7 @@ impl<'a> TopicConfig<'a> {
         if self.text("remote.storage.enable").eq_ignore_ascii_case("true") {
             return Err("remote.storage.enable must be false: every record is in the bucket from the start".to_owned());
         }
-        Ok(())
+        TableConfig(self.topic).check()
     }
 }
 

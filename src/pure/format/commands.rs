@@ -8,6 +8,7 @@ use super::v1::ids::{EntryNumber, Offset, ProducerEpoch, ProducerId, Transaction
 use super::v1::outcomes::*;
 use super::v2::attachments::CommitAttached;
 use super::v2::holes::JumpV2;
+use super::v2::iceberg::{CommitIceberg, DropIceberg, SetIcebergBaselines};
 use super::v2::imports::{CommitCopied, CopyOffsets, CreateCopy, HaltCopy, PromoteCopies, ResumeCopies};
 use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::registry::EditRegistryV2;
@@ -120,6 +121,9 @@ commands! {
     ResumeCopies -> (), since V2;
     CopyOffsets -> Result<(), GroupRefusal>, since V2;
     PromoteCopies -> usize, since V2;
+    CommitIceberg -> bool, since V2;
+    DropIceberg -> bool, since V2;
+    SetIcebergBaselines -> (), since V2;
 }
 
 impl Since for Command {

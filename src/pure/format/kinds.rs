@@ -56,6 +56,7 @@ growing! {
         SharePartition since V2,
         ImportedTopic since V2,
         CopyProgress since V2,
+        IcebergTable since V2,
     }
 }
 

@@ -55,6 +55,7 @@ impl Ledger {
         let topic = self.remove_topic(id).ok_or(TopicRefusal::Missing)?;
         self.remove_document(DocumentKey::TopicConfig(id));
         self.tables.imported_topics.remove(&id);
+        self.drop_iceberg(id);
         self.deleted.insert(id);
         self.purge(id, DeletedTopic { partitions: topic.partition_count, next_group: "".into() }, &mut steps);
         Ok(())

@@ -3,8 +3,10 @@
 
 use super::table::{ROW_BYTES, Row};
 use super::{DocumentKey, DocumentVersion, Fields, Ledger, SetDocument};
+use crate::pure::config::TableConfig;
 use crate::pure::format::Apply;
 use crate::pure::format::v1::rows::Document;
+use crate::pure::ids::TopicId;
 use crate::pure::limits::CONFIG_BYTES;
 
 static NO_FIELDS: Fields = Fields::new();
@@ -31,6 +33,14 @@ fn config_bytes(key: &DocumentKey, fields: &Fields) -> usize {
     }
 }
 
+/// The topic, if these are its configs and they turn its table on or off.
+fn table_switch(key: &DocumentKey, fields: &Fields) -> Option<TopicId> {
+    match key {
+        DocumentKey::TopicConfig(topic) if fields.contains_key(TableConfig::SWITCH) => Some(*topic),
+        _ => None,
+    }
+}
+
 impl Ledger {
     /// A document's fields. A missing document has none.
     pub fn document(&self, key: &DocumentKey) -> &Fields {
@@ -50,12 +60,26 @@ impl Ledger {
         let writes = self.document_version(&key).map_or(0, |version| version.writes.wrapping_add(1));
         let version = DocumentVersion { entry: self.header.position.number, writes };
         self.config_bytes = self.config_bytes - self.bytes_if_config(&key) + config_bytes(&key, &fields);
+        self.forget_table_switch(&key);
+        self.table_switches.extend(table_switch(&key, &fields));
         self.tables.documents.insert(key, Document { version, fields });
     }
 
     pub(super) fn remove_document(&mut self, key: DocumentKey) {
         self.config_bytes -= self.bytes_if_config(&key);
+        self.forget_table_switch(&key);
         self.tables.documents.remove(&key);
+    }
+
+    /// It saves looking through the configs of all topics for those that have a table.
+    pub fn topics_with_table_switch(&self) -> impl Iterator<Item = TopicId> {
+        self.table_switches.iter().copied()
+    }
+
+    fn forget_table_switch(&mut self, key: &DocumentKey) {
+        if let DocumentKey::TopicConfig(topic) = key {
+            self.table_switches.remove(topic);
+        }
     }
 
     /// Checks that there is room for `configs` in place of `replaced`. Configs that do not grow always fit.
@@ -75,6 +99,8 @@ impl Ledger {
 
     pub(super) fn count_configs(&mut self) {
         self.config_bytes = self.tables.documents.iter().map(|(key, it)| config_bytes(key, &it.fields)).sum();
+        self.table_switches =
+            self.tables.documents.iter().filter_map(|(key, it)| table_switch(key, &it.fields)).collect();
     }
 
     fn bytes_if_config(&self, key: &DocumentKey) -> usize {

@@ -13,6 +13,7 @@ mod entry;
 mod extent;
 mod groups;
 mod holes;
+mod iceberg;
 mod imports;
 mod index;
 mod inline;
@@ -65,6 +66,7 @@ pub use crate::pure::format::v2::attachments::*;
 pub use crate::pure::format::v2::copies::{Copies, Holder};
 pub use crate::pure::format::v2::header::Parameters;
 pub use crate::pure::format::v2::holes::JumpV2;
+pub use crate::pure::format::v2::iceberg::*;
 pub use crate::pure::format::v2::imports::*;
 pub use crate::pure::format::v2::limits::*;
 pub use crate::pure::format::v2::registry::*;
@@ -86,6 +88,8 @@ pub struct Ledger {
     /// Includes the partitions of deleted topics that are not purged yet.
     partition_count: usize,
     config_bytes: usize,
+    /// The topics on which `virga.table` is set, to either value.
+    table_switches: BTreeSet<TopicId>,
     transactional_ids: BTreeMap<ProducerId, TransactionalId>,
 
     // Bookkeeping, on which no outcome depends.

@@ -4,6 +4,7 @@ use super::table::{AnyTable, Table};
 use super::{DeletedTopic, Ledger, Partition, Topic};
 use crate::pure::format::v1::rows::*;
 use crate::pure::format::v2::holes::Holes;
+use crate::pure::format::v2::iceberg::IcebergTable;
 use crate::pure::format::v2::imports::{CopyProgress, ImportedTopic};
 use crate::pure::format::v2::shares::SharePartitionRow;
 use crate::pure::format::{self, RowKind, Unreadable, Version};
@@ -52,6 +53,7 @@ tables! {
     SharePartition => share_partitions: SharePartitionRow,
     ImportedTopic => imported_topics: ImportedTopic,
     CopyProgress => copy_progress: CopyProgress,
+    IcebergTable => iceberg: IcebergTable,
 }
 
 impl Ledger {

@@ -96,6 +96,19 @@ impl Harness {
         }
     }
 
+    /// A commit that builds on a table as it is. With an empty `key`, the table has no metadata.
+    pub fn iceberg_commit(&self, topic: TopicId, key: &str, covered: Vec<(i32, i64)>) -> CommitIceberg {
+        let accepted = (!key.is_empty()).then(|| IcebergHead { key: key.into(), rows: 1, files: 2, bytes: 3 });
+        CommitIceberg {
+            topic,
+            expected: self.ledger.iceberg(topic).map(|table| table.stamp),
+            stamp: 1000 * self.ledger.position().number.unsigned_abs(),
+            jumped: self.ledger.last_jump(),
+            state: IcebergState { accepted, ..IcebergState::default() },
+            covered,
+        }
+    }
+
     /// An object of one run, whose batches are given by their record counts and labels.
     pub fn manifest(&self, partition: PartitionId, batches: &[(u32, Option<Sequenced>)]) -> Manifest {
         let summary = |&(records, sequenced)| BatchSummary {

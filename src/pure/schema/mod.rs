@@ -2,20 +2,20 @@
 //!
 //! Everything here recurses only to a bounded depth, which needs a stack of `limits::SCHEMA_STACK_BYTES`.
 
-mod avro;
+pub mod avro;
 mod comparison;
 mod contract;
 mod effort;
 mod frame;
-mod json;
-mod json_text;
+pub mod json;
+pub mod json_text;
 mod level;
-mod protobuf;
+pub mod protobuf;
 mod rendering;
 pub mod subject;
 #[cfg(test)]
 mod tests;
-mod varint;
+pub mod varint;
 
 use std::fmt::Display;
 
@@ -23,13 +23,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::pure::format::Version;
 use crate::pure::limits::{SCHEMA_BYTES, SCHEMA_REASON_BYTES};
-use rendering::Rendering;
 
 pub use comparison::Break;
 pub use contract::{Contract, Metadata, RuleSet};
 pub use effort::Effort;
 pub use frame::{Frame, Framer, Judge, SchemaName};
 pub use level::Compatibility;
+pub use rendering::Rendering;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -79,10 +79,10 @@ pub struct Schema {
     pub flaw: Option<Invalid>,
     /// An estimate of the memory that it takes.
     pub weight: usize,
-    model: Model,
+    pub model: Model,
 }
 
-enum Model {
+pub enum Model {
     Avro(avro::Types),
     Json(json::Compiled),
     Protobuf(protobuf::File, Option<protobuf::Edition>),

@@ -5,12 +5,14 @@ use std::sync::atomic::AtomicUsize;
 
 use futures::future::BoxFuture;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Broker;
 use super::connection::Connection;
 use super::wire::{Hangup, Response, Splice};
 use crate::pure::ids::NodeId;
+use crate::pure::tables::AdmittedNames;
 use crate::runtime::budget::Reservation;
 
 /// A request that is answered with one message. Whatever goes wrong is an error code in that message.
@@ -50,6 +52,7 @@ pub struct Call<'a> {
     pub decoded: Reservation,
     /// The bytes of configs that this request has asked to add so far.
     pub config_growth: AtomicUsize,
+    pub table_names: Mutex<AdmittedNames>,
 }
 
 impl Call<'_> {

@@ -42,6 +42,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::io::bucket::Bucket;
 use crate::pure::config::Configs;
 use crate::runtime::budget::Memory;
 use crate::runtime::metrics::Metrics;
@@ -71,6 +72,8 @@ pub struct Broker {
     pub reader: Arc<Reader>,
     pub registry: Arc<Registry>,
     pub imports: Arc<Imports>,
+    /// Requests read only the metadata of tables from it.
+    pub bucket: Arc<Bucket>,
     pub cluster: Arc<Cluster>,
     /// The main listener, by which the requests of the HTTP API count as having come.
     pub listener: Arc<Listener>,

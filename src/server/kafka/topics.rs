@@ -11,13 +11,14 @@ use uuid::Uuid;
 use super::Broker;
 use super::dispatch::Call;
 use super::refusal::Refusal;
-use crate::pure::config::{self, Configs, Stored};
+use crate::pure::config::{self, Configs, InvalidConfig, Stored, TableConfig, TopicConfig};
 use crate::pure::format::Version;
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{CreateTopic, Ledger, Partition, Topic, TopicRefusal};
-use crate::pure::offsets_topic;
+use crate::pure::{offsets_topic, tables};
 use crate::services::access::audit;
 use crate::services::journal::Undecided;
+use crate::services::upkeep;
 
 /// Tools ask for these expecting Kafka's own records. A user's topic of the same name would mislead them.
 const KAFKA_INTERNAL: [&str; 4] = [offsets_topic::NAME, "__transaction_state", "__share_group_state", METADATA_LOG];
@@ -124,6 +125,21 @@ pub fn check_config_room(
     let checked = ledger.check_config_room(replaced, configs, &mut growth);
     call.config_growth.store(growth, Relaxed);
     checked.map_err(|problem| Refusal::new(ResponseError::PolicyViolation, problem))
+}
+
+/// Checks what `configs` ask of a topic's table against the other tables, and against the topic's schema.
+pub async fn check_table(call: &Call<'_>, topic: &str, configs: &Configs) -> Result<(), Refusal> {
+    let (old, head) = {
+        let ledger = call.broker.journal.ledger();
+        tables::check_name(&ledger, topic, configs, &mut call.table_names.lock()).map_err(InvalidConfig::Config)?;
+        let id = ledger.topic_named(topic).map(|topic| topic.id);
+        let head = id.and_then(|id| ledger.iceberg(id)?.state.accepted.clone());
+        (id.map(|id| TopicConfig::of(&ledger, id).topic.clone()).unwrap_or_default(), head)
+    };
+    let Broker { registry, bucket, .. } = &**call.broker;
+    let checked =
+        upkeep::check_table(registry, bucket, topic, head.as_ref(), [TableConfig(&old), TableConfig(configs)]);
+    Ok(Box::pin(checked).await.map_err(InvalidConfig::Config)?)
 }
 
 pub async fn create(call: &Call<'_>, name: &str, partitions: u32, configs: Configs) -> Result<TopicId, Refusal> {

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use crate::io::bucket::Bucket;
 use crate::io::metastore::Postgres;
+use crate::pure::ids::Timestamp;
 use crate::pure::object::ObjectId;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::Cluster;
@@ -43,6 +44,14 @@ impl Backup {
     /// Leaves out the objects that a backup still needs. The caller must have found them unused before this call, so
     /// that a snapshot that begins during it cannot name them.
     pub async fn unpinned(&self, unused: Vec<ObjectId>) -> anyhow::Result<Vec<ObjectId>> {
+        match self.pin().await? {
+            Some(pin) => Ok(self.database.unused_before(&unused, pin).await?),
+            None => Ok(unused),
+        }
+    }
+
+    /// A restore may need whatever was in use at this time or later.
+    pub async fn pin(&self) -> anyhow::Result<Option<Timestamp>> {
         // A snapshot drops its pin in the database only after its file is in the bucket. Reading the database first and
         // the bucket second thus finds it in at least one, even if it finishes in between.
         let copying = self.database.backup_status().await?.pinned;
@@ -50,10 +59,7 @@ impl Backup {
         // One that has expired pins nothing, or it would stop all deletion if the bucket refused to delete it.
         let expired = name::expired(&snapshots, &[], self.cluster.journal_time()?, self.schedule.keep, true);
         let kept = snapshots.iter().filter(|name| !expired.contains(name)).map(|name| name.time);
-        match kept.chain(copying).min() {
-            Some(pin) => Ok(self.database.unused_before(&unused, pin).await?),
-            None => Ok(unused),
-        }
+        Ok(kept.chain(copying).min())
     }
 
     /// The keys of the files that are no longer kept, snapshots first.

@@ -18,6 +18,7 @@ mod stored;
 mod submission;
 #[cfg(test)]
 mod tests;
+mod topic_schemas;
 mod view;
 mod workers;
 
@@ -33,7 +34,6 @@ use crate::pure::limits::COMMIT_DEADLINE;
 use crate::services::journal::{Journal, Undecided};
 use edit::{Edit, Planned};
 use parsed::Parser;
-use workers::Workers;
 
 pub use config::{BadConfig, Config};
 pub use copy::{RegistryLogin, SourceRegistry};
@@ -45,6 +45,7 @@ pub use settings::{Mode, Settings};
 pub use stored::{Reference, Stored};
 pub use submission::{Submission, SubmissionBody};
 pub use view::{Version, View, Which};
+pub use workers::Workers;
 
 pub struct Registry {
     journal: Journal,

@@ -1,4 +1,5 @@
-//! Deletes objects that nothing has referred to for the grace period, and old backups. No other job can delete.
+//! Deletes objects that nothing has referred to for the grace period, old backups, and the files that tables
+//! no longer use (see `tables/work/unused.rs`). No other job can delete.
 //!
 //! An object is deleted only when all of these hold, which are checked in this order:
 //!
@@ -22,6 +23,7 @@ use super::mark::Marks;
 use super::scheduler::Scheduler;
 use crate::io::bucket::Deleter;
 use crate::io::metastore::{Store, Use};
+use crate::pure::ids::Timestamp;
 use crate::pure::limits::OBJECTS_PER_PAGE;
 use crate::pure::object::ObjectId;
 use crate::runtime::metrics::Metrics;
@@ -30,6 +32,7 @@ use crate::services::journal::Journal;
 
 pub const INTERVAL: Duration = Duration::from_secs(60);
 
+pub const TABLE_FILES: &str = "table files";
 /// How many of a page's failed keys the log names.
 const NAMED_KEYS: usize = 5;
 
@@ -85,6 +88,26 @@ impl Deletion<'_> {
             self.delete("backup", keys).await;
         }
         Ok(())
+    }
+
+    /// What was out of use by this time is needed by no reader and no backup. A restore can go back to the checkpoint
+    /// before a snapshot, so the grace period counts from the snapshot too.
+    pub async fn horizon(&self, now: Timestamp) -> anyhow::Result<Timestamp> {
+        let pin = match self.backup {
+            Some(backup) => backup.pin().await?,
+            None => None,
+        };
+        Ok(pin.map_or(now, |pin| pin.min(now)) - self.delete_after)
+    }
+
+    /// Says whether all are gone. They were found unused in `history`, and steps 4 and 5 hold for them too.
+    pub async fn delete_table_files(&self, keys: &[String], history: History<'_>) -> anyhow::Result<bool> {
+        self.marks.leave().await?;
+        self.journal.barrier().await?;
+        history.checked_position()?;
+        let gone = self.delete(TABLE_FILES, keys).await.into_iter().filter(|is_gone| *is_gone).count();
+        self.metrics.deleted_objects.inc_by(gone as u64);
+        Ok(gone == keys.len())
     }
 
     /// Says of each key whether it is gone. Those that are not are reported, and come up again in the next turn.

@@ -20,6 +20,7 @@ mod rewrite;
 mod scheduler;
 mod sets;
 mod sweep;
+mod tables;
 mod transactions;
 mod tuning;
 mod verify;
@@ -40,7 +41,8 @@ use crate::services::backup::Backup;
 use crate::services::cluster::Cluster;
 use crate::services::coordinator::Coordinator;
 use crate::services::journal::Journal;
-use crate::services::read::Aborts;
+use crate::services::read::{Aborts, Reader};
+use crate::services::registry::{Registry, Workers};
 use checkpoint::Checkpoints;
 use compact::Compactor;
 use copies::CopyCheck;
@@ -54,10 +56,12 @@ use producers::ProducerExpiry;
 use retention::{Fronts, Retention};
 use rewrite::Rewriter;
 use sweep::Sweep;
+use tables::TableKeeper;
 use transactions::TransactionExpiry;
 
 pub use checkpoint::INTERVAL as CHECKPOINT_INTERVAL;
 pub use scheduler::Scheduler;
+pub use tables::check_table;
 pub use tuning::Tuning;
 pub use verify::{Tally, Verifier};
 
@@ -74,6 +78,10 @@ pub struct Upkeep {
     pub aborts: Aborts,
     pub bucket: Arc<Bucket>,
     pub caches: Arc<Caches>,
+    pub reader: Arc<Reader>,
+    pub registry: Arc<Registry>,
+    /// The threads on which records become the rows of tables.
+    pub table_workers: Workers,
     /// The one that new segments belong to.
     pub generation: Generation,
     /// `dev` has none.
@@ -93,6 +101,7 @@ impl Upkeep {
         tasks.spawn(jobs.clone().merge());
         tasks.spawn(jobs.clone().compact());
         tasks.spawn(jobs.clone().expire());
+        tasks.spawn(jobs.clone().keep_tables());
         tasks.spawn(jobs.tidy());
         match tasks.join_next().await {
             Some(Err(ended)) if ended.is_panic() => std::panic::resume_unwind(ended.into_panic()),
@@ -143,14 +152,25 @@ impl Jobs {
         }
     }
 
+    async fn keep_tables(self: Arc<Self>) -> Infallible {
+        let (scheduler, generation, marks) = (&self.scheduler, self.parts.generation, &self.marks());
+        let Upkeep { journal, cluster, bucket, reader, registry, table_workers: workers, tuning, metrics, .. } =
+            &self.parts;
+        let keeper =
+            TableKeeper { scheduler, journal, cluster, bucket, reader, registry, workers, generation, tuning, metrics };
+        let deletion = self.deletion(marks);
+        tokio::select! {
+            never = Box::pin(keeper.keep_tables()) => never,
+            never = Box::pin(keeper.delete_unused_files(&deletion)) => never,
+        }
+    }
+
     async fn tidy(self: Arc<Self>) -> Infallible {
         let (scheduler, checkpoints) = (&self.scheduler, &self.checkpoints());
         let Upkeep { journal, store, cluster, coordinator, bucket, metrics, .. } = &self.parts;
-        let (generation, backup) = (self.parts.generation, self.parts.backup.as_deref());
-        let (delete_after, id_expiration) = (self.parts.tuning.delete_after, self.parts.transactional_id_expiration);
-        let marks = &Marks { scheduler, journal, store, bucket, metrics, generation };
-        let deletion =
-            Deletion { scheduler, journal, store, marks, metrics, deleter: Deleter::new(bucket), backup, delete_after };
+        let (generation, id_expiration) = (self.parts.generation, self.parts.transactional_id_expiration);
+        let marks = &self.marks();
+        let deletion = self.deletion(marks);
         let sweep = Sweep { journal, store, bucket, checkpoints, marks, metrics, generation };
         let producers = ProducerExpiry { journal, cluster };
         let offsets = OffsetExpiry { coordinator };
@@ -167,6 +187,18 @@ impl Jobs {
             never = Box::pin(scheduler.leased(transactions::TIMEOUT_INTERVAL, "transaction timeouts", || transactions.abort_overdue())) => never,
             never = Box::pin(scheduler.leased(transactions::EXPIRY_INTERVAL, "transactional id expiry", || transactions.expire_ids())) => never,
         }
+    }
+
+    fn marks(&self) -> Marks<'_> {
+        let Upkeep { journal, store, bucket, metrics, .. } = &self.parts;
+        Marks { scheduler: &self.scheduler, journal, store, bucket, metrics, generation: self.parts.generation }
+    }
+
+    fn deletion<'a>(&'a self, marks: &'a Marks<'a>) -> Deletion<'a> {
+        let (scheduler, backup) = (&self.scheduler, self.parts.backup.as_deref());
+        let Upkeep { journal, store, bucket, metrics, tuning, .. } = &self.parts;
+        let (deleter, delete_after) = (Deleter::new(bucket), tuning.delete_after);
+        Deletion { scheduler, journal, store, marks, metrics, deleter, backup, delete_after }
     }
 
     fn checkpoints(&self) -> Checkpoints<'_> {

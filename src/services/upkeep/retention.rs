@@ -14,6 +14,7 @@ use crate::pure::config::Cleanup;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
 use crate::pure::ledger::{AdvanceLogStart, Extent};
 use crate::pure::limits::{COMMIT_DEADLINE, PARTITIONS_PER_SET};
+use crate::pure::tables;
 use crate::runtime::clock;
 use crate::services::cluster::Cluster;
 use crate::services::journal::Journal;
@@ -65,6 +66,7 @@ impl Retention<'_> {
         self.advance_by_size(&mut logs).await?;
         self.advance_by_age(&mut logs).await?;
         logs.retain(|_, log| log.start > log.old_start);
+        self.wait_for_tables(&mut logs)?;
         let current = policies(self.journal, logs.keys().copied());
         let mut outcomes = Vec::new();
         for (partition, log) in logs {
@@ -76,6 +78,16 @@ impl Retention<'_> {
         }
         // A refusal means that the topic was deleted meanwhile.
         Ok(join_all(outcomes).await.into_iter().try_for_each(|outcome| outcome.map(drop))?)
+    }
+
+    /// Keeps the records that a table has yet to take.
+    fn wait_for_tables(&self, logs: &mut Logs) -> anyhow::Result<()> {
+        let (now, ledger) = (self.cluster.journal_time()?, self.journal.ledger());
+        logs.retain(|id, log| {
+            log.start = log.start.min(tables::awaited_offset(&ledger, *id, now).unwrap_or(Offset::MAX));
+            log.start > log.old_start
+        });
+        Ok(())
     }
 
     fn logs(&self, set: &[PartitionId]) -> Logs {

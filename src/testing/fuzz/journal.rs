@@ -114,6 +114,10 @@ pub fn every_command() -> Vec<Vec<u8>> {
     assert!(it.run(HaltCopy { partition, at: 8, halt: Halt { reason: "why".into(), is_final: true } }));
     it.run(ResumeCopies { partitions: vec![partition] });
     it.run(PromoteCopies { topics: vec![partition.topic] });
+
+    assert!(it.run(it.harness.iceberg_commit(partition.topic, "head", vec![(0, 8)])));
+    it.run(SetIcebergBaselines { generation: 1, tables: vec![(partition.topic, Some(2))] });
+    assert!(it.run(DropIceberg { topic: partition.topic }));
     it.journal
 }
 

@@ -39,6 +39,10 @@ tests:
       - { series: 'virga_limit_allowed{job="full", instance="a", limit="users"}', values: 100x40 }
       - { series: 'virga_database_snapshot_age_transactions{job="v", instance="well"}', values: 50x40 }
       - { series: 'virga_database_snapshot_age_transactions{job="dumped", instance="a"}', values: 0+10000x40 }
+      - { series: 'virga_table_lag_seconds{job="fresh", instance="a", table="t"}', values: 60x40 }
+      - { series: 'virga_table_missed_records{job="fresh", instance="a", table="t"}', values: 5x40 }
+      - { series: 'virga_table_lag_seconds{job="stale", instance="a", table="t"}', values: 3600+60x40 }
+      - { series: 'virga_table_missed_records{job="stale", instance="a", table="t"}', values: 0x30 5x10 }
     promql_expr_test:
       - expr: count by (alertname, job, instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -53,5 +57,7 @@ tests:
           - { labels: '{alertname="VirgaLedgerDiverged", job="v", instance="ill"}', value: 1 }
           - { labels: '{alertname="VirgaBacklogSlowsWrites", job="v", instance="ill"}', value: 1 }
           - { labels: '{alertname="VirgaOldSnapshot", job="dumped"}', value: 1 }
+          - { labels: '{alertname="VirgaTableBehind", job="stale"}', value: 1 }
+          - { labels: '{alertname="VirgaTableMissedRecords", job="stale"}', value: 1 }
           - { labels: '{alertname="VirgaLimitNear", job="tight"}', value: 1 }
           - { labels: '{alertname="VirgaLimitReached", job="full"}', value: 1 }

@@ -46,10 +46,12 @@ pub fn scrape(agent: &Agent) -> Vec<Family> {
 /// Uses the agent until every family has a series, which shows its labels.
 pub fn scrape_after_use(agent: &Agent) -> Vec<Family> {
     let client = &mut agent.client();
-    client.create_topic("t", 1);
+    client.create_topic_with("t", 1, &[("virga.table", "true")]);
     client.produce("t", 0, Batch::of(["read", "unread"])).unwrap();
     patiently(|| commit(client, &commit_request("g", "t", 1))).unwrap();
     TcpStream::connect(agent.kafka).unwrap().write_all(&[0xff; 64]).unwrap();
+    // A gauge that has no series is not on the page at all.
+    eventually("the table is reported", || agent.get("/metrics").1.contains("\nvirga_table_missed_records{"));
     eventually_some("every metric has a series; give a new one its label's values, or cause one here", || {
         Some(scrape(agent)).filter(|families| families.iter().all(|family| !family.series.is_empty()))
     })

@@ -15,6 +15,7 @@ mod remote;
 mod rights;
 mod role;
 mod status;
+mod table;
 mod topic;
 mod user;
 mod user_lines;
@@ -34,6 +35,8 @@ pub enum Admin {
     Status(Common),
     /// List, create, change and delete topics
     Topic(Verbs<topic::Verb>),
+    /// Show the Iceberg tables of topics with virga.table=true, or delete one
+    Table(Verbs<table::Verb>),
     /// Show consumer groups and their lag, or move their offsets
     Group(Verbs<group::Verb>),
     /// Write each line of standard input to a topic
@@ -80,6 +83,7 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
     let outcome = match command {
         Admin::Status(it) => status::run(&it.remote.api()?, it.output).await,
         Admin::Topic(Verbs { verb, common }) => topic::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Table(Verbs { verb, common }) => table::run(verb, &common.remote.api()?, common.output).await,
         Admin::Group(Verbs { verb, common }) => group::run(verb, &common.remote.api()?, common.output).await,
         Admin::Produce(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
         Admin::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,

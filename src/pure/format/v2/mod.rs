@@ -5,6 +5,7 @@ pub mod chunks;
 pub mod copies;
 pub mod header;
 pub mod holes;
+pub mod iceberg;
 pub mod imports;
 pub mod limits;
 pub mod registry;
@@ -17,5 +18,5 @@ super::layouts! {
 }
 
 super::layouts! {
-    V2: imports::ImportedTopic, imports::CopyProgress
+    V2: imports::ImportedTopic, imports::CopyProgress, iceberg::IcebergTable
 }

@@ -17,6 +17,21 @@ pub fn render(types: &Types, payload: &[u8], json: &mut Rendering, effort: &mut 
     Decoder { types, rest: payload, effort, field: None, json: Some(json) }.all()
 }
 
+/// Renders the value of type `kind` that `rest` begins with, and moves `rest` past it.
+pub fn render_front(
+    types: &Types,
+    kind: TypeId,
+    rest: &mut &[u8],
+    json: &mut Rendering,
+    effort: &mut Effort,
+) -> Step<()> {
+    let mut decoder = Decoder { types, rest, effort, field: None, json: Some(json) };
+    decoder.value(kind, 0)?;
+    let taken = rest.len() - decoder.rest.len();
+    *rest = &rest[taken..];
+    Ok(())
+}
+
 type Step<T> = Result<T, &'static str>;
 
 struct Decoder<'a> {

@@ -3,6 +3,7 @@
 mod compare;
 mod decode;
 mod defaults;
+mod logical;
 mod names;
 mod normal;
 mod outline;
@@ -16,8 +17,9 @@ use names::Names;
 use outline::Outliner;
 
 pub use compare::reads;
-pub use decode::{decode, render};
-pub use types::Types;
+pub use decode::{decode, render, render_front};
+pub use logical::Logical;
+pub use types::{Type, TypeId, Types};
 
 pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
     let value = json_text::parse(text.as_bytes())?;
@@ -44,12 +46,16 @@ pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
 fn types(schema: &Value, imports: &[Import], names: Names) -> Result<(Types, bool), Invalid> {
     // As fields of one record, each schema sees the names that those before it define.
     let (mut outliner, mut fields) = (Outliner::new(names), Vec::new());
+    let mut imported = Vec::new();
     for import in imports {
-        let outline = outliner.schema(&json_text::parse(import.text.as_bytes())?, 1)?;
+        let written = json_text::parse(import.text.as_bytes())?;
+        let outline = outliner.schema(&written, 1)?;
+        imported.push(written);
         fields.push(json!({"name": format!("import{}", fields.len()), "type": outline}));
     }
     outliner.defines_odd_name = false;
     fields.push(json!({"name": "schema", "type": outliner.schema(schema, 1)?}));
     let all = json!({"type": "record", "name": "__Schemas", "fields": fields});
-    Ok((Types::of(&apache_avro::Schema::parse(all).map_err(Invalid::new)?, names)?, outliner.defines_odd_name))
+    let parsed = apache_avro::Schema::parse(all).map_err(Invalid::new)?;
+    Ok((Types::of(&parsed, imported.iter().chain([schema]), names)?, outliner.defines_odd_name))
 }

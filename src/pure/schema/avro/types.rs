@@ -6,6 +6,7 @@ use apache_avro::Schema as Parsed;
 use apache_avro::schema::{Name as ParsedName, RecordSchema};
 use serde_json::Value;
 
+use super::logical::Logical;
 use super::names::Names;
 use super::outline::{ALIASES, DEFAULT};
 use crate::pure::schema::{Invalid, json_text};
@@ -15,8 +16,10 @@ pub type TypeId = usize;
 type Attributes = BTreeMap<String, Value>;
 
 pub struct Types {
-    pub(super) all: Vec<Type>,
-    pub(super) root: TypeId,
+    pub all: Vec<Type>,
+    /// For each of `all`.
+    pub logical: Vec<Option<Logical>>,
+    pub root: TypeId,
 }
 
 pub enum Type {
@@ -77,15 +80,20 @@ impl Type {
 }
 
 impl Types {
-    /// `schemas` is a record with a field for each import, and lastly one for the schema itself.
-    pub(super) fn of(schemas: &Parsed, names: Names) -> Result<Types, Invalid> {
+    /// `schemas` is a record with a field for each import, and lastly one for the schema itself. `written` has
+    /// them as they were written, since the parser is not shown logical types.
+    pub(super) fn of<'a>(
+        schemas: &Parsed,
+        written: impl Iterator<Item = &'a Value>,
+        names: Names,
+    ) -> Result<Types, Invalid> {
         let Parsed::Record(schemas) = schemas else { return Err(Invalid::new("it is not an Avro schema")) };
         let (mut builder, mut root) = (Builder { names, ..Builder::default() }, 0);
-        for field in &schemas.fields {
+        for (field, written) in schemas.fields.iter().zip(written) {
             builder.first_of_schema = builder.all.len();
-            root = builder.add(&field.schema)?;
+            root = builder.add(&field.schema, written)?;
         }
-        Ok(Types { all: builder.all, root })
+        Ok(Types { all: builder.all, logical: builder.logical, root })
     }
 
     /// With their namespaces spelled out, names can take more memory than the text does.
@@ -103,6 +111,7 @@ impl Types {
 struct Builder {
     names: Names,
     all: Vec<Type>,
+    logical: Vec<Option<Logical>>,
     named: HashMap<String, TypeId>,
     /// The first type of the schema that is being added. A schema may redefine a name from an import, whose type comes
     /// before this one, but may not define a name twice itself.
@@ -110,13 +119,17 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, parsed: &Parsed) -> Result<TypeId, Invalid> {
+    fn add(&mut self, parsed: &Parsed, mut written: &Value) -> Result<TypeId, Invalid> {
         if let Parsed::Ref { name } = parsed {
             let name = self.names.unescape(&name.fullname(None));
             return self.named.get(&name).copied().ok_or_else(|| Invalid::new(format!("{name} is not defined")));
         }
         let id = self.all.len();
+        while written["type"].is_object() || written["type"].is_array() {
+            written = &written["type"];
+        }
         self.all.push(Type::Null);
+        self.logical.push(Logical::of(written));
         self.all[id] = match parsed {
             Parsed::Null => Type::Null,
             Parsed::Boolean => Type::Boolean,
@@ -126,14 +139,18 @@ impl Builder {
             Parsed::Double => Type::Double,
             Parsed::Bytes => Type::Bytes,
             Parsed::String => Type::String,
-            Parsed::Array(array) => Type::Array(self.add(&array.items)?),
-            Parsed::Map(map) => Type::Map(self.add(&map.types)?),
+            Parsed::Array(array) => Type::Array(self.add(&array.items, &written["items"])?),
+            Parsed::Map(map) => Type::Map(self.add(&map.types, &written["values"])?),
             Parsed::Union(union) => {
-                Type::Union(union.variants().iter().map(|branch| self.add(branch)).collect::<Result<_, _>>()?)
+                let branches = union.variants().iter().enumerate();
+                Type::Union(
+                    branches.map(|(place, branch)| self.add(branch, &written[place])).collect::<Result<_, _>>()?,
+                )
             }
-            Parsed::Record(record) => {
-                Type::Record { name: self.define(&record.name, &record.attributes, id)?, fields: self.fields(record)? }
-            }
+            Parsed::Record(record) => Type::Record {
+                name: self.define(&record.name, &record.attributes, id)?,
+                fields: self.fields(record, &written["fields"])?,
+            },
             Parsed::Enum(parsed) => {
                 let name = self.define(&parsed.name, &parsed.attributes, id)?;
                 let in_order = Box::<[_]>::from_iter(parsed.symbols.iter().map(|symbol| self.names.unescape(symbol)));
@@ -152,13 +169,13 @@ impl Builder {
         Ok(id)
     }
 
-    fn fields(&mut self, record: &RecordSchema) -> Result<Vec<Field>, Invalid> {
-        let fields = record.fields.iter().map(|field| {
+    fn fields(&mut self, record: &RecordSchema, written: &Value) -> Result<Vec<Field>, Invalid> {
+        let fields = record.fields.iter().enumerate().map(|(place, field)| {
             Ok(Field {
                 name: self.names.unescape(&field.name),
                 aliases: aliases(&field.custom_attributes).map(str::to_owned).collect(),
                 default: default(&field.custom_attributes)?,
-                kind: self.add(&field.schema)?,
+                kind: self.add(&field.schema, &written[place]["type"])?,
             })
         });
         fields.collect()

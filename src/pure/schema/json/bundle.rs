@@ -26,11 +26,13 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn of(root: &Value, imports: &[(&str, Value)], draft: Draft) -> Result<Bundle, Invalid> {
+    /// The keyword `format` is left out unless it is asked for, since neither validity nor compatibility depends on it.
+    pub fn of(root: &Value, imports: &[(&str, Value)], draft: Draft, keeps_formats: bool) -> Result<Bundle, Invalid> {
         let places = Places::of(root, imports, draft)?;
         let mut copier = Copier {
             places: &places,
             draft,
+            keeps_formats,
             targets: Vec::new(),
             numbers: HashMap::new(),
             parts: 0,
@@ -59,6 +61,7 @@ impl Bundle {
 struct Copier<'a> {
     places: &'a Places<'a>,
     draft: Draft,
+    keeps_formats: bool,
     targets: Vec<Place<'a>>,
     numbers: HashMap<*const Value, usize>,
     parts: usize,
@@ -92,6 +95,9 @@ impl<'a> Copier<'a> {
                     copy.insert(keyword.clone(), self.held(holds, value, base)?);
                 }
             }
+        }
+        if let Some(format) = members.get("format").filter(|_| self.keeps_formats && references.is_empty()) {
+            copy.insert("format".into(), self.data(format)?);
         }
         if references.len() == 1 && copy.keys().all(|keyword| keyword == "default") {
             copy.insert("$ref".into(), references[0]["$ref"].take());

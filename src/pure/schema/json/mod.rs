@@ -18,14 +18,23 @@ use serde_json::Value;
 use super::{Effort, Import, Invalid, Model, Schema, json_text};
 use crate::pure::format::Version;
 use crate::pure::limits::{COMPILED_PATTERN_BYTES, JSON_EXPLANATION_STEPS, KIB};
-use bundle::Bundle;
 use metered::{Metered, Node};
 
+pub use bundle::Bundle;
 pub use compare::reads;
 
 pub struct Compiled {
     bundle: Bundle,
+    /// `None` if the schema has no `format`.
+    with_formats: Option<Bundle>,
     validator: Validator<Metered>,
+}
+
+impl Compiled {
+    /// The schema with all that it says about the types of its values.
+    pub fn described(&self) -> &Bundle {
+        self.with_formats.as_ref().unwrap_or(&self.bundle)
+    }
 }
 
 pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
@@ -33,7 +42,8 @@ pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
     let draft = draft_of(&root);
     // Confluent's registry does not look at keywords that only describe, so it holds schemas that break their rules.
     let flaw = check_against_metaschema(&root, draft).err();
-    let compiled = compile(&root, imports, draft).map_err(|reason| flaw.clone().unwrap_or(reason))?;
+    let has_formats = imports.iter().map(|import| &*import.text).chain([text]).any(|it| it.contains("\"format\""));
+    let compiled = compile(&root, imports, draft, has_formats).map_err(|reason| flaw.clone().unwrap_or(reason))?;
     Ok(Schema {
         text: json_text::compact(text),
         normal: root.to_string(),
@@ -45,13 +55,15 @@ pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {
     })
 }
 
-fn compile(root: &Value, imports: &[Import], draft: Draft) -> Result<Compiled, Invalid> {
+fn compile(root: &Value, imports: &[Import], draft: Draft, has_formats: bool) -> Result<Compiled, Invalid> {
     let imports = imports.iter().map(|import| Ok((import.name.as_str(), json_text::parse(import.text.as_bytes())?)));
-    let bundle = Bundle::of(root, &imports.collect::<Result<Vec<_>, Invalid>>()?, draft)?;
+    let imports = imports.collect::<Result<Vec<_>, Invalid>>()?;
+    let bundle = Bundle::of(root, &imports, draft, false)?;
     cycles::check(&bundle)?;
     let options = jsonschema::options_for::<Metered>().with_draft(draft).should_validate_formats(false).offline();
     let validator = options.with_pattern_options(patterns::options()).build(&bundle.document).map_err(Invalid::new)?;
-    Ok(Compiled { bundle, validator })
+    let with_formats = has_formats.then(|| Bundle::of(root, &imports, draft, true).ok()).flatten();
+    Ok(Compiled { bundle, with_formats, validator })
 }
 
 pub fn decode(compiled: &Compiled, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {

@@ -22,6 +22,10 @@ pub fn decode(file: &File, mut payload: &[u8], effort: &mut Effort) -> Result<()
 /// In Protobuf's own JSON mapping, with the schema's names and its default values. The payload has passed [`decode`].
 pub fn render(file: &File, mut payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
     let descriptor = named_message(file, &mut payload, effort).map_err(Invalid::new)?;
+    render_message(descriptor, payload, json)
+}
+
+pub fn render_message(descriptor: MessageDescriptor, payload: &[u8], json: &mut Rendering) -> Result<(), Invalid> {
     let message = DynamicMessage::decode(descriptor, payload).map_err(Invalid::new)?;
     let options = SerializeOptions::new().use_proto_field_name(true).skip_default_fields(false);
     message.serialize_with_options(&mut json.serializer(), &options).map_err(Invalid::new)
@@ -29,7 +33,7 @@ pub fn render(file: &File, mut payload: &[u8], json: &mut Rendering, effort: &mu
 
 /// Reads the message indexes: a count, and then the position of each message within the enclosing one. A count of zero
 /// means the file's first message.
-fn named_message(file: &File, payload: &mut &[u8], effort: &mut Effort) -> Step<MessageDescriptor> {
+pub fn named_message(file: &File, payload: &mut &[u8], effort: &mut Effort) -> Step<MessageDescriptor> {
     const UNKNOWN: &str = "its message indexes name no message of the schema";
     let count = usize::try_from(varint::zigzag(payload)?).or(Err(UNKNOWN))?;
     let mut index = || {

@@ -50,6 +50,10 @@ impl ApiError {
         }
     }
 
+    pub fn into_parts(self) -> (StatusCode, String) {
+        (self.status, self.body.message)
+    }
+
     /// Names the record of a write that is to blame, if one is.
     pub fn blaming(mut self, record: Option<usize>) -> ApiError {
         self.body.record = record;

@@ -6,6 +6,7 @@ mod acls;
 mod call;
 mod failure;
 mod groups;
+mod iceberg;
 mod imports;
 mod limits;
 mod listing;
@@ -13,6 +14,7 @@ mod records;
 mod reset;
 mod roles;
 mod status;
+mod tables;
 mod topics;
 mod transactions;
 pub mod types;
@@ -57,10 +59,13 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/imports/{name}/start", post(imports::start))
         .route("/virga/v1/imports/{name}/promote", post(imports::promote))
         .route("/virga/v1/imports/{name}/stop", post(imports::stop))
+        .route("/virga/v1/tables", get(tables::list))
+        .route("/virga/v1/tables/{name}", get(tables::describe).delete(tables::delete))
         .route("/virga/v1/users", get(users::list).post(users::import))
         .route("/virga/v1/users/{name}", put(users::set).delete(users::delete))
         .route("/virga/v1/acls", get(acls::list).patch(acls::change))
         .route("/virga/v1/roles", get(roles::list))
         .route("/virga/v1/roles/{name}", get(roles::show).patch(roles::change).delete(roles::delete))
+        .merge(iceberg::routes())
         .layer(Extension(Budgets::default()))
 }

@@ -46,6 +46,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "pages/records.js",
     "pages/schemas.js",
     "pages/subject.js",
+    "pages/tables.js",
     "pages/topic.js",
     "pages/topics.js",
     "pages/transactions.js",

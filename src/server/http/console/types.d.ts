@@ -107,6 +107,25 @@ type Import = ImportProgress & {
   topics: ImportProgress[];
 };
 
+type IcebergTable = {
+  name: string;
+  topic: string;
+  state: string;
+  rows: number;
+  files: number;
+  bytes: number;
+  lag_records: number;
+  rejected_rows: number;
+  missed_records: number;
+};
+type TableColumn = { id: number; name: string; type: string };
+type IcebergTableDetails = IcebergTable & {
+  notices: string[];
+  appended_at: number | null;
+  last_rejection: string | null;
+  columns: TableColumn[] | null;
+};
+
 type CostLine = { item: string; scope: "agent" | "cluster"; quantity: number; price: number; dollars: number };
 type Cost = {
   measured_seconds: number;

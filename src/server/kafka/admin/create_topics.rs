@@ -75,6 +75,7 @@ async fn create(
         }
         (configs, described, partitions)
     };
+    topics::check_table(call, &topic.name, &configs).await?;
     let result = CreatableTopicResult::default().with_error_message(None);
     let mut result = if call.has(Operation::DescribeConfigs, resource) {
         result

@@ -148,6 +148,7 @@ impl Route {
             memory,
             decoded: Reservation::default(),
             config_growth: Default::default(),
+            table_names: Default::default(),
         };
         (self.handler)(self, call, bytes, held).await
     }

@@ -10,6 +10,7 @@ mod groups;
 mod imports;
 mod page;
 mod records;
+mod tables;
 mod topics;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub use groups::*;
 pub use imports::*;
 pub use page::Page;
 pub use records::*;
+pub use tables::*;
 pub use topics::*;
 
 /// The body of every error.

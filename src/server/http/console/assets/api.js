@@ -2,7 +2,7 @@
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 
-const ROOT = new URL("..", location.origin + location.pathname);
+export const ROOT = new URL("..", location.origin + location.pathname);
 
 export class Refusal extends Error {
   /** @param {number} status Zero if there was no answer. @param {string} message */

@@ -11,6 +11,7 @@ import { imports, oneImport } from "./pages/imports.js";
 import { overview } from "./pages/overview.js";
 import { schemas } from "./pages/schemas.js";
 import { subject } from "./pages/subject.js";
+import { oneTable, tables } from "./pages/tables.js";
 import { topic } from "./pages/topic.js";
 import { topics } from "./pages/topics.js";
 import { transactions } from "./pages/transactions.js";
@@ -31,6 +32,7 @@ const SECTIONS = [
     item: subject,
     icon: "M7 3Q5 3 5 5v3l-2 2 2 2v3q0 2 2 2M13 3q2 0 2 2v3l2 2-2 2v3q0 2-2 2",
   },
+  { name: "tables", title: "Tables", page: tables, item: oneTable, icon: "M3 4h14v12H3zM3 8h14M3 12h14M8 8v8" },
   { name: "imports", title: "Imports", page: imports, item: oneImport, icon: "M2 10h10L9 7M12 10l-3 3M11 3h6v14h-6" },
   { name: "clients", title: "Clients", page: clients, icon: "M7 2v4M13 2v4M4.5 6h11v3a5.5 5 0 0 1-11 0zM10 14v4" },
   { name: "cost", title: "Cost", page: cost, icon: "M10 2v16M14 5H8.5a2.5 2.5 0 0 0 0 5h3a2.5 2.5 0 0 1 0 5H6" },

@@ -56,6 +56,9 @@ impl Change<'_> {
         while call.arrived.elapsed() < COMMIT_DEADLINE {
             let command = self.plan(&resource, &journal.ledger(), &call.broker.coordinator.settings)?;
             check_room(call, &command)?;
+            if let Resource::Topic(topic) = &resource {
+                topics::check_table(call, topic, &command.fields).await?;
+            }
             // MirrorMaker and operators of Kubernetes set the same configs again and again.
             if validate_only || journal.ledger().is_unchanged_by(&command) {
                 return Ok(());
