@@ -28,6 +28,8 @@ mod schemas;
 mod shares;
 mod storage;
 mod support;
+#[cfg(feature = "tables")]
+mod tables;
 mod transactions;
 mod upgrades;
 mod zones;

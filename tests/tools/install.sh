@@ -40,6 +40,8 @@ install_long_tools() {
   for application in streams debezium mirror-maker spring kafka-3-broker; do
     ensure "$VIRGA_TOOLS/$application" from_maven "$pins/$application/pom.xml"
   done
+  ensure "$VIRGA_TOOLS/tables-java" from_maven "$pins/tables/pom.xml"
+  ensure "$VIRGA_TOOLS/tables-python" from_pypi "$pins/tables/requirements.txt"
   ensure "$VIRGA_TOOLS/release-1" from_commit 8570598032ce5a6859f72c60881e56b6a9750b9c
   # Beside the usual server, where the user that it runs as can reach them.
   local servers=${VIRGA_TEST_POSTGRES_BIN%/postgres/bin}

@@ -1,4 +1,4 @@
-"""Checks the task definition and the IAM policy in a folder against the API models that the libraries carry."""
+"""Checks the task definition and the IAM policies in a folder against the API models that the libraries carry."""
 
 import json
 import sys
@@ -15,5 +15,6 @@ ecs = ServiceModel(Loader().load_service_model("ecs", "service-2"))
 task = json.loads((folder / "task-definition.json").read_text())
 validate_parameters(task, ecs.operation_model("RegisterTaskDefinition").input_shape)
 
-if findings := analyze_policy_string((folder / "iam-policy.json").read_text()).findings:
-    sys.exit("\n".join(map(str, findings)))
+for policy in ("iam-policy.json", "table-readers-policy.json"):
+    if findings := analyze_policy_string((folder / policy).read_text()).findings:
+        sys.exit("\n".join(map(str, findings)))

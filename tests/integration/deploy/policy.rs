@@ -18,6 +18,11 @@ fn under_the_policy(cluster: &Cluster, prefix: &str) -> Launch {
 
 /// Gives a command temporary credentials that allow what the policy allows, and no more.
 pub fn with_policy(launch: Launch, policy: &str) -> Launch {
+    credentials_under(policy).into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+}
+
+/// Those credentials, by the names of their variables.
+pub fn credentials_under(policy: &str) -> [(&'static str, String); 3] {
     let user = format!("{}:{}", provided("AWS_ACCESS_KEY_ID"), provided("AWS_SECRET_ACCESS_KEY"));
     let answer = run(Command::new("curl")
         .args(["--disable", "--silent", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:sts"])
@@ -25,10 +30,12 @@ pub fn with_policy(launch: Launch, policy: &str) -> Launch {
         .args(["--data-urlencode", &format!("Policy={policy}"), &provided("VIRGA_TEST_S3")]))
     .success();
     let field = |name: &str| answer.split(['<', '>']).skip_while(|part| *part != name).nth(1).unwrap();
-    launch
-        .env("AWS_ACCESS_KEY_ID", field("AccessKeyId"))
-        .env("AWS_SECRET_ACCESS_KEY", field("SecretAccessKey"))
-        .env("AWS_SESSION_TOKEN", field("SessionToken"))
+    [
+        ("AWS_ACCESS_KEY_ID", "AccessKeyId"),
+        ("AWS_SECRET_ACCESS_KEY", "SecretAccessKey"),
+        ("AWS_SESSION_TOKEN", "SessionToken"),
+    ]
+    .map(|(variable, name)| (variable, field(name).to_owned()))
 }
 
 #[test]
