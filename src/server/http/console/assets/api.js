@@ -20,18 +20,36 @@ export const path = (parts, ...names) => String.raw({ raw: parts }, ...names.map
  * @param {Query} query Empty values are left out.
  * @param {AbortSignal} [signal]
  */
-export function get(route, query = {}, signal) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  return call(route, new URLSearchParams(given.map(([name, value]) => [name, String(value)])), { signal });
+export const get = (route, query = {}, signal) => call(route, encode(query), { signal });
+
+/**
+ * Every row of one of the API's lists, however many pages it takes.
+ * @param {string} route
+ * @param {string} field The one that holds a page's rows.
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ */
+export async function getAll(route, field, query, signal) {
+  const pages = [await get(route, query, signal)];
+  while (pages.at(-1).next != null) pages.push(await get(route, { ...query, after: pages.at(-1).next }, signal));
+  return pages.flatMap((page) => page[field]);
 }
 
-/** @param {string} route @param {object} body */
-export function post(route, body) {
-  return call(route, "", {
-    method: "POST",
-    body: JSON.stringify(body),
-    headers: { "content-type": "application/json" },
-  });
+/** @param {string} method @returns {(route: string, body: object) => Promise<any>} */
+const sender = (method) => (route, body) =>
+  call(route, "", { method, body: JSON.stringify(body), headers: { "content-type": "application/json" } });
+
+export const post = sender("POST");
+export const put = sender("PUT");
+export const patch = sender("PATCH");
+
+/** @param {string} route @param {Query} query */
+export const remove = (route, query = {}) => call(route, encode(query), { method: "DELETE" });
+
+/** @param {Query} query */
+function encode(query) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  return new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
 }
 
 /** @param {string} route @param {URLSearchParams | string} query @param {RequestInit} request @returns {Promise<any>} */

@@ -5,9 +5,9 @@ import { button, toast, trouble } from "./parts.js";
 
 /** @import {Attributes, Child} from "./dom.js" */
 
-/** A field whose control is disabled is hidden. @type {(label: string, control: HTMLElement, hint?: string) => HTMLElement} */
+/** A field whose control is disabled is hidden. @type {(label: string, control: HTMLElement, hint?: Child) => HTMLElement} */
 export const field = (label, control, hint) =>
-  h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", {}, hint));
+  h("label", { class: "field" }, h("span", {}, label), control, typeof hint === "string" ? h("small", {}, hint) : hint);
 
 /** @param {Attributes} attributes */
 export const wholeNumber = (attributes) => h("input", { type: "number", min: 0, ...attributes });
@@ -60,10 +60,11 @@ export function position(label, ends) {
  * @param {string} title
  * @param {Child[]} content
  * @param {Record<string, () => Promise<string | undefined>>} actions By their buttons. Enter takes the first, and the last stands out.
+ * @param {"primary" | "danger"} kind How the last button looks.
  */
-export function ask(title, content, actions) {
+export function ask(title, content, actions, kind = "primary") {
   const [problem, names] = [h("div", { class: "stack" }), Object.keys(actions)];
-  const buttons = names.map((name) => h("button", { value: name, class: name === names.at(-1) && "primary" }, name));
+  const buttons = names.map((name) => h("button", { value: name, class: name === names.at(-1) && kind }, name));
   let isBusy = false;
 
   /** @param {Event} event */
@@ -95,4 +96,15 @@ export function ask(title, content, actions) {
   const dialog = h("dialog", { "aria-label": title, close: () => dialog.remove() }, form);
   document.body.append(dialog);
   dialog.showModal();
+}
+
+/**
+ * Asks before something is destroyed.
+ * @param {string} title
+ * @param {Child | Child[]} consequence A sentence or two, or the dialog's content.
+ * @param {string} verb The button's text.
+ * @param {() => Promise<string>} action Gives the message that says what was done.
+ */
+export function confirm(title, consequence, verb, action) {
+  ask(title, Array.isArray(consequence) ? consequence : [h("p", {}, consequence)], { [verb]: action }, "danger");
 }

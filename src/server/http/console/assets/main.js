@@ -1,5 +1,6 @@
 // The frame: navigation by the address's fragment, the theme, and keys.
 
+import { parts } from "./address.js";
 import { get } from "./api.js";
 import { fill, fixture, h, svg } from "./dom.js";
 import { agents } from "./pages/agents.js";
@@ -49,19 +50,11 @@ const links = SECTIONS.map(({ name, title, icon }) =>
 );
 let visit = new AbortController();
 
-function address() {
-  try {
-    return location.hash.slice(2).split("/").map(decodeURIComponent);
-  } catch {
-    return [location.hash];
-  }
-}
-
 function show() {
   visit.abort();
   visit = new AbortController();
   document.querySelector("dialog")?.close();
-  const [name, ...names] = address();
+  const [name, ...names] = parts();
   const section = SECTIONS.find((it) => it.name === name);
   const page = names[0] ? section?.item : section?.page;
   for (const [place, link] of links.entries()) link.ariaCurrent = SECTIONS[place] === section ? "page" : null;

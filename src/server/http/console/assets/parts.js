@@ -34,6 +34,14 @@ export const button = (text, click, kind) => h("button", { type: "button", class
 /** @type {(tone: Tone, title: string, text: Child) => HTMLElement} */
 export const notice = (tone, title, text) => h("p", { class: `notice ${tone}` }, h("strong", {}, title), text);
 
+/** @param {string} label @param {[href: string, title: string, isCurrent: boolean][]} each */
+export const tabs = (label, each) =>
+  h(
+    "nav",
+    { class: "tabs", "aria-label": label },
+    each.map(([href, title, isCurrent]) => h("a", { href, "aria-current": isCurrent && "page" }, title)),
+  );
+
 /** @param {Record<string, Child>} figures */
 export function tiles(figures) {
   const each = Object.entries(figures).map(([name, figure]) =>

@@ -1,6 +1,7 @@
 // Parts of a page that load themselves, and keep themselves fresh until the page is left.
 
-import { get, Refusal } from "./api.js";
+import { parameters, remember } from "./address.js";
+import { getAll, Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count } from "./format.js";
 import { trouble } from "./parts.js";
@@ -9,6 +10,8 @@ import { trouble } from "./parts.js";
 /** @typedef {(signal: AbortSignal, ...names: string[]) => Child[]} Page The names are the rest of its address. */
 
 const REFRESH_MILLIS = 3000;
+/** What is slow to load is asked for less often: the pause is at least this many times as long as the loading. */
+const REST_FACTOR = 4;
 const TYPING_MILLIS = 150;
 
 /** @param {number} millis @returns {Promise<void>} */
@@ -32,9 +35,12 @@ export function live(left, load, period = REFRESH_MILLIS) {
     round = new AbortController();
     const signal = AbortSignal.any([left, round.signal]);
     while (!signal.aborted) {
+      let rest = period;
       try {
+        const began = performance.now();
         fill(content, await load(signal));
         fill(problem);
+        rest = Math.max(period, REST_FACTOR * (performance.now() - began));
         hasLoaded = true;
       } catch (error) {
         if (signal.aborted) return;
@@ -46,7 +52,7 @@ export function live(left, load, period = REFRESH_MILLIS) {
         if (isFinal) return;
       }
       if (!period) return;
-      do await pause(period);
+      do await pause(rest);
       while (!signal.aborted && !isUndisturbing());
     }
   }
@@ -54,32 +60,54 @@ export function live(left, load, period = REFRESH_MILLIS) {
   return { element: h("div", { class: "stack" }, problem, content), reload };
 }
 
-/** A search box, which the / key leads to. @param {string} label @param {() => void} changed */
-export function searchBox(label, changed) {
+/**
+ * A search box, which the / key leads to. Its text is kept in the address.
+ * @param {string} label
+ * @param {() => void} changed
+ * @param {string} key The parameter of the address.
+ */
+export function searchBox(label, changed, key = "search") {
   let timer = 0;
   const input = () => {
+    remember({ [key]: box.value });
     clearTimeout(timer);
     timer = setTimeout(changed, TYPING_MILLIS);
   };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", input });
+  const box = h("input", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", input });
+  box.value = parameters().get(key) ?? "";
+  return box;
+}
+
+/**
+ * Searches a list that the API gives whole. Case does not matter.
+ * @template Row
+ * @param {Row[]} rows
+ * @param {string} search
+ * @param {(row: Row) => string} text
+ */
+export function matching(rows, search, text) {
+  const sought = search.trim().toLowerCase();
+  return rows.filter((row) => text(row).toLowerCase().includes(sought));
 }
 
 /** @param {number} shown */
 export const cutShort = (shown) => h("small", {}, `Only the first ${count(shown)} are listed. Search to find others.`);
 
 /**
- * One of the API's lists, with its search box.
+ * One of the API's lists, with its search box. It loads every page, so that the table sorts all rows.
  * @template Row
  * @param {AbortSignal} left
- * @param {string} name
- * @param {number} limit
- * @param {(rows: Row[]) => HTMLElement} table
+ * @param {string} route
+ * @param {number} limit The rows to ask for at a time.
+ * @param {(rows: Row[], search: string) => HTMLElement} table
+ * @param {{field?: string, query?: () => import("./api.js").Query}} options The field that holds the rows, if it is not
+ *   named as the route is, and more parameters for each load.
  */
-export function listing(left, name, limit, table) {
-  const search = searchBox(`Search ${name}`, () => list.reload());
+export function listing(left, route, limit, table, { field = route, query } = {}) {
+  const search = searchBox(`Search ${field}`, () => list.reload());
   const list = live(left, async (signal) => {
-    const answer = await get(name, { search: search.value.trim(), limit }, signal);
-    return [table(answer[name]), answer.next !== null && cutShort(limit)];
+    const sought = search.value.trim();
+    return [table(await getAll(route, field, { ...query?.(), search: sought, limit }, signal), sought)];
   });
-  return { search, element: list.element };
+  return { search, ...list };
 }
