@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::pure::config::{Configs, REJECTED_SUFFIX, TableConfig};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, TopicId};
-use crate::pure::ledger::{DocumentKey, IcebergState, IcebergTable, Ledger, Topic};
+use crate::pure::ledger::{DocumentKey, IcebergState, IcebergTable, Ledger, Partition, Topic};
 use crate::pure::limits::{APPEND_BYTES, MAX_TABLES, TIDY_FAN_IN};
 
 /// A topic whose table is on, or was on and is still there.
@@ -15,7 +15,6 @@ pub struct TopicTable<'a> {
     pub config: TableConfig<'a>,
     /// `None` until an agent has first seen to it.
     pub row: Option<&'a IcebergTable>,
-    ledger: &'a Ledger,
 }
 
 /// What a table lacks of the records that are stable.
@@ -28,10 +27,26 @@ pub struct Lag {
     pub bytes: u64,
 }
 
+impl Lag {
+    /// Adds what the table lacks of one partition.
+    pub fn count(&mut self, ledger: &Ledger, id: PartitionId, partition: &Partition) {
+        let covered = ledger.iceberg(id.topic).map_or(0, |row| row.covered(id.index));
+        let (start, end) = (partition.log_start_offset, partition.last_stable_offset());
+        if covered < end {
+            let records = ledger.count_records(id, covered.max(start)..end);
+            let all = ledger.count_records(id, start..partition.high_watermark).max(1);
+            let bytes = u128::from(partition.bytes) * u128::from(records) / u128::from(all);
+            self.exists = true;
+            self.records = self.records.saturating_add(records);
+            self.bytes = self.bytes.saturating_add(bytes as u64);
+        }
+    }
+}
+
 impl<'a> TopicTable<'a> {
     pub fn of(ledger: &'a Ledger, topic: TopicId) -> Option<TopicTable<'a>> {
         let (config, row) = (TableConfig(ledger.document(&DocumentKey::TopicConfig(topic))), ledger.iceberg(topic));
-        let table = TopicTable { topic: ledger.topic(topic)?, config, row, ledger };
+        let table = TopicTable { topic: ledger.topic(topic)?, config, row };
         (config.is_on() || table.state().is_some_and(|state| state.accepted.is_some())).then_some(table)
     }
 
@@ -63,22 +78,6 @@ impl<'a> TopicTable<'a> {
 
     pub fn covered(&self, index: i32) -> Offset {
         self.row.map_or(0, |row| row.covered(index))
-    }
-
-    pub fn lag(&self) -> Lag {
-        let mut lag = Lag::default();
-        for (id, partition) in self.topic.partition_ids().zip(self.ledger.partitions(self.topic)) {
-            let (covered, start, end) =
-                (self.covered(id.index), partition.log_start_offset, partition.last_stable_offset());
-            if covered < end {
-                let records = self.ledger.count_records(id, covered.max(start)..end);
-                let all = self.ledger.count_records(id, start..partition.high_watermark).max(1);
-                let bytes = u128::from(partition.bytes) * u128::from(records) / u128::from(all);
-                let (records, bytes) = (lag.records.saturating_add(records), lag.bytes.saturating_add(bytes as u64));
-                lag = Lag { exists: true, records, bytes };
-            }
-        }
-        lag
     }
 
     pub fn is_due_to_append(&self, lag: Lag, now: Timestamp) -> bool {
@@ -186,8 +185,10 @@ mod tests {
         assert_eq!([999, 1000].map(|now| awaited_offset(&harness.ledger, id, Timestamp(now))), [Some(4), None]);
 
         let table = TopicTable::of(&harness.ledger, id.topic).unwrap();
-        assert_eq!(table.lag(), Lag { exists: true, records: 6, bytes: 60 });
-        assert_eq!([59_999, 60_000].map(|now| table.is_due_to_append(table.lag(), Timestamp(now))), [false, true]);
+        let mut lag = Lag::default();
+        lag.count(&harness.ledger, id, harness.ledger.partition(id).unwrap());
+        assert_eq!(lag, Lag { exists: true, records: 6, bytes: 60 });
+        assert_eq!([59_999, 60_000].map(|now| table.is_due_to_append(lag, Timestamp(now))), [false, true]);
         configure(&mut harness, id.topic, "");
         assert_eq!(awaited_offset(&harness.ledger, id, Timestamp(0)), None);
     }

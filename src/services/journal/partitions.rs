@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::Journal;
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{Ledger, Partition};
+use crate::pure::tables::Lag;
 
 impl Journal {
     /// Shows `visit` a topic's partitions in order. It passes over those that were never changed, which are empty.
@@ -22,6 +23,13 @@ impl Journal {
             bytes = bytes.saturating_add(partition.bytes);
         });
         bytes
+    }
+
+    /// What a topic's Iceberg table lacks.
+    pub fn table_lag(&self, topic: TopicId) -> Lag {
+        let mut lag = Lag::default();
+        self.visit_partitions(topic, |ledger, id, partition| lag.count(ledger, id, partition));
+        lag
     }
 
     fn visit_topics(&self, first: TopicId, last: TopicId, mut visit: impl FnMut(&Ledger, PartitionId, &Partition)) {

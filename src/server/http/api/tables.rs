@@ -29,6 +29,7 @@ impl ApiCall {
     }
 }
 
+/// Without its lag, which must not be added up while the ledger is held.
 fn status(name: &str, table: &TopicTable<'_>) -> TableStatus {
     let state = table.state().cloned().unwrap_or_default();
     let stage = match (table.config.is_on(), &state.accepted) {
@@ -44,7 +45,7 @@ fn status(name: &str, table: &TopicTable<'_>) -> TableStatus {
         rows,
         files,
         bytes,
-        lag_records: table.lag().records,
+        lag_records: 0,
         rejected_rows: state.rejected.map_or(0, |head| head.rows),
         missed_records: state.missed,
     }
@@ -52,14 +53,19 @@ fn status(name: &str, table: &TopicTable<'_>) -> TableStatus {
 
 pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
-    let ledger = call.broker.journal.ledger();
-    let tables = call.tables(&ledger);
-    call.answer(&listing.page("tables", tables.iter().map(|(name, table)| (name.as_str(), table)), status))
+    let journal = &call.broker.journal;
+    let tables =
+        Vec::from_iter(call.tables(&journal.ledger()).iter().map(|(name, it)| (it.topic.id, status(name, it))));
+    let named = tables.iter().map(|(topic, status)| (status.name.as_str(), (*topic, status)));
+    call.answer(&listing.page("tables", named, |_, (topic, status)| TableStatus {
+        lag_records: journal.table_lag(topic).records,
+        ..status.clone()
+    }))
 }
 
 pub async fn describe(call: ApiCall) -> Answer {
     call.catch_up().await?;
-    let (mut details, readable) = {
+    let (topic, mut details, readable) = {
         let ledger = call.broker.journal.ledger();
         let table = call.table(&ledger, &call.name)?;
         let state = table.state().cloned().unwrap_or_default();
@@ -73,8 +79,9 @@ pub async fn describe(call: ApiCall) -> Answer {
             last_rejection: state.last_rejection.filter(|_| may_read),
             columns: None,
         };
-        (details, state.accepted.filter(|_| may_read))
+        (table.topic.id, details, state.accepted.filter(|_| may_read))
     };
+    details.status.lag_records = call.broker.journal.table_lag(topic).records;
     if let Some(head) = readable {
         let metadata: Value =
             serde_json::from_slice(&call.table_metadata(&head).await?).map_err(ApiError::unavailable)?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::pure::ids::Timestamp;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TableStatus {
     pub name: String,
     pub topic: String,

@@ -35,17 +35,17 @@ struct Progress {
 
 impl TableKeeper<'_> {
     pub(super) async fn append(&self, topic: TopicId, memory: usize, pace: &Pace) -> anyhow::Result<Turn> {
-        let Some(base) = self.begin(topic).await? else { return Ok(Turn::Passed) };
+        let Some(base) = self.begin(topic).await? else { return Ok(Turn::Done) };
         let Some(row) = base.row.as_ref().filter(|row| !row.covered.is_empty()) else {
             // The row comes before any file, so that there is none which the ledger does not know where to find. It
             // says where the table begins, so what leaves the topic from now on counts as missed.
             let state = IcebergState { caught_up_at: base.began, tidied_at: base.began, ..IcebergState::default() };
             let starts = self.log_starts(topic);
-            return Ok(if self.commit(&base, state, starts).await? { Turn::HasMore } else { Turn::Passed });
+            return Ok(if self.commit(&base, state, starts).await? { Turn::HasMore } else { Turn::Done });
         };
         // Another agent may have done it while this one waited.
-        if self.lag_if_due(topic).is_none() {
-            return Ok(Turn::Passed);
+        if !self.is_due_to_append(topic, self.journal.table_lag(topic)) {
+            return Ok(Turn::Done);
         }
         let mut progress = self.plan(topic, row);
         let mut state = self.write(&base, row, &mut progress, memory, pace).boxed().await?;
@@ -60,7 +60,7 @@ impl TableKeeper<'_> {
         }
         state.missed = state.missed.saturating_add(progress.missed);
         if !self.commit(&base, state.clone(), progress.covered.into_iter().collect()).await? {
-            return Ok(Turn::Passed);
+            return Ok(Turn::Done);
         }
         self.report(&base.topic_name, &row.state, &state);
         match progress.failure {
@@ -73,26 +73,28 @@ impl TableKeeper<'_> {
 
     /// The first partition is always among them, so that a row which has them differs from an emptied one.
     fn log_starts(&self, topic: TopicId) -> Vec<(i32, Offset)> {
-        let ledger = self.journal.ledger();
-        let ids = ledger.topic(topic).into_iter().flat_map(|topic| topic.partition_ids());
-        let starts = ids.filter_map(|id| Some((id.index, ledger.partition(id)?.log_start_offset)));
-        starts.filter(|(index, start)| *index == 0 || *start > 0).collect()
+        let mut starts = BTreeMap::from([(0, 0)]);
+        self.journal.visit_partitions(topic, |_, id, partition| {
+            if partition.log_start_offset > 0 {
+                starts.insert(id.index, partition.log_start_offset);
+            }
+        });
+        starts.into_iter().collect()
     }
 
     fn plan(&self, topic: TopicId, row: &IcebergTable) -> Progress {
-        let (ledger, mut progress) = (self.journal.ledger(), Progress::default());
-        for id in ledger.topic(topic).into_iter().flat_map(|topic| topic.partition_ids()) {
-            let Some(partition) = ledger.partition(id) else { continue };
+        let mut progress = Progress::default();
+        self.journal.visit_partitions(topic, |ledger, id, partition| {
             let (covered, start, end) =
                 (row.covered(id.index), partition.log_start_offset, partition.last_stable_offset());
             if covered < start {
                 progress.missed += ledger.count_records(id, covered..start);
                 progress.covered.insert(id.index, start);
             }
-            progress
-                .unread
-                .extend(Some((id.index, covered.max(start)..end)).filter(|(_, offsets)| !offsets.is_empty()));
-        }
+            if covered.max(start) < end {
+                progress.unread.push_back((id.index, covered.max(start)..end));
+            }
+        });
         // If appends keep ending early, every partition must get its chance to come first.
         progress.unread.rotate_left(rand::random_range(0..progress.unread.len().max(1)));
         progress.is_partial = progress.unread.len() > APPEND_PARTITIONS;

@@ -91,8 +91,7 @@ impl Shares {
 /// How the work on a table ended.
 #[derive(Clone, Copy, PartialEq)]
 enum Turn {
-    /// There was nothing to do after all, or another agent does it.
-    Passed,
+    /// It is finished, there was nothing to do after all, or another agent does it.
     Done,
     /// It was cut short to keep it bounded, and the rest should follow at once.
     HasMore,
@@ -134,13 +133,13 @@ impl TableKeeper<'_> {
             Vec::from_iter(TopicTable::named(&self.journal.ledger()).into_iter().map(|(name, it)| (name, it.topic.id)));
         let (mut due, mut readings) = (Vec::new(), Vec::new());
         for (name, topic) in named {
-            let ledger = self.journal.ledger();
-            let Some(table) = TopicTable::of(&ledger, topic) else { continue };
-            let lag = if table.config.is_on() { table.lag() } else { Lag::default() };
-            readings.extend(table.config.is_on().then(|| gauges.read(name, &table, lag, now)));
-            let is_due =
-                table.is_due_to_append(lag, now) || table.is_due_to_tidy(self.scheduler.interval(TIDY_INTERVAL), now);
-            due.extend((is_due && self.journal.is_connected()).then_some(topic));
+            let lag = self.journal.table_lag(topic);
+            if let Some(table) = TopicTable::of(&self.journal.ledger(), topic).filter(|table| table.config.is_on()) {
+                readings.push(gauges.read(name, &table, lag, now));
+            }
+            if self.journal.is_connected() && (self.is_due_to_append(topic, lag) || self.is_due_to_tidy(topic)) {
+                due.push(topic);
+            }
         }
         gauges.show(readings, self.metrics);
         due
@@ -148,8 +147,8 @@ impl TableKeeper<'_> {
 
     /// Appends and then tidies, as far as each is due. They follow each other, so that neither overtakes the other.
     async fn attend(&self, topic: TopicId, shares: &Shares) -> Turn {
-        let mut appended = Turn::Passed;
-        if let Some(lag) = self.lag_if_due(topic) {
+        let (lag, mut appended) = (self.journal.table_lag(topic), Turn::Done);
+        if self.is_due_to_append(topic, lag) {
             let (memory, _reserved) = shares.for_append(lag).await;
             appended = self.in_turn(topic, self.append(topic, memory, &shares.pace).boxed()).await;
         }
@@ -163,15 +162,14 @@ impl TableKeeper<'_> {
             Some(_) => {
                 self.in_turn(topic, self.tidy(topic, self.tuning.memory / 2 / TIDY_SLOTS, &shares.pace).boxed()).await
             }
-            None => Turn::Passed,
+            None => Turn::Done,
         };
         [Turn::Failed, Turn::HasMore].into_iter().find(|turn| [appended, tidied].contains(turn)).unwrap_or(Turn::Done)
     }
 
-    fn lag_if_due(&self, topic: TopicId) -> Option<Lag> {
-        let (now, ledger) = (self.cluster.journal_time().ok()?, self.journal.ledger());
-        let table = TopicTable::of(&ledger, topic)?;
-        Some(table.lag()).filter(|lag| table.is_due_to_append(*lag, now))
+    fn is_due_to_append(&self, topic: TopicId, lag: Lag) -> bool {
+        let (Ok(now), ledger) = (self.cluster.journal_time(), self.journal.ledger()) else { return false };
+        TopicTable::of(&ledger, topic).is_some_and(|it| it.is_due_to_append(lag, now))
     }
 
     fn is_due_to_tidy(&self, topic: TopicId) -> bool {
@@ -180,7 +178,7 @@ impl TableKeeper<'_> {
     }
 
     async fn in_turn(&self, topic: TopicId, work: impl Future<Output = anyhow::Result<Turn>>) -> Turn {
-        let mut turn = Turn::Passed;
+        let mut turn = Turn::Done;
         let noted = async {
             let outcome = work.await;
             turn = outcome.as_ref().map_or(Turn::Failed, |turn| *turn);

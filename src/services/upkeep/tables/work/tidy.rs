@@ -13,7 +13,6 @@ use crate::pure::columnar::{DataFile, Rewrite, manifest, tidy};
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{IcebergHead, IcebergTable};
 use crate::pure::limits::{SETTLED_FILE_BYTES, TABLE_REQUESTS, TIDY_FAN_IN, TIDY_TIME};
-use crate::pure::tables::TopicTable;
 use crate::runtime::clock;
 use crate::services::upkeep::pace::Pace;
 use crate::services::upkeep::tables::{JOB, TableKeeper};
@@ -31,11 +30,11 @@ struct Tidying<'a> {
 
 impl TableKeeper<'_> {
     pub(super) async fn tidy(&self, topic: TopicId, memory: usize, pace: &Pace) -> anyhow::Result<Turn> {
-        let Some(base) = self.begin(topic).await? else { return Ok(Turn::Passed) };
-        let Some(row) = base.row.as_ref().filter(|_| self.is_due_to_tidy(topic)) else { return Ok(Turn::Passed) };
+        let Some(base) = self.begin(topic).await? else { return Ok(Turn::Done) };
+        let Some(row) = base.row.as_ref().filter(|_| self.is_due_to_tidy(topic)) else { return Ok(Turn::Done) };
         let mut state = row.state.clone();
         // Only commits tell the ledger that a table is not behind, and one that gets no records makes no others.
-        if TopicTable::of(&self.journal.ledger(), topic).is_some_and(|it| !it.config.is_on() || !it.lag().exists) {
+        if !base.config().is_on() || !self.journal.table_lag(topic).exists {
             state.caught_up_at = base.began;
         }
         let mut tidying =
@@ -48,7 +47,7 @@ impl TableKeeper<'_> {
         let has_more = tidying.has_more;
         (state.tidied_at, state.untidiness) = (base.began, if has_more { TIDY_FAN_IN as u32 } else { 0 });
         if !self.commit(&base, state, Vec::new()).await? {
-            return Ok(Turn::Passed);
+            return Ok(Turn::Done);
         }
         self.metrics.table_commits.inc("tidied");
         Ok(if has_more { Turn::HasMore } else { Turn::Done })
