@@ -5,7 +5,7 @@ use sqlx::postgres::PgDatabaseError;
 use crate::pure::ids::PartitionId;
 use crate::pure::limits::DATABASE_DETAIL_CHARS;
 
-/// After any of these but the two refusals, a write may or may not have happened.
+/// After `LoginRefused` or `TooManyConnections`, nothing was written. After any other, a write may have happened.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{}", describe(.0))]

@@ -136,6 +136,10 @@ pub struct Identity {
 }
 
 impl Identity {
+    fn from_row((cluster, peer_key, bucket, stored): (Uuid, Vec<u8>, Option<Uuid>, i64)) -> Identity {
+        Identity { cluster, peer_key, bucket, generation: generation(stored) }
+    }
+
     /// The cluster id in Kafka's spelling.
     pub fn name(&self) -> String {
         URL_SAFE_NO_PAD.encode(self.cluster)

@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use sqlx::{Connection, query, query_as, query_scalar};
+use sqlx::{Connection, Transaction, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::{Backend, BackendConnection, bulk};
@@ -17,6 +17,15 @@ use crate::pure::ids::{EntryNumber, Incarnation, Offset, PartitionId, Timestamp,
 use crate::pure::ledger::{Checkpoint, Copies, IndexChange, IndexRow, Position, Revision, Stage};
 use crate::pure::limits::{COPIES_PER_QUERY, OBJECTS_PER_PAGE};
 use crate::pure::object::ObjectId;
+
+type Dialect = <BackendConnection as Connection>::Database;
+
+/// Begins a transaction that holds the lock which checkpoints and all rewrites of the index take.
+pub async fn begin_locked(db: &mut BackendConnection) -> sqlx::Result<Transaction<'_, Dialect>> {
+    let mut transaction = Connection::begin(db).await?;
+    query(sql::LOCK).execute(&mut *transaction).await?;
+    Ok(transaction)
+}
 
 /// Opens the accounts of adopted objects with sizes that leave out their copies. It must come before the checkpoint's
 /// rows are added, which would open them at their full size.
@@ -90,8 +99,7 @@ impl Inventory for Backend {
     async fn swap(&self, change: &IndexChange, history: Position, deadline: Timestamp) -> Result<Swapped> {
         let allowed = query_scalar(sql::MAY_SWAP).bind(history.number).bind(history.stamp).bind(deadline.0);
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             let is_allowed: bool = allowed.fetch_one(&mut *transaction).await?;
             if !is_allowed {
                 return transaction.rollback().await.map(|()| Swapped::Refused);
@@ -114,8 +122,7 @@ impl Inventory for Backend {
 
     async fn mark_announced(&self, revisions: &[(PartitionId, Revision)]) -> Result<()> {
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             bulk::mark_announced(&mut transaction, revisions).await?;
             transaction.commit().await
         })
@@ -130,8 +137,7 @@ impl Inventory for Backend {
 
     async fn clear_cutoffs(&self, cutoffs: &[(PartitionId, Offset)]) -> Result<()> {
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             bulk::clear_cutoffs(&mut transaction, cutoffs).await?;
             transaction.commit().await
         })
@@ -150,8 +156,7 @@ impl Inventory for Backend {
     async fn set_compacted(&self, partitions: &[(PartitionId, Compacted)], history: Position) -> Result<()> {
         let is_known = query_scalar(sql::HAS_ENTRY).bind(history.number).bind(history.stamp);
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             let is_known: bool = is_known.fetch_one(&mut *transaction).await?;
             if is_known {
                 bulk::set_compacted(&mut transaction, partitions).await?;
@@ -176,8 +181,7 @@ impl Inventory for Backend {
         let holders = notes.iter().flat_map(|(_, copies)| &copies.objects);
         let sizes = Vec::from_iter(holders.map(|it| (it.object.key(), i64::from(it.len))));
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             bulk::give_up_copies(&mut transaction, &numbers, &sizes).await?;
             transaction.commit().await
         })
@@ -202,8 +206,7 @@ impl Inventory for Backend {
 
     async fn book_orphans(&self, deadlines: &[(ObjectId, Timestamp)]) -> Result<u64> {
         self.session(async |mut db| {
-            let mut transaction = Connection::begin(&mut *db).await?;
-            query(sql::LOCK).execute(&mut *transaction).await?;
+            let mut transaction = begin_locked(&mut db).await?;
             let settled: i64 = query_scalar(sql::CHECKPOINT_TIME).fetch_one(&mut *transaction).await?;
             let orphans = deadlines.iter().filter(|(_, deadline)| deadline.0 < settled);
             let orphans: Vec<_> = orphans.map(|(object, _)| (object.key(), 0)).collect();

@@ -7,9 +7,10 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::connect::{Target, prepare_session, within};
+use super::presence::LIVE_AGENTS;
 use super::trial::try_writes;
-use super::{LIVE_AGENTS, OldestSnapshot, Password, Postgres};
-use crate::io::metastore::{Identity, StoreError, generation};
+use super::{OldestSnapshot, Password, Postgres};
+use crate::io::metastore::{Identity, StoreError};
 use crate::pure::ids::{Timestamp, millis};
 use crate::pure::limits::{AGENT_EXPIRY, DATABASE_TIMEOUT, DOCTOR_SAMPLES};
 use crate::runtime::clock::{self, Lead};
@@ -90,12 +91,7 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
     let (mut identity, mut writes, mut registrations) = (None, None, Vec::new());
     if has_privileges && query_scalar("SELECT to_regclass('cluster') IS NOT NULL").fetch_one(&mut *connection).await? {
         let row = query_as("SELECT id, peer_key, bucket, generation FROM cluster").fetch_optional(&mut *connection);
-        identity = row.await?.map(|(cluster, peer_key, bucket, stored)| Identity {
-            cluster,
-            peer_key,
-            bucket,
-            generation: generation(stored),
-        });
+        identity = row.await?.map(Identity::from_row);
         writes = Some(try_writes(connection).await.map_err(StoreError::from));
         let alive = query_as::<_, (Uuid, String)>(LIVE_AGENTS).bind(millis(AGENT_EXPIRY));
         registrations.extend(alive.fetch_all(connection).await?.into_iter().map(|(_, registration)| registration));

@@ -1,13 +1,12 @@
-//! The journal's own connection, and the one that listens for other agents' appends.
+//! The journal's own connection, and the queries that read entries.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use sqlx::postgres::{PgArguments, PgListener, PgRow};
+use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{PgConnection, Row};
-use tokio::time::{sleep, timeout};
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -16,9 +15,9 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use super::connect::{Target, within};
 use super::hosts::Host;
 use crate::io::metastore::{Appended, NewEntry, Page, Result, StoreError, StoredEntry};
-use crate::pure::ids::{EntryNumber, Timestamp};
+use crate::pure::ids::Timestamp;
 use crate::pure::ledger::{Attached, Position};
-use crate::pure::limits::{DATABASE_RETRY, DATABASE_TIMEOUT, LISTENER_SILENCE, PAGE_BYTES, PAGE_ENTRIES};
+use crate::pure::limits::{DATABASE_TIMEOUT, PAGE_BYTES, PAGE_ENTRIES};
 
 const UNDEFINED_FUNCTION: &str = "42883";
 
@@ -133,42 +132,4 @@ pub fn page(row: &PgRow) -> Result<Page> {
         anchor: row.try_get("anchor")?,
         entries: stamps.into_iter().zip(times).zip(bodies).map(entry).collect(),
     })
-}
-
-pub struct Listener {
-    target: Target,
-    listener: tokio::sync::Mutex<Option<(Host, PgListener)>>,
-}
-
-impl Listener {
-    pub fn new(target: &Target) -> Listener {
-        Listener { target: target.clone(), listener: tokio::sync::Mutex::new(None) }
-    }
-
-    /// The next number announced, or `None` when announcements may have been missed.
-    pub async fn next(&self) -> Option<EntryNumber> {
-        let mut slot = self.listener.lock().await;
-        let Some((_, listener)) = slot.as_mut().filter(|(host, _)| self.target.hosts.is_primary(*host)) else {
-            sleep(DATABASE_RETRY).await;
-            *slot = within(DATABASE_TIMEOUT, self.listen()).await.ok();
-            return None;
-        };
-        let alive = match timeout(LISTENER_SILENCE, listener.try_recv()).await {
-            Ok(Ok(Some(notification))) => return notification.payload().parse().ok(),
-            Ok(_) => false,
-            Err(_) => within(DATABASE_TIMEOUT, sqlx::query("SELECT 1").execute(&mut *listener)).await.is_ok(),
-        };
-        if !alive {
-            *slot = None;
-        }
-        None
-    }
-
-    async fn listen(&self) -> Result<(Host, PgListener)> {
-        let (host, pool) = self.target.pool(1).await?;
-        let mut listener = PgListener::connect_with(&pool).await?;
-        listener.eager_reconnect(false);
-        listener.listen(&self.target.schema).await?;
-        Ok((host, listener))
-    }
 }

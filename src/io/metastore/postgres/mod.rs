@@ -1,20 +1,23 @@
 //! The metadata store on PostgreSQL.
 
-mod aborted;
 mod backup;
 mod bulk;
+mod checkpoint;
 mod connect;
 mod examine;
 mod explain;
 mod hosts;
 mod journal;
+mod listener;
 mod lookups;
 mod migrate;
 mod oldest_snapshot;
 mod password;
 mod pool;
+mod presence;
 mod rds;
 mod restore;
+mod snapshot;
 mod time;
 mod trial;
 mod url;
@@ -27,29 +30,28 @@ use sqlx::{Connection, PgConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::{
-    AbortedLookup, Appended, Identity, IndexLookup, JournalStore, Metastore, NewEntry, Page, Presence, Result,
-    generation, sql,
+    AbortedLookup, Appended, Identity, IndexLookup, JournalStore, Metastore, NewEntry, Page, Result, generation, sql,
 };
-use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp, millis};
+use crate::pure::ids::{EntryNumber, NodeId, Offset, PartitionId, millis};
 use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
 use crate::pure::limits::{
     BACKUP_PATIENCE, CHORE_CONNECTIONS, CONNECTION_PATIENCE, DATABASE_BULK_TIMEOUT as BULK, DATABASE_CONNECTIONS,
-    DATABASE_TIMEOUT as QUICK, ROWS_PER_INSERT, UPKEEP_CONNECTIONS,
+    DATABASE_TIMEOUT as QUICK, UPKEEP_CONNECTIONS,
 };
 use crate::pure::object::Generation;
 use crate::runtime::clock::Slew;
 use connect::Target;
-use journal::{JournalLink, Listener};
+use journal::JournalLink;
+use listener::Listener;
 use pool::{Connections, Pool, Session};
 
-pub use backup::{BackupStatus, TABLES};
+pub use backup::BackupStatus;
 pub use examine::{Examination, Standby};
 pub use oldest_snapshot::OldestSnapshot;
 pub use password::Password;
 pub use restore::Restoring;
+pub use snapshot::TABLES;
 
-/// No index can be searched by `now_ms()` itself, since that changes from row to row. A subquery is evaluated once.
-const LIVE_AGENTS: &str = "SELECT incarnation, card FROM agents WHERE seen > (SELECT now_ms() - $1)";
 const SKIP_NODE_IDS: &str =
     "SELECT setval('nodes_id_seq', greatest(last_value, $1, (SELECT max(id) FROM nodes))) FROM nodes_id_seq";
 /// Logical replication copies the rows of `nodes` but not their sequence.
@@ -120,9 +122,8 @@ mod statements;
 impl Metastore for Postgres {
     async fn identity(&self, proposed: &Identity) -> Result<Identity> {
         let found = query_as(sql::FOUND_CLUSTER).bind(proposed.cluster).bind(&proposed.peer_key);
-        let (cluster, peer_key, bucket, stored) =
-            self.chores.run(QUICK, async |mut db| found.fetch_one(&mut *db).await).await?;
-        Ok(Identity { cluster, peer_key, bucket, generation: generation(stored) })
+        let row = self.chores.run(QUICK, async |mut db| found.fetch_one(&mut *db).await).await?;
+        Ok(Identity::from_row(row))
     }
 
     async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid> {
@@ -139,7 +140,7 @@ impl Metastore for Postgres {
             if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
                 return transaction.rollback().await.map(|()| false);
             }
-            write_rows(&mut transaction, checkpoint).await?;
+            checkpoint::write_rows(&mut transaction, checkpoint).await?;
             transaction.commit().await.map(|()| true)
         };
         self.chores.run(BULK, write).await
@@ -238,77 +239,4 @@ impl JournalStore for Postgres {
     async fn skip_node_ids(&self, floor: NodeId) -> Result<()> {
         self.chores.run(QUICK, async |mut db| query(SKIP_NODE_IDS).bind(floor).execute(&mut *db).await.map(drop)).await
     }
-}
-
-#[async_trait]
-impl Presence for Postgres {
-    async fn clock(&self) -> Result<(Timestamp, Timestamp)> {
-        self.heartbeats.run(QUICK, async |mut db| time::read(&mut db).await).await
-    }
-
-    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
-        let beat = query("SELECT heartbeat($1, $2)");
-        self.heartbeats
-            .run(QUICK, async |mut db| beat.bind(agent.0).bind(registration).execute(&mut *db).await.map(drop))
-            .await
-    }
-
-    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
-        let alive = query_as(LIVE_AGENTS).bind(millis(expiry));
-        let alive: Vec<(Uuid, String)> =
-            self.heartbeats.run(QUICK, async |mut db| alive.fetch_all(&mut *db).await).await?;
-        Ok(alive.into_iter().map(|(id, registration)| (Incarnation(id), registration)).collect())
-    }
-
-    async fn leave(&self, agent: Incarnation) -> Result<()> {
-        let leave = query("DELETE FROM agents WHERE incarnation = $1 OR seen < now_ms() - 3600000").bind(agent.0);
-        self.heartbeats.run(QUICK, async |mut db| leave.execute(&mut *db).await.map(drop)).await
-    }
-
-    async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool> {
-        // Keeping a lease needs no write, so an idle cluster writes only its agents' heartbeats.
-        let held = query("SELECT FROM leases WHERE name = $1 AND holder = $2").bind(name).bind(agent.0);
-        if self.chores.run(QUICK, async |mut db| held.fetch_optional(&mut *db).await).await?.is_some() {
-            return Ok(true);
-        }
-        let take = query(
-            "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
-            WHERE leases.holder = $2
-                OR NOT EXISTS (SELECT FROM agents WHERE incarnation = leases.holder AND seen > (SELECT now_ms() - $3))",
-        );
-        let take = take.bind(name).bind(agent.0).bind(millis(expiry));
-        Ok(self.chores.run(QUICK, async |mut db| take.execute(&mut *db).await).await?.rows_affected() == 1)
-    }
-}
-
-async fn write_rows(connection: &mut PgConnection, checkpoint: &Checkpoint) -> sqlx::Result<()> {
-    write_state(connection, &checkpoint.written, &checkpoint.removed).await?;
-    aborted::write(connection, checkpoint).await?;
-    statements::note_copies(connection, checkpoint).await?;
-    bulk::add_rows(connection, &checkpoint.index).await?;
-    bulk::set_cutoffs(connection, &checkpoint.cutoffs).await
-}
-
-async fn write_state(
-    connection: &mut PgConnection,
-    written: &[(Vec<u8>, Vec<u8>)],
-    removed: &[Vec<u8>],
-) -> sqlx::Result<()> {
-    for rows in written.chunks(ROWS_PER_INSERT) {
-        let (keys, values): (Vec<&[u8]>, Vec<&[u8]>) = rows.iter().map(|(key, value)| (&key[..], &value[..])).unzip();
-        query(
-            "INSERT INTO state (key, value) SELECT * FROM unnest($1::bytea[], $2::bytea[])
-            ON CONFLICT (key_hash) DO UPDATE SET value = excluded.value",
-        )
-        .bind(keys)
-        .bind(values)
-        .execute(&mut *connection)
-        .await?;
-    }
-
-    query("DELETE FROM state WHERE key_hash = ANY (ARRAY(SELECT sha256(unnest($1::bytea[]))))")
-        .bind(removed)
-        .execute(&mut *connection)
-        .await?;
-    Ok(())
 }

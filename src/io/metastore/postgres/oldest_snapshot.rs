@@ -10,8 +10,10 @@ use super::Postgres;
 use crate::io::metastore::Result;
 use crate::pure::limits::{DATABASE_TIMEOUT, OLD_SNAPSHOT_TIME, OLD_SNAPSHOT_TRANSACTIONS};
 
-/// A reader counts in this database only, but a writer in any, since every new snapshot reaches back to it. That is
-/// also why a writer goes first among equals. A standby's feedback has no database, and autovacuum has no user.
+/// A session that only reads holds back cleaning in its own database. One that has written holds it back in all,
+/// because every new snapshot reaches back to its transaction. So among sessions of the same age, the writer is the
+/// cause and is named first. A standby's feedback shows no database, and counts. Autovacuum shows no user, and does
+/// not.
 const OLDEST: &str = "SELECT age(held)::bigint, holder, extract(epoch FROM now() - began)::bigint FROM (
         SELECT held, is_writer, xact_start AS began,
             format('session %s (%s)', pid, concat_ws(', ', nullif(application_name, ''), 'user ' || usename)) AS holder

@@ -3,8 +3,9 @@
 use anyhow::ensure;
 use sqlx::{PgConnection, query, query_scalar, raw_sql};
 
-use super::backup::{TABLES, quoted};
-use super::{Postgres, SKIP_NODE_IDS, write_rows};
+use super::checkpoint::write_rows;
+use super::snapshot::{TABLES, quoted};
+use super::{Postgres, SKIP_NODE_IDS};
 use crate::io::metastore::{Identity, Result, Rows, StoreError, StoredEntry};
 use crate::pure::ids::NodeId;
 use crate::pure::ledger::Checkpoint;

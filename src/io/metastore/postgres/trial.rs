@@ -3,7 +3,8 @@
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, query_scalar, raw_sql};
 
-use super::{TABLES, write_state};
+use super::TABLES;
+use super::checkpoint::write_state;
 
 /// Beside those that a backup copies.
 const OTHER_TABLES: &[&str] =

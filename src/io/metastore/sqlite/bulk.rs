@@ -1,4 +1,5 @@
-//! The statements on the index and its objects that take lists, a row at a time. PostgreSQL's explain them.
+//! The statements on the index and its objects that take lists, run a row at a time. See `postgres/bulk.rs` for what
+//! each one does.
 
 use sqlx::{Connection, Result, SqliteConnection, query, query_as, query_scalar};
 use uuid::Uuid;

@@ -1,27 +1,22 @@
 //! The metadata store in one SQLite file, for a single process that has locked its folder.
 
 mod bulk;
+mod journal;
+mod presence;
 mod time;
 
 use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use futures::TryStreamExt;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, query, query_as, query_scalar};
 use tokio::sync::{Mutex, MutexGuard};
 use uuid::Uuid;
 
-use super::{
-    AbortedLookup, Appended, Identity, IndexLookup, JournalStore, Metastore, NewEntry, Page, Presence, Result,
-    StoredEntry, generation, migrator, sql,
-};
-use crate::pure::ids::{EntryNumber, Incarnation, NodeId, Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{Aborted, Attached, Checkpoint, Position};
-use crate::pure::limits::{PAGE_BYTES, PAGE_ENTRIES};
-use crate::pure::object::Generation;
+use super::{AbortedLookup, Identity, IndexLookup, Metastore, Result, migrator, sql};
+use crate::pure::ids::{NodeId, Offset, PartitionId};
+use crate::pure::ledger::{Aborted, Checkpoint, Position};
 use crate::runtime::clock::{self, Slew};
 
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -76,8 +71,7 @@ mod statements;
 impl Metastore for Sqlite {
     async fn identity(&self, proposed: &Identity) -> Result<Identity> {
         let found = query_as(sql::FOUND_CLUSTER).bind(proposed.cluster).bind(&proposed.peer_key);
-        let (cluster, peer_key, bucket, stored) = only(found.fetch_all(&mut *self.0.lock().await).await?)?;
-        Ok(Identity { cluster, peer_key, bucket, generation: generation(stored) })
+        only(found.fetch_all(&mut *self.0.lock().await).await?).map(Identity::from_row)
     }
 
     async fn bind_bucket(&self, proposed: Uuid) -> Result<Uuid> {
@@ -157,93 +151,6 @@ impl Metastore for Sqlite {
     }
 }
 
-#[async_trait]
-impl JournalStore for Sqlite {
-    async fn origin(&self) -> Result<Option<(Uuid, Generation)>> {
-        let origin = query_as(sql::ORIGIN).fetch_optional(&mut *self.0.lock().await).await?;
-        Ok(origin.map(|(cluster, stored)| (cluster, generation(stored))))
-    }
-
-    async fn read(&self, known: Position) -> Result<Page> {
-        read_page(&mut *self.0.lock().await, known).await
-    }
-
-    async fn read_aside(&self, known: Position) -> Result<Page> {
-        self.read(known).await
-    }
-
-    fn takes_attachments(&self) -> bool {
-        false
-    }
-
-    async fn attached(&self, batches: &[Attached]) -> Result<Vec<Option<Bytes>>> {
-        Ok(vec![None; batches.len()])
-    }
-
-    async fn append(&self, known: Position, entry: NewEntry<'_>) -> Result<(Appended, Page)> {
-        let connection = &mut *self.0.lock().await;
-        let clock = clock::now();
-        let insert = query_scalar(
-            "INSERT INTO journal
-            SELECT number + 1, $1, max(time, $2), $3 FROM journal
-            WHERE number = (SELECT max(number) FROM journal) AND $4
-                AND EXISTS (SELECT 1 FROM journal WHERE number = $5 AND stamp = $6)
-            RETURNING number",
-        );
-        let insert = insert.bind(entry.stamp).bind(clock.0).bind(entry.body).bind(entry.clock.contains(&clock));
-        let number = insert.bind(known.number).bind(known.stamp).fetch_all(&mut *connection).await?.pop();
-        Ok((Appended { number, clock }, read_page(connection, known).await?))
-    }
-
-    async fn hint(&self) -> Option<EntryNumber> {
-        std::future::pending().await
-    }
-
-    async fn load_checkpoint(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        Ok(query_as(sql::LOAD_CHECKPOINT).fetch_all(&mut *self.0.lock().await).await?)
-    }
-
-    async fn skip_node_ids(&self, floor: NodeId) -> Result<()> {
-        let skip = query("UPDATE sqlite_sequence SET seq = max(seq, $1) WHERE name = 'nodes'").bind(floor);
-        skip.execute(&mut *self.0.lock().await).await?;
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl Presence for Sqlite {
-    async fn clock(&self) -> Result<(Timestamp, Timestamp)> {
-        Ok(time::read(&mut *self.0.lock().await).await?)
-    }
-
-    async fn heartbeat(&self, agent: Incarnation, registration: &str) -> Result<()> {
-        let beat =
-            query("REPLACE INTO agents VALUES ($1, $2, $3)").bind(agent.0).bind(clock::now().0).bind(registration);
-        beat.execute(&mut *self.0.lock().await).await?;
-        Ok(())
-    }
-
-    async fn agents(&self, expiry: Duration) -> Result<Vec<(Incarnation, String)>> {
-        let alive = query_as("SELECT incarnation, card FROM agents WHERE seen > $1").bind((clock::now() - expiry).0);
-        let alive: Vec<(Uuid, String)> = alive.fetch_all(&mut *self.0.lock().await).await?;
-        Ok(alive.into_iter().map(|(id, registration)| (Incarnation(id), registration)).collect())
-    }
-
-    async fn leave(&self, agent: Incarnation) -> Result<()> {
-        query("DELETE FROM agents WHERE incarnation = $1").bind(agent.0).execute(&mut *self.0.lock().await).await?;
-        Ok(())
-    }
-
-    async fn lease(&self, name: &str, agent: Incarnation, expiry: Duration) -> Result<bool> {
-        let take = query(
-            "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
-            WHERE holder = $2 OR NOT EXISTS (SELECT 1 FROM agents WHERE incarnation = holder AND seen > $3)",
-        );
-        let take = take.bind(name).bind(agent.0).bind((clock::now() - expiry).0);
-        Ok(take.execute(&mut *self.0.lock().await).await?.rows_affected() == 1)
-    }
-}
-
 /// SQLite yields a write's returned row before it commits, so such statements are read to their end.
 fn only<T>(mut rows: Vec<T>) -> Result<T> {
     Ok(rows.pop().ok_or(sqlx::Error::RowNotFound)?)
@@ -263,22 +170,4 @@ async fn write_aborted(connection: &mut SqliteConnection, checkpoint: &Checkpoin
         query("DELETE FROM aborted WHERE topic = $1").bind(topic.0).execute(&mut *connection).await?;
     }
     Ok(())
-}
-
-async fn read_page(connection: &mut SqliteConnection, known: Position) -> Result<Page> {
-    let bounds = "SELECT (SELECT max(number) FROM journal), through, (SELECT stamp FROM journal WHERE number = $1) FROM checkpoint";
-    let (head, checkpointed, anchor) = query_as(bounds).bind(known.number).fetch_one(&mut *connection).await?;
-    let mut page = Page { head, checkpointed, anchor, entries: Vec::new() };
-    if page.anchor.is_some() && head > known.number {
-        let entries = query_as("SELECT stamp, time, body FROM journal WHERE number > $1 ORDER BY number LIMIT $2");
-        let mut rows = entries.bind(known.number).bind(PAGE_ENTRIES).fetch(connection);
-        let mut bytes = 0;
-        while bytes < PAGE_BYTES
-            && let Some((stamp, time, body)) = rows.try_next().await?
-        {
-            bytes += Vec::len(&body) as i64;
-            page.entries.push(StoredEntry { stamp, time: Timestamp(time), body });
-        }
-    }
-    Ok(page)
 }
