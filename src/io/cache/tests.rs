@@ -1,11 +1,15 @@
+use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use bytes::Bytes;
 use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::*;
 use crate::pure::ids::{Timestamp, TopicId};
 use crate::pure::limits::HOT_SEGMENT_PATIENCE;
+use crate::pure::record::BatchEnd;
 use crate::pure::record::testing::valid_batch;
 
 const LOG: LogId = LogId { partition: PartitionId { topic: TopicId(Uuid::max()), index: 0 }, reloads: 1 };

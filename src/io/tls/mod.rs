@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::pure::limits::{CERTIFICATE_CHECK, TLS_READ_AHEAD_MEMORY};
 use crate::runtime::budget::Budget;
+use crate::runtime::log_limit::AUDIT;
 use crate::runtime::metrics::Metrics;
 use files::{Configs, Contents};
 
@@ -63,7 +64,7 @@ impl Tls {
             if let Some(why @ (InvalidCertificate(_) | NoCertificatesPresented)) =
                 error.get_ref().and_then(|error| error.downcast_ref())
             {
-                tracing::warn!(target: "audit", audit = "login", host = %client.ip(), why = why.to_string(), "refused a certificate");
+                tracing::warn!(target: AUDIT, audit = "login", host = %client.ip(), why = why.to_string(), "refused a certificate");
             }
         })?;
         let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);

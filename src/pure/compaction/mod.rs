@@ -8,6 +8,7 @@
 //! and been completed, and that pass removed all older values.
 
 mod revisit;
+mod schedule;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -15,57 +16,22 @@ mod transactions;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::Duration;
 
 use crate::pure::config::Compaction;
 use crate::pure::ids::{Offset, ProducerId, Timestamp};
-use crate::pure::ledger::{Aborted, Extent};
-use crate::pure::limits::UNMERGED_EXTENTS;
+use crate::pure::ledger::Aborted;
 use crate::pure::record::{self, Damaged, KeyHash, Keyed, Stored};
+use schedule::is_too_young;
 use transactions::Transactions;
 
 pub use revisit::Revisit;
-
-/// How often a topic may be looked at. Each pass that changes a partition costs a PUT, so a topic gets the longest
-/// interval unless its configs ask for less.
-pub const INTERVALS: [Duration; 3] = [Duration::from_secs(5), Duration::from_secs(60), Duration::from_secs(300)];
-
-/// The longest of `INTERVALS` that is within all the times that a topic's configs name, or else the shortest.
-pub fn interval(rules: &Compaction) -> Duration {
-    let wanted = rules.max_lag.min(rules.tombstone_life).min(rules.segment_time);
-    INTERVALS.into_iter().rfind(|interval| *interval <= wanted).unwrap_or(INTERVALS[0])
-}
-
-/// Whether enough of a partition is dirty, or has been for long enough. `dirty` are the extents that no pass has covered.
-pub fn is_due(rules: &Compaction, dirty: &[Extent], clean_bytes: u64, now: Timestamp) -> bool {
-    let Some(oldest) = dirty.first() else { return false };
-    // The first extent that is too young may begin with batches that are not.
-    let old_enough = dirty.iter().take_while(|extent| !is_too_young(rules, extent.max_timestamp, now)).count();
-    let bytes: usize = dirty.iter().take(old_enough + 1).map(Extent::len).sum();
-    bytes as f64 >= rules.min_dirty_ratio * (clean_bytes + bytes as u64) as f64
-        || now.since(oldest.time()) >= rules.max_lag
-}
-
-/// Whether a pass should stop before the `unmerged` end of the dirty part, each of whose extents costs a request. The
-/// next pass finds it merged. That must not come too late for the topic, and this pass must still cover the most.
-pub fn leaves_unmerged(rules: &Compaction, merged: &[Extent], unmerged: &[Extent], now: Timestamp) -> bool {
-    let bytes = |extents: &[Extent]| extents.iter().map(Extent::len).sum::<usize>();
-    let [.., longest] = INTERVALS;
-    unmerged.len() > UNMERGED_EXTENTS
-        && bytes(merged) >= bytes(unmerged)
-        && interval(rules) == longest
-        && now.since(unmerged[0].time()) + longest < rules.max_lag
-}
+pub use schedule::{INTERVALS, interval, is_due, leaves_unmerged};
 
 /// How many keys fit in `memory`.
 pub fn keys_in(memory: usize) -> usize {
     // A hash table has a power of two of slots, each with a byte of its own, and fills seven eighths of them.
     let slots = 1 << (memory / (size_of::<(KeyHash, Offset)>() + 1)).max(8).ilog2();
     slots / 8 * 7
-}
-
-fn is_too_young(rules: &Compaction, time: Timestamp, now: Timestamp) -> bool {
-    !rules.min_lag.is_zero() && time > now - rules.min_lag
 }
 
 pub struct Pass {
@@ -248,4 +214,5 @@ impl Pass {
     }
 }
 
+/// For each record of a batch whether it stays, and the batch's delete horizon.
 type Verdict = (Vec<bool>, Option<Timestamp>);

@@ -48,5 +48,10 @@ pub const CAUSE_CHARS: usize = 600;
 pub const LIMIT_CHECK: Duration = Duration::from_secs(2);
 /// How often it repeats that a limit is near or reached.
 pub const LIMIT_REMINDER: Duration = Duration::from_secs(3600);
+/// In each such period, one place in the code logs at most `WARNINGS_PER_PERIOD` warnings or errors. Refused logins are
+/// evidence for the audit log, so more of those are kept.
+pub const WARNING_PERIOD: Duration = Duration::from_secs(10);
+pub const WARNINGS_PER_PERIOD: usize = 10;
+pub const AUDIT_WARNINGS_PER_PERIOD: usize = 100;
 /// How long a stopping agent waits for requests in progress: writes end by their deadline.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);

@@ -9,8 +9,6 @@ pub const MAX_RULES: usize = 50_000;
 /// One stored ACL, role binding or quota. This fits the longest topic name beside a certificate's long subject.
 pub const RULE_BYTES: usize = KIB;
 pub const ROLE_NAME_BYTES: usize = 128;
-/// How long a CLI command waits for an agent's answer. A live agent answers within the commit deadline.
-pub const REMOTE_CALL: Duration = Duration::from_secs(60);
 /// Each filter of a DeleteAcls request is compared with every ACL.
 pub const MAX_ACL_FILTERS: usize = 10_000;
 /// How often an agent checks its ledger for changed rules. Together with `JOURNAL_POLL`, a change reaches every agent
@@ -21,11 +19,6 @@ pub const RULE_REFRESH: Duration = Duration::from_millis(100);
 pub const DENIAL_PERIOD: Duration = Duration::from_secs(10);
 pub const DENIALS_PER_USER: usize = 50;
 pub const DENIALS_PER_PERIOD: usize = 1000;
-/// In each such period, one place in the code logs at most `WARNINGS_PER_PERIOD` warnings or errors. Refused logins are
-/// evidence for the audit log, so more of those are kept.
-pub const WARNING_PERIOD: Duration = Duration::from_secs(10);
-pub const WARNINGS_PER_PERIOD: usize = 10;
-pub const AUDIT_WARNINGS_PER_PERIOD: usize = 100;
 /// The audit log cuts a name off here. A whole rule fits.
 pub const AUDIT_TEXT_BYTES: usize = RULE_BYTES;
 /// A client may be this far ahead of its quota without pausing, which makes up for the time that its answers take.

@@ -11,6 +11,8 @@ pub const API_LARGE_BODY: usize = 4 * MIB;
 /// The size of each of the API's memory budgets: for large requests while they are served, and for large answers until
 /// they are sent.
 pub const API_MEMORY: usize = 64 * MIB;
+/// How long a CLI command waits for an agent's answer. A live agent answers within the commit deadline.
+pub const REMOTE_CALL: Duration = Duration::from_secs(60);
 /// A line for `virga produce`. In Base64 it must fit a large body.
 pub const MAX_LINE_BYTES: usize = 2 * MIB;
 /// The items of a list, and the records that one request reads or writes.

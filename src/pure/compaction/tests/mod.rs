@@ -12,7 +12,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::pure::ids::Sequenced;
-use crate::pure::ledger::Source;
+use crate::pure::ledger::{Extent, Source};
 use crate::pure::object::{ByteRange, ObjectId};
 use crate::pure::record::Codec;
 use crate::pure::record::testing::{Batch, Record, decompressed, flagged};
