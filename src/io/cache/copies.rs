@@ -10,8 +10,9 @@ use crate::pure::ledger::{Extent, Source};
 use crate::pure::record;
 
 impl Caches {
-    /// Those of the extents that lie in ingest objects and are cached, checked and with their offsets. An object counts
-    /// only if all that is wanted of it is cached, since the rest would take as many requests as the whole, or more.
+    /// The wanted extents of ingest objects that the caches hold, checked and with their offsets. An object is left out
+    /// unless all that is wanted of it is cached: downloading the rest would take no fewer requests than downloading
+    /// all.
     pub async fn copies(&self, wanted: &[Placed]) -> HashMap<ExtentKey, Bytes> {
         let (mut in_memory, mut on_disk, mut incomplete) = (Vec::new(), Vec::new(), HashSet::new());
         for placed in wanted.iter().filter(|placed| matches!(placed.extent.source, Source::Ingest { .. })) {

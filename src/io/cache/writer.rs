@@ -113,7 +113,8 @@ impl Writer {
         Some(written.map(|((label, ready), place)| (label, ready, place)).collect())
     }
 
-    /// A full index is relieved by dropping a file, so a file of tiny batches is ended before it fills much of that.
+    /// When the index is full, the oldest file is dropped. So a file of tiny batches is ended early, before it takes a
+    /// large part of the index, or dropping it would lose most of the cache.
     fn count_batches(&mut self, file: FileNumber, batches: usize) {
         self.newest = (file, batches + if self.newest.0 == file { self.newest.1 } else { 0 });
         if self.newest.1 * HotIndex::BATCH_BYTES >= self.index_memory / MIN_CACHE_FILES as usize {

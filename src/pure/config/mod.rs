@@ -1,4 +1,5 @@
-//! Topic, group and broker configs, with the names, types, defaults and rules of Apache Kafka 4.4.
+//! The configs of topics, groups, brokers and client metrics, with the names, types, defaults and rules of Apache Kafka
+//! 4.4. Virga's own begin with `virga.`.
 //!
 //! A topic's own value hides the cluster-wide default, which hides the built-in one. Agents are identical, so nothing
 //! can be set on a single broker.

@@ -37,7 +37,8 @@ impl Checkpoint {
 
         let adopted = || self.index.added.iter().filter(|row| row.stage.is_none());
         let (extents, bytes) = adopted().fold((0, 0), |sum, row| (sum.0 + row.extents.len(), sum.1 + row.bytes()));
-        // Upkeep reads the list again and again. If it would be too long, the copies count as waste, and are purged.
+        // Upkeep reads this note in every round, to see whether any of the copied records is gone. So a note that would
+        // be too long is not written. The copies then count as waste at once, and are purged.
         if (1..=extents + SPARE_COPY_STARTS).contains(&starts.len()) {
             let objects = objects.into_values().filter(|holder| holder.copied > 0).collect();
             self.copies = Some(Copies { objects, starts });
@@ -46,7 +47,8 @@ impl Checkpoint {
     }
 }
 
-/// It goes by the average, since a busy partition also has some small extents, which merging could join to nothing.
+/// It goes by the average size. A busy partition also has some small extents, but their neighbours stay where they are,
+/// so merging would have nothing to join them with.
 fn has_large_extents(row: &IndexRow) -> bool {
     let stored = || row.extents.iter().filter(|extent| extent.object().is_some());
     let bytes: usize = stored().map(|extent| extent.len()).sum();

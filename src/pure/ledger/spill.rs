@@ -45,7 +45,7 @@ impl Spill {
 impl Ledger {
     /// Makes `rows` refer to the objects returned, in place of the journal.
     pub(super) fn spill(&self, rows: &mut [IndexRow], names: SpillNames) -> Vec<Spill> {
-        // The sweep treats an object as an orphan only after a checkpoint that is well newer than `created`. If there
+        // The sweep treats an object as an orphan only after a checkpoint that is much newer than `created`. If there
         // is such a checkpoint, this one fails its compare-and-set. So the index never names a swept object.
         let created = self.header.time - Duration::from_millis(1);
         let with_batch = |extent: &Extent| match extent.source {

@@ -23,7 +23,8 @@ pub const JOURNAL_POLL: Duration = Duration::from_millis(250);
 /// A barrier gets a read of its own once this agent's append has taken this long. A quicker append is cheaper to wait
 /// for.
 pub const BARRIER_PATIENCE: Duration = Duration::from_millis(1);
-/// Inline batches of at most this many bytes in all stay inside their entry. Asking for them would take as many.
+/// Inline batches of at most this many bytes in all stay inside their entry. A request for them as an attachment would
+/// be as large as they are.
 pub const UNATTACHED_BYTES: usize = 256;
 /// The attached batches that an agent keeps, of those that it wrote or read: 8 s of the default low-latency budget.
 /// Readers further behind get theirs from the database.
@@ -41,9 +42,9 @@ pub const LEDGER_PAGE_ROWS: usize = 2000;
 /// Checkpoints normally come every ten seconds. A journal entry that is still not in a checkpoint after this long
 /// counts towards the backlog.
 pub const CHECKPOINT_OVERDUE: Duration = Duration::from_secs(30);
-/// Each active partition costs a checkpoint some rows, however little it got. So beyond this many, checkpoints are put
-/// off: by ten seconds for as many again, and at most for the time below. That keeps the times within which deleted
-/// records leave the bucket.
+/// A checkpoint writes some rows for each partition that grew, however little. So when more than this many have grown,
+/// the next checkpoint is put off, by ten seconds for every further so many. `MAX_CHECKPOINT_DELAY` bounds that, so
+/// that deleted records still leave the bucket in the promised time.
 pub const PARTITIONS_PER_CHECKPOINT: usize = 15_000;
 pub const MAX_CHECKPOINT_DELAY: Duration = Duration::from_secs(55);
 /// A checkpoint is not put off while agents hold more inline batches than this, since only checkpoints free them.

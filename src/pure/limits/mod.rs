@@ -1,5 +1,5 @@
-//! Bounds and intervals, with their reasons. Those of upkeep and hedging stand beside their code.
-//! What `apply` depends on is ledger state instead: see `ledger::Parameters`.
+//! Bounds and intervals, with their reasons. How often each upkeep job runs, and when the bucket's requests are hedged
+//! or repeated, stands beside that code. What `apply` depends on is ledger state instead: see `ledger::Parameters`.
 
 mod agents;
 mod authorization;

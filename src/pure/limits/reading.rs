@@ -79,7 +79,7 @@ pub const CACHE_FILE_BYTES: u64 = 64 * MIB as u64;
 pub const MIN_CACHE_FILES: u64 = 32;
 /// Every cache file is kept open, so a huge cache gets larger files instead of more files.
 pub const MAX_CACHE_FILES: u64 = 256;
-/// Places in a cache file have 32 bits, and the last write may go past this.
+/// A place in a cache file has 32 bits. This leaves room for the last write, which may end beyond it.
 pub const MAX_CACHE_FILE_BYTES: u64 = 2048 * MIB as u64;
 /// Replays keep this fraction of a full disk tier. Without it, an agent that has run for a while could cache none.
 pub const REPLAY_SHARE_DIVISOR: u64 = 8;

@@ -1,4 +1,4 @@
-//! Outside services.
+//! The database and the bucket.
 
 use std::time::Duration;
 

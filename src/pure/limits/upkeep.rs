@@ -18,13 +18,14 @@ pub const MAX_PART_BYTES: usize = 64 * MIB;
 pub const SETTLED_RUN_BYTES: usize = 256 * KIB;
 /// An ingest object is adopted if this much of it belongs to busy partitions. The rest is then stored twice.
 pub const ADOPTED_PERCENT: u64 = 75;
-/// A checkpoint notes the copies of as many partitions as it adopts extents, and of this many more.
+/// A checkpoint notes which partitions have small extents in adopted objects. The note may name one partition for each
+/// extent that was adopted, and this many more.
 pub const SPARE_COPY_STARTS: usize = 500;
 /// Notes of copies that are checked at a time.
 pub const COPIES_PER_QUERY: i64 = 200;
-/// A merge reads a piece of each of its objects in turn, so the more objects it takes at once, the smaller are its
-/// requests. It takes few enough for the first size if its runs still reach `MERGE_RUN_BYTES`, and never so many that
-/// they would fall under the second.
+/// A merge reads a piece of each of its objects in turn. Taking fewer objects at once makes its requests larger, but
+/// the runs that it writes shorter. It aims at requests of `MERGE_REQUEST_BYTES`, as long as its runs still reach
+/// `MERGE_RUN_BYTES`. It keeps requests at `MIN_MERGE_REQUEST_BYTES` even if the runs then fall short.
 pub const MERGE_REQUEST_BYTES: usize = 512 * KIB;
 pub const MIN_MERGE_REQUEST_BYTES: usize = 64 * KIB;
 pub const MERGE_RUN_BYTES: usize = 4 * MIB;

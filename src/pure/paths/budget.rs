@@ -54,7 +54,8 @@ impl Budget {
         Budget { per_second, saved: most_saved, most_saved, spent: 0, heard: BTreeMap::new() }
     }
 
-    /// Bytes a second for the connections' shares. Even in debt some are left, so that the lightest do not notice.
+    /// The bytes a second that are shared among the connections. Even in debt that is a quarter of the budget, so that
+    /// the lightest connections are not slowed down.
     pub fn to_share(&self) -> f64 {
         (self.per_second + self.saved / REPAYMENT_SECONDS).clamp(self.per_second / 4.0, self.per_second)
     }

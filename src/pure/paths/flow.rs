@@ -13,7 +13,7 @@ const SPAN: Duration = Duration::from_secs(1);
 const RATE_SECONDS: f64 = 2.0;
 
 pub(super) struct Flow {
-    /// That of its last request.
+    /// The `virga.latency` of its last request.
     pub latency: Latency,
     /// Bytes a second, by either path.
     pub rate: f64,

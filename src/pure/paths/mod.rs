@@ -129,7 +129,8 @@ impl Chooser {
     pub fn review(&mut self, others: &BTreeMap<Incarnation, Report>, held: usize, now: Duration) -> Report {
         let passed = now.saturating_sub(std::mem::replace(&mut self.reviewed, now));
         self.budget.settle(others, passed);
-        // If objects once seemed slow, nobody is sent to them, and only forgetting that lets the agent find out.
+        // The measured time drifts back to the assumed one. After a slow spell no connection is sent to objects, so
+        // without this the agent would never measure them again.
         self.object_time = (self.object_time * 199 + self.assumed_object_time) / 200;
         self.flows.retain(|_, flow| flow.measure(passed, now));
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use crate::pure::limits::PUTS_SAVED_FOR;
 
-/// It starts with nothing saved, so an agent never writes more objects that are not full than its age allows.
+/// It starts with nothing saved. So over its whole life, an agent writes objects that are not full no faster than its
+/// budget allows.
 pub struct PutBudget {
     pace: Duration,
-    /// In time: each PUT costs one pace.
+    /// The savings, as a span of time. Each PUT takes one `pace` off them.
     saved: Duration,
     last_put: Option<Duration>,
 }

@@ -61,11 +61,12 @@ pub(super) fn taken(level: f64, demands: &[Demand]) -> f64 {
 /// The shares of one value of `virga.latency`, in bytes a second for one connection.
 #[derive(Clone, Copy)]
 pub(super) struct Class {
-    /// Among those on the inline path. Those that write objects take none of the budget.
+    /// The share among the connections that are on the inline path now. Those that write objects take no budget.
     pub pace: f64,
-    /// If those that write objects all came back.
+    /// The share if all connections that write objects came back to the inline path.
     pub fair: f64,
-    /// If one more came back. It is capped, since it is meant for connections that objects hold to a low rate.
+    /// The share if just one of them came back. It is at most a quarter of the budget, since it is meant for a
+    /// connection that is slow through objects only because it keeps little in flight.
     pub spare: f64,
 }
 

@@ -32,7 +32,7 @@ pub struct ShareGroup {
     members: BTreeMap<MemberId, Member>,
     /// How many members each partition is meant for.
     sharers: BTreeMap<PartitionId, u64>,
-    /// The version of the catalog that the targets were computed from, and when. `None` once the members have changed.
+    /// The version of the catalog that the targets were computed from. `None` once the members have changed.
     assigned_under: Option<u64>,
     assigned_at: Option<Timestamp>,
     is_head_unsaved: bool,
@@ -75,7 +75,8 @@ impl ShareGroup {
         for (id, bytes) in &snapshot.members {
             let saved: ShareMember = decode(bytes)?;
             let expires = turn.now + turn.rules.session_timeout;
-            // Members fetch long before the next heartbeat has the targets worked out again.
+            // Targets are computed only at the next heartbeat, and members fetch before that. So until then, the saved
+            // assignments say how many share each partition.
             saved.assigned.iter().for_each(|partition| *group.sharers.entry(*partition).or_default() += 1);
             group.members.insert(id.clone(), Member { target: saved.assigned.clone(), saved, expires });
         }
@@ -162,7 +163,7 @@ impl ShareGroup {
         ShareDescription { epoch: self.epoch, members: members.collect() }
     }
 
-    /// Has the group saved even if it never had a member, which makes its id a share group's.
+    /// Makes the next save store the group, even if it never had a member. From then on, its id is a share group's.
     pub fn establish(&mut self) {
         self.is_head_unsaved = true;
     }

@@ -66,7 +66,8 @@ impl Queue {
         self.partitions.contains_key(&id)
     }
 
-    /// Whether the group has begun on the partition's topic, but only in partitions with lower numbers.
+    /// Whether the partition was added to its topic after the group began to read that. It is so if the group has other
+    /// partitions of the topic, and all of them have lower numbers.
     pub fn is_added(&self, id: PartitionId) -> bool {
         let last = self.partitions.range(..=PartitionId { index: i32::MAX, ..id }).next_back();
         last.is_some_and(|(last, _)| last.topic == id.topic && last.index < id.index)
@@ -217,7 +218,7 @@ impl Queue {
         !self.owing.is_empty() || busy.any(|partition| partition.locks().next().is_some())
     }
 
-    /// Has waiting fetches look at these partitions again.
+    /// Makes the fetches that are waiting look at these partitions again.
     pub fn offer(&mut self, partitions: Vec<PartitionId>) {
         self.freed.extend(partitions);
     }

@@ -42,7 +42,8 @@ pub struct Subscription {
 /// What all subscriptions together ask of one client.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Requested {
-    /// It follows from the rest, so every agent gives the same, and a client may push to any.
+    /// A hash of the client's instance id and of the other fields. Every agent computes the same, so a client may push
+    /// to any of them.
     pub id: i32,
     pub metrics: BTreeSet<String>,
     pub interval: Duration,

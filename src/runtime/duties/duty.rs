@@ -26,14 +26,14 @@ impl Duty {
     pub const HEARTBEAT: Duty = Duty::new("heartbeat", seconds(5));
     /// Asking the database whose turn a job is. No job runs without that.
     pub const LEASES: Duty = Duty::new("leases", seconds(30));
-    /// Opening a session on the database. A stall gets the agent restarted, so it leaves a rotation of the password
-    /// time to reach the agent's file.
+    /// Opening a session on the database. A stall gets the agent restarted, so this waits long enough for a rotated
+    /// password to reach the agent's file.
     pub const LOGIN: Duty = Duty::new("login", seconds(30));
     pub const UPLOAD: Duty = Duty::new("upload", UNHEALTHY_AFTER);
     pub const DOWNLOAD: Duty = Duty::new("download", UNHEALTHY_AFTER);
-    /// The names of these two are also those of their leases, which agents of every release share.
-    ///
     /// Copying the journal into the bucket. After an outage, one file may have to hold an hour of it.
+    ///
+    /// Its name and that of `SNAPSHOT` must not change. They also name leases, which agents of every release share.
     pub const BACKUP: Duty = Duty { longest_attempt: seconds(120), ..Duty::new("journal backup", seconds(15)) };
     pub const SNAPSHOT: Duty = Duty { longest_attempt: SNAPSHOT_DEADLINE, ..Duty::new("snapshot", seconds(15)) };
     /// Having the same time as the database.

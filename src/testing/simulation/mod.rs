@@ -1,9 +1,9 @@
 //! A cluster in one thread, on simulated time, whose every choice follows from a seed.
 //!
-//! The agents' journals, ledgers, writers, inline readers, heartbeats, coordinators and groups are the real ones. The database,
-//! the network, the bucket and the clients are stand-ins. A run is a storm of
-//! faults and then a calm, in which every client must get on again. All the while, what agents show is held against a
-//! model of what clients were told. The cluster is at format 1, or at the newest, or is raised during the storm.
+//! The agents' journals, ledgers, writers, inline readers, heartbeats, coordinators and groups are the real ones. The
+//! database, the network, the bucket and the clients are stand-ins. A run is a storm of faults and then a calm, in
+//! which every client must get on again. All the while, what agents show is held against a model of what clients were
+//! told. The cluster is at format 1, or at the newest, or is raised during the storm.
 
 mod agents;
 mod clients;

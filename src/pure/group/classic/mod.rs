@@ -119,7 +119,7 @@ impl ClassicGroup {
         step.changed = true;
     }
 
-    /// Says whether there were any.
+    /// Removes the members for which `is_gone` holds, and says whether there were any.
     fn remove_those(&mut self, step: &mut Step, mut is_gone: impl FnMut(&mut Step, &Member) -> bool) -> bool {
         let gone: Vec<MemberId> =
             self.members.iter().filter(|(_, member)| is_gone(step, member)).map(|(id, _)| id.clone()).collect();

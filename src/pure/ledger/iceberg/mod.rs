@@ -40,7 +40,8 @@ impl Ledger {
         self.header.jumped
     }
 
-    /// The row stays, so that its baselines lead to the deletion of the files. Its new stamp stops commits under way.
+    /// Empties a table, and says whether it had any metadata. The row stays, because the table's files are found and
+    /// deleted through its baselines. It gets a new stamp, so that commits which are under way fail.
     pub(super) fn drop_iceberg(&mut self, topic: TopicId) -> bool {
         let empty = IcebergState { caught_up_at: self.time(), ..IcebergState::default() };
         let emptied = self.tables.iceberg.update(&topic, |table| {
