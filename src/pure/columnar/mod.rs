@@ -8,6 +8,8 @@
 mod columns;
 mod convert;
 mod files;
+#[cfg(test)]
+pub mod fuzz;
 mod layout;
 pub mod manifest;
 mod partitions;

@@ -4,9 +4,14 @@
 //! items lives in that module's `fuzz.rs`.
 
 mod apply;
+mod configs;
 #[cfg(fuzzing)]
 mod engine;
 mod journal;
+mod offsets;
+pub mod samples;
+mod schemas;
+mod shares;
 mod stored;
 mod tests;
 
@@ -15,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use crate::io::peer;
 use crate::pure::format;
+use crate::pure::limits::SCHEMA_STACK_BYTES;
 use crate::pure::record;
 use crate::pure::telemetry;
 use crate::server::kafka;
@@ -43,6 +49,15 @@ const TARGETS: &[Target] = &[
     apply::APPLY,
     import::fuzz::SOURCES,
     import::fuzz::COPIES,
+    shares::SHARES,
+    offsets::OFFSETS,
+    configs::CONFIGS,
+    configs::PATTERNS,
+    schemas::SCHEMAS,
+    schemas::PAYLOADS,
+    schemas::CONTRACTS,
+    #[cfg(feature = "tables")]
+    crate::pure::columnar::fuzz::ROWS,
 ];
 
 /// The values that lie back to back at the front of `input`.
@@ -63,6 +78,14 @@ pub fn concatenate<T: Serialize>(values: impl IntoIterator<Item = T>) -> Vec<u8>
 pub fn assert_round_trip<T: Serialize + DeserializeOwned>(value: &T) {
     let written = format::encode(value);
     assert_eq!(format::decode::<T>(&written).map(|read| format::encode(&read)), Ok(written));
+}
+
+/// Runs `work` with the stack that an agent gives to work on schemas.
+pub fn on_deep_stack(work: impl FnOnce() -> bool + Send) -> bool {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(SCHEMA_STACK_BYTES).spawn_scoped(scope, work).unwrap();
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
