@@ -1,5 +1,5 @@
 # image.repository, bucket.url and zones are required. No value holds a secret: they name Secrets that you make in the
-# release's namespace. See docs/helm.md.
+# release's namespace. See docs/kubernetes.md.
 
 # What the objects' names begin with. By default the release's name, with -virga added unless it holds that word.
 name: ""
@@ -77,9 +77,12 @@ agents:
   autoscaling:
     enabled: true
     minReplicas: 2
+    # Each agent takes up to 12 of PostgreSQL's connections.
     maxReplicas: 12
     # Of the CPU that an agent requests.
     cpuPercent: 60
+  # Allow settings.memory, plus settings.upkeep-memory (192MiB) for merging and as much again for tables, plus 512MiB.
+  # See docs/sizing.md.
   resources:
     requests: { cpu: "1", memory: 2Gi }
     limits: { memory: 2Gi }

@@ -151,7 +151,7 @@ class Rendering(unittest.TestCase):
         self.assertEqual(objects["ConfigMap/virga"]["data"]["virga.json"], (shared / "dashboard.json").read_text())
 
     def test_the_manuals_examples_render(self):
-        first, *more = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/helm.md").read_text(), re.DOTALL)
+        first, *more = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.DOTALL)
         with TemporaryDirectory() as folder:
             flags = ["--kube-version", "1.31.0"]
             for index, example in enumerate([first, *more]):

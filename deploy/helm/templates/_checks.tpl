@@ -121,7 +121,7 @@
 {{- $memory := .root.Values.settings.memory | required "set settings.memory, such as to 1GiB" }}
 {{- with dig "limits" "memory" "" .agents.resources }}
   {{- if ge (include "virga.bytes" $memory | float64) (include "virga.bytes" . | float64) }}
-    {{- fail (printf "in %s, settings.memory (%v) leaves nothing of agents.resources.limits.memory (%v); allow about twice as much" $at $memory .) }}
+    {{- fail (printf "in %s, settings.memory (%v) leaves nothing of agents.resources.limits.memory (%v); allow 900Mi more, or see docs/sizing.md" $at $memory .) }}
   {{- end }}
 {{- end }}
 {{- $cache := index .root.Values.settings "cache-size" | required "set settings.cache-size, such as to 10GiB" }}

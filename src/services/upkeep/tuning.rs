@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::pure::limits::{MAX_PART_BYTES, MIB, SEGMENT_BYTES, SEGMENT_WRITING};
 
-/// docs/storage.md says how they add up.
+/// docs/storage.md and docs/upkeep.md say how they add up.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     /// Replaces every job's own interval.

@@ -162,7 +162,7 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
-        what: "The quorum's voters are the brokers, at their own addresses, and its offsets count the journal's entries.",
+        what: "The quorum's voters are the brokers, at their own addresses, and its offsets count changes to the cluster.",
         why: "PostgreSQL orders the metadata, so there is no quorum, and no voter ever lags.",
         seen: &[
             ["DescribeQuorum", "the log", "*.high_watermark|*.log_end_offset|*.leader_epoch", "*", "*"],

@@ -1,4 +1,4 @@
-//! Runs the code blocks of the README's "Run it", and the example of `docs/dev.md`.
+//! Runs the code blocks of the README, and the example of `docs/dev.md`. The tests of tables run its "Query it".
 
 use std::fs;
 use std::path::Path;
@@ -6,16 +6,16 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::cargo;
 use crate::support::{Cluster, Process, eventually, provided, repository, run, tool};
 
-/// Installing, starting `dev`, using it, and starting a cluster.
-fn steps() -> [String; 4] {
+/// The README's shell blocks: starting `dev`, using it, testing, installing, and starting a cluster.
+fn steps() -> [String; 5] {
     let readme = fs::read_to_string(repository("README.md")).unwrap();
-    let section = readme.split("\n## ").find(|section| section.starts_with("Run it")).unwrap();
-    let blocks = Vec::from_iter(section.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0));
-    let [first, usage, cluster] = blocks[..] else { panic!("there is a block that nothing runs: {blocks:#?}") };
-    let (install, dev) = first.split_once('\n').unwrap();
-    [install, dev, usage, cluster].map(String::from)
+    let sections = readme.split("\n## ").filter(|section| !section.starts_with("Query it"));
+    let starts = sections.flat_map(|section| section.split("```sh\n").skip(1));
+    let blocks = Vec::from_iter(starts.map(|rest| rest.split_once("```").unwrap().0.to_owned()));
+    blocks.try_into().expect("there is a block that nothing runs")
 }
 
 /// A terminal in `home`, in which the binary under test stands for the installed one.
@@ -42,8 +42,14 @@ fn start(terminal: &mut Command) -> Process {
 #[test]
 #[ignore = "needs kcat; run tests/run"]
 fn on_one_machine() {
-    let ([install, dev, usage, _], home) = (steps(), TempDir::new().unwrap());
+    let ([from_clone, usage, testing, installing, _], home) = (steps(), TempDir::new().unwrap());
+    assert_eq!(testing, "tests/run\n");
+    let (install, installed) = installing.split_once('\n').unwrap();
     assert_eq!(install, "cargo install --locked --path .", "`long` tests another command");
+    // A release build would take minutes, so the binary under test stands for the one that `cargo run` chooses.
+    let package = run(&mut cargo("metadata --no-deps --offline --format-version 1")).success();
+    assert!(package.contains(r#""default_run":"virga""#), "{package}");
+    let dev = format!("virga {}", from_clone.strip_prefix("cargo run --release -- ").unwrap());
 
     // The default ports are free in a network of its own, where the machine allows one.
     let (own_network, loopback) = ("unshare --map-root-user --net", "ip link set lo up");
@@ -51,9 +57,11 @@ fn on_one_machine() {
     let (wrapper, dev) = if is_isolated { (own_network, format!("{loopback}\n{dev}")) } else { ("", dev) };
     let server = start(&mut terminal(wrapper, &dev, &home));
     let beside = format!("nsenter --user --net --preserve-credentials --target {}", server.pid());
+    let beside = if is_isolated { beside.as_str() } else { "" };
 
-    let printed = run(&mut terminal(if is_isolated { &beside } else { "" }, &usage, &home)).success();
-    assert_eq!(Vec::from_iter(printed.lines()), vec!["hello"; usage.matches("kcat").count() / 2]);
+    for script in [usage.as_str(), installed] {
+        assert_eq!(run(&mut terminal(beside, script, &home)).success().trim_end(), "hello", "{script}");
+    }
     assert!(home.path().join("virga-data/bucket").is_dir());
 }
 
