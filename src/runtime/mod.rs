@@ -5,5 +5,6 @@ pub mod clock;
 pub mod duties;
 pub mod log_limit;
 pub mod metrics;
+pub mod mistakes;
 pub mod pretend;
 pub mod text;

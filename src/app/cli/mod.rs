@@ -26,7 +26,7 @@ use restore::RestoreSettings;
 /// A diskless Kafka-compatible broker: records in a bucket, their order in PostgreSQL
 #[derive(Parser)]
 #[command(name = "virga", version, after_help = "To try it, run `virga dev`. For a command's flags, add --help.")]
-#[command(mut_subcommands = settings_file::offer)]
+#[command(mut_subcommands = |command| usage::with_negative_numbers(settings_file::offer(command)))]
 struct Cli {
     #[command(subcommand)]
     command: Command,

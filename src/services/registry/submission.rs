@@ -13,6 +13,7 @@ use crate::pure::format::Version as FormatVersion;
 use crate::pure::ids::{SchemaId, SchemaVersion};
 use crate::pure::limits::{CONTRACT_BYTES, SCHEMA_IMPORTS, SCHEMA_STEPS};
 use crate::pure::schema::{Contract, Format, Import, Invalid, Schema};
+use crate::runtime::mistakes::read_json;
 
 /// A submission's JSON.
 #[derive(Deserialize)]
@@ -72,8 +73,8 @@ impl SubmissionBody {
 }
 
 fn member<T: DeserializeOwned>(name: &str, json: Option<Box<RawValue>>) -> Result<Option<T>, Invalid> {
-    let read = |json: Box<RawValue>| serde_json::from_str(json.get());
-    json.map(read).transpose().map_err(|error| Invalid::new(format!("in its {name}, {error}")))
+    let read = |json: Box<RawValue>| read_json(json.get().as_bytes(), &"the value");
+    json.map(read).transpose().map_err(|mistake| Invalid::new(format!("in its {name}, {mistake}")))
 }
 
 pub(super) fn contract_too_large() -> Invalid {

@@ -3,6 +3,7 @@
 mod access;
 mod decoding;
 mod groups;
+mod mistakes;
 mod records;
 mod topics;
 

@@ -1,5 +1,6 @@
 //! The admin commands.
 
+mod mistakes;
 mod records;
 
 use std::process::Command;

@@ -4,6 +4,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 
 use crate::pure::ids::Timestamp;
+use crate::runtime::mistakes::{JsonMistake, read_json};
 use crate::server::http::api_types::{NewHeader, NewRecord, Spelling};
 
 #[derive(Deserialize)]
@@ -37,9 +38,9 @@ enum Data {
 }
 
 pub fn parse(line: &[u8]) -> anyhow::Result<NewRecord<Spelling>> {
-    let line: Line = serde_json::from_slice(line).map_err(|error| match error.is_data() {
-        true => anyhow!("it is not an object with a \"value\", as `virga consume --json` prints it: {error}"),
-        false => error.into(),
+    let line: Line = read_json(line, &"it").map_err(|mistake| match mistake {
+        JsonMistake::WrongForm(_) => anyhow!("it is not an object as `virga consume --json` prints them: {mistake}"),
+        JsonMistake::NotJson(_) => mistake.into(),
     })?;
     ensure!(line.omitted_headers.is_none(), "some of the record's headers were cut off");
     let header = |Header { name, value }| anyhow::Ok(NewHeader { name, value: value.map(spelling).transpose()? });

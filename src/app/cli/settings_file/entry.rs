@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, Command};
 use toml::Value;
 
 use super::{FLAG, settings};
+use crate::runtime::mistakes;
 
 /// Below this Jaro similarity, a name is no likely slip for another. clap uses the same for flags.
 const ALIKE: f64 = 0.7;
@@ -63,10 +64,13 @@ fn accepted(text: String, flag: &Arg) -> Result<String, String> {
     };
     let choices = flag.get_value_parser().possible_values().into_iter().flatten().filter(|it| !it.is_hide_set());
     let choices = Vec::from_iter(choices.map(|choice| choice.get_name().to_owned()));
-    Err(match error.source() {
+    Err(match error.source().map(ToString::to_string) {
         _ if !choices.is_empty() => format!("write one of {}", choices.join(", ")),
-        // Some parsers quote what they were given.
-        Some(why) => why.to_string().replace(&format!("{text:?}"), "it"),
+        Some(why) => match mistakes::of_text(&text, &why) {
+            Some(rule) => format!("it {rule}"),
+            // Some parsers quote what they were given.
+            None => why.replace(&format!("{text:?}"), "it"),
+        },
         None => "it is empty".into(),
     })
 }

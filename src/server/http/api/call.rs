@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{FromRequest, Path, Query, Request};
+use axum::extract::{FromRequest, Path, Request};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
@@ -19,6 +19,7 @@ use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Caller, Operation, Policy, Resource};
 use crate::pure::limits::{API_MEMORY, FRAME_TRANSFER};
 use crate::runtime::budget::{Budget, Reservation};
+use crate::runtime::mistakes;
 use crate::server::http::counted;
 use crate::server::kafka::Broker;
 use crate::server::kafka::local::{CLIENT_ID, Local};
@@ -35,6 +36,10 @@ impl Default for Budgets {
         Budgets { requests: Budget::new(API_MEMORY), answers: Budget::new(API_MEMORY) }
     }
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoParameters {}
 
 pub struct ApiCall {
     pub broker: Arc<Broker>,
@@ -118,12 +123,14 @@ impl ApiCall {
     }
 
     pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
-        let query = Query::try_from_uri(&self.parts.uri);
-        Ok(query.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?.0)
+        let query = self.parts.uri.query().unwrap_or_default();
+        mistakes::read_query(query).map_err(|mistake| ApiError::new(StatusCode::BAD_REQUEST, mistake))
     }
 
     /// Reads a body of JSON. Before a large one, check the caller's permission.
     pub async fn body(&mut self, limit: usize) -> Result<Bytes, ApiError> {
+        // Whoever puts `dry_run` into the query must not get the real thing.
+        self.parameters::<NoParameters>()?;
         // Any web page can make a browser post a form to this port. It cannot give the request a JSON content type, so
         // demanding one keeps such requests out.
         let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
@@ -137,7 +144,7 @@ impl ApiCall {
     }
 
     pub async fn json<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, ApiError> {
-        parse(&self.body(limit).await?)
+        Ok(mistakes::read_json(&self.body(limit).await?, &"the body")?)
     }
 
     pub fn answer(&self, value: &impl Serialize) -> Answer {
@@ -153,13 +160,6 @@ impl ApiCall {
 
 fn busy() -> ApiError {
     ApiError::unavailable("there is no room for so large an answer; try again, or ask for less")
-}
-
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
-    serde_json::from_slice(json).map_err(|error| match error.is_data() {
-        true => ApiError::invalid(error),
-        false => ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
-    })
 }
 
 pub fn respond(json: Bytes) -> Response {

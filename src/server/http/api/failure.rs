@@ -12,6 +12,7 @@ use super::types::{ErrorBody, Written};
 use crate::pure::acl::role::Objection;
 use crate::pure::group::GroupError;
 use crate::pure::schema::Invalid;
+use crate::runtime::mistakes::JsonMistake;
 use crate::server::kafka::local::{Declined, Reason};
 use crate::services::access::EditError;
 use crate::services::coordinator;
@@ -97,6 +98,15 @@ impl From<Undecided> for ApiError {
             Undecided::NeedsFormat(_) => StatusCode::CONFLICT,
         };
         ApiError::new(status, undecided)
+    }
+}
+
+impl From<JsonMistake> for ApiError {
+    fn from(mistake: JsonMistake) -> ApiError {
+        match mistake {
+            JsonMistake::NotJson(_) => ApiError::new(StatusCode::BAD_REQUEST, mistake),
+            JsonMistake::WrongForm(_) => ApiError::invalid(mistake),
+        }
     }
 }
 

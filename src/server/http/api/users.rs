@@ -24,22 +24,21 @@ pub async fn list(call: ApiCall) -> Answer {
 pub async fn set(mut call: ApiCall) -> Done {
     // The handler checks too, but only after the password has been salted, which is slow.
     call.require(Operation::Alter, Resource::Cluster)?;
-    // The parser's own message might quote the password.
-    let secret = serde_json::from_slice::<NewPassword>(&call.body(API_SMALL_BODY).await?).ok();
-    let secret = secret.filter(|secret| !secret.password.is_empty());
-    let secret = secret.ok_or_else(|| ApiError::invalid(r#"the body must be {"password": TEXT}, with some text"#))?;
-    call.local().set_password(&call.name, &secret.password).await?;
+    let NewPassword { password } = call.json(API_SMALL_BODY).await?;
+    if password.is_empty() {
+        return Err(ApiError::invalid("password cannot be empty"));
+    }
+    call.local().set_password(&call.name, &password).await?;
     DONE
 }
 
 /// Sets many users at once. None is changed unless all are valid.
 pub async fn import(mut call: ApiCall) -> Done {
     call.require(Operation::Alter, Resource::Cluster)?;
-    // The parser's own message might quote a password.
-    let new = serde_json::from_slice::<NewUsers<Vec<NewUser>>>(&call.body(API_LARGE_BODY).await?).ok();
-    let new = new.map(|new| new.users).filter(|users| users.len() <= USERS_AT_ONCE);
-    let form = r#"the body must be {"users": [{"name", "password"?, "credentials"?}]}"#;
-    let new = new.ok_or_else(|| ApiError::invalid(format!("{form}, with up to {USERS_AT_ONCE} users")))?;
+    let NewUsers::<Vec<NewUser>> { users: new } = call.json(API_LARGE_BODY).await?;
+    if new.len() > USERS_AT_ONCE {
+        return Err(ApiError::invalid(format!("a request has up to {USERS_AT_ONCE} users")));
+    }
     let salting = tokio::task::spawn_blocking(|| {
         let salted =
             |user: NewUser| Ok((credentials(&user).map_err(|why| format!("{:?}: {why}", user.name))?, user.name));

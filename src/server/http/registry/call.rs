@@ -20,6 +20,7 @@ use crate::pure::acl::{Caller, Operation, Resource};
 use crate::pure::limits::{FRAME_TRANSFER, REGISTRY_REQUEST_BYTES};
 use crate::pure::schema::{SchemaName, subject};
 use crate::runtime::budget::{Budget, Reservation};
+use crate::runtime::mistakes::{JsonMistake, read_json};
 use crate::server::http::counted;
 use crate::server::kafka::Broker;
 use crate::services::registry::{Error, Registry, SchemaKey, Which};
@@ -44,7 +45,12 @@ impl FromRequestParts<Arc<Broker>> for RegistryCall {
         let Extension(caller) = parts.extract().await.map_err(|error| Refusal::new(DENIED, error))?;
         let path = parts.extract::<Path<HashMap<String, String>>>().await;
         let Path(path) = path.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
-        let Query(query) = parts.extract().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
+        let query = parts.extract::<Query<Vec<(String, String)>>>().await;
+        let Query(query) = query.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
+        let mut paging = query.iter().filter(|(name, _)| name == "offset" || name == "limit");
+        if let Some((name, _)) = paging.find(|(_, value)| !value.is_empty() && value.parse::<i128>().is_err()) {
+            return Err(Refusal::new(BAD_REQUEST, format!("{name} must be a whole number")));
+        }
         let Extension(budget) =
             parts.extract::<Extension<Budget>>().await.map_err(|error| Refusal::new(STORE_FAILED, error))?;
         let _memory = counted::body(&parts.headers, REGISTRY_REQUEST_BYTES, &budget).await;
@@ -209,5 +215,8 @@ pub async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Refusal> {
     let bytes = bytes.map_err(|_| Refusal::new(408, "The request took too long to arrive."))?.map_err(|error| {
         Refusal::new(error.status().as_u16(), format!("A request has up to {REGISTRY_REQUEST_BYTES} bytes: {error}"))
     })?;
-    serde_json::from_slice(&bytes).map_err(|error| Refusal::new(if error.is_data() { 422 } else { BAD_REQUEST }, error))
+    read_json(&bytes, &"the body").map_err(|mistake| match mistake {
+        JsonMistake::NotJson(_) => Refusal::new(BAD_REQUEST, mistake),
+        JsonMistake::WrongForm(_) => Refusal::new(422, mistake),
+    })
 }

@@ -14,7 +14,8 @@ use crate::pure::acl::{Operation, Resource};
 use crate::pure::limits::{API_ITEMS, API_LARGE_BODY};
 use crate::pure::record::Draft;
 use crate::runtime::clock;
-use crate::server::http::api::call::{parse, respond};
+use crate::runtime::mistakes::read_json;
+use crate::server::http::api::call::respond;
 use crate::server::http::api::types::{NewHeader, NewRecord, NewRecords, Offsets, Spelling, Written};
 use crate::server::http::api::{Answer, ApiCall, ApiError};
 
@@ -42,14 +43,14 @@ pub async fn produce(mut call: ApiCall) -> Answer {
 
 /// Each record with its partition, of which the topic has `count`.
 fn drafts(body: &[u8], count: i32) -> Result<Vec<(i32, Draft)>, ApiError> {
-    let NewRecords::<&RawValue> { records } = parse(body)?;
+    let NewRecords::<&RawValue> { records } = read_json(body, &"the body")?;
     if records.len() > API_ITEMS {
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a request has up to {API_ITEMS} records")));
     }
     let now = clock::wall();
     let keyless = rand::random_range(0..count.max(1));
     let draft = |json: &RawValue| {
-        let record: NewRecord<&RawValue> = parse(json.get().as_bytes())?;
+        let record: NewRecord<&RawValue> = read_json(json.get().as_bytes(), &"a record")?;
         let headers = record.headers.into_iter().map(|NewHeader { name, value }| Ok((name, bytes(value)?)));
         let draft = Draft {
             timestamp: record.timestamp.unwrap_or(now),
