@@ -317,7 +317,8 @@ metrics! {
     transactions: Counters = counters("Requests that ended a transaction", "verdict", &["commit", "abort"]);
     transaction_timeouts: Counter = counter("Transactions that this agent's upkeep aborted");
     open_groups: Gauge = gauge("Groups that this agent owns and holds in memory");
-    group_lag_records: Gauges = gauges("Offsets that a group has yet to commit, or a share group to finish with. Every agent reports the same first 10,000 groups", "group");
+    group_lag_records: Gauges = gauges("Offsets that a group has yet to commit, or a share group to finish with. Every agent reports the 10,000 groups that are furthest behind", "group");
+    group_lag_without_offset_records: Gauges = gauges("The part of a group's lag that is in partitions which its members hold and have never committed", "group");
     group_saves: Counter = counter("Changes of membership that this agent saved");
     group_requests_forwarded: Counter = counter("Group requests passed on to their owner");
     share_sessions: Gauge = gauge("Share sessions that are open on this agent");

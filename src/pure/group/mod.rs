@@ -33,7 +33,7 @@ pub use self::description::Participant;
 pub use self::migrate::LOST_EPOCHS;
 pub use self::pattern::Pattern;
 pub use self::request::require;
-pub use self::snapshot::{Changes, Snapshot, answer_idle_heartbeat};
+pub use self::snapshot::{Changes, Snapshot, answer_idle_heartbeat, held_partitions};
 pub use self::step::{Settings, Step, Ticket};
 pub use crate::pure::format::GroupKind;
 pub use crate::pure::format::v1::answers::{

@@ -2,16 +2,18 @@
 //!
 //! Each member is encoded apart, so that saving one member's progress does not rewrite the whole group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use serde::Serialize;
 
 use super::classic::{ClassicGroup, Phase};
 use super::consumer::{self, ConsumerGroup};
-use super::{Assigned, Group, GroupKind, MemberId, Membership, Reply, Request, Settings, Step, Summary};
+use super::embedded::{Assignment, CONSUMER};
+use super::{Assigned, Catalog, Group, GroupKind, MemberId, Membership, Reply, Request, Settings, Step, Summary};
 use crate::pure::format::v1::snapshots::{ClassicHead, ConsumerHead, SavedClassicMember, SavedConsumerMember};
 use crate::pure::format::{Unreadable, decode, decode_front, encode};
+use crate::pure::ids::PartitionId;
 
 /// The default is the snapshot of a group that was never saved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -104,6 +106,26 @@ impl Summary {
     pub fn of(head: &[u8]) -> Summary {
         decode_front(head).map(|(summary, _)| summary).unwrap_or_default()
     }
+}
+
+/// The partitions that a consumer group's members held when it was last saved.
+pub fn held_partitions<'a>(
+    head: &[u8],
+    members: impl Iterator<Item = &'a Bytes>,
+    catalog: &Catalog,
+) -> BTreeSet<PartitionId> {
+    let Summary { kind, protocol_type, .. } = Summary::of(head);
+    let held = |member: &Bytes| match kind {
+        GroupKind::Classic if protocol_type == CONSUMER => {
+            Some(Assignment::decode(&decode::<SavedClassicMember>(member).ok()?.assignment, catalog)?.partitions)
+        }
+        GroupKind::Consumer => {
+            let member = consumer::Member::from(decode::<SavedConsumerMember>(member).ok()?);
+            Some(BTreeSet::from_iter(member.held()))
+        }
+        GroupKind::Classic | GroupKind::Share => None,
+    };
+    members.filter_map(held).flatten().collect()
 }
 
 /// Answers a heartbeat from a group's snapshot alone, if the member is up to date and reports no change.

@@ -37,10 +37,12 @@ pub const SHOWN_HEADERS: usize = 1000;
 pub const RENDERED_PAYLOAD_BYTES: usize = 256 * KIB;
 /// The JSON of one read. Names and defaults come from the schema, so a payload's size does not bound it.
 pub const RENDERED_BYTES: usize = 16 * MIB;
-/// How long one request looks for the age of unread records, and how many look-ups an agent makes at once.
+/// How long one request looks for the age of unread records.
 pub const LAG_SEARCH: Duration = Duration::from_secs(3);
+/// For those ages, an agent makes so many look-ups in the index at once, which share a query, and reads so many segments.
+pub const LAG_INDEX_LOOKUPS: usize = 256;
 pub const LAG_LOOKUPS: usize = 2;
 /// Cached ages of unread records, so that a group whose offsets do not move causes no further look-ups.
 pub const LAG_AGES: u64 = 50_000;
-/// Groups whose lag one agent reports as a metric.
+/// Groups whose lag one agent reports as a metric. Those that are furthest behind are chosen.
 pub const LAG_GAUGES: usize = 10_000;

@@ -1,5 +1,6 @@
 //! `/metrics`, and the gauges that are measured only when somebody looks.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::counted;
 use crate::pure::acl::{Caller, Operation, Resource};
+use crate::pure::ledger::GroupId;
 use crate::pure::limits::LAG_GAUGES;
 use crate::runtime::budget::Budget;
 use crate::server::kafka::Broker;
@@ -37,8 +39,11 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     static TURN: Mutex<()> = Mutex::new(());
     let metrics = &broker.metrics;
     let _turn = TURN.lock();
-    let lags = is_wanted("virga_group_lag_records").then(|| group_lags(broker));
-    metrics.group_lag_records.replace(lags.into_iter().flatten());
+    let wants_lags = is_wanted("virga_group_lag_records") || is_wanted("virga_group_lag_without_offset_records");
+    let lags = if wants_lags { group_lags(broker) } else { Vec::new() };
+    metrics.group_lag_records.replace(lags.iter().map(|it| (it.group.to_string(), it.records)));
+    let without_offset = lags.iter().filter_map(|it| Some((it.group.to_string(), it.without_offset?)));
+    metrics.group_lag_without_offset_records.replace(without_offset);
     metrics.write_memory_bytes.set(broker.memory.writes.frames.used() as i64);
     metrics.write_memory_limit_bytes.set(broker.memory.writes.frames.capacity() as i64);
     metrics.response_memory_bytes.set(broker.memory.responses.used() as i64);
@@ -49,17 +54,26 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     metrics.render()
 }
 
-/// It takes the ledger anew for each group, so that entries are applied in between.
-fn group_lags(broker: &Broker) -> Vec<(String, u64)> {
-    let ids: Vec<String> = {
+struct GroupLag {
+    group: GroupId,
+    records: u64,
+    /// The part that is in partitions without a committed offset, if its members hold any.
+    without_offset: Option<u64>,
+}
+
+/// Of the groups that are furthest behind. It takes the ledger anew for each, so that entries are applied in between.
+fn group_lags(broker: &Broker) -> Vec<GroupLag> {
+    let catalog = broker.coordinator.catalog();
+    let ids = Vec::from_iter(broker.journal.ledger().groups().map(|group| group.id.clone()));
+    let with_lag = |group: GroupId| {
         let ledger = broker.journal.ledger();
-        let groups = ledger.groups().filter(|group| group.positions().next().is_some());
-        groups.take(LAG_GAUGES).map(|group| group.id.to_string()).collect()
+        let lags = Some(Lag::of(ledger.group(&group)?, &ledger, &catalog)).filter(|lags| !lags.is_empty())?;
+        let without_offset = lags.iter().filter(|lag| lag.committed.is_none()).map(|lag| lag.records);
+        let without_offset = without_offset.reduce(u64::saturating_add);
+        Some(GroupLag { group, records: Lag::total(&lags).0, without_offset })
     };
-    let with_lag = |id: String| {
-        let ledger = broker.journal.ledger();
-        let (records, _) = Lag::total(&Vec::from_iter(Lag::of(ledger.group(&id)?, &ledger)));
-        Some((id, records))
-    };
-    ids.into_iter().filter_map(with_lag).collect()
+    let mut lags = Vec::from_iter(ids.into_iter().filter_map(with_lag));
+    lags.sort_by_key(|lag| Reverse(lag.records));
+    lags.truncate(LAG_GAUGES);
+    lags
 }

@@ -197,8 +197,8 @@ impl Coordinator {
         uuid::Builder::from_random_bytes(hash.to_be_bytes()).into_uuid()
     }
 
-    /// A copy of the topics, so that a long assignment does not hold the ledger's lock.
-    fn catalog(&self) -> Arc<Catalog> {
+    /// A copy of the topics, so that a long assignment does not hold the ledger's lock. The caller must not hold it.
+    pub fn catalog(&self) -> Arc<Catalog> {
         let mut cached = self.topics.lock();
         let reloads = self.journal.reloads();
         let ledger = self.journal.ledger();

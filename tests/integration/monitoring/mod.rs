@@ -9,6 +9,7 @@ use std::net::TcpStream;
 
 use regex::Regex;
 
+use crate::groups::member::Member;
 use crate::groups::{commit, commit_request, patiently};
 use crate::support::{Agent, Batch, Cluster, eventually, eventually_some};
 
@@ -49,6 +50,8 @@ pub fn scrape_after_use(agent: &Agent) -> Vec<Family> {
     client.create_topic_with("t", 1, &[("virga.table", "true")]);
     client.produce("t", 0, Batch::of(["read", "unread"])).unwrap();
     patiently(|| commit(client, &commit_request("g", "t", 1))).unwrap();
+    client.create_topic("orders", 1);
+    Member::modern(client, "starting");
     TcpStream::connect(agent.kafka).unwrap().write_all(&[0xff; 64]).unwrap();
     // A gauge that has no series is not on the page at all.
     eventually("the table is reported", || agent.get("/metrics").1.contains("\nvirga_table_missed_records{"));

@@ -21,6 +21,17 @@ impl<T> From<Value> for Answer<T> {
     }
 }
 
+impl<T> Answer<Vec<T>> {
+    /// Sorts a list by the number in one of its items' fields, if a field is given. Items without a number come last.
+    pub fn largest_first(mut self, field: Option<&str>) -> Answer<Vec<T>> {
+        if let (Some(field), Some(items)) = (field, self.json.as_array_mut()) {
+            let number = |item: &Value| item[field].as_f64().unwrap_or(f64::NEG_INFINITY);
+            items.sort_by(|a, b| number(b).total_cmp(&number(a)));
+        }
+        self
+    }
+}
+
 impl<T: DeserializeOwned> Answer<T> {
     pub fn read(&self) -> anyhow::Result<T> {
         T::deserialize(&self.json).map_err(|error| {

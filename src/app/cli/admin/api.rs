@@ -63,10 +63,14 @@ impl Api {
 
     /// Every page of the list of `what`.
     pub async fn list<T>(&self, what: &'static str, search: Option<&str>) -> anyhow::Result<Answer<Vec<T>>> {
+        self.list_where(what, query([("search", search.map(Into::into))])).await
+    }
+
+    pub async fn list_where<T>(&self, what: &'static str, filters: Query) -> anyhow::Result<Answer<Vec<T>>> {
         let mut items = Vec::<Value>::new();
         let mut after = None;
         loop {
-            let json = self.get(&[what], &query([("search", search.map(Into::into)), ("after", after)])).await?;
+            let json = self.get(&[what], &[filters.clone(), query([("after", after)])].concat()).await?;
             let page = Page::<Value>::read(what, json)?;
             items.extend(page.items);
             after = page.next;

@@ -1,6 +1,8 @@
 //! `virga group`.
 
-use clap::{ArgGroup, Args, Subcommand};
+use std::collections::BTreeSet;
+
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use reqwest::Method;
 
 use super::answer::Answer;
@@ -8,14 +10,18 @@ use super::api::Api;
 use super::output::{Cell, Output, facts, or_dash, table};
 use super::topic::{config_changes, config_table};
 use super::{moment, pair};
-use crate::server::http::api_types::{self, Group, GroupConfigs, GroupDetails, GroupTopics, Move, Offsets, Target};
+use crate::runtime::text::printable;
+use crate::server::http::api_types::{self, Group, GroupConfigs, GroupDetails, GroupTopics, Move, Moves, Target};
 
 #[derive(Subcommand)]
 pub enum Verb {
     /// Show every group, with its lag
     List {
-        /// Only groups with this in their name
+        /// Only groups with this in their name, in either case
         search: Option<String>,
+        /// Put the groups that are furthest behind first [default: by name]
+        #[arg(long, value_name = "BY")]
+        sort: Option<Order>,
     },
     /// Show a group's members, and its offsets and lag in each partition
     Describe { group: String },
@@ -38,6 +44,14 @@ pub enum Verb {
     Delete { group: String },
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Order {
+    /// The lag in records
+    Lag,
+    /// The lag in time
+    LagSeconds,
+}
+
 #[derive(Args)]
 pub struct Reset {
     group: String,
@@ -46,7 +60,7 @@ pub struct Reset {
     #[arg(long, value_name = "WHERE", value_parser = target)]
     to: Target,
 
-    /// Only this topic [default: wherever the group has an offset]
+    /// Only this topic [default: every topic in which the group has an offset]
     #[arg(long, value_name = "NAME")]
     topic: Option<String>,
 
@@ -54,7 +68,7 @@ pub struct Reset {
     #[arg(long, value_name = "NUMBER", requires = "topic")]
     partition: Option<i32>,
 
-    /// Show the new offsets, and change nothing
+    /// Show the new offsets, and change nothing. This works while the group has members
     #[arg(long)]
     dry_run: bool,
 }
@@ -73,7 +87,13 @@ fn target(text: &str) -> Result<Target, String> {
 
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
-        Verb::List { search } => output.show(&api.list("groups", search.as_deref()).await?, list),
+        Verb::List { search, sort } => {
+            let field = sort.map(|order| match order {
+                Order::Lag => "lag_records",
+                Order::LagSeconds => "lag_seconds",
+            });
+            output.show(&api.list("groups", search.as_deref()).await?.largest_first(field), list)
+        }
         Verb::Describe { group } => output.show(&api.get(&["groups", group], &[]).await?, describe),
         Verb::Configs { group } => output
             .show(&api.get(&["groups", group, "configs"], &[]).await?, |it: GroupConfigs| {
@@ -84,8 +104,14 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
         }
         Verb::Reset(Reset { group, to, topic, partition, dry_run }) => {
             let body = api_types::Reset { to: *to, topic: topic.clone(), partition: *partition, dry_run: *dry_run };
-            let answer: Offsets<Answer<Vec<Move>>> = api.send(Method::POST, &["groups", group, "reset"], body).await?;
-            let note = if *dry_run { "This was a dry run. Nothing was changed.\n" } else { "" };
+            let answer: Moves<Answer<Vec<Move>>> = api.send(Method::POST, &["groups", group, "reset"], body).await?;
+            let note = match (dry_run, answer.has_members) {
+                (true, true) => {
+                    "This was a dry run. Nothing was changed. Stop the group's consumers before the reset.\n"
+                }
+                (true, false) => "This was a dry run. Nothing was changed.\n",
+                (false, _) => "",
+            };
             output.show(&answer.offsets, |offsets| vec![moves(offsets), note.into()])
         }
         Verb::Delete { group } => api.delete(&["groups", group]).await,
@@ -118,17 +144,29 @@ fn describe(group: Group<GroupDetails>) -> Vec<String> {
             ("assigned", Cell::count(member.assigned.len())),
         ]
     });
-    let offsets = table(&group.more.offsets, |it| {
+    let GroupDetails { offsets, without_offset, has_pending_offsets, .. } = &group.more;
+    let mut rows = Vec::from_iter(offsets.iter().map(|it| (&it.place, Some(it.committed), &it.unread)));
+    rows.extend(without_offset.iter().map(|it| (&it.place, None, &it.unread)));
+    rows.sort_by_key(|(place, ..)| *place);
+    let held_back = rows.iter().filter(|(.., unread)| unread.stable_end.is_some_and(|stable| stable < unread.end));
+    let held_back = BTreeSet::from_iter(held_back.map(|(place, ..)| printable(&place.topic)));
+    let mut notes = String::from_iter(held_back.iter().map(|topic| {
+        format!("An open transaction holds back readers of committed records: virga transaction list --topic {topic}\n")
+    }));
+    if *has_pending_offsets {
+        notes += "An open transaction has offsets for this group: see virga transaction list --group\n";
+    }
+    let offsets = table(rows, |(place, committed, unread)| {
         [
-            ("topic", Cell::text(&it.place.topic)),
-            ("partition", Cell::count(it.place.partition)),
-            (if group.protocol == "share" { "start" } else { "committed" }, Cell::count(it.committed)),
-            ("end", Cell::count(it.end)),
-            ("lag records", Cell::count(it.lag_records)),
-            ("lag seconds", Cell::seconds(it.lag_seconds)),
+            ("topic", Cell::text(&place.topic)),
+            ("partition", Cell::count(place.partition)),
+            (if group.protocol == "share" { "start" } else { "committed" }, Cell::count(or_dash(committed))),
+            ("end", Cell::count(unread.end)),
+            ("lag records", Cell::count(unread.lag_records)),
+            ("lag seconds", Cell::seconds(unread.lag_seconds)),
         ]
     });
-    vec![facts(summary(&group)), members, offsets]
+    vec![facts(summary(&group)), members, offsets, notes]
 }
 
 fn moves(moves: Vec<Move>) -> String {

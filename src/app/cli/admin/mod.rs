@@ -17,6 +17,7 @@ mod role;
 mod status;
 mod table;
 mod topic;
+mod transaction;
 mod user;
 mod user_lines;
 
@@ -39,6 +40,8 @@ pub enum Admin {
     Table(Verbs<table::Verb>),
     /// Show consumer groups and their lag, or move their offsets
     Group(Verbs<group::Verb>),
+    /// Show open transactions, or abort one
+    Transaction(Verbs<transaction::Verb>),
     /// Write each line of standard input to a topic
     Produce(Flags<produce::Produce>),
     /// Print a topic's records
@@ -85,6 +88,9 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
         Admin::Topic(Verbs { verb, common }) => topic::run(verb, &common.remote.api()?, common.output).await,
         Admin::Table(Verbs { verb, common }) => table::run(verb, &common.remote.api()?, common.output).await,
         Admin::Group(Verbs { verb, common }) => group::run(verb, &common.remote.api()?, common.output).await,
+        Admin::Transaction(Verbs { verb, common }) => {
+            transaction::run(verb, &common.remote.api()?, common.output).await
+        }
         Admin::Produce(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
         Admin::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
         Admin::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,

@@ -12,8 +12,11 @@ use crate::server::http::api_types::{Config, ConfigChanges, Growth, NewTopic, To
 pub enum Verb {
     /// Show every topic, with its size
     List {
-        /// Only topics with this in their name
+        /// Only topics with this in their name, in either case
         search: Option<String>,
+        /// Put the largest topics first [default: by name]
+        #[arg(long, value_name = "BY", value_parser = ["bytes", "records", "partitions"])]
+        sort: Option<String>,
     },
     /// Show a topic's partitions, and the configs that are set for it
     Describe {
@@ -56,7 +59,9 @@ pub enum Verb {
 
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
-        Verb::List { search } => output.show(&api.list("topics", search.as_deref()).await?, list),
+        Verb::List { search, sort } => {
+            output.show(&api.list("topics", search.as_deref()).await?.largest_first(sort.as_deref()), list)
+        }
         Verb::Describe { topic, all } => output.show(&api.get(&["topics", topic], &[]).await?, |it| describe(it, *all)),
         Verb::Create { topic, partitions, set } => {
             let body =

@@ -99,7 +99,10 @@ impl<'a> StoredGroup<'a> {
 
     /// Whether the group has committed offsets, start offsets, or pending offsets in an open transaction.
     pub fn has_offsets(self) -> bool {
-        self.positions().next().is_some()
-            || self.ledger.tables.pending_offsets.range(partitions_of(self.id)).next().is_some()
+        self.positions().next().is_some() || self.has_pending_offsets()
+    }
+
+    pub fn has_pending_offsets(self) -> bool {
+        self.ledger.tables.pending_offsets.range(partitions_of(self.id)).next().is_some()
     }
 }

@@ -52,6 +52,11 @@ impl Ledger {
         self.tables.transactions.get(&producer)
     }
 
+    /// The transactional ids that have an open transaction, in no useful order.
+    pub fn ids_in_transaction(&self) -> impl Iterator<Item = &TransactionalId> {
+        self.tables.transactions.iter().filter_map(|(producer, _)| self.transactional_id(*producer))
+    }
+
     /// Where the producer's open transaction first wrote to a partition.
     pub fn transaction_start(&self, producer: ProducerId, partition: PartitionId) -> Option<Offset> {
         *self.open_transaction(producer)?.partitions.get(&partition)?

@@ -1,12 +1,19 @@
 //! `/groups`.
 
+use std::collections::BTreeSet;
+
+use tokio::task::coop::consume_budget;
+
 use super::listing::Listing;
-use super::types::{Committed, ConfigChanges, Group, GroupConfigs, GroupDetails, GroupTopics, Member, Page};
+use super::types::{
+    Committed, ConfigChanges, Group, GroupConfigs, GroupDetails, GroupTopics, Member, Page, Unread, WithoutOffset,
+};
 use super::{Answer, ApiCall, DONE, Done, topics};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::GroupConfig;
-use crate::pure::group::{Participant, Summary};
-use crate::pure::ledger::Ledger;
+use crate::pure::group::{Catalog, Participant, Summary};
+use crate::pure::ids::PartitionId;
+use crate::pure::ledger::{Ledger, StoredGroup};
 use crate::pure::limits::{API_GROUP_TOPICS, API_SMALL_BODY};
 use crate::services::read::lag::Lag;
 
@@ -23,39 +30,43 @@ fn group<T>(name: String, summary: &Summary, lags: &[Lag], more: T) -> Group<T> 
 }
 
 /// As with OffsetFetch, the caller must be able to describe both the group and the topic.
-fn lags(call: &ApiCall, name: &str, ledger: &Ledger) -> Vec<Lag> {
+fn lags(call: &ApiCall, name: &str, ledger: &Ledger, catalog: &Catalog) -> Vec<Lag> {
     let group = ledger.group(name).filter(|_| call.sees(Resource::Group(name)));
-    let lags = group.into_iter().flat_map(|group| Lag::of(group, ledger));
-    lags.filter(|lag| call.topic_of(lag.partition, ledger).is_some()).collect()
+    let mut lags = group.map(|group| Lag::of(group, ledger, catalog)).unwrap_or_default();
+    let hidden = by_topic(&lags).filter(|id| call.topic_of(*id, ledger).is_none());
+    let hidden = BTreeSet::from_iter(hidden.map(|id| id.topic));
+    lags.retain(|lag| !hidden.contains(&lag.partition.topic));
+    lags
+}
+
+/// One partition of each topic.
+fn by_topic(lags: &[Lag]) -> impl Iterator<Item = PartitionId> {
+    lags.chunk_by(|a, b| a.partition.topic == b.partition.topic).map(|run| run[0].partition)
 }
 
 pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
-    let journal = &call.broker.journal;
+    let (journal, catalog) = (&call.broker.journal, call.broker.coordinator.catalog());
     let Page { field, mut items, next } = {
         let ledger = journal.ledger();
         let sees_all = call.sees(Resource::Cluster);
-        let groups = ledger.groups().map(|group| (&**group.id, group));
+        let groups = ledger.groups_from(listing.after()).map(|group| (&**group.id, group));
         let seen = groups.filter(|(name, _)| sees_all || call.sees(Resource::Group(name)));
         listing.page("groups", seen, |name, group| (name.to_owned(), group.summary(), Vec::new()))
     };
-    // The ledger is taken anew for each group, so that entries are applied in between.
+    // The ledger is taken anew for each group, so that entries are applied, and other requests served, in between.
     for (name, _, found) in &mut items {
-        *found = lags(&call, name, &journal.ledger());
+        consume_budget().await;
+        *found = lags(&call, name, &journal.ledger(), &catalog);
     }
     let all = items.iter_mut().flat_map(|(_, _, lags)| lags).collect();
     call.broker.reader.find_ages(all).await;
     let items = items.into_iter().map(|(name, summary, lags)| {
         let ledger = journal.ledger();
-        let runs = lags.chunk_by(|a, b| a.partition.topic == b.partition.topic);
-        let mut topics = Vec::from_iter(runs.filter_map(|run| Some(&ledger.topic(run[0].partition.topic)?.name)));
+        let mut topics = Vec::from_iter(by_topic(&lags).filter_map(|id| Some(&ledger.topic(id.topic)?.name)));
         topics.sort_unstable();
-        group(
-            name,
-            &summary,
-            &lags,
-            GroupTopics { topics: topics.into_iter().take(API_GROUP_TOPICS).cloned().collect() },
-        )
+        let topics = topics.into_iter().take(API_GROUP_TOPICS).cloned().collect();
+        group(name, &summary, &lags, GroupTopics { topics })
     });
     call.answer(&Page { field, items: items.collect(), next })
 }
@@ -63,9 +74,14 @@ pub async fn list(call: ApiCall) -> Answer {
 pub async fn describe(call: ApiCall) -> Answer {
     call.require(Operation::Describe, Resource::Group(&call.name))?;
     let (summary, participants) = call.broker.coordinator.overview(&call.name).await?;
-    let mut lags = lags(&call, &call.name, &call.broker.journal.ledger());
+    let catalog = call.broker.coordinator.catalog();
+    let mut lags = lags(&call, &call.name, &call.broker.journal.ledger(), &catalog);
     call.broker.reader.find_ages(lags.iter_mut().collect()).await;
+    let details = details(&call, participants, &lags);
+    call.answer(&group(call.name.clone(), &summary, &lags, details))
+}
 
+fn details(call: &ApiCall, participants: Vec<Participant>, lags: &[Lag]) -> GroupDetails {
     let ledger = call.broker.journal.ledger();
     let member = |Participant { identity, client, assigned }| Member {
         id: identity.member,
@@ -74,19 +90,28 @@ pub async fn describe(call: ApiCall) -> Answer {
         host: client.host.trim_start_matches('/').into(),
         assigned: call.places(assigned.iter(), &ledger),
     };
-    let mut offsets = Vec::from_iter(lags.iter().filter_map(|lag| {
-        Some(Committed {
-            place: call.place(lag.partition, &ledger)?,
-            committed: lag.committed,
+    let mut placed = Vec::from_iter(lags.iter().filter_map(|lag| Some((call.place(lag.partition, &ledger)?, lag))));
+    placed.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    let (mut offsets, mut without_offset) = (Vec::new(), Vec::new());
+    for (place, lag) in placed {
+        let unread = Unread {
             end: lag.unread.end,
+            stable_end: Some(lag.stable_end),
             lag_records: lag.records,
             lag_seconds: lag.age.map(|age| age.as_secs_f64()),
-        })
-    }));
-    offsets.sort_unstable_by(|a, b| a.place.cmp(&b.place));
-    let members = participants.into_iter().map(member).collect();
-    drop(ledger);
-    call.answer(&group(call.name.clone(), &summary, &lags, GroupDetails { members, offsets }))
+        };
+        match lag.committed {
+            Some(committed) => offsets.push(Committed { place, committed, unread }),
+            None => without_offset.push(WithoutOffset { place, unread }),
+        }
+    }
+    let has_pending_offsets = ledger.group(&call.name).is_some_and(StoredGroup::has_pending_offsets);
+    GroupDetails {
+        members: participants.into_iter().map(member).collect(),
+        offsets,
+        without_offset,
+        has_pending_offsets,
+    }
 }
 
 /// A group has configs whether or not it exists.

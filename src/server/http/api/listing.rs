@@ -10,25 +10,44 @@ use crate::pure::ledger::{Ledger, Topic};
 use crate::pure::limits::API_ITEMS;
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
+struct Parameters {
+    search: Option<String>,
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
 pub struct Listing {
+    /// In upper case, which unlike lower case does not depend on where in a word a letter stands.
     search: String,
     after: Option<String>,
     limit: usize,
 }
 
-impl Default for Listing {
-    fn default() -> Listing {
-        Listing { search: String::new(), after: None, limit: 1000 }
-    }
-}
-
 impl Listing {
+    /// Reads a list's parameters, and catches up.
     pub async fn of(call: &ApiCall) -> Result<Listing, ApiError> {
-        let listing: Listing = call.parameters()?;
-        check_limit(listing.limit)?;
+        let Parameters { search, after, limit } = call.parameters()?;
+        let listing = Listing::new(search, after, limit)?;
         call.catch_up().await?;
         Ok(listing)
+    }
+
+    /// For a list that has further parameters.
+    pub fn new(search: Option<String>, after: Option<String>, limit: Option<usize>) -> Result<Listing, ApiError> {
+        let limit = limit.unwrap_or(1000);
+        check_limit(limit)?;
+        Ok(Listing { search: search.unwrap_or_default().to_uppercase(), after, limit })
+    }
+
+    /// No name before this one is wanted.
+    pub fn after(&self) -> &str {
+        self.after.as_deref().unwrap_or_default()
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.after.as_deref().is_none_or(|after| name > after)
+            && (self.search.is_empty() || name.to_uppercase().contains(&self.search))
     }
 
     /// `all` is sorted by name.
@@ -38,9 +57,7 @@ impl Listing {
         all: impl Iterator<Item = (&'a str, T)>,
         show: impl Fn(&'a str, T) -> U,
     ) -> Page<U> {
-        let is_wanted =
-            |name: &str| self.after.as_deref().is_none_or(|after| name > after) && name.contains(&self.search);
-        let mut wanted = all.filter(|(name, _)| is_wanted(name));
+        let mut wanted = all.filter(|(name, _)| self.wants(name));
         let taken = Vec::from_iter(wanted.by_ref().take(self.limit));
         let next = taken.last().filter(|_| wanted.next().is_some()).map(|(name, _)| name.to_string());
         Page { field, next, items: taken.into_iter().map(|(name, item)| show(name, item)).collect() }

@@ -1,35 +1,128 @@
-//! `/transactions`.
+//! `/transactions`: those that are open.
 
-use serde::Serialize;
+use std::collections::BTreeSet;
+
+use axum::http::StatusCode;
+use serde::Deserialize;
 
 use super::listing::Listing;
-use super::types::Place;
-use super::{Answer, ApiCall};
-use crate::pure::acl::Resource;
-use crate::pure::ids::{ProducerId, Timestamp, millis};
+use super::types::{Abort, OpenTransaction, TransactionPartition};
+use super::{Answer, ApiCall, ApiError, DONE, Done};
+use crate::pure::acl::{Operation, Resource};
+use crate::pure::ids::{Offset, PartitionId, TransactionResult, TransactionVersion, millis};
+use crate::pure::ledger::{
+    AddToTransaction, EndTransaction, Ledger, Sender, Transaction, TransactionMetadata, TransactionRefusal,
+};
+use crate::pure::limits::{API_SMALL_BODY, COMMIT_DEADLINE};
+use crate::runtime::clock;
+use crate::services::access::audit;
 
-#[derive(Serialize)]
-struct Open<'a> {
-    transactional_id: &'a str,
-    producer_id: ProducerId,
-    producer_epoch: i16,
-    began: Option<Timestamp>,
-    timeout_ms: i64,
-    partitions: Vec<Place>,
+type Open<'a> = (&'a TransactionMetadata, &'a Transaction);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Parameters {
+    topic: Option<String>,
+    group: Option<String>,
+    search: Option<String>,
+    after: Option<String>,
+    limit: Option<usize>,
 }
 
-pub async fn list(call: ApiCall) -> Answer {
-    let listing = Listing::of(&call).await?;
-    let ledger = call.broker.journal.ledger();
-    let open =
-        ledger.transactional_ids().filter_map(|(id, it)| Some((&**id, (it, ledger.open_transaction(it.producer.id)?))));
-    let seen = open.filter(|(id, _)| call.sees(Resource::TransactionalId(id)));
-    call.answer(&listing.page("transactions", seen, |transactional_id, (metadata, transaction)| Open {
-        transactional_id,
+fn open<'a>(id: &str, ledger: &'a Ledger) -> Option<Open<'a>> {
+    let metadata = ledger.transaction_metadata(id)?;
+    Some((metadata, ledger.open_transaction(metadata.producer.id)?))
+}
+
+fn none_open() -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, "the transactional id has no open transaction")
+}
+
+fn show(call: &ApiCall, id: &str, (metadata, transaction): Open<'_>, ledger: &Ledger) -> OpenTransaction {
+    let partition = |(id, first_offset): (&PartitionId, &Option<Offset>)| {
+        Some(TransactionPartition { place: call.place(*id, ledger)?, first_offset: *first_offset })
+    };
+    let mut partitions = Vec::from_iter(transaction.partitions.iter().filter_map(partition));
+    partitions.sort_unstable_by(|a, b| a.place.cmp(&b.place));
+    let groups = transaction.groups.iter().filter(|group| call.sees(Resource::Group(group)));
+    OpenTransaction {
+        transactional_id: id.into(),
+        serial: Some(transaction.opened),
         producer_id: metadata.producer.id,
         producer_epoch: metadata.producer.epoch,
         began: metadata.began,
         timeout_ms: millis(metadata.timeout),
-        partitions: call.places(transaction.partitions.keys(), &ledger),
-    }))
+        partitions,
+        groups: groups.map(|group| group.to_string()).collect(),
+    }
+}
+
+pub async fn list(call: ApiCall) -> Answer {
+    let Parameters { topic, group, search, after, limit } = call.parameters()?;
+    let listing = Listing::new(search, after, limit)?;
+    for resource in [topic.as_deref().map(Resource::Topic), group.as_deref().map(Resource::Group)].into_iter().flatten()
+    {
+        call.require(Operation::Describe, resource)?;
+    }
+    call.catch_up().await?;
+    let page = {
+        let ledger = call.broker.journal.ledger();
+        let topic =
+            topic.map(|name| ledger.topic_named(&name).ok_or_else(|| ApiError::missing("topic"))).transpose()?;
+        let is_wanted = |transaction: &Transaction| {
+            topic.is_none_or(|topic| transaction.partitions.keys().any(|id| id.topic == topic.id))
+                && group.as_deref().is_none_or(|group| transaction.groups.contains(group))
+        };
+        let ids = BTreeSet::from_iter(ledger.ids_in_transaction().map(|id| &**id));
+        let all = ids.into_iter().filter_map(|id| Some((id, open(id, &ledger)?)));
+        let seen = all.filter(|(id, (_, it))| is_wanted(it) && call.sees(Resource::TransactionalId(id)));
+        listing.page("transactions", seen, |id, found| show(&call, id, found, &ledger))
+    };
+    call.answer(&page)
+}
+
+pub async fn describe(call: ApiCall) -> Answer {
+    call.require(Operation::Describe, Resource::TransactionalId(&call.name))?;
+    call.catch_up().await?;
+    let ledger = call.broker.journal.ledger();
+    call.answer(&show(&call, &call.name, open(&call.name, &ledger).ok_or_else(none_open)?, &ledger))
+}
+
+/// Aborts the transaction and fences its producer, as a timeout would.
+pub async fn abort(mut call: ApiCall) -> Done {
+    // Kafka has two ways to abort another's transaction. WriteTxnMarkers takes one of these permissions on the cluster,
+    // and InitProducerId takes Write on the transactional id.
+    if ![Operation::ClusterAction, Operation::Alter].into_iter().any(|it| call.has(it, Resource::Cluster)) {
+        call.require(Operation::Write, Resource::TransactionalId(&call.name))?;
+    }
+    let Abort { serial } = call.json(API_SMALL_BODY).await?;
+    call.catch_up().await?;
+    let journal = &call.broker.journal;
+    let found = open(&call.name, &journal.ledger()).map(|(metadata, it)| (metadata.producer, it.opened));
+    let (producer, opened) = found.ok_or_else(none_open)?;
+    let ended = |more: &str| ApiError::new(StatusCode::CONFLICT, format!("transaction {serial} is not open; {more}"));
+    if opened != serial {
+        return Err(ended("the id has another one open, which was left alone"));
+    }
+
+    // The transaction may end between that check and the abort. Under transaction version 2 its producer then has a
+    // new epoch, and the ledger refuses the abort. Under version 1 it has not. So the abort follows a command that
+    // changes nothing, and that is refused if a transaction of this id has ended since this one was opened.
+    let sender = |version| Sender { id: call.name.as_str().into(), producer, version };
+    let nothing = AddToTransaction {
+        sender: sender(TransactionVersion::V1 { arrived_after: opened }),
+        partitions: BTreeSet::new(),
+        group: None,
+    };
+    let abort = EndTransaction { sender: sender(TransactionVersion::V2), result: TransactionResult::Abort };
+    let probe = journal.submit(nothing, clock::now() + COMMIT_DEADLINE).await;
+    let outcome = journal.propose(abort).await;
+    let aborted = audit::proposed(&call.caller, "aborted a transaction", &call.name, outcome, Result::is_ok)?;
+    match (aborted, probe.await) {
+        (Err(_), _) => Err(ended("it ended just now, and nothing was aborted")),
+        (Ok(_), Ok(Err(TransactionRefusal::Overtaken))) => Err(ended(
+            "it ended just before the abort, which fenced its producer and aborted what that had begun since",
+        )),
+        (Ok(_), _) => DONE,
+    }
 }

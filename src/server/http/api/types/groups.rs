@@ -26,6 +26,12 @@ pub struct GroupTopics {
 pub struct GroupDetails {
     pub members: Vec<Member>,
     pub offsets: Vec<Committed>,
+    /// These are apart from `offsets`, whose readers count on a number in `committed`.
+    #[serde(default)]
+    pub without_offset: Vec<WithoutOffset>,
+    /// Whether an open transaction has offsets for the group.
+    #[serde(default)]
+    pub has_pending_offsets: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +54,25 @@ pub struct Committed {
     pub place: Place,
     /// For a share group, its start offset.
     pub committed: Offset,
+    #[serde(flatten)]
+    pub unread: Unread,
+}
+
+/// A partition that a member holds, and in which the group has no committed offset.
+#[derive(Serialize, Deserialize)]
+pub struct WithoutOffset {
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(flatten)]
+    pub unread: Unread,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unread {
     pub end: Offset,
+    /// It is before the end while a transaction is open in the partition.
+    #[serde(default)]
+    pub stable_end: Option<Offset>,
     pub lag_records: u64,
     pub lag_seconds: Option<f64>,
 }
@@ -70,6 +94,22 @@ pub enum Target {
     Latest,
     Offset(u64),
     Time(u64),
+}
+
+/// The answer to a reset, with a list of [`Move`].
+#[derive(Serialize, Deserialize)]
+pub struct Moves<List> {
+    pub offsets: List,
+    /// Only a dry run succeeds while it has.
+    #[serde(default)]
+    pub has_members: bool,
+}
+
+/// The moves of a dry run, to be made as they are.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PreviewedMoves {
+    pub offsets: Vec<Move>,
 }
 
 /// What a reset does in one partition.

@@ -12,6 +12,7 @@ mod page;
 mod records;
 mod tables;
 mod topics;
+mod transactions;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,7 @@ pub use page::Page;
 pub use records::*;
 pub use tables::*;
 pub use topics::*;
+pub use transactions::*;
 
 /// The body of every error.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,7 +40,7 @@ pub struct ErrorBody {
     pub record: Option<usize>,
 }
 
-/// The answer to a write of records, and to a reset of a group.
+/// The answer to a write of records.
 #[derive(Serialize, Deserialize)]
 pub struct Offsets<List> {
     pub offsets: List,
