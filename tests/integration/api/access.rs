@@ -34,6 +34,7 @@ fn audited(agent: &Agent, kind: &str, field: &str) -> Vec<Value> {
 fn each_route_takes_its_permissions_and_changes_are_audited() {
     let (agent, admin, ann) = start();
     let reset = json!({"topic": "t", "to": "earliest"});
+    let previewed = json!({"offsets": [{"topic": "t", "partition": 0, "previous": 0, "offset": 0}]});
     for (line, body, needs) in [
         ("GET status", json!({}), &["describe cluster"][..]),
         ("POST topics", json!({"name": "t", "partitions": 1}), &["create topic t"]),
@@ -43,6 +44,8 @@ fn each_route_takes_its_permissions_and_changes_are_audited() {
         ("POST topics/t/records", json!({"records": [{}]}), &["write topic t"]),
         ("GET topics/t/records", json!({}), &["read topic t"]),
         ("POST groups/g/reset", reset, &["read group g", "read topic t"]),
+        ("PUT groups/g/offsets", previewed, &["read group g", "read topic t"]),
+        ("GET transactions?topic=t&group=g", json!({}), &["describe topic t", "describe group g"]),
         ("GET groups/g", json!({}), &["describe group g"]),
         ("DELETE groups/g", json!({}), &["delete group g"]),
         ("DELETE topics/t", json!({}), &["delete topic t"]),
@@ -68,6 +71,25 @@ fn each_route_takes_its_permissions_and_changes_are_audited() {
     assert_eq!(changes, Vec::from_iter(expected.split(", ")));
     assert!(audited(&agent, "denial", "operation").contains(&json!("Write")));
     assert!(!agent.log().contains("secret"));
+}
+
+#[test]
+fn whoever_may_abort_a_transaction_through_kafka_may_do_so_here() {
+    let (agent, admin, ann) = start();
+    let mut client = agent.admin();
+    client.create_topic(TOPIC, 1);
+    let ways = ["write transactional-id x", "alter cluster", "cluster-action cluster"];
+    admin.send("PATCH acls", json!({"add": [acl("all topic payments"), acl("write transactional-id y")]})).unwrap();
+    for way in ways {
+        Producer::init(&mut client, "x", TransactionVersion::V2).send(&mut client, 0, "open");
+        let body = json!({"serial": admin.get("transactions/x")["serial"]});
+        assert_eq!([ann.status("GET transactions/x", ""), ann.status("POST transactions/x/abort", &body)], [403; 2]);
+        admin.send("PATCH acls", json!({"add": [acl(way)]})).unwrap();
+        ann.send("POST transactions/x/abort", &body).expect(way);
+        admin.send("PATCH acls", json!({"remove": [acl(way)]})).unwrap();
+    }
+    assert_eq!(audited(&agent, "change", "message"), ["aborted a transaction"; 3]);
+    assert_eq!(audited(&agent, "change", "subject"), ["x"; 3]);
 }
 
 #[test]

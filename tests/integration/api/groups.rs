@@ -3,7 +3,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 
 use super::{Api, HOSTILE, each, escaped};
-use crate::groups::member::Member;
+use crate::groups::member::{Member, join_request};
 use crate::groups::{at, commit, commit_request, committed, patiently};
 use crate::support::{Agent, Batch, Dev, Record, eventually};
 use crate::transactions::TOPIC;
@@ -49,6 +49,48 @@ fn a_group_shows_its_members_and_lag_and_is_not_changed_under_them() {
 }
 
 #[test]
+fn a_partition_that_is_held_and_has_no_offset_shows_its_backlog() {
+    /// Partitions 0 and 1 of `orders`, in the consumer protocol's form.
+    const BOTH: &str = "\0\0\0\0\0\x01\0\x06orders\0\0\0\x02\0\0\0\0\0\0\0\x01\0\0\0\0";
+    let agent = Dev::new().start();
+    let (api, mut client, now) = (Api::of(&agent), agent.client(), fill(&agent));
+    client.produce("orders", 1, Batch::new((0..5000).map(|_| Record::new("order").at(now - 5 * HOUR)))).unwrap();
+    let mut modern = Member::modern(&mut client, "modern");
+    let joined = client.call(3, &join_request("classic", "").with_session_timeout_ms(600_000));
+    let classic = Member::joined("classic", &joined.member_id, joined.generation_id);
+    assert_eq!(client.call(3, &classic.sync_request(&[(&classic.id, BOTH)])).error_code, 0);
+    assert_eq!(each(&api.get("groups")["groups"], "/lag_records"), [5003, 5003]);
+    assert_eq!(each(&api.get("groups")["groups"], "/topics/0"), ["orders", "orders"]);
+
+    for member in [&classic, &modern] {
+        patiently(|| member.commit(&mut client, 3)).unwrap();
+        let group = api.get(&format!("groups/{}", member.group));
+        assert_eq!((&group["lag_records"], hours(&group["lag_seconds"])), (&json!(5000), 5.0));
+        assert_eq!(each(&group["offsets"], "/committed"), [3]);
+        let held = ["/partition", "/end", "/lag_records"].map(|field| each(&group["without_offset"], field));
+        assert_eq!(held, [[1], [5000], [5000]]);
+        for metric in ["virga_group_lag_records", "virga_group_lag_without_offset_records"] {
+            assert_eq!(agent.metric(metric, &[("group", &member.group)]), 5000.0, "{metric}");
+        }
+    }
+    modern.leave(&mut client);
+    let group = api.get("groups/modern");
+    assert_eq!([&group["lag_records"], &group["without_offset"]], [&json!(0), &json!([])]);
+}
+
+#[test]
+fn a_search_ignores_case() {
+    let agent = Dev::new().launch().flag("--create-topic", "Search.events-1,other").start();
+    let (api, mut client) = (Api::of(&agent), agent.client());
+    for group in ["ÄPFEL", "Birnen"] {
+        patiently(|| commit(&mut client, &commit_request(group, "other", 0))).unwrap();
+    }
+    assert_eq!(each(&api.get("topics?search=search.EVENTS")["topics"], "/name"), ["Search.events-1"]);
+    assert_eq!(each(&api.get(&format!("groups?search={}", escaped("äpf")))["groups"], "/name"), ["ÄPFEL"]);
+    assert_eq!(each(&api.get("groups?after=Birnen")["groups"], "/name"), ["ÄPFEL"]);
+}
+
+#[test]
 fn a_group_is_reset_within_its_partitions_bounds() {
     let agent = Dev::new().start();
     let (api, mut client, now) = (Api::of(&agent), agent.client(), fill(&agent));
@@ -63,7 +105,7 @@ fn a_group_is_reset_within_its_partitions_bounds() {
         (json!({"time": now}), 3),
         (json!("earliest"), 0),
     ] {
-        reset(json!({"to": to}));
+        reset(json!({"topic": "orders", "partition": 0, "to": to}));
         assert_eq!(committed(&mut client, HOSTILE), Ok(vec![at("orders", offset)]));
     }
     assert_eq!(each(&reset(json!({"topic": "orders", "to": "latest", "dry_run": true})), "/offset"), [3, 0]);

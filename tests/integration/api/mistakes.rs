@@ -54,7 +54,7 @@ fn the_api_names_the_field_and_changes_nothing() {
     let agent = Dev::new().launch().with_acls().flag("--create-topic", "t").start();
     let api = Api::as_user(&agent, ADMIN, ADMIN_PASSWORD);
     let unexpected = MISTAKES.trim().lines().filter_map(|line| {
-        let [request, body, status, message] = Vec::from_iter(line.split(" | ")).try_into().unwrap();
+        let [request, body, status, message]: [&str; 4] = Vec::from_iter(line.split(" | ")).try_into().unwrap();
         let (found, error) = api.send(request, body).expect_err(line);
         (found.to_string() != status || error["message"] != message).then(|| format!("{line}\n  got {error}\n"))
     });

@@ -5,7 +5,9 @@ mod decoding;
 mod groups;
 mod mistakes;
 mod records;
+mod resets;
 mod topics;
+mod transactions;
 
 use std::net::SocketAddr;
 
@@ -35,7 +37,7 @@ impl Api {
     }
 
     /// `line` is a method and a path below `/virga/v1`.
-    fn send(&self, line: &str, body: impl ToString) -> Answer {
+    pub fn send(&self, line: &str, body: impl ToString) -> Answer {
         let (method, path) = line.split_once(' ').unwrap();
         let (status, _, body) = eventually_some("the group has a coordinator", || {
             let answer =

@@ -1,5 +1,6 @@
 //! The admin commands.
 
+mod groups;
 mod mistakes;
 mod records;
 

@@ -1,5 +1,6 @@
 //! The web console, the routes that only it needs, and the guards of the HTTP port.
 
 pub mod browser;
+mod groups;
 mod guards;
 mod usage;

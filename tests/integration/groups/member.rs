@@ -100,6 +100,12 @@ impl Member {
         if response.member_epoch == self.epoch { Ok(()) } else { Err(ResponseError::RebalanceInProgress) }
     }
 
+    /// For a member of the consumer protocol.
+    pub fn leave(&mut self, client: &mut Client) {
+        self.epoch = -1;
+        patiently(|| self.heartbeat(client)).unwrap();
+    }
+
     pub fn commit(&self, client: &mut Client, offset: i64) -> Result<(), ResponseError> {
         let request = commit_request(&self.group, TOPIC, offset).with_member_id(text(&self.id));
         commit(client, &request.with_generation_id_or_member_epoch(self.epoch))

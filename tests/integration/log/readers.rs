@@ -10,9 +10,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{FetchResponse, ListOffsetsRequest};
+use serde_json::json;
 
 use super::cache::TAIL_AGE;
 use super::{TOPIC, checkpoint_and_trim, through, with_topic, without_upkeep};
+use crate::api::Api;
 use crate::support::{
     Agent, Batch, Client, Cluster, Launch, Proxy, eventually, fetch_request, produce_request, topic_name,
 };
@@ -224,6 +226,23 @@ fn assert_look_ups_share_queries(consumers: i32) {
     }
     let of_the_crowd = queries.load(Relaxed);
     assert!((1..crowd.len() / 2).contains(&of_the_crowd), "{of_the_crowd} queries");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn the_ages_of_a_groups_lag_take_a_few_queries() {
+    const WIDE: i32 = 600;
+    let cluster = Cluster::new();
+    let writer = without_upkeep(&cluster).start();
+    write_round(&mut with_topic(&writer, WIDE), WIDE, &batch(10));
+    Api::of(&writer).send("POST groups/g/reset", json!({"topic": TOPIC, "to": "earliest"})).unwrap();
+    writer.terminate();
+
+    let (_database, agent, queries) = far_from_database(&cluster);
+    queries.store(0, Relaxed);
+    eventually("every age is found", || Api::of(&agent).get("groups")["groups"][0]["lag_seconds"].is_number());
+    let queries = queries.load(Relaxed);
+    assert!((1..150).contains(&queries), "{queries} queries");
 }
 
 #[test]

@@ -49,17 +49,26 @@ type RecordPage = { records: StoredRecord[]; cursor: string; at_end: boolean; sc
 
 type ListedGroup = Lag & { name: string; state: string; protocol: string; topics: string[] };
 type Member = { id: string; instance_id: string | null; client_id: string; host: string; assigned: Place[] };
-type Committed = Place & Lag & { committed: number | null; end: number | null };
-type Group = Lag & { state: string; protocol: string; members: Member[]; offsets: Committed[] };
+type Committed = Place & Lag & { committed?: number; end: number; stable_end: number };
+type Group = Lag & {
+  state: string;
+  protocol: string;
+  members: Member[];
+  offsets: Committed[];
+  without_offset: Committed[];
+  has_pending_offsets: boolean;
+};
 type Moved = Place & { previous: number | null; offset: number };
 
 type Transaction = {
   transactional_id: string;
+  serial: number;
   producer_id: number;
   producer_epoch: number;
   began: number;
   timeout_ms: number;
-  partitions: Place[];
+  partitions: (Place & { first_offset: number | null })[];
+  groups: string[];
 };
 
 type Schema = {

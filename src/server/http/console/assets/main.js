@@ -15,7 +15,7 @@ import { subject } from "./pages/subject.js";
 import { oneTable, tables } from "./pages/tables.js";
 import { topic } from "./pages/topic.js";
 import { topics } from "./pages/topics.js";
-import { transactions } from "./pages/transactions.js";
+import { transaction, transactions } from "./pages/transactions.js";
 import { notice } from "./parts.js";
 
 /** @import {Page} from "./view.js" */
@@ -25,7 +25,13 @@ const SECTIONS = [
   { name: "agents", title: "Agents", page: agents, icon: "M3 3.5h14v5H3zM3 11.5h14v5H3zM6 6h0M6 14h0" },
   { name: "topics", title: "Topics", page: topics, item: topic, icon: "M10 3l7.5 4L10 11 2.5 7zM2.5 12l7.5 4 7.5-4" },
   { name: "groups", title: "Groups", page: groups, item: group, icon: "M2 10h6l3-5.5h6M8 10h9M8 10l3 5.5h6" },
-  { name: "transactions", title: "Transactions", page: transactions, icon: "M3 6.5h13l-3-3M17 13.5H4l3 3" },
+  {
+    name: "transactions",
+    title: "Transactions",
+    page: transactions,
+    item: transaction,
+    icon: "M3 6.5h13l-3-3M17 13.5H4l3 3",
+  },
   {
     name: "schemas",
     title: "Schemas",

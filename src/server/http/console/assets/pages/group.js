@@ -1,20 +1,60 @@
-import { get, path } from "../api.js";
+import { link as address } from "../address.js";
+import { get, path, remove } from "../api.js";
+import { configsEditor } from "../configs.js";
 import { resetGroup } from "../dialogs/reset-group.js";
 import { h } from "../dom.js";
-import { count, duration, places } from "../format.js";
-import { button, heading, link, tiles } from "../parts.js";
+import { confirm } from "../form.js";
+import { count, duration, places, several } from "../format.js";
+import { badge, button, heading, link, notice, tabs, tiles } from "../parts.js";
 import { table } from "../table.js";
 import { live } from "../view.js";
 import { LAG_COLUMNS } from "./groups.js";
 
 /** @type {import("../view.js").Page} */
-export function group(left, name) {
+export function group(left, name, tab) {
+  const isConfigs = tab === "configs";
+  const body = isConfigs ? configs(left, name) : progress(left, name);
+  return [
+    heading(
+      name,
+      "cluster",
+      button("Delete group", () => deleteGroup(name)),
+      button("Reset offsets", () => resetGroup(name, body.reload), "primary"),
+    ),
+    tabs("Group", [
+      [address(["groups", name]), "Offsets and members", !isConfigs],
+      [address(["groups", name, "configs"]), "Configs", isConfigs],
+    ]),
+    body.element,
+  ];
+}
+
+/** @param {AbortSignal} left @param {string} name @returns {ReturnType<typeof live>} */
+function configs(left, name) {
+  const route = path`groups/${name}/configs`;
+  const editor = configsEditor(route, () => body.reload());
+  const body = live(left, async (signal) => [editor((await get(route, {}, signal)).configs)]);
+  return body;
+}
+
+/** @param {AbortSignal} left @param {string} name */
+function progress(left, name) {
   /** @type {(position: string) => import("../table.js").Column<Committed>[]} */
   const columns = (position) => [
-    { title: "Topic", value: (it) => it.topic, cell: (it) => link(path`#/topics/${it.topic}`, it.topic) },
+    { title: "Topic", value: (it) => it.topic, cell: (it) => link(address(["topics", it.topic]), it.topic) },
     { title: "Partition", numeric: true, value: (it) => it.partition },
-    { title: position, numeric: true, value: (it) => it.committed },
-    { title: "End", numeric: true, value: (it) => it.end },
+    {
+      title: position,
+      numeric: true,
+      value: (it) => it.committed ?? null,
+      cell: (it) => (it.committed === undefined ? badge("None yet", "warn") : count(it.committed)),
+    },
+    {
+      title: "End",
+      numeric: true,
+      value: (it) => it.end,
+      cell: (it) => [count(it.end), isHeldBack(it) && h("small", {}, `stable up to ${count(it.stable_end)}`)],
+    },
     ...LAG_COLUMNS,
   ];
   const offsets = table("Offsets", "It has committed no offsets.", columns("Committed"));
@@ -29,13 +69,13 @@ export function group(left, name) {
     { title: "Host", value: (it) => it.host },
     { title: "Partitions", value: (it) => places(it.assigned) },
   ]);
-  /** @type {string[]} */
-  let topics = [];
 
-  const body = live(left, async (signal) => {
+  return live(left, async (signal) => {
     /** @type {Group} */
     const group = await get(path`groups/${name}`, {}, signal);
-    topics = [...new Set(group.offsets.map((it) => it.topic))];
+    const rows = [...group.offsets, ...group.without_offset];
+    rows.sort((a, b) => a.topic.localeCompare(b.topic) || a.partition - b.partition);
+    const starting = group.without_offset.filter((it) => it.lag_records).length;
     return [
       tiles({
         State: group.state,
@@ -43,18 +83,55 @@ export function group(left, name) {
         "Lag in records": count(group.lag_records),
         "Lag in time": duration(group.lag_seconds),
       }),
+      ...openTransactions(name, rows, group.has_pending_offsets),
       h("h2", {}, "Offsets"),
-      (group.protocol === "share" ? startOffsets : offsets)(group.offsets),
+      (group.protocol === "share" ? startOffsets : offsets)(rows),
+      starting > 0 &&
+        h("small", {}, `Nothing is committed yet in ${several(starting, "partition")}, so all records there count.`),
       h("h2", {}, "Members"),
       members(group.members),
     ];
   });
+}
+
+/** @param {Committed} it */
+const isHeldBack = (it) => it.stable_end < it.end;
+
+/** @param {string} group @param {Committed[]} rows @param {boolean} hasPendingOffsets */
+function openTransactions(group, rows, hasPendingOffsets) {
+  const topics = [...new Set(rows.filter(isHeldBack).map((it) => it.topic))];
+  const links = topics.flatMap((topic) => [", ", link(address(["transactions"], { topic }), topic)]).slice(1);
+  const pending = link(address(["transactions"], { group }), "an open transaction");
   return [
-    heading(
-      name,
-      "cluster",
-      button("Reset offsets", () => resetGroup(name, topics, body.reload), "primary"),
-    ),
-    body.element,
+    topics.length > 0 &&
+      notice(
+        "warn",
+        "Open transactions",
+        h("span", {}, "Readers of committed records wait for the transactions in ", links, "."),
+      ),
+    hasPendingOffsets &&
+      notice(
+        "warn",
+        "Pending offsets",
+        h(
+          "span",
+          {},
+          "Some offsets are part of ",
+          pending,
+          ". A member that takes over their partitions waits for it.",
+        ),
+      ),
   ];
+}
+
+/** @param {string} name */
+function deleteGroup(name) {
+  const consequence =
+    "Its offsets are lost for good. A consumer that joins it later starts where its auto.offset.reset says. " +
+    "Its consumers must be stopped first.";
+  confirm(`Delete ${name}`, consequence, "Delete", async () => {
+    await remove(path`groups/${name}`);
+    location.hash = address(["groups"]);
+    return `Deleted ${name}.`;
+  });
 }

@@ -28,6 +28,6 @@ export function groups(left) {
     { title: "Topics", value: (it) => it.topics.join(", ") || UNKNOWN },
     ...LAG_COLUMNS,
   ];
-  const list = listing(left, "groups", 1000, table("Groups", "No groups that you may see.", columns));
+  const list = listing(left, "groups", 10000, table("Groups", "No groups to show.", columns));
   return [heading("Groups", "cluster", list.search), list.element];
 }
