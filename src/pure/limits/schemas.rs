@@ -12,6 +12,10 @@ pub const REGISTRY_REQUEST_BYTES: usize = 2 * SCHEMA_BYTES;
 pub const CONTRACT_BYTES: usize = 128 * KIB;
 /// One answer that lists schemas with their texts.
 pub const REGISTRY_LIST_BYTES: usize = 16 * MIB;
+/// A schema's JSON once it is indented for a diff. One that would be longer is compared as it was written.
+pub const SCHEMA_DIFF_BYTES: usize = 4 * SCHEMA_BYTES;
+/// After this long, a diff settles for a result that is right, but longer than it need be.
+pub const SCHEMA_DIFF_TIME: Duration = Duration::from_secs(1);
 /// Memory for large requests to the registry while they are served, and for long lists until they are sent.
 pub const REGISTRY_MEMORY: usize = 64 * MIB;
 /// Every agent holds all schemas in memory.

@@ -15,7 +15,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Router};
 use tokio::net::TcpListener;
 
@@ -35,8 +35,9 @@ pub async fn serve(listener: TcpListener, gate: Gate, hosts: Vec<AllowedHost>, b
         .merge(registry::routes())
         .layer(from_fn_with_state(Budget::new(MAX_HTTP_CONNECTIONS), changes::run_to_completion))
         .layer(from_fn_with_state((broker.clone(), gate.clone()), login::identify))
-        // A layer applies only to the routes above it. So the probes below need no login, and answer to any Host
+        // A layer applies only to the routes above it. So those below need no login, and the probes answer to any Host
         // header.
+        .route("/console/log-out", post(login::log_out))
         .layer(from_fn_with_state((broker.cluster.clone(), hosts.into()), guard::check))
         .route("/healthz", get(probes::healthy))
         .route("/readyz", get(probes::ready))

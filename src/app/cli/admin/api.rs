@@ -17,7 +17,7 @@ use crate::server::http::api_types::{ErrorBody, Page};
 
 pub struct Api {
     pub client: Client,
-    /// Ends in `/virga/v1`.
+    /// What paths are joined to: `/virga/v1`, or the root for the schema registry.
     pub root: Url,
     pub login: Login,
 }
@@ -45,6 +45,13 @@ pub struct Refusal {
     pub message: String,
     /// What the agent answered, if anything.
     pub body: Option<ErrorBody>,
+}
+
+impl Refusal {
+    /// One that the command itself makes of an answer.
+    pub fn new(exit: Exit, message: impl Into<String>) -> Refusal {
+        Refusal { exit, message: message.into(), body: None }
+    }
 }
 
 pub type Query = Vec<(&'static str, String)>;
@@ -86,7 +93,22 @@ impl Api {
         path: &[&str],
         body: impl Serialize,
     ) -> anyhow::Result<T> {
-        Ok(self.call(method, self.url(path)?, serde_json::to_string(&body)?).await?)
+        self.send_with(method, path, &[], Some(body)).await
+    }
+
+    pub async fn send_with<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, String)],
+        body: Option<impl Serialize>,
+    ) -> anyhow::Result<T> {
+        let mut url = self.url(path)?;
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        let body = body.map(|body| serde_json::to_string(&body)).transpose()?;
+        Ok(self.call(method, url, body.unwrap_or_default()).await?)
     }
 
     pub async fn change(&self, method: Method, path: &[&str], body: impl Serialize) -> anyhow::Result<()> {
@@ -102,7 +124,7 @@ impl Api {
         ensure!(!path.iter().any(|name| ["", ".", ".."].contains(name)), "a name cannot be empty, \".\" or \"..\"");
         // It would drop tabs and line ends too, unless they are escaped already.
         let names = Vec::from_iter(path.iter().map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()));
-        Ok(Url::parse(&format!("{}/{}", self.root, names.join("/")))?)
+        Ok(Url::parse(&format!("{}/{}", self.root.as_str().trim_end_matches('/'), names.join("/")))?)
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, url: Url, body: String) -> Result<T, Refusal> {
@@ -140,7 +162,13 @@ fn answer<T: DeserializeOwned>(status: StatusCode, body: &[u8], origin: &str) ->
         return Ok(answer);
     }
     let body: Option<ErrorBody> = serde_json::from_slice(body).ok();
-    let (exit, message) = match (status.as_u16(), body.as_ref().map(|body| printable(&body.message))) {
+    // The registry answers 500 where the API answers 503 or 504, and tells the two apart by its codes.
+    let code = match body.as_ref().map(|body| body.error_code) {
+        Some(50001) => 503,
+        Some(50002) => 504,
+        _ => status.as_u16(),
+    };
+    let (exit, message) = match (code, body.as_ref().map(|body| printable(&body.message))) {
         (401, _) => (Exit::Denied, "the login is missing or wrong; see --user".into()),
         (403, Some(message)) => (Exit::Denied, message),
         (404, Some(message)) => (Exit::Missing, message),

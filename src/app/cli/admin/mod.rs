@@ -10,10 +10,13 @@ mod limit;
 mod moment;
 mod output;
 mod produce;
+mod quota;
 mod record_line;
 mod remote;
 mod rights;
 mod role;
+mod schema;
+mod schema_file;
 mod status;
 mod table;
 mod topic;
@@ -46,12 +49,16 @@ pub enum Admin {
     Produce(Flags<produce::Produce>),
     /// Print a topic's records
     Consume(Flags<consume::Consume>),
+    /// List, register, compare and delete schemas
+    Schema(Verbs<schema::Verb>),
     /// Manage those who log in with a password
     User(Verbs<user::Verb>),
     /// Manage ACLs
     Acl(Verbs<acl::Verb>),
     /// Manage roles: named sets of permissions, for users and groups
     Role(Verbs<role::Verb>),
+    /// Manage quotas: how fast a user or a client may write, read or connect
+    Quota(Verbs<quota::Verb>),
     /// Show or change how much the cluster may hold, such as how many partitions
     Limit(Verbs<limit::Verb>),
     /// Copy another Kafka cluster into this one, with its offsets, and then take over from it
@@ -93,6 +100,8 @@ pub async fn run(command: &Admin) -> anyhow::Result<()> {
         }
         Admin::Produce(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
         Admin::Consume(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
+        Admin::Schema(Verbs { verb, common }) => schema::run(verb, &common.remote.registry()?, common.output).await,
+        Admin::Quota(Verbs { verb, common }) => quota::run(verb, &common.remote.api()?, common.output).await,
         Admin::User(Verbs { verb, common }) => user::run(verb, &common.remote.api()?, common.output).await,
         Admin::Acl(Verbs { verb, common }) => acl::run(verb, &common.remote.api()?, common.output).await,
         Admin::Limit(Verbs { verb, common }) => limit::run(verb, &common.remote.api()?, common.output).await,

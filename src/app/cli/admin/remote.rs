@@ -52,6 +52,12 @@ impl Remote {
         Ok(Api { client: self.client(&root, patience)?, login: self.login()?, root })
     }
 
+    /// The schema registry, which lies at the root of the same port.
+    pub fn registry(&self) -> anyhow::Result<Api> {
+        let api = self.api()?;
+        Ok(Api { root: api.root.join("..")?, ..api })
+    }
+
     fn root(&self) -> anyhow::Result<Url> {
         let advice = "write --url as http://HOST:PORT or https://HOST:PORT";
         let mut url =

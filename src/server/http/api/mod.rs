@@ -10,9 +10,11 @@ mod iceberg;
 mod imports;
 mod limits;
 mod listing;
+mod quotas;
 mod records;
 mod reset;
 mod roles;
+mod session;
 mod status;
 mod tables;
 mod topics;
@@ -69,6 +71,8 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/acls", get(acls::list).patch(acls::change))
         .route("/virga/v1/roles", get(roles::list))
         .route("/virga/v1/roles/{name}", get(roles::show).patch(roles::change).delete(roles::delete))
+        .route("/virga/v1/quotas", get(quotas::list).patch(quotas::change))
+        .route("/virga/v1/session", get(session::show))
         .merge(iceberg::routes())
         .layer(Extension(Budgets::default()))
 }

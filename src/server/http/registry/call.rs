@@ -129,18 +129,7 @@ impl RegistryCall {
 
     /// The path's version, if it has one.
     pub fn version(&self) -> Result<Option<Which>, Refusal> {
-        let parse = |version: &String| match (version.as_str(), version.parse()) {
-            ("latest" | "-1", _) => Ok(Which::Latest),
-            (_, Ok(number @ 1..)) => Ok(Which::Numbered(number)),
-            _ => Err(Refusal::new(
-                INVALID_VERSION,
-                format!(
-                    "The specified version '{version}' is not a valid version id. A version is a positive number or \
-                     'latest'."
-                ),
-            )),
-        };
-        self.path.get("version").map(parse).transpose()
+        self.path.get("version").map(String::as_str).map(parse_version).transpose()
     }
 
     pub fn text(&self, name: &str) -> &str {
@@ -174,6 +163,20 @@ impl RegistryCall {
     fn counted(&self, json: String) -> Answer {
         let busy = || Refusal::new(503, "There is no room for so long a list. Try again, or with offset and limit.");
         counted::answer(json.into(), &self.budget).map(Reply).ok_or_else(busy)
+    }
+}
+
+pub fn parse_version(version: &str) -> Result<Which, Refusal> {
+    match (version, version.parse()) {
+        ("latest" | "-1", _) => Ok(Which::Latest),
+        (_, Ok(number @ 1..)) => Ok(Which::Numbered(number)),
+        _ => Err(Refusal::new(
+            INVALID_VERSION,
+            format!(
+                "The specified version '{version}' is not a valid version id. A version is a positive number or \
+                 'latest'."
+            ),
+        )),
     }
 }
 

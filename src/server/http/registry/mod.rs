@@ -1,6 +1,7 @@
 //! The REST API of Confluent's Schema Registry, with its paths, content type and error codes.
 
 mod call;
+mod diff;
 mod paths;
 mod refusal;
 mod schemas;
@@ -46,6 +47,7 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/subjects/{subject}/versions", get(subjects::versions).post(submissions::register))
         .route("/subjects/{subject}/versions/{version}", get(subjects::version).delete(subjects::delete_version))
         .route("/subjects/{subject}/versions/{version}/schema", get(subjects::text))
+        .route("/subjects/{subject}/versions/{version}/diff", get(diff::show))
         .route("/subjects/{subject}/versions/{version}/referencedby", get(subjects::referenced_by))
         .route("/compatibility/subjects/{subject}/versions", post(submissions::compare))
         .route("/compatibility/subjects/{subject}/versions/{version}", post(submissions::compare))

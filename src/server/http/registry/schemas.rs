@@ -57,6 +57,12 @@ pub async fn list(call: RegistryCall) -> Answer {
             let Ok(schema) = call.registry().read(|view| view.schema(&view.key(&subject, version.id))) else {
                 continue;
             };
+            // Virga's own parameter, with which a list of all subjects stays small however long their schemas are.
+            if call.flag("brief") {
+                let Version { number, id, .. } = version;
+                listed.push(json!({"subject": subject, "version": number, "id": id, "schemaType": schema.format}));
+                continue;
+            }
             let references = schema.references.iter().map(|it| ENTRY_BYTES + it.name.len() + it.subject.len());
             bytes += ENTRY_BYTES + subject.len() + schema.text.len() + references.sum::<usize>();
             bytes += json!(schema.contract).to_string().len();

@@ -5,6 +5,7 @@ mod admin;
 mod declined;
 mod fetch;
 mod produce;
+mod quotas;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

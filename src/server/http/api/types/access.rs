@@ -1,8 +1,11 @@
-//! `/users` and `/acls`. The types of ACLs and roles themselves are in [`crate::pure::acl`].
+//! `/users`, `/acls` and `/quotas`. The types of ACLs and roles themselves are in [`crate::pure::acl`].
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::pure::acl::Acl;
+use crate::pure::acl::quota::Entity;
 
 #[derive(Serialize, Deserialize)]
 pub struct User {
@@ -54,4 +57,25 @@ pub struct Acls<List> {
 pub struct AclChanges {
     pub add: Vec<Acl>,
     pub remove: Vec<Acl>,
+}
+
+/// A list of [`Quota`].
+#[derive(Serialize, Deserialize)]
+pub struct Quotas<List> {
+    pub quotas: List,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Quota {
+    pub entity: Entity,
+    /// By their Kafka names.
+    pub rates: BTreeMap<String, u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuotaChange<Rate> {
+    pub entity: Entity,
+    /// A rate without a value is removed. The agent reads any number, so that Kafka's handler says what is wrong with it.
+    pub rates: BTreeMap<String, Option<Rate>>,
 }

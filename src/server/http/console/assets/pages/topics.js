@@ -1,15 +1,30 @@
-import { path } from "../api.js";
+import { parameters, link as to } from "../address.js";
 import { createTopic } from "../dialogs/create-topic.js";
 import { bytes } from "../format.js";
-import { button, heading, link, withBar } from "../parts.js";
+import { button, heading, link, tabs, withBar } from "../parts.js";
 import { table } from "../table.js";
 import { listing } from "../view.js";
+import { deletedTopics } from "./deleted-topics.js";
 
 /** @type {import("../view.js").Page} */
 export function topics(left) {
-  /** @type {(rows: ListedTopic[]) => HTMLElement} */
-  const rows = table("Topics", "No topics that you may see.", [
-    { title: "Name", value: (it) => it.name, cell: (it) => link(path`#/topics/${it.name}`, it.name) },
+  const showsDeleted = parameters().get("tab") === "deleted";
+  const list = showsDeleted ? deletedTopics(left) : presentTopics(left);
+  return [
+    heading("Topics", "cluster", list.search, button("Create topic", createTopic, "primary")),
+    tabs("Topics", [
+      [to(["topics"]), "In use", !showsDeleted],
+      [to(["topics"], { tab: "deleted" }), "Deleted", showsDeleted],
+    ]),
+    list.element,
+  ];
+}
+
+/** @param {AbortSignal} left */
+function presentTopics(left) {
+  /** @type {import("../table.js").Column<ListedTopic>[]} */
+  const columns = [
+    { title: "Name", value: (it) => it.name, cell: (it) => link(to(["topics", it.name]), it.name) },
     { title: "Partitions", numeric: true, value: (it) => it.partitions },
     { title: "Records", numeric: true, value: (it) => it.records },
     {
@@ -18,7 +33,6 @@ export function topics(left) {
       value: (it) => it.bytes,
       cell: (it, most) => withBar(bytes(it.bytes), it.bytes / most),
     },
-  ]);
-  const list = listing(left, "topics", 10000, rows);
-  return [heading("Topics", "cluster", list.search, button("Create topic", createTopic, "primary")), list.element];
+  ];
+  return listing(left, "topics", 10000, table("Topics", "There are no topics, or none that you may see.", columns));
 }

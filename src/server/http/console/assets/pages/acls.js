@@ -1,0 +1,45 @@
+import { get, patch } from "../api.js";
+import { ask, confirm, field, textBox } from "../form.js";
+import { several } from "../format.js";
+import { button, heading } from "../parts.js";
+import { inWords, isSame, RIGHT_COLUMNS, rightFields } from "../rights.js";
+import { table } from "../table.js";
+import { wholeList } from "../view.js";
+
+/** @type {import("../view.js").Page} */
+export function acls(left) {
+  /** @type {import("../table.js").Column<Acl>[]} */
+  const columns = [{ title: "Principal", value: (it) => it.principal }, ...RIGHT_COLUMNS];
+  const rows = table("ACLs", "There are no ACLs.", columns, {
+    sort: "Principal",
+    actions: (it) => [button("Edit", () => edit(it, list.reload)), button("Remove", () => remove(it, list.reload))],
+  });
+  const load = async (/** @type {AbortSignal} */ signal) => (await get("acls", {}, signal)).acls;
+  const list = wholeList(left, "Search ACLs", load, (it) => `${it.principal} ${inWords(it)}`, rows);
+  const add = button("Add ACLs", () => edit(undefined, list.reload), "primary");
+  return [heading("ACLs", "cluster", list.search, add), list.element];
+}
+
+/** @param {Acl | undefined} present @param {() => void} done */
+function edit(present, done) {
+  const principal = textBox({ value: present?.principal, placeholder: "User:ann", required: true });
+  const rights = rightFields(present);
+  const hint = "User:NAME, User:* for all users, or Group:NAME for a group that tokens name.";
+  ask(present ? "Edit an ACL" : "Add ACLs", [field("Principal", principal, hint), ...rights.fields], {
+    async Save() {
+      const add = rights.read().map((right) => ({ ...right, principal: principal.value.trim() }));
+      await patch("acls", { add, remove: present && !add.some((acl) => isSame(acl, present)) ? [present] : [] });
+      done();
+      return `Saved ${several(add.length, "ACL")}.`;
+    },
+  });
+}
+
+/** @param {Acl} acl @param {() => void} done */
+function remove(acl, done) {
+  confirm("Remove an ACL", `For ${acl.principal}: ${inWords(acl)}.`, "Remove", async () => {
+    await patch("acls", { remove: [acl] });
+    done();
+    return "Removed the ACL.";
+  });
+}
