@@ -1,9 +1,12 @@
 // What the console's scenarios are written with. tests/integration/console starts an agent and runs each against it.
 
 const assert = require("node:assert/strict");
+const { setTimeout } = require("node:timers/promises");
 const { chromium } = require("playwright-core");
 
-const { CHROMIUM, AGENT } = process.env;
+const { CHROMIUM, AGENT, PASSWORD } = process.env;
+/** Who pages and calls log in as, if the agent asks for logins. */
+const ADMIN = PASSWORD && { username: "admin", password: PASSWORD };
 const PATIENCE = 90_000;
 const OFFLINE = [
   "--disable-gpu",
@@ -18,7 +21,7 @@ async function scenario(steps) {
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: OFFLINE, timeout: PATIENCE });
   const [faults, pages] = [[], []];
   async function open(address, options = {}) {
-    const page = await browser.newPage({ timezoneId: "Asia/Tokyo", ...options });
+    const page = await browser.newPage({ timezoneId: "Asia/Tokyo", httpCredentials: ADMIN, ...options });
     pages.push(page);
     page.setDefaultTimeout(PATIENCE);
     page.on("pageerror", (error) => faults.push(error.stack));
@@ -40,17 +43,22 @@ async function scenario(steps) {
   await browser.close();
 }
 
-/** Calls the agent without a browser: a POST if there is a body. */
-async function api(path, body) {
-  const request = body && {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body),
-  };
+/** Calls the agent without a browser. */
+async function api(path, body, method = body ? "POST" : "GET") {
+  const login = ADMIN && { authorization: `Basic ${btoa(`${ADMIN.username}:${ADMIN.password}`)}` };
+  const headers = { "content-type": "application/json", ...login };
+  const request = { method, headers, body: body && JSON.stringify(body) };
   const response = await fetch(AGENT + (path.startsWith("/") ? path : `/virga/v1/${path}`), request);
   const text = await response.text();
   assert(response.ok, text);
   return text && JSON.parse(text);
+}
+
+/** Asks again and again until it holds. */
+async function until(holds) {
+  for (const end = Date.now() + PATIENCE; !(await holds()); await setTimeout(200)) {
+    assert(Date.now() < end, `gave up waiting until ${holds}`);
+  }
 }
 
 /** Waits until something that matches the selector holds the text. */
@@ -60,4 +68,8 @@ const visit = (page, section) => page.getByRole("link", { name: section, exact: 
 
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 
-module.exports = { AGENT, api, assert, press, scenario, sees, visit };
+/** Presses a button of the table's row that holds a text, or without one a button of the dialog. */
+const pressIn = (page, hasText, name) =>
+  press(hasText ? page.locator("tbody tr").filter({ hasText }) : page.locator("dialog"), name);
+
+module.exports = { AGENT, api, assert, press, pressIn, scenario, sees, until, visit };

@@ -35,6 +35,7 @@ fn each_route_takes_its_permissions_and_changes_are_audited() {
     let (agent, admin, ann) = start();
     let reset = json!({"topic": "t", "to": "earliest"});
     let previewed = json!({"offsets": [{"topic": "t", "partition": 0, "previous": 0, "offset": 0}]});
+    let quota = json!({"entity": {"user": "bob"}, "rates": {"producer_byte_rate": 1024}});
     for (line, body, needs) in [
         ("GET status", json!({}), &["describe cluster"][..]),
         ("POST topics", json!({"name": "t", "partitions": 1}), &["create topic t"]),
@@ -54,6 +55,8 @@ fn each_route_takes_its_permissions_and_changes_are_audited() {
         ("DELETE users/bob", json!({}), &["alter cluster"]),
         ("GET acls", json!({}), &["describe cluster"]),
         ("PATCH acls", json!({}), &["alter cluster"]),
+        ("GET quotas", json!({}), &["describe-configs cluster"]),
+        ("PATCH quotas", quota, &["alter-configs cluster"]),
     ] {
         assert_eq!(Api::of(&agent).status(line, &body), 401, "{line}");
         let acls = Vec::from_iter(needs.iter().map(|words| acl(words)));
@@ -67,7 +70,7 @@ fn each_route_takes_its_permissions_and_changes_are_audited() {
     let mut changes = audited(&agent, "change", "message");
     changes.dedup();
     let expected = "created a topic, added partitions, changed configs, reset a group's offsets, deleted a group, \
-                    deleted a topic, set a password, removed a password";
+                    deleted a topic, set a password, removed a password, set a quota";
     assert_eq!(changes, Vec::from_iter(expected.split(", ")));
     assert!(audited(&agent, "denial", "operation").contains(&json!("Write")));
     assert!(!agent.log().contains("secret"));

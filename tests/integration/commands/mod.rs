@@ -2,7 +2,9 @@
 
 mod groups;
 mod mistakes;
+mod quotas;
 mod records;
+mod schemas;
 
 use std::process::Command;
 

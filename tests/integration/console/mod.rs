@@ -3,4 +3,6 @@
 pub mod browser;
 mod groups;
 mod guards;
+#[cfg(feature = "tables")]
+mod long;
 mod usage;

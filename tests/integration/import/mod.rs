@@ -46,16 +46,16 @@ impl Estate {
 }
 
 /// The file of a source, which agents know as `old`.
-struct Source(NamedTempFile);
+pub struct Source(NamedTempFile);
 
 impl Source {
-    fn new(address: impl Display, more: &str) -> Source {
+    pub fn new(address: impl Display, more: &str) -> Source {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("bootstrap.servers={address}\n{more}")).unwrap();
         Source(file)
     }
 
-    fn given_to(&self, launch: Launch) -> Launch {
+    pub fn given_to(&self, launch: Launch) -> Launch {
         launch.flag("--source", format!("old={}", self.0.path().display()))
     }
 

@@ -27,6 +27,26 @@ type ListedTopic = { name: string; partitions: number; records: number; bytes: n
 type Partition = { partition: number; start: number; end: number; stable_end: number; bytes: number };
 type Config = { name: string; value: string | null; source: string; read_only: boolean };
 type Topic = { records: number; bytes: number; partitions: Partition[]; configs: Config[] | null };
+type DeletedTopic = {
+  name: string;
+  id: string;
+  partitions: number;
+  bytes: number;
+  deleted_at: number;
+  expires_at: number;
+};
+
+type Session = {
+  user: string;
+  login: "none" | "certificate" | "password" | "token";
+  sees_cluster: boolean;
+  version: string;
+};
+type User = { name: string; mechanisms: string[] };
+type Right = { permission: string; operation: string; resource: string; name: string; pattern: string; host: string };
+type Acl = Right & { principal: string };
+type Role = { permissions: Right[]; members: string[] };
+type Quota = { entity: Record<string, string | null>; rates: Record<string, number> };
 
 type Payload = {
   size: number;

@@ -2,7 +2,7 @@
 
 import { patch } from "./api.js";
 import { h } from "./dom.js";
-import { ask, field } from "./form.js";
+import { ask, check, field, textBox } from "./form.js";
 import { bytes, duration, UNKNOWN } from "./format.js";
 import { badge, button } from "./parts.js";
 import { table } from "./table.js";
@@ -57,15 +57,12 @@ export function configsEditor(route, changed) {
 function edit(route, config, changed) {
   const meaning = h("small", {}, inWords(config.name, config.value));
   const input = () => meaning.replaceChildren(inWords(config.name, value.value));
-  const value = h("input", { value: config.value, autocomplete: "off", spellcheck: "false", input });
+  const value = textBox({ value: config.value, input });
   const change = () => {
     value.disabled = useDefault.checked;
   };
   const useDefault = h("input", { type: "checkbox", change });
-  const content = [
-    field("Value", value, meaning),
-    isOwn(config) && h("label", { class: "check" }, useDefault, "Go back to the default"),
-  ];
+  const content = [field("Value", value, meaning), isOwn(config) && check("Go back to the default", useDefault)];
   ask(`Edit ${config.name}`, content, {
     async Save() {
       await patch(route, { [config.name]: useDefault.checked ? null : value.value.trim() });

@@ -12,6 +12,13 @@ export const field = (label, control, hint) =>
 /** @param {Attributes} attributes */
 export const wholeNumber = (attributes) => h("input", { type: "number", min: 0, ...attributes });
 
+/** For a name or a value, which a browser should neither complete nor correct. @param {Attributes} attributes */
+export const textBox = (attributes = {}) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+
+/** @param {string} label @param {HTMLInputElement} box */
+export const check = (label, box) => h("label", { class: "check" }, box, label);
+
 /** @param {[value: string, text: string][]} options @param {Attributes} attributes */
 export const choice = (options, attributes = {}) =>
   h(

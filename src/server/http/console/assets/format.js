@@ -45,6 +45,10 @@ export function time(millis) {
   return local.toISOString().replace("T", " ").slice(0, -1);
 }
 
+/** The same, without the seconds. @param {number} millis */
+export const minute = (millis) =>
+  millis > 2.5e14 || typeof millis !== "number" ? "the end of time" : time(millis).slice(0, 16);
+
 /** Such as "orders 0, 1; bills 4". @param {Place[]} partitions */
 export function places(partitions) {
   /** @type {Map<string, number[]>} */

@@ -24,6 +24,10 @@ export const link = (href, text) => h("a", { href, title: text }, text);
 export const heading = (title, whose, ...actions) =>
   h("header", { class: "row" }, h("h1", {}, title), scope(whose), h("div", { class: "row push" }, actions));
 
+/** @type {(title: string, ...actions: Child[]) => HTMLElement} */
+export const subheading = (title, ...actions) =>
+  h("header", { class: "row" }, h("h2", {}, title), h("div", { class: "row push" }, actions));
+
 /** @type {(title: Child | Child[], ...content: Child[]) => HTMLElement} */
 export const card = (title, ...content) =>
   h("section", { class: "card" }, h("header", {}, h("h2", { class: "row" }, title)), content);

@@ -6,9 +6,10 @@ import { button, notice, trouble } from "./parts.js";
 
 /** The login that the agent accepts for logging out, and for nothing else. */
 const LOGGED_OUT = { user: "virga-logged-out", password: "-" };
+const PATIENCE_MILLIS = 10000;
 
 /** Null if the agent does not say. The pages then show what is wrong. @type {Promise<Session | null>} */
-export const session = get("session").catch(() => null);
+export const session = get("session", {}, AbortSignal.timeout(PATIENCE_MILLIS)).catch(() => null);
 
 /** @param {Session} who @param {() => void} leave Stops the page, whose next request would ask for a password. */
 export function showLogin({ user, login, version }, leave) {
@@ -24,7 +25,11 @@ export function showLogin({ user, login, version }, leave) {
         h("main", {}, notice("good", "Logged out", "The browser will ask for a password again."), again),
       );
     } catch (error) {
-      fill(fixture("main"), trouble(error));
+      fill(
+        fixture("main"),
+        trouble(error),
+        button("Go back", () => location.reload()),
+      );
     }
   }
   fill(
@@ -44,7 +49,7 @@ function replaceLogin() {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", new URL("console/log-out", ROOT), true, LOGGED_OUT.user, LOGGED_OUT.password);
-    request.timeout = 10000;
+    request.timeout = PATIENCE_MILLIS;
     request.addEventListener("loadend", () => {
       if (request.status === 204) resolve();
       else reject(new Error("You are still logged in. Try again, or close the browser."));

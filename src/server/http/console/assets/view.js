@@ -3,8 +3,8 @@
 import { parameters, remember } from "./address.js";
 import { getAll, Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count } from "./format.js";
-import { trouble } from "./parts.js";
+import { time } from "./format.js";
+import { notice, trouble } from "./parts.js";
 
 /** @import {Child} from "./dom.js" */
 /** @typedef {(signal: AbortSignal, ...names: string[]) => Child[]} Page The names are the rest of its address. */
@@ -12,6 +12,8 @@ import { trouble } from "./parts.js";
 const REFRESH_MILLIS = 3000;
 /** What is slow to load is asked for less often: the pause is at least this many times as long as the loading. */
 const REST_FACTOR = 4;
+/** A request to an agent that hangs never fails, so only its age can tell that the page is out of date. */
+const OVERDUE_MILLIS = 10000;
 const TYPING_MILLIS = 150;
 
 /** @param {number} millis @returns {Promise<void>} */
@@ -26,7 +28,11 @@ export const pause = (millis) => new Promise((resolve) => setTimeout(resolve, mi
 export function live(left, load, period = REFRESH_MILLIS) {
   const content = h("div", { class: "stack" }, h("p", { class: "empty" }, "Loading…"));
   const problem = h("div", { class: "stack" });
-  let [round, hasLoaded] = [new AbortController(), false];
+  let [round, loadedAt] = [new AbortController(), 0];
+  const warn = () => {
+    const age = loadedAt ? `What is shown here is from ${time(loadedAt).slice(0, 19)}.` : "It is still being asked.";
+    fill(problem, notice("warn", "The agent is slow to answer", age));
+  };
   const isUndisturbing = () =>
     !document.hidden && !(getSelection()?.type === "Range" && getSelection()?.containsNode(content, true));
 
@@ -36,20 +42,23 @@ export function live(left, load, period = REFRESH_MILLIS) {
     const signal = AbortSignal.any([left, round.signal]);
     while (!signal.aborted) {
       let rest = period;
+      const overdue = setTimeout(warn, OVERDUE_MILLIS);
       try {
         const began = performance.now();
         fill(content, await load(signal));
         fill(problem);
         rest = Math.max(period, REST_FACTOR * (performance.now() - began));
-        hasLoaded = true;
+        loadedAt = Date.now();
       } catch (error) {
         if (signal.aborted) return;
         // Asking again would only fill the audit log, or prompt for the password once more.
         const isFinal = error instanceof Refusal && error.status >= 400 && error.status < 429;
-        if (isFinal || !hasLoaded) fill(content);
+        if (isFinal || !loadedAt) fill(content);
         const report = trouble(error);
         if (!report.isEqualNode(problem.firstChild)) fill(problem, report);
         if (isFinal) return;
+      } finally {
+        clearTimeout(overdue);
       }
       if (!period) return;
       do await pause(rest);
@@ -90,9 +99,6 @@ export function matching(rows, search, text) {
   return rows.filter((row) => text(row).toLowerCase().includes(sought));
 }
 
-/** @param {number} shown */
-export const cutShort = (shown) => h("small", {}, `Only the first ${count(shown)} are listed. Search to find others.`);
-
 /**
  * One of the API's lists, with its search box. It loads every page, so that the table sorts all rows.
  * @template Row
@@ -108,6 +114,27 @@ export function listing(left, route, limit, table, { field = route, query } = {}
   const list = live(left, async (signal) => {
     const sought = search.value.trim();
     return [table(await getAll(route, field, { ...query?.(), search: sought, limit }, signal), sought)];
+  });
+  return { search, ...list };
+}
+
+/**
+ * The same for a list that the agent gives whole, which is searched here.
+ * @template Row
+ * @param {AbortSignal} left
+ * @param {string} label The search box's.
+ * @param {(signal: AbortSignal) => Promise<Row[]>} load
+ * @param {(row: Row) => string} text What a search looks in.
+ * @param {(rows: Row[], search: string) => HTMLElement} table
+ */
+export function wholeList(left, label, load, text, table) {
+  /** @type {Row[]} */
+  let rows = [];
+  const draw = () => table(matching(rows, search.value, text), search.value);
+  const search = searchBox(label, draw);
+  const list = live(left, async (signal) => {
+    rows = await load(signal);
+    return [draw()];
   });
   return { search, ...list };
 }

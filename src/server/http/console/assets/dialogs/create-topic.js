@@ -1,9 +1,9 @@
 import { path, post } from "../api.js";
 import { h } from "../dom.js";
-import { ask, field, numberIn, pairsIn, wholeNumber } from "../form.js";
+import { ask, field, numberIn, pairsIn, textBox, wholeNumber } from "../form.js";
 
 export function createTopic() {
-  const name = h("input", { required: true, autocomplete: "off", spellcheck: "false" });
+  const name = textBox({ required: true });
   const partitions = wholeNumber({ min: 1, placeholder: "The cluster's default" });
   const configs = h("textarea", { rows: 3, placeholder: "retention.ms=86400000", spellcheck: "false" });
   const fields = [

@@ -95,7 +95,8 @@ function edit(present, done) {
   ask(present ? `Edit the quota of ${whose(present)}` : "Add a quota", content, {
     async Save() {
       const chosen = names.filter(({ input }) => !input.disabled);
-      const entity = present?.entity ?? Object.fromEntries(chosen.map((it) => [it.type, it.input.value.trim() || null]));
+      const entity =
+        present?.entity ?? Object.fromEntries(chosen.map((it) => [it.type, it.input.value.trim() || null]));
       // An empty field removes a rate only where the reader saw that rate.
       const given = rates.filter(({ input }) => !input.disabled && (present || input.value));
       if (!given.length) throw new Error("Give at least one rate.");

@@ -58,12 +58,17 @@ export function role(left, name) {
   /** @param {string} verb @param {string} what @param {object} removal */
   function takeAway(verb, what, removal) {
     const isLast = size === 1;
-    confirm(`${verb} from ${name}`, `${what}.${isLast ? " The role has nothing else, so it ends." : ""}`, verb, async () => {
-      await patch(route, removal);
-      if (isLast) location.hash = to(["roles"]);
-      else body.reload();
-      return `Changed ${name}.`;
-    });
+    confirm(
+      `${verb} from ${name}`,
+      `${what}.${isLast ? " The role has nothing else, so it ends." : ""}`,
+      verb,
+      async () => {
+        await patch(route, removal);
+        if (isLast) location.hash = to(["roles"]);
+        else body.reload();
+        return `Changed ${name}.`;
+      },
+    );
   }
 
   /** @param {Right} [present] */

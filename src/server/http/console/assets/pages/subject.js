@@ -97,6 +97,7 @@ function diffLines(diff) {
     h(text[0] === "+" ? "ins" : text[0] === "-" ? "del" : text[0] === "@" ? "small" : "span", {}, text);
   return [
     h("pre", { class: "whole diff" }, lines.slice(0, SHOWN_LINES).map(line)),
-    lines.length > SHOWN_LINES && h("small", {}, "This is only the start. The command virga schema diff prints it all."),
+    lines.length > SHOWN_LINES &&
+      h("small", {}, "This is only the start. The command virga schema diff prints it all."),
   ];
 }

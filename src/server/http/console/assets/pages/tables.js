@@ -1,13 +1,12 @@
 import { get, path, ROOT } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, several, time, UNKNOWN } from "../format.js";
+import { bytes, count, minute, several, UNKNOWN } from "../format.js";
 import { badge, button, card, heading, link, notice, tiles, toast, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { live } from "../view.js";
+import { listing, live } from "../view.js";
 
 /** @type {Record<string, import("../parts.js").Tone>} */
 const TONES = { starting: "accent", on: "good", off: "warn" };
-const MAX_TABLES = 1000;
 
 /** @type {import("../view.js").Page} */
 export function tables(left) {
@@ -27,8 +26,8 @@ export function tables(left) {
     { title: "Rejected", numeric: true, value: (it) => it.rejected_rows, cell: (it) => count(it.rejected_rows) },
   ];
   const rows = table("Tables", "No topic has the config virga.table=true.", columns);
-  const list = live(left, async (signal) => [rows((await get("tables", { limit: MAX_TABLES }, signal)).tables)]);
-  return [heading("Tables", "cluster"), list.element];
+  const list = listing(left, "tables", 1000, rows);
+  return [heading("Tables", "cluster", list.search), list.element];
 }
 
 /** A table's name holds nothing that these languages would take for more than text. @param {string} name */
@@ -90,7 +89,7 @@ export function oneTable(left, name) {
         Rows: count(it.rows),
         Size: `${bytes(it.bytes)} in ${several(it.files, "file")}`,
         "Lag in records": count(it.lag_records),
-        "Last append": it.appended_at === null ? UNKNOWN : time(it.appended_at).slice(0, 16),
+        "Last append": it.appended_at === null ? UNKNOWN : minute(it.appended_at),
       }),
       ...troubles(it),
       ...cards,

@@ -61,9 +61,14 @@ async function exists(name) {
 
 /** @param {string} name @param {() => void} done */
 function deleteUser(name, done) {
-  confirm(`Delete ${name}`, "The password stops working. The user's ACLs, roles and quotas stay.", "Delete", async () => {
-    await remove(path`users/${name}`);
-    done();
-    return `Deleted ${name}.`;
-  });
+  confirm(
+    `Delete ${name}`,
+    "The password stops working. The user's ACLs, roles and quotas stay.",
+    "Delete",
+    async () => {
+      await remove(path`users/${name}`);
+      done();
+      return `Deleted ${name}.`;
+    },
+  );
 }
