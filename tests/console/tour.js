@@ -10,8 +10,9 @@ const { PART, WIDTH, VIRGA_SCREENSHOTS } = process.env;
 const DETAILS = [
   ["topics/orders", "customer-", "Send record", "Add partitions", "Delete"],
   ["topics/payments", "Held by transactions1 record"],
-  ["groups/billing", "Stable", "Reset offsets"],
-  ["transactions?topic=payments", "payment-gateway-7"],
+  ["groups/billing", "Stable", "Reset offsets", "Delete group"],
+  ["transactions?topic=payments", "payment-gateway-7", "Abort"],
+  ["transactions/payment-gateway-7", "payments"],
   ["schemas/shipments-value", "carrier"],
   ["tables/orders", "Rejected"],
   ["imports/old", "legacy.invoices"],
@@ -80,7 +81,10 @@ scenario(async (open) => {
     await page.goto(`${AGENT}/console/#/${address}`);
     await page.locator("main h1").waitFor();
     await sees(page, "main", text);
-    await page.locator("main").filter({ hasNotText: /Loading…|slow to answer/ }).waitFor();
+    await page
+      .locator("main")
+      .filter({ hasNotText: /Loading…|slow to answer/ })
+      .waitFor();
     const name = address || "overview";
     await inspect(name);
     for (const button of buttons) {
