@@ -15,6 +15,9 @@ pub use crate::pure::format::v1::ids::{
 pub type NodeId = i32;
 
 impl Timestamp {
+    /// The last moment that can be written as a date.
+    pub const END_OF_9999: Timestamp = Timestamp(253_402_300_799_999);
+
     /// How long after `earlier` this is; zero if it is not after it.
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
@@ -23,8 +26,7 @@ impl Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const END_OF_9999: i64 = 253_402_300_799_999;
-        let since_epoch = Timestamp(self.0.min(END_OF_9999)).since(Timestamp(0));
+        let since_epoch = Timestamp::END_OF_9999.min(*self).since(Timestamp(0));
         humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + since_epoch).fmt(f)
     }
 }

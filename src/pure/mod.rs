@@ -19,3 +19,4 @@ pub mod schema;
 pub mod share;
 pub mod tables;
 pub mod telemetry;
+pub mod undelete;

@@ -131,6 +131,21 @@ pub fn check_name(ledger: &Ledger, topic: &str, configs: &Configs, admitted: &mu
     }
 }
 
+/// Checks that a deleted topic's table, if it has one, may come back with the topic under this name. A table whose name
+/// has been taken does, with its topic's id added, because nobody can change the configs of a deleted topic.
+pub fn check_undelete(ledger: &Ledger, id: TopicId, topic: &str) -> Result<(), String> {
+    let has_rows = ledger.iceberg(id).is_some_and(|row| row.state.accepted.is_some());
+    match ledger.retained_topic(id).map(|it| TableConfig(&it.configs)).filter(|config| config.is_on() || has_rows) {
+        Some(config) if config.name(topic).to_ascii_lowercase().ends_with(REJECTED_SUFFIX) => {
+            Err(format!("the topic has a table, whose name cannot end in {REJECTED_SUFFIX}"))
+        }
+        Some(_) if TopicTable::all(ledger).count() >= MAX_TABLES => {
+            Err(format!("the topic has a table, and a cluster may have up to {MAX_TABLES}; delete one first"))
+        }
+        _ => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,11 +3,13 @@
 use clap::ValueEnum;
 
 use crate::io::metastore::Store;
-use crate::pure::config::{Configs, Latency};
+use crate::pure::config::{Configs, Latency, TopicConfig};
 use crate::pure::format::Version;
 use crate::pure::ledger::{DocumentKey, RaiseFormat, SetDocument};
 use crate::runtime::pretend::Pretence;
 use crate::services::journal::Journal;
+
+const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// The `virga.latency` that a new cluster starts with.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -56,7 +58,7 @@ pub async fn found(
 
 /// The defaults that differ from the built-in ones, which upgraded clusters keep.
 fn configs(latency: InitialLatency) -> Configs {
-    let mut configs = Configs::new();
+    let mut configs = Configs::from([(TopicConfig::UNDELETE_TIME.into(), DAY_MS.to_string())]);
     if latency == InitialLatency::Auto {
         configs.insert(Latency::CONFIG.into(), "auto".into());
     }

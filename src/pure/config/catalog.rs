@@ -138,6 +138,7 @@ pub(super) static TOPIC: &[Entry] = &[
     topic("segment.ms", Long(1), "604800000", Through("log.roll.ms", "log.roll.hours"),
         "Under five minutes, it makes compaction look at the topic more often. Virga keeps no log files."),
     topic("unclean.leader.election.enable", Boolean, "false", From("unclean.leader.election.enable"), NO_REPLICAS),
+    of_deletion("virga.delete.protected", Boolean, "Whether every attempt to delete the topic is refused."),
     Entry { default: None, newer_values: &[("auto", Version::V2)],
         ..topic("virga.latency", OneOf(&["normal", "auto", "low"]), "", From("virga.latency"),
         "With auto or low, light producers are answered once the metadata store has their batches, before the bucket \
@@ -156,6 +157,8 @@ pub(super) static TOPIC: &[Entry] = &[
     of_table("virga.table.retention.ms", Long(-1), "The age beyond which the table's rows are deleted; -1 for no limit."),
     of_table("virga.table.schema", OneOf(&["id", "latest", "none"]),
         "Whether each value names its schema, has the latest of the subject TOPIC-value, or stays bytes."),
+    of_deletion("virga.undelete.ms", Long(0),
+        "How long the topic can be undeleted after it is deleted. Its records stay in the bucket until then."),
 ];
 
 /// The broker configs that tools and frameworks look up.
@@ -252,6 +255,10 @@ const fn topic(
 
 const fn of_table(name: &'static str, values: Values, documentation: &'static str) -> Entry {
     Entry { default: None, since: Version::V2, ..topic(name, values, "", Nothing, documentation) }
+}
+
+const fn of_deletion(name: &'static str, values: Values, documentation: &'static str) -> Entry {
+    Entry { inherits: From(name), ..of_table(name, values, documentation) }
 }
 
 const fn broker(

@@ -21,6 +21,9 @@ pub struct TopicConfig<'a> {
 }
 
 impl<'a> TopicConfig<'a> {
+    pub const UNDELETE_TIME: &'static str = "virga.undelete.ms";
+    pub const PROTECTED: &'static str = "virga.delete.protected";
+
     pub fn of(ledger: &'a Ledger, topic: TopicId) -> TopicConfig<'a> {
         let [topic, cluster] =
             [DocumentKey::TopicConfig(topic), DocumentKey::ClusterConfig].map(|key| ledger.document(&key));
@@ -75,6 +78,16 @@ impl<'a> TopicConfig<'a> {
             "auto" => Latency::Auto,
             _ => Latency::Normal,
         }
+    }
+
+    /// The ledger decides deletions by this and by `undelete_time`, so what a stored value means may never change.
+    pub fn is_protected(&self) -> bool {
+        self.text(Self::PROTECTED).eq_ignore_ascii_case("true")
+    }
+
+    /// How long the topic can be undeleted, if it is deleted now.
+    pub fn undelete_time(&self) -> Duration {
+        Duration::from_millis(u64::try_from(self.number(Self::UNDELETE_TIME)).unwrap_or(0))
     }
 
     pub fn takes_dead_letters(&self) -> bool {

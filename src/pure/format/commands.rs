@@ -14,6 +14,7 @@ use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::registry::EditRegistryV2;
 use super::v2::removals::*;
 use super::v2::shares::SaveSharePartitions;
+use super::v2::undelete::{PurgeRetainedTopics, UndeleteRefusal, UndeleteTopic};
 use super::{GroupKind, Since, Version, decode_front};
 
 /// Ties a command to the type of its outcome.
@@ -105,7 +106,7 @@ commands! {
     EditRegistry -> Result<(), RegistryRefusal>, since V1;
     CommitInline -> Vec<BatchOutcome>, since V1;
     SetLimit -> Result<(), LimitRefusal>, since V2;
-    DeleteTopicV2 -> Result<(), TopicRefusal>, since V2;
+    DeleteTopicV2 -> Result<(), DeletionRefusal>, since V2;
     PurgeDeletedTopics -> (), since V2;
     ExpireProducersV2 -> usize, since V2;
     ReleaseGroupsV2 -> (), since V2;
@@ -124,6 +125,8 @@ commands! {
     CommitIceberg -> bool, since V2;
     DropIceberg -> bool, since V2;
     SetIcebergBaselines -> (), since V2;
+    UndeleteTopic -> Result<(), UndeleteRefusal>, since V2;
+    PurgeRetainedTopics -> Vec<bool>, since V2;
 }
 
 impl Since for Command {

@@ -57,12 +57,13 @@ growing! {
         ImportedTopic since V2,
         CopyProgress since V2,
         IcebergTable since V2,
+        RetainedTopic since V2,
     }
 }
 
 growing! {
     pub enum DocumentKey {
-        /// Lives exactly as long as its topic.
+        /// Exists exactly while its topic does.
         TopicConfig(TopicId) since V1,
         /// Defaults for every topic, under their broker names.
         ClusterConfig since V1,

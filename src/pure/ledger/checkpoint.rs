@@ -1,5 +1,7 @@
 //! What a checkpoint must write, and what may leave memory once it has.
 
+use std::collections::BTreeSet;
+
 use super::{Aborted, Copies, IndexChange, IndexRow, Ledger, Partition, Position, Spill, SpillNames, Stage};
 use crate::pure::format;
 use crate::pure::format::{NeedsFormat, RowKind};
@@ -18,7 +20,7 @@ pub struct Checkpoint {
     pub copies: Option<Copies>,
     /// The objects that now hold the inline batches. They must be in the bucket before the rest is written.
     pub spilled: Vec<Spill>,
-    /// The new log start offset of each partition whose start moved, and `Offset::MAX` for each deleted partition.
+    /// The new log start offset of each partition whose start moved, and `Offset::MAX` for each purged partition.
     pub cutoffs: Vec<(PartitionId, Offset)>,
     pub aborted: Vec<(PartitionId, Aborted)>,
     /// Aborted transactions whose markers lie before these offsets are removed from the checkpoint.
@@ -52,10 +54,11 @@ impl Ledger {
                 }
             }
         }
-        let deleted = self.tables.topics.changed_after(previous).filter(|(_, topic)| topic.is_none());
-        checkpoint.deleted_topics.extend(deleted.map(|(id, _)| *id));
+        let live = self.tables.topics.changed_after(previous).map(|(id, _)| *id);
+        let retained = self.tables.retained_topics.changed_after(previous).map(|(id, _)| *id);
+        checkpoint.deleted_topics.extend(BTreeSet::from_iter(live.chain(retained).filter(|id| !self.keeps_topic(*id))));
         for (&id, partition) in self.tables.partitions.changed_after(previous) {
-            match partition.filter(|_| self.has_partition(id)) {
+            match partition.filter(|_| self.keeps_partition(id)) {
                 Some(partition) => checkpoint.add_partition(id, partition, self.time()),
                 None => checkpoint.cutoffs.push((id, Offset::MAX)),
             }

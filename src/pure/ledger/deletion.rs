@@ -1,7 +1,7 @@
 //! Deleting a topic, and purging what referred to it: its partitions, their producers and the groups' offsets.
 //!
-//! The topic is gone for clients at once. Purging may take several commands, and until it is done every reader of
-//! those tables must pass over rows whose topic does not exist.
+//! The topic is gone for clients at once. It may first be retained (see `undelete.rs`), and purging may take several
+//! commands. Until that is done, every reader of those tables must pass over rows whose topic does not exist.
 
 #[cfg(test)]
 mod tests;
@@ -9,13 +9,20 @@ mod tests;
 use std::ops::RangeInclusive;
 
 use super::table::{Row, Table};
-use super::{DeleteTopic, DeleteTopicV2, DeletedTopic, DocumentKey, GroupId, Ledger, PurgeDeletedTopics, TopicRefusal};
-use crate::pure::format::Apply;
+use super::{
+    DeleteTopic, DeleteTopicV2, DeletedTopic, DeletionRefusal, DocumentKey, GroupId, Ledger, PurgeDeletedTopics,
+    TopicRefusal,
+};
+use crate::pure::config::TopicConfig;
+use crate::pure::format::{Apply, Version};
 use crate::pure::ids::{PartitionId, ProducerId, TopicId};
 
 /// How many rows one command removes, or groups it looks through. The value must never change, because agents of two
 /// releases would then reach different states from the same command.
-const PURGE_STEPS: usize = 10_000;
+pub(super) const PURGE_STEPS: usize = 10_000;
+
+/// One entry may delete thousands of topics, so each gets only a small share at first.
+pub(super) const FIRST_PURGE_STEPS: usize = PURGE_STEPS / 20;
 
 impl Row for DeletedTopic {
     type Key = TopicId;
@@ -23,14 +30,28 @@ impl Row for DeletedTopic {
 
 impl Apply<Ledger> for DeleteTopic {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        // This command knows neither config. It can meet them only if it was proposed just before the format was
+        // raised, and its proposer then goes on with the newer one.
+        let config = TopicConfig::of(ledger, self.id);
+        let is_guarded = ledger.format >= Version::V2 && (config.is_protected() || !config.undelete_time().is_zero());
+        if is_guarded && ledger.topic(self.id).is_some() {
+            return Err(TopicRefusal::Exists);
+        }
         ledger.delete_topic(self.id, usize::MAX)
     }
 }
 
 impl Apply<Ledger> for DeleteTopicV2 {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        // One entry may delete thousands of topics, so each gets only a small share at first.
-        ledger.delete_topic(self.id, PURGE_STEPS / 20)
+        let config = TopicConfig::of(ledger, ledger.topic(self.id).ok_or(DeletionRefusal::Missing)?.id);
+        let time = config.undelete_time();
+        if config.is_protected() {
+            Err(DeletionRefusal::Protected)
+        } else if self.purge || time.is_zero() {
+            ledger.delete_topic(self.id, FIRST_PURGE_STEPS).or(Err(DeletionRefusal::Missing))
+        } else {
+            ledger.retain_topic(self.id, time)
+        }
     }
 }
 
@@ -54,11 +75,16 @@ impl Ledger {
     fn delete_topic(&mut self, id: TopicId, mut steps: usize) -> Result<(), TopicRefusal> {
         let topic = self.remove_topic(id).ok_or(TopicRefusal::Missing)?;
         self.remove_document(DocumentKey::TopicConfig(id));
+        self.deleted.insert(id);
+        self.begin_purging(id, DeletedTopic { partitions: topic.partition_count, next_group: "".into() }, &mut steps);
+        Ok(())
+    }
+
+    /// For a topic that has just ceased to be live or retained.
+    pub(super) fn begin_purging(&mut self, id: TopicId, deleted: DeletedTopic, steps: &mut usize) {
         self.tables.imported_topics.remove(&id);
         self.drop_iceberg(id);
-        self.deleted.insert(id);
-        self.purge(id, DeletedTopic { partitions: topic.partition_count, next_group: "".into() }, &mut steps);
-        Ok(())
+        self.purge(id, deleted, steps);
     }
 
     /// Removes rows until none is left or `steps` has run out.
@@ -108,12 +134,12 @@ impl Ledger {
 }
 
 /// The first and the last partition that a topic can have.
-fn bounds(topic: TopicId) -> (PartitionId, PartitionId) {
+pub(super) fn bounds(topic: TopicId) -> (PartitionId, PartitionId) {
     (PartitionId { topic, index: 0 }, PartitionId { topic, index: i32::MAX })
 }
 
 /// Removes and returns the rows in a range, until `steps` runs out. Each row costs one step.
-fn take<R: Row>(table: &mut Table<R>, keys: RangeInclusive<R::Key>, steps: &mut usize) -> Vec<(R::Key, R)> {
+pub(super) fn take<R: Row>(table: &mut Table<R>, keys: RangeInclusive<R::Key>, steps: &mut usize) -> Vec<(R::Key, R)> {
     let keys = Vec::from_iter(table.range(keys).map(|(key, _)| key.clone()).take(*steps));
     *steps -= keys.len();
     keys.into_iter().filter_map(|key| table.remove(&key).map(|row| (key, row))).collect()

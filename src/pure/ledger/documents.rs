@@ -20,7 +20,7 @@ impl Row for Document {
 }
 
 /// What fields are reckoned to hold in memory.
-fn fields_bytes(fields: &Fields) -> usize {
+pub(super) fn fields_bytes(fields: &Fields) -> usize {
     fields.iter().map(|(name, value)| ROW_BYTES + name.len() + value.len()).sum()
 }
 

@@ -41,7 +41,7 @@ impl Ledger {
 
     /// Also forgets the partition's holes that retention has passed.
     pub(super) fn note_hole(&mut self, id: PartitionId, hole: Range<Offset>) {
-        let log_start = self.partition(id).map_or(0, |partition| partition.log_start_offset);
+        let log_start = self.kept_partition(id).map_or(0, |partition| partition.log_start_offset);
         self.tables.holes.upsert(id, |Holes(holes)| {
             holes.retain(|old| old.end > log_start);
             holes.push(hole);

@@ -119,7 +119,7 @@ impl IndexChange {
 impl Apply<Ledger> for Reindex {
     fn apply(self, ledger: &mut Ledger) {
         for (id, revision) in self.partitions {
-            if ledger.partition(id).is_some_and(|partition| partition.revision.number < revision.number) {
+            if ledger.kept_partition(id).is_some_and(|partition| partition.revision.number < revision.number) {
                 ledger.tables.partitions.upsert(id, |partition| {
                     let gained = partition.revision.shed.saturating_sub(revision.shed);
                     partition.bytes = partition.bytes.saturating_add_signed(gained);

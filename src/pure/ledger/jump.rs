@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Jump, JumpV2, Ledger, Topic};
+use super::{Jump, JumpV2, Ledger};
 use crate::pure::format::Apply;
 use crate::pure::group::Epoch;
 use crate::pure::ids::{
@@ -45,7 +45,7 @@ impl JumpV2 {
 impl Apply<Ledger> for Jump {
     fn apply(self, ledger: &mut Ledger) {
         ledger.jump(self.lost_until, |ledger, id, marker, time| {
-            let high_watermark = ledger.partition(id).map_or(0, |partition| partition.high_watermark);
+            let high_watermark = ledger.kept_partition(id).map_or(0, |partition| partition.high_watermark);
             ledger.append_marker(id, marker, floor(time, OFFSETS_PER_MS).saturating_sub(high_watermark).max(1));
         });
     }
@@ -55,7 +55,7 @@ impl Apply<Ledger> for JumpV2 {
     fn apply(self, ledger: &mut Ledger) {
         let reached = BTreeMap::from_iter(self.reached);
         ledger.jump(self.lost_until, |ledger, id, marker, _| {
-            let start = ledger.partition(id).map_or(0, |partition| partition.high_watermark);
+            let start = ledger.kept_partition(id).map_or(0, |partition| partition.high_watermark);
             let end =
                 reached.get(&id).map_or(start, |reached| start.max(*reached)).saturating_add(self.gap).min(CEILING);
             if ledger.is_copy(id.topic) {
@@ -87,7 +87,8 @@ impl Ledger {
         self.header.next_producer_id = skipped.saturating_add(1);
         self.header.forgotten_producer = Some(skipped);
         let marker = Marker { producer: ProducerEpoch { id: skipped, epoch: 0 }, result: TransactionResult::Commit };
-        for id in Vec::from_iter(self.topics().flat_map(Topic::partition_ids)) {
+        // A retained topic may have been undeleted and written to in the lost entries.
+        for id in Vec::from_iter(self.kept_partition_ids()) {
             self.tables.topics.update(&id.topic, |topic| topic.forgotten_producer = Some(skipped));
             leave_hole(self, id, marker, time);
         }

@@ -33,6 +33,7 @@ pub mod testing;
 mod tests;
 mod topics;
 mod transactions;
+mod undelete;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,6 +73,7 @@ pub use crate::pure::format::v2::limits::*;
 pub use crate::pure::format::v2::registry::*;
 pub use crate::pure::format::v2::removals::*;
 pub use crate::pure::format::v2::shares::{RecordState, SaveSharePartitions, SharePartitionRow};
+pub use crate::pure::format::v2::undelete::*;
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 
 #[derive(Debug, Default)]
@@ -85,8 +87,9 @@ pub struct Ledger {
     topic_ids: BTreeMap<String, TopicId>,
     /// The names of the topics, with `_` for every `.`.
     folded_names: BTreeSet<String>,
-    /// Includes the partitions of deleted topics that are not purged yet.
+    /// Includes the partitions of deleted topics that are being purged, but not of those that are retained.
     partition_count: usize,
+    retained_weight: usize,
     config_bytes: usize,
     /// The topics on which `virga.table` is set, to either value.
     table_switches: BTreeSet<TopicId>,

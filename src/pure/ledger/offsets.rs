@@ -21,7 +21,7 @@ impl OffsetAndMetadata {
 
 impl Apply<Ledger> for CommitOffsets {
     fn apply(mut self, ledger: &mut Ledger) -> Self::Outcome {
-        self.offsets.retain(|partition, _| ledger.has_partition(*partition));
+        self.offsets.retain(|partition, _| ledger.keeps_partition(*partition));
         let group = ledger.claimed(&self.claim)?;
         let replaced = self.offsets.keys().filter_map(|partition| group.offset(*partition));
         let freed = replaced.map(|old| old.value.bytes()).sum();

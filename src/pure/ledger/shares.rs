@@ -48,19 +48,19 @@ impl Ledger {
         finished.map(|(offsets, _)| count(offsets)).fold(count(row.start..Offset::MAX), u64::saturating_sub)
     }
 
-    pub(super) fn share_partitions<'a>(
+    pub(super) fn kept_share_partitions<'a>(
         &'a self,
         group: &GroupId,
     ) -> impl Iterator<Item = (PartitionId, &'a SharePartitionRow)> + use<'a> {
         let rows = self.tables.share_partitions.range(partitions_of(group));
-        rows.map(|((_, partition), row)| (*partition, row)).filter(|(id, _)| self.has_partition(*id))
+        rows.map(|((_, partition), row)| (*partition, row)).filter(|(id, _)| self.keeps_partition(*id))
     }
 }
 
 impl Apply<Ledger> for SaveSharePartitions {
     fn apply(mut self, ledger: &mut Ledger) -> Self::Outcome {
         let group = ledger.claimed(&self.claim)?;
-        self.partitions.retain(|id, _| ledger.has_partition(*id));
+        self.partitions.retain(|id, _| ledger.keeps_partition(*id));
         let freed = self.partitions.keys().filter_map(|id| group.share_partition(*id)).map(SharePartitionRow::size);
         ledger.check_group_room(freed.sum(), self.partitions.values().flatten().map(SharePartitionRow::size).sum())?;
 
@@ -113,7 +113,7 @@ mod tests {
         harness.restart();
         assert_eq!(harness.ledger.group_bytes(), empty + 2 * ROW_BYTES);
 
-        harness.run(DeleteTopicV2 { id: deleted.topic }).unwrap();
+        harness.run(DeleteTopicV2 { id: deleted.topic, purge: false }).unwrap();
         assert_eq!(harness.ledger.group_bytes(), empty + ROW_BYTES);
         assert_eq!(harness.run(DeleteGroup { claim: claim.clone(), with_offsets: false }), Err(GroupRefusal::Fenced));
         harness.run(DeleteGroup { claim, with_offsets: true }).unwrap();

@@ -1,7 +1,7 @@
 //! The list of the ledger's tables, and loading them from a checkpoint's rows.
 
 use super::table::{AnyTable, Table};
-use super::{DeletedTopic, Ledger, Partition, Topic};
+use super::{DeletedTopic, Ledger, Partition, RetainedTopic, Topic};
 use crate::pure::format::v1::rows::*;
 use crate::pure::format::v2::holes::Holes;
 use crate::pure::format::v2::iceberg::IcebergTable;
@@ -54,6 +54,7 @@ tables! {
     ImportedTopic => imported_topics: ImportedTopic,
     CopyProgress => copy_progress: CopyProgress,
     IcebergTable => iceberg: IcebergTable,
+    RetainedTopic => retained_topics: RetainedTopic,
 }
 
 impl Ledger {
@@ -71,6 +72,7 @@ impl Ledger {
             }
         }
         ledger.index_topics()?;
+        ledger.index_retained_topics()?;
         ledger.count_configs();
         ledger.index_groups()?;
         ledger.index_transactions()?;

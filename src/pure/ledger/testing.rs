@@ -76,6 +76,17 @@ impl Harness {
         PartitionId { topic: id, index: 0 }
     }
 
+    /// Commits offset 1 for a group, and gives the claim under which that was done.
+    pub fn commit_offsets(&mut self, group: &str, partitions: impl IntoIterator<Item = PartitionId>) -> Claim {
+        let owner = Incarnation(Uuid::nil());
+        self.run(ClaimGroup { group: group.into(), owner, from: None, may_create: true }).unwrap();
+        let claim = Claim { group: group.into(), owner, revision: self.ledger.position().number };
+        let offset = OffsetAndMetadata { offset: 1, leader_epoch: None, metadata: String::new() };
+        let offsets = partitions.into_iter().map(|partition| (partition, offset.clone())).collect();
+        self.run(CommitOffsets { claim: claim.clone(), offsets, retention: None }).unwrap();
+        claim
+    }
+
     /// Creates a copy for the import `old`, and gives its first partition.
     pub fn create_copy(&mut self, name: &str, partitions: u32) -> PartitionId {
         let id = TopicId(Uuid::from_u128(self.ledger.position().number as u128));

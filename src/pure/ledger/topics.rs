@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::partition::UNWRITTEN;
 use super::table::{Row, Stored};
-use super::{AdvanceLogStart, CreateTopic, DocumentKey, Found, GrowTopic, Ledger, Partition, TopicRefusal};
+use super::{AdvanceLogStart, CreateTopic, DocumentKey, Fields, Found, GrowTopic, Ledger, Partition, TopicRefusal};
 use crate::pure::format;
 use crate::pure::format::v1::rows::TopicRow;
 use crate::pure::format::{Apply, Unreadable};
@@ -68,7 +68,7 @@ impl Ledger {
         self.topic_ids.values().filter_map(|id| self.topic(*id))
     }
 
-    /// The last entry that created, grew or deleted a topic.
+    /// The last entry that created, grew, deleted or undeleted a topic, or purged a retained one.
     pub fn topics_changed(&self) -> EntryNumber {
         self.header.topics_changed
     }
@@ -100,8 +100,8 @@ impl Ledger {
         self.tables.partitions.search(after, |partition| partition.log_start_offset < partition.high_watermark)
     }
 
-    /// Shows `visit` a page of the partitions among `ids`, in order, and gives the ids that are left. It passes over
-    /// those that were never changed, which are empty.
+    /// Shows `visit` a page of the kept partitions among `ids`, in order, and gives the ids that are left. It passes
+    /// over those that were never changed, which are empty.
     pub fn visit_partitions(
         &self,
         ids: RangeInclusive<PartitionId>,
@@ -110,7 +110,7 @@ impl Ledger {
         let last = *ids.end();
         let mut rows = self.tables.partitions.range(ids);
         for (id, partition) in rows.by_ref().take(LEDGER_PAGE_ROWS) {
-            if self.has_partition(*id) {
+            if self.keeps_partition(*id) {
                 visit(*id, partition);
             }
         }
@@ -135,6 +135,16 @@ impl Ledger {
         self.partition_count.saturating_add(partitions) <= self.parameters().max_partitions
     }
 
+    /// The caller must have checked that its name is free, and that there is room.
+    pub(super) fn insert_topic(&mut self, topic: Topic, configs: Fields) {
+        self.partition_count += topic.partition_count;
+        self.topic_ids.insert(topic.name.clone(), topic.id);
+        self.folded_names.insert(folded(&topic.name));
+        self.put_document(DocumentKey::TopicConfig(topic.id), configs);
+        self.tables.topics.insert(topic.id, topic);
+        self.header.topics_changed = self.position().number;
+    }
+
     /// Removes a topic's row and frees its name. The caller must remove its partitions, configs and offsets.
     pub(super) fn remove_topic(&mut self, id: TopicId) -> Option<Topic> {
         let topic = self.tables.topics.remove(&id)?;
@@ -156,7 +166,7 @@ impl Ledger {
             self.partition_count = self.partition_count.saturating_add(deleted.partitions);
         }
         let has_topic =
-            |id: &PartitionId| self.has_partition(*id) || self.tables.deleted_topics.get(&id.topic).is_some();
+            |id: &PartitionId| self.keeps_partition(*id) || self.tables.deleted_topics.get(&id.topic).is_some();
         let of_producers = self.tables.producers.iter().map(|((id, _), _)| id);
         let mut partitions = self.tables.partitions.iter().map(|(id, _)| id).chain(of_producers);
         (self.has_room_for(0) && partitions.all(has_topic)).then_some(()).ok_or(Unreadable::Malformed)
@@ -168,19 +178,14 @@ impl Apply<Ledger> for CreateTopic {
         let CreateTopic { id, name, partitions, configs } = self;
         let partition_count = partitions as usize;
         ledger.check_name_is_free(&name)?;
-        if ledger.topic(id).is_some() || ledger.tables.deleted_topics.get(&id).is_some() {
+        if ledger.keeps_topic(id) || ledger.tables.deleted_topics.get(&id).is_some() {
             return Err(TopicRefusal::Exists);
         }
         if !ledger.has_room_for(partition_count) {
             return Err(TopicRefusal::TooManyPartitions);
         }
-        ledger.partition_count += partition_count;
-        ledger.topic_ids.insert(name.clone(), id);
-        ledger.folded_names.insert(folded(&name));
         let forgotten_producer = ledger.header.forgotten_producer;
-        ledger.tables.topics.insert(id, Topic { id, name, partition_count, forgotten_producer });
-        ledger.put_document(DocumentKey::TopicConfig(id), configs);
-        ledger.header.topics_changed = ledger.position().number;
+        ledger.insert_topic(Topic { id, name, partition_count, forgotten_producer }, configs);
         Ok(())
     }
 }

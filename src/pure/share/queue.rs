@@ -190,9 +190,13 @@ impl Queue {
         self.on_last_delivery = members;
     }
 
-    /// Up to `most` of the records that wait for their dead letters.
-    pub fn dead_letters(&self, mut most: u64) -> Vec<(PartitionId, DeadLetters)> {
-        let owing = Vec::from_iter(self.owing.iter().copied());
+    /// Up to `most` of the records that wait for their dead letters, in the partitions that can be read.
+    pub fn dead_letters(
+        &self,
+        mut most: u64,
+        is_readable: impl Fn(PartitionId) -> bool,
+    ) -> Vec<(PartitionId, DeadLetters)> {
+        let owing = Vec::from_iter(self.owing.iter().copied().filter(|id| is_readable(*id)));
         let partitions = in_turn(&owing, self.turn).filter_map(|id| Some((id, self.partitions.get(&id)?)));
         let all = partitions.flat_map(|(id, partition)| partition.dead_letters().map(move |it| (id, it)));
         let within = all.map_while(|(id, mut letters)| {

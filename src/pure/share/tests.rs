@@ -136,7 +136,7 @@ fn a_poison_record_goes_alone_even_if_its_member_fetches_ahead() {
                 held.into_iter().for_each(|(start, end, _)| it.acknowledge("a", start..end, Accept).unwrap());
             }
         }
-        let letters = it.queue.dead_letters(99);
+        let letters = it.queue.dead_letters(99, |_| true);
         let expected = DeadLetters { offsets: poison..poison + 1, deliveries: limit, cause: Cause::DeliveryLimit };
         assert_eq!((&letters[..], it.queue.tally.accepted), (&[(FIRST, expected)][..], 1199));
         it.queue.archive(&letters);
@@ -152,11 +152,12 @@ fn the_next_owner_owes_the_dead_letters_of_all_partitions_and_each_gets_its_turn
     let mut first = BTreeSet::new();
     for _ in 0..20 {
         it.acquire("a", 1);
-        first.extend(it.queue.dead_letters(5).into_iter().map(|(id, _)| id));
+        first.extend(it.queue.dead_letters(5, |_| true).into_iter().map(|(id, _)| id));
     }
     assert_eq!((first, it.queue.is_in_use()), (all, true));
-    it.queue.archive(&it.queue.dead_letters(10));
-    assert!(it.queue.dead_letters(10).is_empty() && !it.queue.is_in_use());
+    assert!(it.queue.dead_letters(10, |_| false).is_empty(), "those of a deleted topic wait");
+    it.queue.archive(&it.queue.dead_letters(10, |_| true));
+    assert!(it.queue.dead_letters(10, |_| true).is_empty() && !it.queue.is_in_use());
 }
 
 #[test]

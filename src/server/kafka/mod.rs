@@ -61,7 +61,7 @@ use crate::services::write::Writer;
 
 pub use listener::{Listener, serve};
 pub use share::BrokerLog;
-pub use topics::{TopicPolicy, ensure_topic};
+pub use topics::{TopicPolicy, ensure_topic, is_kafka_internal};
 
 /// The services that requests are answered from.
 pub struct Broker {

@@ -280,7 +280,8 @@ impl Owned {
     async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {
         if with_offsets {
             // The command that deletes the group must not hold the ledger's lock for long, so it is left one page.
-            let surplus = self.stored(|stored| stored.offsets().skip(LEDGER_PAGE_ROWS).map(|(id, _)| id).collect())?;
+            let surplus =
+                self.stored(|stored| stored.kept_offsets().skip(LEDGER_PAGE_ROWS).map(|(id, _)| id).collect())?;
             self.remove_offsets(surplus, None).await?;
         }
         self.coordinator.propose(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await

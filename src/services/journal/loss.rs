@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::pure::format::Version;
 use crate::pure::ids::{Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{Command, Jump, JumpV2, Ledger, Topic};
+use crate::pure::ledger::{Command, Jump, JumpV2, Ledger};
 use crate::pure::limits::LOSS_MARGIN;
 
 pub struct Loss {
@@ -18,7 +18,7 @@ impl Loss {
     /// From the ledger that the database no longer continues. `earlier` is a loss that no jump has made up for yet.
     pub fn of(ledger: &Ledger, earlier: Option<Loss>) -> Loss {
         let Loss { until, mut reached } = earlier.unwrap_or(Loss { until: ledger.time(), reached: BTreeMap::new() });
-        for id in ledger.topics().flat_map(Topic::partition_ids) {
+        for id in ledger.kept_partition_ids() {
             let known = reached.entry(id).or_default();
             *known = high_watermark(ledger, id).max(*known);
         }
@@ -38,5 +38,5 @@ impl Loss {
 }
 
 fn high_watermark(ledger: &Ledger, id: PartitionId) -> Offset {
-    ledger.partition(id).map_or(0, |partition| partition.high_watermark)
+    ledger.kept_partition(id).map_or(0, |partition| partition.high_watermark)
 }

@@ -5,6 +5,7 @@ mod appending;
 mod applying;
 mod attachments;
 mod backlog;
+mod deletions;
 mod follower;
 mod loss;
 mod partitions;
@@ -85,6 +86,8 @@ struct Shared {
     trimmed: AtomicI64,
     pressure: watch::Sender<Pressure>,
     checkpoint_put_off: Mutex<Option<Timestamp>>,
+    /// Held while deleted topics are purged to make room for another.
+    making_room: tokio::sync::Mutex<()>,
 }
 
 impl Shared {
@@ -140,6 +143,7 @@ impl Journal {
             trimmed: AtomicI64::new(0),
             pressure: watch::Sender::default(),
             checkpoint_put_off: Mutex::default(),
+            making_room: tokio::sync::Mutex::default(),
         });
         let mut follower = Follower::new(shared.clone(), store.clone(), metrics.clone());
         follower.load().await?;

@@ -16,11 +16,22 @@ impl Journal {
         self.visit_topics(topic, topic, visit);
     }
 
-    /// The size of all partitions' batches.
+    /// The size of all partitions' batches, with those of deleted topics that can be undeleted.
     pub fn stored_bytes(&self) -> u64 {
+        self.bytes_where(|_, _| true)
+    }
+
+    /// The same without deleted topics.
+    pub fn live_bytes(&self) -> u64 {
+        self.bytes_where(Ledger::has_partition)
+    }
+
+    fn bytes_where(&self, is_counted: impl Fn(&Ledger, PartitionId) -> bool) -> u64 {
         let mut bytes = 0_u64;
-        self.visit_topics(TopicId(Uuid::nil()), TopicId(Uuid::max()), |_, _, partition| {
-            bytes = bytes.saturating_add(partition.bytes);
+        self.visit_topics(TopicId(Uuid::nil()), TopicId(Uuid::max()), |ledger, id, partition| {
+            if is_counted(ledger, id) {
+                bytes = bytes.saturating_add(partition.bytes);
+            }
         });
         bytes
     }

@@ -2,26 +2,11 @@
 
 use super::{Journal, Undecided};
 use crate::pure::format::Version;
-use crate::pure::ids::{Incarnation, Timestamp, TopicId};
+use crate::pure::ids::{Incarnation, Timestamp};
 use crate::pure::ledger::*;
 use crate::pure::limits::LEDGER_PAGE_ROWS;
 
 impl Journal {
-    pub async fn delete_topic(&self, id: TopicId) -> Result<Result<(), TopicRefusal>, Undecided> {
-        if self.has_format(Version::V2) {
-            self.propose(DeleteTopicV2 { id }).await
-        } else {
-            self.propose(DeleteTopic { id }).await
-        }
-    }
-
-    pub async fn purge_deleted_topics(&self) -> Result<(), Undecided> {
-        while self.ledger().has_topics_to_purge() {
-            self.propose(PurgeDeletedTopics).await?;
-        }
-        Ok(())
-    }
-
     /// Gives how many pairs of partition and producer were forgotten.
     pub async fn expire_producers(&self, horizon: Timestamp) -> Result<usize, Undecided> {
         let search = |ledger: &Ledger, after: Option<&_>| ledger.idle_producers(horizon, after);

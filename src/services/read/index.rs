@@ -97,7 +97,8 @@ impl Index {
         let mut has_asked = false;
         while !walk.is_done() {
             let offset = walk.rest.start;
-            if walk.take(self.journal.ledger().partition(partition).ok_or(ReadError::Gone)?.recent_extents(offset)) {
+            if walk.take(self.journal.ledger().kept_partition(partition).ok_or(ReadError::Gone)?.recent_extents(offset))
+            {
                 continue;
             }
             let key = self.key(partition);
@@ -162,7 +163,7 @@ impl Index {
     }
 
     fn key(&self, partition: PartitionId) -> StretchKey {
-        let revision = self.journal.ledger().partition(partition).map(|found| found.revision);
+        let revision = self.journal.ledger().kept_partition(partition).map(|found| found.revision);
         (partition, self.journal.reloads(), revision.unwrap_or_default())
     }
 
@@ -174,7 +175,7 @@ impl Index {
         look: impl FnOnce(Box<dyn Iterator<Item = &Extent> + '_>) -> T,
     ) -> Result<(bool, T), ReadError> {
         let ledger = self.journal.ledger();
-        let partition = ledger.partition(partition).ok_or(ReadError::Gone)?;
+        let partition = ledger.kept_partition(partition).ok_or(ReadError::Gone)?;
         Ok((partition.recent_start() <= offset, look(Box::new(partition.recent_extents(offset)))))
     }
 

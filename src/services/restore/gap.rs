@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, Timestamp};
-use crate::pure::ledger::{JumpV2, Ledger, Topic};
+use crate::pure::ledger::{JumpV2, Ledger};
 use crate::pure::limits::LOSS_MARGIN;
 use crate::pure::object::Generation;
 use crate::services::cluster::mark::MarkFile;
@@ -35,15 +35,15 @@ pub fn choose(end: BackupEnd, marks: &MarkFile, generation: Generation, now: Tim
     JumpV2::gap_for(lost.saturating_mul(generation.saturating_sub(end.generation).max(1)))
 }
 
-/// How far the restored partitions got in a `later` ledger. If one was deleted meanwhile, nothing shows that any more,
+/// How far the restored partitions got in a `later` ledger. If one was purged meanwhile, nothing shows that any more,
 /// so all the time between the two ledgers counts.
 pub fn reached(restored: &Ledger, later: &Ledger) -> Vec<(PartitionId, Offset)> {
     let unknown = JumpV2::gap_for(later.time().since(restored.time()));
-    let reached = |id| match later.partition(id) {
+    let reached = |id| match later.kept_partition(id) {
         Some(partition) => Some((id, partition.high_watermark)),
-        None => Some((id, restored.partition(id)?.high_watermark.saturating_add(unknown))),
+        None => Some((id, restored.kept_partition(id)?.high_watermark.saturating_add(unknown))),
     };
-    restored.topics().flat_map(Topic::partition_ids).filter_map(reached).collect()
+    restored.kept_partition_ids().filter_map(reached).collect()
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ impl CopyCheck<'_> {
         let is_whole = |&(id, start): &(PartitionId, Offset)| {
             policies.get(&id.topic).is_some_and(|policy| policy.compaction.is_none())
                 && compacted.get(&id).is_none_or(|compacted| compacted.until <= start)
-                && self.journal.ledger().partition(id).is_some_and(|partition| partition.log_start_offset <= start)
+                && self.journal.ledger().kept_partition(id).is_some_and(|partition| partition.log_start_offset <= start)
         };
         let is_current = |copies: &Copies| {
             copies.objects.last().is_some_and(|holder| used.contains(&holder.object))

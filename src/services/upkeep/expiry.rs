@@ -1,4 +1,4 @@
-//! Drops the index of what lies before a partition's start, and of deleted topics. That frees their objects.
+//! Drops the index of what lies before a partition's start, and of purged topics. That frees their objects.
 //!
 //! It goes by the log starts in the checkpoint, which may be behind the ledger's. Otherwise a snapshot could hold a log
 //! start together with an index that lacks the records after it.

@@ -65,7 +65,7 @@ pub use tables::check_table;
 pub use tuning::Tuning;
 pub use verify::{Tally, Verifier};
 
-/// Until a deleted topic is purged, its partitions count against the cluster's limit.
+/// While a deleted topic is being purged, its partitions count against the cluster's limit.
 const PURGE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What the jobs are built from. Each gets only the parts that it needs, and none sees this.
@@ -175,7 +175,13 @@ impl Jobs {
         let producers = ProducerExpiry { journal, cluster };
         let offsets = OffsetExpiry { coordinator };
         let transactions = TransactionExpiry { journal, cluster, metrics, id_expiration };
-        let purge = || async { Ok(journal.purge_deleted_topics().await?) };
+        let purge = || async {
+            // A wrong clock is reported elsewhere, and must not hold up the topics that are being purged already.
+            if let Ok(now) = cluster.journal_time() {
+                journal.purge_expired_topics(now).await?;
+            }
+            Ok(journal.purge_deleted_topics().await?)
+        };
         tokio::select! {
             never = Box::pin(marks.keep_marking()) => never,
             never = Box::pin(scheduler.in_turns(delete::INTERVAL, "deletion", || deletion.delete_unused())) => never,

@@ -52,10 +52,17 @@ pub async fn with_records(journal: &Journal, is_wanted: impl Fn(PartitionId) -> 
     }
 }
 
-/// A topic's rules for retention and compaction. `None` if it has been deleted.
+/// A topic's rules for retention and compaction. `None` if it has been purged.
+///
+/// A deleted topic that can be undeleted is merged by its rules, or it would keep the ingest objects that it shares with
+/// others. Retention and compaction pass it over, since they start from live partitions.
 pub fn policy(journal: &Journal, topic: TopicId) -> Option<Cleanup> {
     let ledger = journal.ledger();
-    let cleanup = TopicConfig::of(&ledger, ledger.topic(topic)?.id).cleanup();
+    let config = TopicConfig::of(&ledger, topic);
+    let cleanup = match ledger.retained_topic(topic) {
+        Some(retained) => TopicConfig { topic: &retained.configs, ..config }.cleanup(),
+        None => ledger.topic(topic).map(|_| config.cleanup())?,
+    };
     // A copy's log starts where the source's does, so its own retention begins with its promotion.
     Some(if ledger.is_copy(topic) { Cleanup { max_age: None, max_bytes: None, ..cleanup } } else { cleanup })
 }

@@ -46,14 +46,15 @@ pub struct Verifier<'a> {
 type Placed = (PartitionId, Extent);
 
 impl Verifier<'_> {
-    /// Reads every batch of one topic or of all, and tells `report` of each finding as it is made.
+    /// Reads every batch of one topic or of all, and tells `report` of each finding as it is made. All includes the
+    /// deleted topics that can be undeleted.
     pub async fn run(&self, only: Option<&str>, mut report: impl FnMut(Finding)) -> anyhow::Result<Tally> {
         let mut partitions: Vec<_> = match only {
             Some(name) => {
                 let topic = self.journal.ledger().topic_named(name).map(Topic::partition_ids);
                 topic.ok_or_else(|| anyhow::anyhow!("there is no topic {name:?}"))?.collect()
             }
-            None => self.journal.ledger().topics().flat_map(Topic::partition_ids).collect(),
+            None => self.journal.ledger().kept_partition_ids().collect(),
         };
         // This is their order in objects, so neighbours share requests.
         partitions.sort_unstable();
@@ -90,7 +91,7 @@ impl Verifier<'_> {
     fn bounds(&self, id: PartitionId) -> Range<Offset> {
         self.journal
             .ledger()
-            .partition(id)
+            .kept_partition(id)
             .map_or(0..0, |partition| partition.log_start_offset..partition.high_watermark)
     }
 
@@ -141,7 +142,7 @@ impl Verifier<'_> {
 
     /// An object gets its account with the checkpoint that takes in its extents.
     async fn is_unaccounted(&self, id: PartitionId, object: ObjectId, extent: Extent) -> anyhow::Result<bool> {
-        let is_recent = self.journal.ledger().partition(id).is_none_or(|it| it.recent_start() < extent.end_offset);
+        let is_recent = self.journal.ledger().kept_partition(id).is_none_or(|it| it.recent_start() < extent.end_offset);
         Ok(!is_recent && self.store.are_used(&[object]).await? != [Some(true)])
     }
 
@@ -153,7 +154,12 @@ impl Verifier<'_> {
     }
 
     fn finding(&self, id: PartitionId, offsets: Range<Offset>, problem: &dyn fmt::Display) -> Finding {
-        let topic = self.journal.ledger().topic(id.topic).map_or_else(|| id.topic.0.to_string(), |it| it.name.clone());
+        let ledger = self.journal.ledger();
+        let topic = match (ledger.topic(id.topic), ledger.retained_topic(id.topic)) {
+            (Some(topic), _) => topic.name.clone(),
+            (_, Some(retained)) => format!("the deleted {}", retained.name),
+            _ => id.topic.0.to_string(),
+        };
         Finding { topic, partition: id.index, offsets, problem: problem.to_string() }
     }
 }

@@ -11,7 +11,7 @@ use super::{Target, concatenate, sequence};
 use crate::pure::format;
 use crate::pure::ids::Incarnation;
 use crate::pure::ledger::testing::Harness;
-use crate::pure::ledger::{Command, CreateCopy, Dated, Entry, Topic};
+use crate::pure::ledger::{Command, CreateCopy, Dated, Entry};
 use crate::testing::fixtures::NOW;
 
 pub const APPLY: Target = Target { name: "apply", run, examples };
@@ -60,13 +60,13 @@ fn run(input: &[u8]) -> bool {
 }
 
 fn assert_index_has_no_gaps(harness: &Harness) {
-    for id in harness.ledger.topics().flat_map(Topic::partition_ids) {
+    for id in harness.ledger.kept_partition_ids() {
         let mut next = 0;
         for extent in harness.index.iter().filter(|row| row.partition == id).flat_map(|row| &row.extents) {
             assert!(extent.base_offset == next && next < extent.end_offset, "{extent:?} after {next}");
             next = extent.end_offset;
         }
-        let partition = harness.ledger.partition(id).unwrap();
+        let partition = harness.ledger.kept_partition(id).unwrap();
         assert!(
             next == partition.high_watermark
                 && (partition.log_start_offset..=next).contains(&partition.last_stable_offset()),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::pure::config::TopicConfig;
 use crate::pure::format::Version;
 use crate::pure::ids::{Incarnation, PartitionId, Sequenced, TopicId, TransactionResult, TransactionVersion};
 use crate::pure::ledger::testing::Harness;
@@ -95,7 +96,7 @@ pub fn every_command() -> Vec<Vec<u8>> {
     it.run(ExpireTransactionalIdsV2 { horizon: NOW, ids: vec!["id".into()] });
     let id = TopicId(Uuid::from_u128(2));
     it.run(CreateTopic { id, name: "purged".into(), partitions: 1, configs: Fields::new() }).unwrap();
-    it.run(DeleteTopicV2 { id }).unwrap();
+    it.run(DeleteTopicV2 { id, purge: true }).unwrap();
     it.run(PurgeDeletedTopics);
     it.run(JumpV2 { lost_until: NOW + Duration::from_secs(1), reached: vec![(PARTITION, 3)], gap: 4 });
     it.run(CommitAttached { start: 0, batches: vec![(PARTITION, summary)] });
@@ -118,6 +119,17 @@ pub fn every_command() -> Vec<Vec<u8>> {
     assert!(it.run(it.harness.iceberg_commit(partition.topic, "head", vec![(0, 8)])));
     it.run(SetIcebergBaselines { generation: 1, tables: vec![(partition.topic, Some(2))] });
     assert!(it.run(DropIceberg { topic: partition.topic }));
+
+    let configs = Fields::from([(TopicConfig::UNDELETE_TIME.into(), "5000".into())]);
+    let [undeleted, purged, _] = [0xd1, 0xd2, 0xd3].map(|id| {
+        let topic = TopicId(Uuid::from_u128(id));
+        it.run(CreateTopic { id: topic, name: "retained".into(), partitions: 1, configs: configs.clone() }).unwrap();
+        it.run(CommitAttached { start: 0, batches: vec![(PartitionId { topic, index: 0 }, summary)] });
+        it.run(DeleteTopicV2 { id: topic, purge: false }).unwrap();
+        Deletion { topic, entry: it.harness.ledger.position().number }
+    });
+    it.run(UndeleteTopic { deletion: undeleted, name: "undeleted".into() }).unwrap();
+    assert_eq!(it.run(PurgeRetainedTopics { deletions: vec![purged] }), [true]);
     it.journal
 }
 

@@ -86,7 +86,7 @@ impl Owner {
                 }
             }
             _ => {
-                let letters = self.queue.dead_letters(10);
+                let letters = self.queue.dead_letters(10, |_| true);
                 self.queue.archive(&letters);
             }
         }

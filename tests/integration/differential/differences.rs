@@ -148,6 +148,14 @@ pub const DIFFERENCES: &[Difference] = &[
         ],
     },
     Difference {
+        what: "A new cluster has the cluster-wide default `virga.undelete.ms=86400000`, which every topic shows.",
+        why: "A deleted topic can be [undeleted](storage.md#undo-a-deletion) for that long.",
+        seen: &[
+            ["CreateTopics", "*", "*[virga.undelete.ms]", "absent", "present"],
+            ["DescribeConfigs", "*", "*[virga.undelete.ms]", "absent", "present"],
+        ],
+    },
+    Difference {
         what: "A broker shows the defaults of topics, and the configs that tools look up. The latter are read-only, \
                and show the agent's own flags and limits.",
         why: "Kafka's other broker configs tune disks, replicas and threads that Virga does not have.",

@@ -78,7 +78,7 @@ impl Api {
         let mut after = None;
         loop {
             let json = self.get(&[what], &[filters.clone(), query([("after", after)])].concat()).await?;
-            let page = Page::<Value>::read(what, json)?;
+            let page = Page::<Value>::read(what.trim_start_matches("deleted-"), json)?;
             items.extend(page.items);
             after = page.next;
             if after.is_none() {

@@ -20,6 +20,7 @@ mod schema_file;
 mod status;
 mod table;
 mod topic;
+mod topic_deletion;
 mod transaction;
 mod user;
 mod user_lines;
@@ -37,7 +38,7 @@ use remote::Remote;
 pub enum Admin {
     /// Show the cluster's agents and how much it holds
     Status(Common),
-    /// List, create, change and delete topics
+    /// List, create, change, delete and undelete topics
     Topic(Verbs<topic::Verb>),
     /// Show the Iceberg tables of topics with virga.table=true, or delete one
     Table(Verbs<table::Verb>),

@@ -5,7 +5,7 @@ use reqwest::Method;
 
 use super::api::Api;
 use super::output::{Cell, Output, facts, or_dash, table};
-use super::pair;
+use super::{pair, topic_deletion};
 use crate::server::http::api_types::{Config, ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
 
 #[derive(Subcommand)]
@@ -17,6 +17,9 @@ pub enum Verb {
         /// Put the largest topics first [default: by name]
         #[arg(long, value_name = "BY", value_parser = ["bytes", "records", "partitions"])]
         sort: Option<String>,
+        /// Show the deleted topics that can be undeleted instead
+        #[arg(long, conflicts_with = "sort")]
+        deleted: bool,
     },
     /// Show a topic's partitions, and the configs that are set for it
     Describe {
@@ -53,13 +56,18 @@ pub enum Verb {
         #[arg(long, value_name = "COUNT")]
         partitions: i32,
     },
-    /// Delete a topic and all its records
-    Delete { topic: String },
+    /// Delete a topic. It can be undeleted for as long as its virga.undelete.ms says
+    Delete(topic_deletion::Delete),
+    /// Bring a deleted topic back, with its records, configs and groups' offsets
+    Undelete(topic_deletion::Undelete),
 }
 
 pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
     match verb {
-        Verb::List { search, sort } => {
+        Verb::List { search, deleted: true, .. } => {
+            output.show(&topic_deletion::list(api, search.as_deref()).await?, topic_deletion::show)
+        }
+        Verb::List { search, sort, .. } => {
             output.show(&api.list("topics", search.as_deref()).await?.largest_first(sort.as_deref()), list)
         }
         Verb::Describe { topic, all } => output.show(&api.get(&["topics", topic], &[]).await?, |it| describe(it, *all)),
@@ -74,7 +82,8 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
         Verb::Grow { topic, partitions } => {
             api.change(Method::PUT, &["topics", topic, "partitions"], Growth { count: *partitions }).await
         }
-        Verb::Delete { topic } => api.delete(&["topics", topic]).await,
+        Verb::Delete(delete) => delete.run(api).await,
+        Verb::Undelete(undelete) => undelete.run(api).await,
     }
 }
 

@@ -12,11 +12,12 @@ pub mod registry;
 pub mod removals;
 pub mod share_calls;
 pub mod shares;
+pub mod undelete;
 
 super::layouts! {
     V2: copies::Copies, removals::DeletedTopic, holes::Holes, shares::SharePartitionRow
 }
 
 super::layouts! {
-    V2: imports::ImportedTopic, imports::CopyProgress, iceberg::IcebergTable
+    V2: imports::ImportedTopic, imports::CopyProgress, iceberg::IcebergTable, undelete::RetainedTopic
 }

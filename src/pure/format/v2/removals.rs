@@ -10,20 +10,32 @@ use crate::pure::format::v1::ids::{
     GroupId, Incarnation, PartitionId, ProducerId, Timestamp, TopicId, TransactionalId,
 };
 
-/// Deletes a topic, and removes its first few hundred rows. `PurgeDeletedTopics` removes any that are left.
+/// Deletes a topic, unless it is protected, and retains it for its `virga.undelete.ms`. If that is 0, or with `purge`,
+/// it removes the topic's first few hundred rows instead. `PurgeDeletedTopics` removes any that are left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteTopicV2 {
     pub id: TopicId,
+    pub purge: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+pub enum DeletionRefusal {
+    #[error("the topic does not exist")]
+    Missing,
+    #[error("the topic is protected; to delete it, first set virga.delete.protected=false on it")]
+    Protected,
+    #[error("too many deleted topics are retained")]
+    NoRoom,
 }
 
 /// Removes some more rows of deleted topics.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PurgeDeletedTopics;
 
-/// The row of a topic that is deleted, while other rows still refer to it.
+/// The row of a topic that is deleted for good, while other rows still refer to it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeletedTopic {
-    /// The topic's partitions count against the cluster's limit until this row is removed.
+    /// So many partitions count against the cluster's limit until this row is removed.
     pub partitions: usize,
     /// Where purging continues. Groups that sort before this id have no offsets in the topic any more.
     pub next_group: GroupId,

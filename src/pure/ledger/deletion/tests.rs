@@ -1,18 +1,7 @@
-use uuid::Uuid;
-
 use super::PURGE_STEPS;
-use crate::pure::ids::{Incarnation, Offset, PartitionId, Sequenced};
+use crate::pure::ids::{Offset, Sequenced};
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::*;
-
-fn commit_offsets(harness: &mut Harness, group: &str, partitions: impl Iterator<Item = PartitionId>) {
-    let owner = Incarnation(Uuid::nil());
-    harness.run(ClaimGroup { group: group.into(), owner, from: None, may_create: true }).unwrap();
-    let claim = Claim { group: group.into(), owner, revision: harness.ledger.position().number };
-    let offset = OffsetAndMetadata { offset: 1, leader_epoch: None, metadata: String::new() };
-    let offsets = partitions.map(|partition| (partition, offset.clone())).collect();
-    harness.run(CommitOffsets { claim, offsets, retention: None }).unwrap();
-}
 
 #[test]
 fn a_large_topic_is_gone_at_once_and_purged_in_steps() {
@@ -24,12 +13,12 @@ fn a_large_topic_is_gone_at_once_and_purged_in_steps() {
     let objects = partitions.iter().map(|id| harness.manifest(*id, &[(1, label(0))])).collect();
     harness.run(Commit { objects }).unwrap();
     for group in ["a", "b"] {
-        commit_offsets(&mut harness, group, partitions.iter().copied().chain([kept]));
+        harness.commit_offsets(group, partitions.iter().copied().chain([kept]));
     }
     harness.checkpoint();
 
     let rows = harness.rows.len();
-    harness.run(DeleteTopicV2 { id: first.topic }).unwrap();
+    harness.run(DeleteTopicV2 { id: first.topic, purge: false }).unwrap();
     harness.restart();
     assert!(rows - harness.rows.len() < PURGE_STEPS / 10, "the deletion itself removes few rows");
     assert!(harness.ledger.partition(partitions[PURGE_STEPS - 1]).is_none());
@@ -58,8 +47,8 @@ fn a_small_topic_needs_no_purging() {
     let mut harness = Harness::newest();
     let partition = harness.create_topic("small", 3);
     harness.commit(partition, &[(1, None)]);
-    commit_offsets(&mut harness, "g", [partition].into_iter());
-    harness.run(DeleteTopicV2 { id: partition.topic }).unwrap();
+    harness.commit_offsets("g", [partition]);
+    harness.run(DeleteTopicV2 { id: partition.topic, purge: false }).unwrap();
     assert!(!harness.ledger.has_topics_to_purge() && harness.ledger.usage(Limit::Partitions) == Some(0));
     let checkpoint = harness.ledger.checkpoint_after(0, SpillNames::default()).unwrap().unwrap();
     assert_eq!(

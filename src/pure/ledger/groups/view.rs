@@ -46,7 +46,7 @@ impl<'a> StoredGroup<'a> {
 
     /// Whether it has only been claimed, and so can still become a group of any kind.
     pub fn is_unused(self) -> bool {
-        self.head.is_empty() && self.offsets().next().is_none()
+        self.head.is_empty() && self.kept_offsets().next().is_none()
     }
 
     pub fn snapshot(self) -> Snapshot {
@@ -73,8 +73,16 @@ impl<'a> StoredGroup<'a> {
 
     /// The committed offsets, in the order of their partitions. Those of a deleted topic are left out.
     pub fn offsets(self) -> impl Iterator<Item = (PartitionId, &'a CommittedOffset)> {
-        let rows = self.ledger.tables.offsets.range(partitions_of(self.id));
-        rows.map(|((_, partition), offset)| (*partition, offset)).filter(move |(id, _)| self.ledger.has_partition(*id))
+        self.offset_rows().filter(move |(id, _)| self.ledger.has_partition(*id))
+    }
+
+    /// The same, with those of deleted topics that can be undeleted.
+    pub fn kept_offsets(self) -> impl Iterator<Item = (PartitionId, &'a CommittedOffset)> {
+        self.offset_rows().filter(move |(id, _)| self.ledger.keeps_partition(*id))
+    }
+
+    fn offset_rows(self) -> impl Iterator<Item = (PartitionId, &'a CommittedOffset)> {
+        self.ledger.tables.offsets.range(partitions_of(self.id)).map(|((_, partition), offset)| (*partition, offset))
     }
 
     /// Whether an open transaction holds an offset for the partition.
@@ -88,7 +96,12 @@ impl<'a> StoredGroup<'a> {
 
     /// A share group's state, in the order of its partitions. That of a deleted topic is left out.
     pub fn share_partitions(self) -> impl Iterator<Item = (PartitionId, &'a SharePartitionRow)> {
-        self.ledger.share_partitions(self.id)
+        self.kept_share_partitions().filter(move |(id, _)| self.ledger.has_partition(*id))
+    }
+
+    /// The same, with that of deleted topics that can be undeleted.
+    pub fn kept_share_partitions(self) -> impl Iterator<Item = (PartitionId, &'a SharePartitionRow)> {
+        self.ledger.kept_share_partitions(self.id)
     }
 
     /// Where the group is in each partition: its committed offset, or for a share group its start offset.
@@ -97,9 +110,12 @@ impl<'a> StoredGroup<'a> {
         committed.chain(self.share_partitions().map(|(id, row)| (id, row.start)))
     }
 
-    /// Whether the group has committed offsets, start offsets, or pending offsets in an open transaction.
+    /// Whether the group has committed offsets, start offsets, or pending offsets in an open transaction. Those of a
+    /// deleted topic count while it can be undeleted, so that the group does not expire and take them along.
     pub fn has_offsets(self) -> bool {
-        self.positions().next().is_some() || self.has_pending_offsets()
+        self.kept_offsets().next().is_some()
+            || self.kept_share_partitions().next().is_some()
+            || self.has_pending_offsets()
     }
 
     pub fn has_pending_offsets(self) -> bool {

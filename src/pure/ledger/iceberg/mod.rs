@@ -40,6 +40,17 @@ impl Ledger {
         self.header.jumped
     }
 
+    /// For a topic that has just been undeleted. Its table counts as new, so that it takes no name from a table that
+    /// was created meanwhile. The time for which it was deleted does not count as time that retention has waited for it.
+    /// Its new stamp stops a commit that began earlier, and may have found the topic missing.
+    pub(super) fn resume_iceberg(&mut self, topic: TopicId, deleted_at: Timestamp) {
+        let now = self.time();
+        self.tables.iceberg.update(&topic, |table| {
+            (table.created_at, table.stamp) = (now, table.stamp.wrapping_add(1));
+            table.state.caught_up_at = table.state.caught_up_at + now.since(deleted_at);
+        });
+    }
+
     /// Empties a table, and says whether it had any metadata. The row stays, because the table's files are found and
     /// deleted through its baselines. It gets a new stamp, so that commits which are under way fail.
     pub(super) fn drop_iceberg(&mut self, topic: TopicId) -> bool {
@@ -94,7 +105,7 @@ impl Apply<Ledger> for SetIcebergBaselines {
     fn apply(self, ledger: &mut Ledger) {
         let (time, generation) = (ledger.time(), self.generation);
         for (topic, swept) in self.tables {
-            if ledger.topic(topic).is_none() && ledger.iceberg(topic).is_some_and(|it| Some(it.version) == swept) {
+            if !ledger.keeps_topic(topic) && ledger.iceberg(topic).is_some_and(|it| Some(it.version) == swept) {
                 ledger.tables.iceberg.remove(&topic);
             }
             ledger.tables.iceberg.update(&topic, |table| {

@@ -60,7 +60,7 @@ fn the_row_of_a_deleted_topic_stays_until_its_last_version_is_swept() {
     };
     assert!(harness.run(harness.iceberg_commit(topic, "head", Vec::new())));
     assert_eq!([(); 2].map(|()| renew(&mut harness).unwrap()), [["head"]; 2]);
-    harness.run(DeleteTopicV2 { id: topic }).unwrap();
+    harness.run(DeleteTopicV2 { id: topic, purge: false }).unwrap();
     assert!(!harness.run(harness.iceberg_commit(topic, "late", Vec::new())));
     assert_eq!([(); 2].map(|()| renew(&mut harness)), [Some(Vec::new()), None]);
 }

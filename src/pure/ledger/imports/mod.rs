@@ -129,6 +129,15 @@ impl Ledger {
         }
     }
 
+    /// For a topic that has been undeleted under another name. An import knows topics by their names, and must not
+    /// fill this one from the source's topic of its new name.
+    pub(super) fn detach_from_import(&mut self, topic: TopicId) {
+        if self.is_copy(topic) {
+            self.promote(topic);
+        }
+        self.tables.imported_topics.remove(&topic);
+    }
+
     fn promote(&mut self, topic: TopicId) {
         self.tables.imported_topics.update(&topic, |imported| imported.is_promoted = true);
         for id in self.topic(topic).map(Topic::partition_ids).into_iter().flatten() {
@@ -221,7 +230,7 @@ impl Apply<Ledger> for PromoteCopies {
     fn apply(self, ledger: &mut Ledger) -> usize {
         let mut promoted = 0;
         for topic in self.topics {
-            if ledger.is_copy(topic) {
+            if ledger.is_copy(topic) && ledger.topic(topic).is_some() {
                 ledger.promote(topic);
                 promoted += 1;
             }

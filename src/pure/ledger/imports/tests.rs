@@ -140,7 +140,7 @@ fn an_existing_topic_is_no_copy_and_a_deleted_copy_leaves_no_rows() {
     harness.run(harness.copied(id, 0, 5..10));
     let topic = CreateTopic { id: TopicId(Uuid::max()), name: "orders".into(), partitions: 1, configs: Fields::new() };
     assert_eq!(harness.run(CreateCopy { topic, import: "old".into(), source_id: None }), Err(TopicRefusal::Exists));
-    harness.run(DeleteTopicV2 { id: id.topic }).unwrap();
+    harness.run(DeleteTopicV2 { id: id.topic, purge: false }).unwrap();
     harness.restart();
     assert_eq!((harness.ledger.tables.imported_topics.len(), harness.ledger.tables.copy_progress.len()), (0, 0));
 }

@@ -88,10 +88,11 @@ impl Ledger {
         }
     }
 
-    /// Appends the transaction's marker to a partition, unless the partition has been deleted. A copy gets none
-    /// either: the transaction has no records there, and the next offset belongs to the source.
+    /// Appends the transaction's marker to a partition, unless the partition has been purged. A retained one needs it,
+    /// or its last stable offset would be stuck once it is undeleted. A copy gets none: the transaction has no records
+    /// there, and the next offset belongs to the source.
     fn place_marker(&mut self, id: PartitionId, marker: Marker, first_offset: Option<Offset>) {
-        if !self.has_partition(id) || self.is_copy(id.topic) {
+        if !self.keeps_partition(id) || self.is_copy(id.topic) {
             return;
         }
         let (entry, marker_offset) = (self.position().number, self.append_marker(id, marker, 1));

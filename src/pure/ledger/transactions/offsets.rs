@@ -64,7 +64,7 @@ impl Ledger {
         let pending = self.tables.pending_offsets.range(partitions_of(id));
         let own = pending.filter(|(_, waiting)| waiting.of(producer).is_some());
         for key in Vec::from_iter(own.map(|(key, _)| key.clone())) {
-            let commits = result == TransactionResult::Commit && self.has_partition(key.1);
+            let commits = result == TransactionResult::Commit && self.keeps_partition(key.1);
             let table = &mut self.tables.pending_offsets;
             let published = table.update(&key, |waiting| waiting.settle(producer, commits)).flatten();
             if table.get(&key).is_some_and(|waiting| waiting.0.is_empty()) {

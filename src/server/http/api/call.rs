@@ -91,6 +91,11 @@ impl ApiCall {
         Err(ApiError::new(StatusCode::FORBIDDEN, format!("this takes {operation:?} on {object}")))
     }
 
+    /// As in Kafka, whoever may create or delete on the cluster may do so to any topic.
+    pub fn require_on_cluster_or(&self, operation: Operation, resource: Resource<'_>) -> Result<(), ApiError> {
+        if self.has(operation, Resource::Cluster) { Ok(()) } else { self.require(operation, resource) }
+    }
+
     /// Like `require`, but writes nothing to the audit log. It is for a permission without which the request still
     /// succeeds.
     pub fn has(&self, operation: Operation, resource: Resource<'_>) -> bool {

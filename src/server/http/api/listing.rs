@@ -46,8 +46,12 @@ impl Listing {
     }
 
     fn wants(&self, name: &str) -> bool {
-        self.after.as_deref().is_none_or(|after| name > after)
-            && (self.search.is_empty() || name.to_uppercase().contains(&self.search))
+        self.after.as_deref().is_none_or(|after| name > after) && self.matches(name)
+    }
+
+    /// Whether the search finds this name.
+    pub fn matches(&self, name: &str) -> bool {
+        self.search.is_empty() || name.to_uppercase().contains(&self.search)
     }
 
     /// `all` is sorted by name.

@@ -4,6 +4,7 @@
 
 mod acls;
 mod call;
+mod deleted_topics;
 mod failure;
 mod groups;
 mod iceberg;
@@ -50,6 +51,9 @@ pub fn routes() -> Router<Arc<Broker>> {
         .route("/virga/v1/topics/{name}/partitions", put(topics::grow))
         .route("/virga/v1/topics/{name}/configs", patch(topics::configure))
         .route("/virga/v1/topics/{name}/records", get(records::read).post(records::produce))
+        .route("/virga/v1/deleted-topics", get(deleted_topics::list))
+        .route("/virga/v1/deleted-topics/{name}", axum::routing::delete(deleted_topics::purge))
+        .route("/virga/v1/deleted-topics/{name}/undelete", post(deleted_topics::undelete))
         .route("/virga/v1/groups", get(groups::list))
         .route("/virga/v1/groups/{name}", get(groups::describe).delete(groups::delete))
         .route("/virga/v1/groups/{name}/reset", post(reset::reset))

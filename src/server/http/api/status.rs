@@ -37,7 +37,7 @@ pub async fn show(call: ApiCall) -> Answer {
         user: call.caller.user.to_string(),
         topics,
         partitions,
-        bytes: broker.journal.stored_bytes(),
+        bytes: broker.journal.live_bytes(),
         groups,
         zones: zones.into_iter().map(|(zone, agents)| Zone { zone, agents }).collect(),
     })

@@ -1,13 +1,17 @@
 //! `/topics`. Sizes come from the ledger, so they cost no I/O.
 
+use axum::http::StatusCode;
+use serde::Deserialize;
+
 use super::listing::Listing;
 use super::types::{Bounds, Config, ConfigChanges, Growth, NewTopic, Page, TopicDetails, TopicSize};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{Described, Source, TopicConfig};
-use crate::pure::ids::PartitionId;
-use crate::pure::ledger::{Ledger, Partition};
+use crate::pure::ids::{PartitionId, TopicId};
+use crate::pure::ledger::{DeletionRefusal, Ledger, Partition};
 use crate::pure::limits::API_SMALL_BODY;
+use crate::services::access::audit;
 
 fn add<P>(size: &mut TopicSize<P>, ledger: &Ledger, id: PartitionId, partition: &Partition) {
     let records = ledger.count_records(id, partition.log_start_offset..partition.high_watermark);
@@ -87,9 +91,36 @@ pub async fn create(mut call: ApiCall) -> Done {
     DONE
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct DeleteParameters {
+    purge: bool,
+    /// Guards against purging a topic that has taken the name since the caller looked.
+    id: Option<TopicId>,
+}
+
 pub async fn delete(call: ApiCall) -> Done {
-    call.local().delete_topic(&call.name).await?;
+    match call.parameters::<DeleteParameters>()? {
+        DeleteParameters { purge: true, id } => purge(&call, id).await?,
+        DeleteParameters { id: Some(_), .. } => return Err(ApiError::invalid("id goes only with purge=true")),
+        _ => call.local().delete_topic(&call.name).await?,
+    }
     DONE
+}
+
+/// Kafka's request cannot ask for this.
+async fn purge(call: &ApiCall, expected: Option<TopicId>) -> Result<(), ApiError> {
+    call.require_on_cluster_or(Operation::Delete, Resource::Topic(&call.name))?;
+    call.catch_up().await?;
+    let journal = &call.broker.journal;
+    let id = journal.ledger().topic_named(&call.name).map(|topic| topic.id);
+    let id =
+        id.filter(|id| expected.is_none_or(|expected| expected == *id)).ok_or_else(|| ApiError::missing("topic"))?;
+    let outcome = journal.delete_topic(id, true).await;
+    match audit::proposed(&call.caller, "deleted and purged a topic", &call.name, outcome, Result::is_ok)? {
+        Err(DeletionRefusal::Missing) => Err(ApiError::missing("topic")),
+        outcome => outcome.map_err(|refusal| ApiError::new(StatusCode::CONFLICT, refusal)),
+    }
 }
 
 pub async fn grow(mut call: ApiCall) -> Done {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures::future::join_all;
-use kafka_protocol::ResponseError::InvalidRequest;
+use kafka_protocol::ResponseError::{InvalidRequest, TopicDeletionDisabled};
 use kafka_protocol::messages::delete_topics_request::DeleteTopicState;
 use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
 use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicName};
@@ -11,12 +11,12 @@ use uuid::Uuid;
 
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::TopicId;
-use crate::pure::ledger::Ledger;
+use crate::pure::ledger::{DeletionRefusal, Ledger, TopicRefusal};
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::repeats;
-use crate::server::kafka::topics::{TopicRef, wire_name};
+use crate::server::kafka::topics::{TopicRef, is_kafka_internal, wire_name};
 use crate::services::access::audit;
 
 /// A topic's name and id, of which a request should give one.
@@ -77,8 +77,14 @@ async fn delete(call: &Call<'_>, topic: TopicRef) -> Result<DeletableTopicResult
         let result = DeletableTopicResult::default().with_name(shown).with_topic_id(topic.id());
         return Ok(result.with_error_code(denial.code()).with_error_message(denial.message()));
     }
-    let outcome = call.broker.journal.delete_topic(id).await;
+    // `__consumer_offsets` is only a copy, which is made anew when somebody asks for it.
+    let outcome = call.broker.journal.delete_topic(id, is_kafka_internal(&name)).await;
     let applied = audit::proposed(&call.connection.caller, "deleted a topic", &name, outcome, Result::is_ok)?;
-    applied?;
+    applied.map_err(|refusal| match refusal {
+        DeletionRefusal::Missing => Refusal::from(TopicRefusal::Missing),
+        // As in Kafka, whose clients know the better code only from version 3.
+        _ if call.version < 3 => Refusal::new(InvalidRequest, refusal),
+        _ => Refusal::new(TopicDeletionDisabled, refusal),
+    })?;
     Ok(DeletableTopicResult::default().with_name(Some(name)).with_topic_id(id.0))
 }

@@ -42,6 +42,7 @@ impl Declined {
             TopicAlreadyExists | PolicyViolation | InvalidCommitOffsetSize => {
                 (Reason::Conflict, "the cluster holds as many groups and offsets as it may")
             }
+            TopicDeletionDisabled => (Reason::Conflict, "the topic is protected"),
             NotEnoughReplicas => (Reason::Conflict, "the topic is still being imported"),
             MessageTooLarge => (Reason::TooLarge, "a record is too large"),
             InvalidGroupId => (Reason::Invalid, "the group's name is too long"),

@@ -57,12 +57,15 @@ impl Owned {
         self.forget_deleted_topics();
     }
 
+    /// The partitions of a topic that can be undeleted stay in the queue, without their locks. If they were dropped, the
+    /// undeleted topic would look new, and the group would start on it anew.
     fn forget_deleted_topics(&mut self) {
         let ledger = self.coordinator.journal.ledger();
         if std::mem::replace(&mut self.chores.topics_changed, ledger.topics_changed()) != ledger.topics_changed() {
-            let deleted = Vec::from_iter(self.queue.partitions().filter(|id| !ledger.has_partition(*id)));
+            self.queue.abandon(|id, _, _| !ledger.has_partition(id), &self.rules);
+            let purged = Vec::from_iter(self.queue.partitions().filter(|id| !ledger.keeps_partition(*id)));
             drop(ledger);
-            deleted.into_iter().for_each(|id| self.set_start(id, None));
+            purged.into_iter().for_each(|id| self.set_start(id, None));
         }
     }
 
@@ -123,7 +126,7 @@ impl Owned {
         if self.chores.dead_letters != Job::Ready {
             return;
         }
-        let records = self.queue.dead_letters(DEAD_LETTERS);
+        let records = self.queue.dead_letters(DEAD_LETTERS, |id| self.coordinator.journal.ledger().has_partition(id));
         match (self.rules.dead_letters.clone(), self.coordinator.log.get().cloned()) {
             _ if records.is_empty() => {}
             // The config has been removed since they failed.

@@ -145,7 +145,7 @@ impl Owned {
         if stored.is_share_group() && ledger.has_jumped_after(stored.changed_at) {
             group.start_over(ledger.least_epoch());
         }
-        let queue = Queue::resume(stored.share_partitions());
+        let queue = Queue::resume(stored.kept_share_partitions());
         let mut watch = coordinator.journal.watch();
         queue.partitions().for_each(|partition| watch.add(partition));
         let key = DocumentKey::GroupConfig(id.to_string());

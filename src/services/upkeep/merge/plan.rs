@@ -95,7 +95,7 @@ impl Planner {
         Planner { stage, first_period, window_bytes, unreadable: HashSet::new(), spared: BTreeSet::new() }
     }
 
-    /// Plans for all of `rows`, which are in order. Those of topics without a policy were deleted, and are left to
+    /// Plans for all of `rows`, which are in order. Those of topics without a policy were purged, and are left to
     /// expiry.
     pub fn plan(&self, rows: &[IndexRow], policies: &BTreeMap<TopicId, Cleanup>) -> Step {
         let rows: Vec<_> = rows.iter().filter(|row| policies.contains_key(&row.partition.topic)).collect();

@@ -1,11 +1,11 @@
-//! `/topics`.
+//! `/topics` and `/deleted-topics`.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::pure::config::Configs;
-use crate::pure::ids::{Offset, TopicId};
+use crate::pure::ids::{Offset, Timestamp, TopicId};
 
 /// In a list, `partitions` is their number.
 #[derive(Serialize, Deserialize)]
@@ -56,6 +56,23 @@ pub struct NewTopic {
 #[serde(deny_unknown_fields)]
 pub struct Growth {
     pub count: i32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DeletedTopic {
+    pub name: String,
+    pub id: TopicId,
+    pub partitions: usize,
+    pub bytes: u64,
+    pub deleted_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Undeletion {
+    /// By default, the name that the topic had.
+    pub name: Option<String>,
 }
 
 /// A config without a value goes back to its default.
