@@ -51,7 +51,7 @@ def measure(arguments: argparse.Namespace, remove: Callable[[Broker], None]) -> 
         link = cluster.stack.enter_context(CountingLink(url.port or 0))
         counted = url._replace(netloc=url.netloc.replace(f":{url.port}", f":{link.port}"), query="sslmode=disable")
         agent = cluster.start(*FLAGS, database=counted.geturl()).broker
-        storage.create_topic(agent, arguments.partitions, {})
+        storage.create_topic(agent, arguments.partitions, {"virga.undelete.ms": "0"})
         wide.write(agent, wide.requests(storage.TOPIC, range(arguments.partitions)))
         wide.await_checkpoint(agent)
         at_rest = len(link.statements)

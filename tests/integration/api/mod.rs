@@ -2,6 +2,7 @@
 
 mod access;
 mod decoding;
+mod deleted_topics;
 mod groups;
 mod mistakes;
 mod records;

@@ -13,6 +13,7 @@ mod resuming;
 mod round_trip;
 mod telemetry;
 mod tools;
+mod undelete;
 
 use std::thread;
 

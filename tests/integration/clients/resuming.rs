@@ -35,10 +35,28 @@ pub fn every_client() -> [(&'static str, Program); 10] {
 fn every_client_resumes_where_it_committed() {
     let cluster = Cluster::new();
     let agent = cluster.start();
-    side_by_side(every_client(), |client| resumes(&client, agent.kafka));
+    side_by_side(every_client(), |client| resumes(&client, agent.kafka, |_| {}));
 }
 
-fn resumes(client: &Program, broker: SocketAddr) {
+mod long {
+    use super::*;
+    use crate::storage::{delete_topic, topic_command};
+
+    #[test]
+    #[ignore = "needs the clients, PostgreSQL and MinIO; run tests/run"]
+    fn every_client_resumes_in_an_undeleted_topic() {
+        let cluster = Cluster::new();
+        let agents = [(); 3].map(|()| cluster.start());
+        let undo = |topic: &str| {
+            delete_topic(&mut agents[1].client(), topic);
+            topic_command(&agents[2], &format!("undelete {topic}")).success();
+        };
+        side_by_side(every_client(), |client| resumes(&client, agents[0].kafka, undo));
+    }
+}
+
+/// `meanwhile` gets the topic's name whenever no member runs.
+fn resumes(client: &Program, broker: SocketAddr, meanwhile: impl Fn(&str)) {
     let history = History::new();
     let group = Group::new(broker, &history);
     // The second records are written while no member runs, so neither end of the log is the place to resume from.
@@ -46,6 +64,7 @@ fn resumes(client: &Program, broker: SocketAddr) {
         let places = (0..PARTITIONS as usize).flat_map(|index| offsets.clone().map(move |offset| (index, offset)));
         let written: Vec<_> = places.map(|(index, offset)| (index, record(index, offset))).collect();
         client.produce(&group, &written);
+        meanwhile(&group.name);
 
         let mut read = client.consume(&group, &group.name, &history, member, written.len());
         read.sort_by_key(|(partition, _)| *partition);

@@ -5,7 +5,7 @@ use std::thread;
 use crate::backup::{await_backup, successor};
 use crate::database::assert_refused;
 use crate::doctor::{Report, doctor};
-use crate::storage::{delete_topic, hasty, idle, write_for_parts};
+use crate::storage::{hasty, idle, purge_topic, write_for_parts};
 use crate::support::{Azurite, Batch, Cluster, Launch, eventually};
 
 #[test]
@@ -54,7 +54,7 @@ fn records_are_merged_in_parts_and_deleted(azurite: &Azurite) {
     assert!(merger.client().fetch_all("t", 0) == written);
     azurite.point(cluster.point(Launch::new(&["verify"])), prefix).run().success();
 
-    delete_topic(&mut merger.client(), "t");
+    purge_topic(&mut merger.client(), "t");
     eventually("the segments are deleted", || keys("segments").is_empty());
 }
 

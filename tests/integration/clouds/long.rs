@@ -5,7 +5,7 @@ use std::thread;
 use crate::backup::{await_backup, successor};
 use crate::database::assert_refused;
 use crate::doctor::{Report, doctor};
-use crate::storage::{delete_topic, hasty, idle, write_for_parts};
+use crate::storage::{hasty, idle, purge_topic, write_for_parts};
 use crate::support::{Batch, Cluster, Launch, Seaweed, eventually};
 
 #[test]
@@ -39,7 +39,7 @@ fn records_are_shared_merged_in_parts_and_deleted(seaweed: &Seaweed) {
     assert!([0, 1].map(|partition| merger.client().fetch_all("t", partition)) == written);
     seaweed.point(cluster.point(Launch::new(&["verify"])), prefix).run().success();
 
-    delete_topic(&mut merger.client(), "t");
+    purge_topic(&mut merger.client(), "t");
     eventually("the segments are deleted", || keys("segments").is_empty());
     assert_eq!(merger.metric("virga_bucket_errors_total", &[]), 0.0);
 }

@@ -5,6 +5,7 @@ mod mistakes;
 mod quotas;
 mod records;
 mod schemas;
+mod undelete;
 
 use std::process::Command;
 

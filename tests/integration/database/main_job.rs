@@ -6,7 +6,7 @@ use crate::backup::await_backup;
 use crate::doctor::{Report, doctor};
 use crate::groups::member::Member;
 use crate::groups::{at, commit, commit_request, committed, patiently};
-use crate::storage::{delete_topic, verify};
+use crate::storage::{purge_topic, verify};
 use crate::support::{Agent, Batch, Cluster, Database, Launch, eventually, text};
 use crate::transactions::producer::{Producer, TransactionVersion};
 
@@ -77,7 +77,7 @@ pub fn run_and_restore(mut new_database: impl FnMut() -> Database) {
     (0..2).for_each(|offset| advance(&cluster, &agents[0], &ids, offset));
     assert!(cluster.number("SELECT count(*) FROM virga.long_state") > 0);
 
-    delete_topic(&mut client, "doomed");
+    purge_topic(&mut client, "doomed");
     eventually("the records are merged, and the deleted topic's are dropped", || {
         cluster.sql("SELECT count(DISTINCT topic), bool_and(segment IS NOT NULL) FROM virga.extents") == "1|t"
     });

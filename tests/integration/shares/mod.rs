@@ -3,6 +3,7 @@
 mod clients;
 mod delivery;
 mod operating;
+mod undelete;
 pub mod worker;
 mod zones;
 

@@ -79,7 +79,7 @@ fn deleted_records_leave_an_adopted_object_and_its_neighbours_stay() {
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn the_copy_of_a_merged_record_leaves_with_the_record() {
     let removals: [fn(&mut Client); 3] = [
-        |client| delete_topic(client, "quiet"),
+        |client| purge_topic(client, "quiet"),
         |client| delete_records(client, "quiet", 1),
         |client| set_config(client, "quiet", "cleanup.policy", "compact"),
     ];

@@ -67,7 +67,7 @@ fn a_database_that_is_behind_the_bucket_deletes_nothing() {
     let before = keys(&cluster, "");
 
     let agent = hasty(cluster.launch()).flag("--metadata", old.url()).start();
-    delete_topic(&mut agent.client(), "early");
+    purge_topic(&mut agent.client(), "early");
     let refusals = |job| agent.metric("virga_upkeep_errors_total", &[("job", job)]);
     eventually("both jobs have refused twice", || refusals("deletion") > 1.0 && refusals("sweep") > 1.0);
     assert_eq!(agent.metric("virga_database_behind_bucket", &[]), 1.0);
@@ -113,7 +113,7 @@ mod long {
         client.create_topic("t", 1);
         let batch = Batch::of(["twice"]).producer(client.init_producer(), 0, 0);
         (0..2).for_each(|_| assert_eq!(client.produce("t", 0, batch.clone()), Ok(0)));
-        delete_topic(&mut client, "t");
+        purge_topic(&mut client, "t");
         writer.kill();
         assert_eq!(keys(&cluster, "ingest/").len(), 2);
 

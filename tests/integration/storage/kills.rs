@@ -91,7 +91,7 @@ fn die_at_each(steps: &[Step], Load { policy, keys, value_bytes, neighbour }: Lo
             record.offset = offset;
         }
         if neighbour == Some(Neighbour::Deleted) {
-            delete_topic(&mut client, &small);
+            purge_topic(&mut client, &small);
         }
         let settled = &written[usize::from(policy == "compact")..];
 

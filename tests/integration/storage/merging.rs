@@ -76,7 +76,7 @@ fn a_trickle_climbs_the_levels_in_a_folder() {
     eventually("segments have been merged in their turn", || merged() > produced());
     eventually("objects are deleted", || agent.metric("virga_deleted_objects_total", &[]) >= written.len() as f64);
     assert_eq!(client.fetch_values("t", 0), written);
-    delete_topic(&mut client, "t");
+    purge_topic(&mut client, "t");
     let files = |folder| std::fs::read_dir(dev.path().join("bucket").join(folder)).unwrap();
     let is_empty = |folder| files(folder).all(|it| it.unwrap().path().read_dir().unwrap().next().is_none());
     eventually("the folder is empty", || is_empty("segments"));

@@ -9,11 +9,12 @@ mod kills;
 mod merging;
 mod retention;
 mod sets;
+mod undelete;
 
 use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteTopicsRequest, DescribeLogDirsRequest, ProduceRequest};
 
-use crate::support::{Batch, Client, Cluster, Exit, Launch, Record, eventually, produce_request, topic_name};
+use crate::support::{Agent, Batch, Client, Cluster, Exit, Launch, Record, eventually, produce_request, topic_name};
 
 /// Makes every step of upkeep follow at once.
 pub fn hasty(launch: Launch) -> Launch {
@@ -82,6 +83,18 @@ fn await_merged(cluster: &Cluster) {
 pub fn delete_topic(client: &mut Client, topic: &str) {
     let request = DeleteTopicsRequest::default().with_topic_names(vec![topic_name(topic)]);
     assert_eq!(client.call(5, &request).responses[0].error_code, 0);
+}
+
+/// Deletes a topic that cannot be undeleted, so that its records leave the bucket.
+pub fn purge_topic(client: &mut Client, topic: &str) {
+    compaction::set_config(client, topic, "virga.undelete.ms", "0");
+    delete_topic(client, topic);
+}
+
+/// Runs `virga topic` with these words.
+pub fn topic_command(agent: &Agent, words: &str) -> Exit {
+    let words = Vec::from_iter(["topic"].into_iter().chain(words.split(' ')));
+    Launch::new(&words).env("VIRGA_URL", format!("http://{}", agent.http)).run()
 }
 
 fn offsets(records: &[Record]) -> Vec<i64> {

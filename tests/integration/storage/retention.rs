@@ -64,14 +64,14 @@ fn what_is_deleted_leaves_the_segment_that_it_shared() {
     await_merged(&cluster);
     assert!(keys(&cluster, "segments/").len() == 1 && holds(&cluster, "first secret"));
 
-    delete_topic(&mut client, "goes");
+    purge_topic(&mut client, "goes");
     eventually("the topic is out of the bucket", || !holds(&cluster, "second secret"));
     delete_records(&mut client, "stays", 1);
     eventually("the batch is out of the bucket", || !holds(&cluster, "first secret"));
     assert_eq!(client.fetch_values("stays", 0), ["kept"]);
     assert_eq!(size(&mut client, "stays"), Some(Batch::of(["kept"]).encode().0.len() as i64));
 
-    delete_topic(&mut client, "stays");
+    purge_topic(&mut client, "stays");
     let rows = |table| cluster.number(&format!("SELECT count(*) FROM virga.{table}"));
     eventually("the tables are empty", || ["extents", "objects", "partitions"].map(rows) == [0; 3]);
     assert_eq!(keys(&cluster, "segments/"), [""; 0]);

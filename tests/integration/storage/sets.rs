@@ -22,7 +22,7 @@ fn thousands_of_partitions_expire_and_are_deleted_in_a_few_swaps_and_in_lanes() 
     eventually("both jobs use a second lane", || rows("turns WHERE job IN ('retention 1', 'expiry 1')") == 2);
 
     set_config(&mut client, "expired", "retention.ms", "1");
-    delete_topic(&mut client, "deleted");
+    purge_topic(&mut client, "deleted");
     eventually("the index is empty", || [rows("extents"), rows("partitions")] == [0, EACH.into()]);
     await_merged(&cluster);
     assert_eq!([0, EACH - 1].map(|index| client.offset("expired", index, EARLIEST)), [1, 1]);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::*;
 use crate::schemas::{Rest, schema};
-use crate::storage::delete_topic;
+use crate::storage::{delete_topic, purge_topic, topic_command};
 use crate::support::{Dev, run};
 
 fn listed(agent: &Agent, login: &str) -> Vec<Value> {
@@ -87,12 +87,36 @@ fn a_table_is_paused_renamed_rebuilt_and_deleted_with_its_topic() {
     let are_gone = |table: &Table| table.files.iter().all(|url| Files::OnDisk.read(url).is_none());
     eventually("the first table's files are gone", || are_gone(&resumed));
 
-    delete_topic(&mut agent.client(), TOPIC);
+    purge_topic(&mut agent.client(), TOPIC);
     assert_eq!(virga(&agent, "table describe renamed").run().status.code(), Some(3));
     agent.client().create_topic_with(TOPIC, 1, &ON);
     agent.client().produce(TOPIC, 0, Batch::of(["anew"])).unwrap();
     eventually("the second table's files are gone", || are_gone(&rebuilt));
     assert_eq!(Files::OnDisk.values(&agent, TOPIC), ["anew"]);
+}
+
+#[test]
+fn a_table_comes_back_with_its_topic_and_goes_when_that_is_purged() {
+    let agent = hasty(Dev::new().launch()).start();
+    let mut client = agent.client();
+    let [kept, witness] = [TOPIC, "witness"].map(|topic| {
+        client.create_topic_with(topic, 1, &ON);
+        client.produce(topic, 0, Batch::of(["before"])).unwrap();
+        Files::OnDisk.load(&agent, topic)
+    });
+    let are_gone = |table: &Table| table.files.iter().all(|url| Files::OnDisk.read(url).is_none());
+    delete_topic(&mut client, TOPIC);
+    purge_topic(&mut client, "witness");
+    assert!(Files::OnDisk.try_load(&agent, TOPIC).is_none());
+    eventually("the files of purged topics have been deleted", || are_gone(&witness));
+
+    topic_command(&agent, &format!("undelete {TOPIC} --as back")).success();
+    client.produce("back", 0, Batch::of(["after"])).unwrap();
+    let resumed = Files::OnDisk.load(&agent, "back");
+    assert!(resumed.values() == ["before", "after"] && resumed.metadata["table-uuid"] == kept.metadata["table-uuid"]);
+    delete_topic(&mut client, "back");
+    topic_command(&agent, "delete back --purge").success();
+    eventually("its files are gone", || are_gone(&resumed));
 }
 
 #[test]

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::{DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest};
+use kafka_protocol::messages::{DeleteRecordsRequest, ListOffsetsRequest};
 
 use super::producer::{Producer, TransactionVersion};
 use super::{READ_COMMITTED, TOPIC, await_checkpoint, committed_fetch, fetch, read_committed, start_with_upkeep};
+use crate::storage::purge_topic;
 use crate::support::{Batch, Client, Cluster, Dev, LATEST, Record, eventually, topic_name};
 
 fn committed_offset(client: &mut Client, timestamp: i64) -> i64 {
@@ -65,7 +66,7 @@ fn aborted_transactions_are_found_by_overlap_until_the_log_start_passes_them() {
     client.call(2, &DeleteRecordsRequest::default().with_topics(vec![topic]));
     eventually("only the long transaction's row is left", || rows() == 1);
     check_history(&mut cluster.start().client(), &committed, &[581]);
-    client.call(5, &DeleteTopicsRequest::default().with_topic_names(vec![topic_name(TOPIC)]));
+    purge_topic(client, TOPIC);
     eventually("no row is left", || rows() == 0);
 }
 

@@ -8,7 +8,7 @@ use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableT
 use serde_json::{Value, json};
 
 use super::*;
-use crate::storage::{delete_topic, idle};
+use crate::storage::{idle, purge_topic};
 use crate::support::{request, topic_name};
 
 fn limit(agent: &Agent, words: &[&str]) -> Exit {
@@ -174,7 +174,7 @@ fn a_large_deleted_topic_is_purged() {
     agent.kill();
 
     let agent = idle(launch.clone()).start();
-    delete_topic(&mut agent.client(), "large");
+    purge_topic(&mut agent.client(), "large");
     agent.client().create_topic("large", 1);
     assert_eq!(agent.client().produce("large", 0, Batch::of(["anew"])), Ok(0));
     assert_eq!(shown(&agent, "partitions").0, 11_001);

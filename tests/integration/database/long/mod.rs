@@ -68,7 +68,7 @@ fn a_cluster_moves_to_the_newest_version_by_logical_replication() {
         new.sql("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel") == "t"
     });
 
-    crate::storage::delete_topic(&mut agent.client(), "doomed");
+    crate::storage::purge_topic(&mut agent.client(), "doomed");
     (1..3).for_each(|offset| advance(&old, &agent, &ids, offset));
     agent.terminate();
     let end = old.sql("SELECT pg_current_wal_lsn()");
