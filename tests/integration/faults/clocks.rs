@@ -8,6 +8,7 @@ use kafka_protocol::ResponseError::{KafkaStorageError, RequestTimedOut};
 use super::machine::Machine;
 use super::probes::now;
 use crate::groups::{at, commit, commit_request, committed, patiently};
+use crate::storage::{delete_topic, topic_command};
 use crate::support::{Agent, Batch, Cluster, Record, eventually, eventually_some};
 use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{TOPIC, await_checkpoint};
@@ -33,10 +34,13 @@ fn a_clock_that_was_ahead_has_expired_nothing() {
     let batch = fresh("young").producer(client.init_producer(), 0, 0);
     assert_eq!(client.produce(TOPIC, 0, &batch), Ok(0));
     patiently(|| commit(client, &commit_request("g", TOPIC, 1))).unwrap();
+    client.create_topic("deleted", 1);
+    delete_topic(client, "deleted");
     await_checkpoint(&cluster);
 
     machine.skew_clock(MONTH);
     await_complaint(&agent);
+    assert!(topic_command(&agent, "list --deleted").success().contains("deleted"));
     // Every job has many turns, before the clock is put right and after.
     for seconds in [MONTH, 0] {
         machine.skew_clock(seconds);
@@ -47,6 +51,7 @@ fn a_clock_that_was_ahead_has_expired_nothing() {
     assert_eq!(client.fetch_values(TOPIC, 0), ["young"]);
     assert_eq!(patiently(|| committed(client, "g")), Ok(vec![at(TOPIC, 1)]));
     assert_eq!(transactional.abort(client), Ok(()));
+    topic_command(&agent, "undelete deleted").success();
 }
 
 #[test]

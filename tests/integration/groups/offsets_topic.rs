@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::member::Member;
 use super::{TOPIC, commit, commit_request, patiently};
+use crate::storage::{delete_topic, topic_command};
 use crate::support::{Agent, Batch, Client, Cluster, Dev, Record, eventually, kafka_tool, request};
 
 const OFFSETS: &str = "__consumer_offsets";
@@ -87,6 +88,22 @@ fn another_agent_goes_on_where_a_killed_one_stopped() {
     await_offsets(&mut client, &[Some(1), Some(2)]);
     assert_eq!(client.call(2, &request!(DeleteGroupsRequest { groups_names: ["a"] })).results[0].error_code, 0);
     await_offsets(&mut client, &[Some(1), Some(2), None]);
+}
+
+#[test]
+fn it_follows_a_topics_deletion_and_undeletion_and_is_itself_never_kept() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    client.create_topic(TOPIC, 1);
+    commit(&mut client, &commit_request("a", TOPIC, 1)).unwrap();
+    assert_eq!(name_it(&mut client), 0);
+    await_offsets(&mut client, &[Some(1)]);
+    delete_topic(&mut client, TOPIC);
+    await_offsets(&mut client, &[Some(1), None]);
+    topic_command(&agent, &format!("undelete {TOPIC}")).success();
+    await_offsets(&mut client, &[Some(1), None, Some(1)]);
+    delete_topic(&mut client, OFFSETS);
+    assert_eq!(topic_command(&agent, "list --deleted").success(), "");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::pure::ids::{EntryNumber, Timestamp, TopicId};
 use crate::pure::ledger::{Deletion, PurgeRetainedTopics, RetainedTopic, TopicRefusal, UndeleteTopic};
 use crate::pure::limits::API_SMALL_BODY;
 use crate::pure::tables;
-use crate::runtime::{clock, mistakes};
+use crate::runtime::mistakes;
 use crate::server::kafka::is_kafka_internal;
 use crate::services::access::audit;
 use crate::services::journal::Undecided;
@@ -21,7 +21,8 @@ use crate::services::journal::Undecided;
 /// By name, and those of one name from the newest to the oldest.
 pub async fn list(call: ApiCall) -> Answer {
     let listing = Listing::of(&call).await?;
-    let (journal, now) = (&call.broker.journal, clock::now());
+    let journal = &call.broker.journal;
+    let now = call.broker.cluster.journal_time().unwrap_or_else(|_| journal.ledger().time());
     let mut seen = journal.retained_topics(|_, id, it| {
         let is_shown = now < it.expires_at && listing.matches(&it.name) && call.sees(Resource::Topic(&it.name));
         // Names repeat, so a page ends at a name and a deletion. A comma sorts before every character of a name.
