@@ -20,3 +20,4 @@ pub mod share;
 pub mod tables;
 pub mod telemetry;
 pub mod undelete;
+pub mod usage;

@@ -16,6 +16,8 @@ use crate::pure::ledger::Limit;
 #[derive(Clone)]
 pub struct Counters {
     label: &'static str,
+    /// Those that are known in advance.
+    values: &'static [&'static str],
     family: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
@@ -26,6 +28,24 @@ impl Counters {
 
     pub fn inc(&self, value: &'static str) {
         self.add(value, 1);
+    }
+
+    /// The sum over those of the values known in advance that `fit`.
+    pub fn sum(&self, fits: impl Fn(&str) -> bool) -> u64 {
+        let fitting = self.values.iter().filter(|value| fits(value));
+        fitting.map(|value| self.family.get_or_create(&[(self.label, *value)]).get()).sum()
+    }
+}
+
+/// Counters by topic. They are counted elsewhere, and put here for each scrape.
+pub struct TopicCounters(Family<[(&'static str, String); 1], Counter>);
+
+impl TopicCounters {
+    pub fn replace<'a>(&self, values: impl Iterator<Item = (&'a str, u64)>) {
+        self.0.clear();
+        for (topic, value) in values {
+            self.0.get_or_create(&[("topic", topic.into())]).inc_by(value);
+        }
     }
 }
 
@@ -102,11 +122,17 @@ impl Catalog {
     }
 
     /// `values` are reported from the start, so that their first increase shows as one.
-    fn counters(&mut self, name: &str, help: &str, label: &'static str, values: &[&'static str]) -> Counters {
-        let counters = Counters { label, family: Family::default() };
+    fn counters(&mut self, name: &str, help: &str, label: &'static str, values: &'static [&'static str]) -> Counters {
+        let counters = Counters { label, values, family: Family::default() };
         values.iter().for_each(|value| counters.add(value, 0));
         self.0.register(name, help, counters.family.clone());
         counters
+    }
+
+    fn topic_counters(&mut self, name: &str, help: &str) -> TopicCounters {
+        let family = Family::default();
+        self.0.register(name, help, family.clone());
+        TopicCounters(family)
     }
 
     fn gauge(&mut self, name: &str, help: &str) -> Gauge {
@@ -228,6 +254,12 @@ metrics! {
     requests: Counters = counters("Kafka requests received", "api", &[]);
     produced_bytes: Counter = counter("Bytes of batches committed");
     produced_records: Counter = counter("Records committed");
+    topic_produced_bytes: TopicCounters = topic_counters("Bytes of batches that producers wrote to a topic");
+    topic_produced_records: TopicCounters = topic_counters("Records that producers wrote to a topic");
+    topic_fetched_bytes: TopicCounters = topic_counters("Bytes of batches that consumers read from a topic");
+    topic_fetched_records: TopicCounters = topic_counters("Offsets that consumers read from a topic");
+    topic_requests: TopicCounters = topic_counters("Requests that wrote to a topic, or brought records or an error from it");
+    topic_errors: TopicCounters = topic_counters("Partitions of those requests that were answered with an error");
     batches: Counters = counters("Valid batches, by what became of them", "outcome", &["appended", "duplicate", "refused", "failed"]);
     produce_seconds: Histogram = seconds("Time from the arrival of an object's first batch to its commit");
     path_bytes: Counters = counters("Bytes of batches committed, by how they reached the ledger", "path", &["object", "inline"]);
@@ -291,6 +323,7 @@ metrics! {
     peer_hedges: Counter = counter("Chunks downloaded from the bucket because their owner was slow or gone");
     upkeep_swaps: Counters = counters("Rewrites of index rows", "job", &["merge", "purge", "compaction", "expiry"]);
     upkeep_read_bytes: Counters = counters("Bytes of batches that upkeep downloaded", "job", &["merge", "purge", "compaction"]);
+    upkeep_gets: Counter = counter("Those of the bucket operations `get` that upkeep made");
     upkeep_written_bytes: Counters = counters("Bytes of batches that upkeep wrote to segments", "job", &["merge", "purge", "compaction"]);
     adopted_bytes: Counter = counter("Bytes of batches that this agent's checkpoints left in their ingest objects, never to be merged");
     upkeep_errors: Counters = counters("Pieces of upkeep that failed and will be tried again", "job", JOBS);

@@ -14,4 +14,5 @@ pub mod read;
 pub mod registry;
 pub mod restore;
 pub mod upkeep;
+pub mod usage;
 pub mod write;

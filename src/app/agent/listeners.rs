@@ -10,11 +10,8 @@ use super::address::Address;
 use super::security::Security;
 use crate::io::metastore::Store;
 use crate::server::kafka::Listener;
-use crate::services::cluster::Endpoint;
+use crate::services::cluster::{Endpoint, MAIN_LISTENER};
 use crate::services::login::{Gate, Protocol};
-
-/// The name of the listener that `--listen` and `--advertise` describe.
-const MAIN: &str = "default";
 
 /// `NAME=BIND=ADVERTISED`: a further listener. `BIND` may begin with `PROTOCOL://`.
 #[derive(Clone, Debug)]
@@ -58,7 +55,7 @@ pub async fn open(settings: &Settings, security: &Security) -> anyhow::Result<Ve
     let gate =
         |listener: &ListenerSetting| security.gate(listener.protocol.unwrap_or(settings.security.security_protocol));
     let main = ListenerSetting {
-        name: MAIN.into(),
+        name: MAIN_LISTENER.into(),
         protocol: None,
         bind: settings.listen.clone(),
         advertise: settings.advertise.clone(),

@@ -44,6 +44,7 @@ use crate::pure::group;
 use crate::pure::ids::Incarnation;
 use crate::pure::limits::SHUTDOWN_GRACE;
 use crate::runtime::budget::Memory;
+use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::server::kafka::{self, Broker, Listener, TopicPolicy};
 use crate::services::access::Access;
@@ -59,6 +60,7 @@ use crate::services::offsets_topic::Publisher;
 use crate::services::read::{Aborts, Downloads, Index, InlineReader, Reader, Tiers, ZoneCache};
 use crate::services::registry::{Registry, Workers};
 use crate::services::upkeep::{CHECKPOINT_INTERVAL, Scheduler, Upkeep};
+use crate::services::usage::{self, Usage};
 use crate::services::write::{Spending, Writer};
 use founding::InitialLatency;
 use listeners::OpenListener;
@@ -183,7 +185,7 @@ impl Agent {
             bucket.clone(),
             journal.clone(),
             cluster.clone(),
-            peers,
+            peers.clone(),
             &memory,
             metrics.clone(),
         ));
@@ -229,6 +231,16 @@ impl Agent {
             metrics: metrics.clone(),
         };
         let imports = Arc::new(Imports::new(parts, ports.sources));
+        let clients = Clients::default();
+        let parts = usage::Parts {
+            journal: journal.clone(),
+            cluster: cluster.clone(),
+            peers,
+            clients: clients.clone(),
+            zone_ranges: settings.zone_cidr.clone(),
+            metrics: metrics.clone(),
+        };
+        let usage = Arc::new(Usage::new(parts, clock::now() - started.elapsed(), settings.topic_metrics as usize));
         let broker = Arc::new(Broker {
             access: access.clone(),
             registry,
@@ -241,7 +253,8 @@ impl Agent {
             reader,
             cluster: cluster.clone(),
             listener: Arc::new(listeners[0].1.clone()),
-            clients: Clients::default(),
+            clients,
+            usage: usage.clone(),
             share_sessions: Default::default(),
             leaders: Leaders::default(),
             zone_ranges: settings.zone_cidr.clone(),
@@ -296,10 +309,11 @@ impl Agent {
         tasks.spawn(async { match watching.await {} });
         tasks.spawn(async move { match cluster.keep_alive().await {} });
         if let Some(port) = ports.peer {
-            let services = Arc::new(Services { coordinator: coordinator.clone(), zone, inline });
+            let services = Arc::new(Services { coordinator: coordinator.clone(), zone, inline, usage: usage.clone() });
             tasks.spawn(async { match peer::serve(port.listener, peer_key, services).await {} });
         }
         tasks.spawn(async move { match coordinator.watch_lease().await {} });
+        tasks.spawn(async move { match usage.keep_books().await {} });
         tasks.spawn(async move { match access.follow().await {} });
         tasks.spawn(async move { match imports.run().await {} });
         tasks.spawn(async { match upkeep.run().await {} });
@@ -336,6 +350,7 @@ impl Agent {
         if let Some(backup) = self.backup {
             backup.flush().await;
         }
+        broker.usage.hand_over().await;
         tracing::info!("stopped");
         Ok(())
     }

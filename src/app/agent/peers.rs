@@ -12,6 +12,7 @@ use super::{AgentSettings, own_address};
 use crate::io::peer::{Handler, PeerCallKind};
 use crate::services::coordinator::Coordinator;
 use crate::services::read::{InlineReader, ZoneCache};
+use crate::services::usage::Usage;
 
 pub struct PeerPort {
     pub listener: TcpListener,
@@ -50,6 +51,7 @@ pub struct Services {
     pub coordinator: Arc<Coordinator>,
     pub zone: Arc<ZoneCache>,
     pub inline: Arc<InlineReader>,
+    pub usage: Arc<Usage>,
 }
 
 #[async_trait]
@@ -61,6 +63,7 @@ impl Handler for Services {
             PeerCallKind::Share => self.coordinator.serve_share_peer(&request).await,
             PeerCallKind::Chunk | PeerCallKind::ChunkPart => self.zone.serve_peer(kind, &request).await,
             PeerCallKind::Attached => self.inline.serve_peer(&request).await,
+            PeerCallKind::Usage => self.usage.serve_peer(&request),
             PeerCallKind::Reach => Some(self.coordinator.serve_reach().await),
         }
     }

@@ -21,7 +21,7 @@ use super::transactions::TransactionSettings;
 use super::upkeep::UpkeepSettings;
 use super::values::{interval, size, size_from};
 use crate::io::bucket::{Location, Opening};
-use crate::pure::limits::BACKUP_JOURNAL_INTERVAL;
+use crate::pure::limits::{BACKUP_JOURNAL_INTERVAL, MAX_TOPIC_METRICS};
 use crate::server::http::AllowedHost;
 use crate::services::backup::Schedule;
 use crate::services::cluster::zones::{self, ZoneRange};
@@ -153,6 +153,11 @@ pub struct Settings {
     /// NAME, *.DOMAIN or *
     #[arg(long, env = "VIRGA_HTTP_ALLOWED_HOSTS", value_name = "NAMES", value_delimiter = ',')]
     pub http_allowed_hosts: Vec<AllowedHost>,
+
+    /// How many topics may have metrics of their own. The others are added up as the topic (other)
+    #[arg(long, env = "VIRGA_TOPIC_METRICS", value_name = "COUNT", default_value_t = 500)]
+    #[arg(value_parser = value_parser!(u32).range(0..=i64::from(MAX_TOPIC_METRICS)))]
+    pub topic_metrics: u32,
 
     /// The availability zone that this agent runs in
     #[arg(long, env = "VIRGA_ZONE", value_name = "NAME", value_parser = zones::parse_name)]

@@ -163,6 +163,11 @@ impl Bucket {
         self.request(&self.gets, range.len as usize, || self.store.get_range(&key, bounds.clone())).await
     }
 
+    /// Marks GETs as upkeep's, so that the bill does not charge them to consumers.
+    pub fn note_upkeep_gets(&self, count: usize) {
+        self.metrics.upkeep_gets.inc_by(count as u64);
+    }
+
     /// Reads a small object that is known by name.
     pub async fn read_file(&self, name: &str) -> Result<Option<Bytes>, BucketError> {
         let read = async {

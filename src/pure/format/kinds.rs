@@ -114,5 +114,7 @@ growing! {
         Share since V2,
         /// Like `Chunk`, but only some of its bytes are wanted.
         ChunkPart since V2,
+        /// Who has used the peer lately, and who is connected to it.
+        Usage since V2,
     }
 }

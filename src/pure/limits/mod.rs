@@ -21,6 +21,7 @@ mod telemetry;
 mod tls;
 mod transactions;
 mod upkeep;
+mod usage;
 mod writing;
 
 pub use agents::*;
@@ -43,6 +44,7 @@ pub use telemetry::*;
 pub use tls::*;
 pub use transactions::*;
 pub use upkeep::*;
+pub use usage::*;
 pub use writing::*;
 
 pub const KIB: usize = 1024;

@@ -14,11 +14,15 @@ use super::counted;
 use crate::pure::acl::{Caller, Operation, Resource};
 use crate::pure::ledger::GroupId;
 use crate::pure::limits::LAG_GAUGES;
+use crate::pure::usage::Counts;
 use crate::runtime::budget::Budget;
+use crate::runtime::metrics::TopicCounters;
 use crate::server::kafka::Broker;
 use crate::services::read::lag::Lag;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Stands for all topics without metrics of their own. No topic's name can have brackets.
+const OTHER_TOPICS: &str = "(other)";
 
 pub async fn page(
     State(broker): State<Arc<Broker>>,
@@ -28,13 +32,13 @@ pub async fn page(
     if !broker.access.allows(&caller, Operation::Describe, Resource::Cluster) {
         return Err(StatusCode::FORBIDDEN);
     }
-    let page = scrape(&broker, |_| true).or(Err(StatusCode::INTERNAL_SERVER_ERROR))?;
+    let page = scrape(&broker, &caller, |_| true).or(Err(StatusCode::INTERNAL_SERVER_ERROR))?;
     let page = counted::answer(page.into(), &unread).ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], page))
 }
 
 /// Metrics that are costly to measure are left out unless they are wanted.
-pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<String, fmt::Error> {
+pub fn scrape(broker: &Broker, caller: &Caller, is_wanted: impl Fn(&str) -> bool) -> Result<String, fmt::Error> {
     // One scrape must not render the lags that another is replacing.
     static TURN: Mutex<()> = Mutex::new(());
     let metrics = &broker.metrics;
@@ -44,6 +48,7 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     metrics.group_lag_records.replace(lags.iter().map(|it| (it.group.to_string(), it.records)));
     let without_offset = lags.iter().filter_map(|it| Some((it.group.to_string(), it.without_offset?)));
     metrics.group_lag_without_offset_records.replace(without_offset);
+    set_topic_counters(broker, caller);
     metrics.write_memory_bytes.set(broker.memory.writes.frames.used() as i64);
     metrics.write_memory_limit_bytes.set(broker.memory.writes.frames.capacity() as i64);
     metrics.response_memory_bytes.set(broker.memory.responses.used() as i64);
@@ -52,6 +57,25 @@ pub fn scrape(broker: &Broker, is_wanted: impl Fn(&str) -> bool) -> Result<Strin
     broker.reader.measure();
     metrics.metadata_store_up.set(broker.journal.is_connected().into());
     metrics.render()
+}
+
+/// Topics that the caller may not describe are left out. Adding them to the others would make that counter fall when one
+/// is deleted.
+fn set_topic_counters(broker: &Broker, caller: &Caller) {
+    let ((topics, others), metrics) = (broker.usage.topic_series(), &broker.metrics);
+    let name = |id| Some(broker.journal.ledger().topic(id)?.name.clone());
+    let mut series = Vec::from_iter(topics.into_iter().filter_map(|(id, counts)| Some((name(id)?, counts))));
+    series.retain(|(name, _)| broker.access.would_allow(caller, Operation::Describe, Resource::Topic(name)));
+    series.push((OTHER_TOPICS.into(), others));
+    let set = |counters: &TopicCounters, count: fn(&Counts) -> u64| {
+        counters.replace(series.iter().map(|(name, counts)| (name.as_str(), count(counts))));
+    };
+    set(&metrics.topic_produced_bytes, |it| it.produced_bytes);
+    set(&metrics.topic_produced_records, |it| it.produced_records);
+    set(&metrics.topic_fetched_bytes, |it| it.fetched_bytes);
+    set(&metrics.topic_fetched_records, |it| it.fetched_records);
+    set(&metrics.topic_requests, |it| it.requests);
+    set(&metrics.topic_errors, |it| it.errors);
 }
 
 struct GroupLag {

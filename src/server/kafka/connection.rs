@@ -29,6 +29,7 @@ use crate::io::tls::Demand;
 use crate::pure::acl::Caller;
 use crate::pure::ids::EntryNumber;
 use crate::pure::limits::{IDLE_CONNECTION, LINGER, LOGIN_FRAME, MAX_PIPELINED};
+use crate::pure::usage;
 use crate::runtime::budget::{Budget, Reservation};
 use crate::services::clients::{Clients, Profile};
 use crate::services::write::WriteOrder;
@@ -38,6 +39,8 @@ pub struct Connection {
     pub client: SocketAddr,
     pub caller: Arc<Caller>,
     pub profile: Profile,
+    /// Whose usage its last request was.
+    pub counted_as: usage::Client,
     pub login: Login,
     /// Whether files can go straight to its socket.
     pub has_sendfile: bool,
@@ -66,6 +69,7 @@ impl Connection {
             client,
             profile: list.enter(client, caller.clone()),
             caller,
+            counted_as: usage::Client::default(),
             login: if listener.gate.protocol.has_sasl() { Login::Awaited } else { Login::NotAsked },
             has_sendfile: false,
             listener,

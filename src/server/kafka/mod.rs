@@ -4,6 +4,7 @@ mod admin;
 mod api_versions;
 mod check;
 mod connection;
+mod counting;
 mod disconnect;
 mod dispatch;
 mod features;
@@ -57,6 +58,7 @@ use crate::services::journal::Journal;
 use crate::services::login::Logins;
 use crate::services::read::Reader;
 use crate::services::registry::Registry;
+use crate::services::usage::Usage;
 use crate::services::write::Writer;
 
 pub use listener::{Listener, serve};
@@ -78,6 +80,7 @@ pub struct Broker {
     /// The main listener, by which the requests of the HTTP API count as having come.
     pub listener: Arc<Listener>,
     pub clients: Clients,
+    pub usage: Arc<Usage>,
     pub telemetry: Telemetry,
     pub leaders: Leaders,
     pub zone_ranges: Vec<ZoneRange>,

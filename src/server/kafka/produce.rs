@@ -11,6 +11,7 @@ use kafka_protocol::messages::produce_response::{PartitionProduceResponse, Topic
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
 use super::check::denied;
+use super::counting::Producing;
 use super::dispatch::{Call, Handle, Reply};
 use super::recompress::{self, Recompression};
 use super::record_errors::{self, Naming};
@@ -24,11 +25,12 @@ use crate::pure::acl::quota::QuotaKind;
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{TopicConfig, Validation};
 use crate::pure::format::Version;
-use crate::pure::ids::{Offset, PartitionId, Timestamp, TransactionVersion};
+use crate::pure::ids::{Offset, PartitionId, Timestamp, TopicId, TransactionVersion};
 use crate::pure::ledger::{Ledger, TransactionRefusal};
 use crate::pure::limits::{MAX_COMPRESSION_RATIO, MIN_DECOMPRESSED_BYTES};
 use crate::pure::record::{self, Codec, Compression, Culprit, Invalid, Rules, ValidBatch};
 use crate::pure::schema::Framer;
+use crate::pure::usage::Part;
 use crate::services::clients::{InFlight, Produced};
 use crate::services::registry::Sightings;
 use crate::services::write::{WriteError, WriteResults};
@@ -63,6 +65,7 @@ impl Handle for ProduceRequest {
         let (version, correlation_id, acks) = (call.version, call.correlation_id, self.acks);
         let transaction_version = transactions::transaction_version(call.broker, version >= 12);
         let mut targets = find_targets(&self, call).await;
+        let topics = Vec::from_iter(targets.iter().map(|target| target.ok().map(|it| it.partition.topic)));
         let throttle = call.charge(QuotaKind::Produce, batches(&self).map(<[u8]>::len).sum());
         // Without acknowledgements a client cannot be redirected, only lose its batch.
         if let Some(redirect) = Redirect::of(call)?.filter(|redirect| acks != 0 || redirect.is_forced) {
@@ -86,7 +89,7 @@ impl Handle for ProduceRequest {
         };
         let Checked { mut response, batches, .. } = finish_checks(checked, call).await?;
         record_errors::reserve(&mut response, call);
-        let in_flight = count(call, &batches, acks);
+        let (in_flight, producing) = count(call, topics, &mut response, &batches, acks);
         drop(validating);
         let written = write(call, batches);
         response.throttle_time_ms = throttle;
@@ -105,6 +108,7 @@ impl Handle for ProduceRequest {
                     }
                 }
             }
+            producing.answered(answers(&mut response).map(|answer| answer.error_code));
             match acks {
                 // Closing the connection is the only way to tell such a client.
                 0 if answers(&mut response).any(|answer| answer.error_code != 0) => Err(Hangup::UnacknowledgedFailure),
@@ -120,11 +124,26 @@ fn batches(request: &ProduceRequest) -> impl Iterator<Item = &[u8]> {
     request.topic_data.iter().flat_map(|topic| &topic.partition_data).filter_map(|data| data.records.as_deref())
 }
 
-fn count(call: &Call<'_>, batches: &[(PartitionId, ValidBatch)], acks: i16) -> Option<InFlight> {
+/// `topics` has an item for each partition of the response, and `batches` one for each that has no error so far.
+fn count(
+    call: &Call<'_>,
+    topics: Vec<Option<TopicId>>,
+    response: &mut ProduceResponse,
+    batches: &[(PartitionId, ValidBatch)],
+    acks: i16,
+) -> (Option<InFlight>, Producing) {
     let bytes = batches.iter().map(|(_, batch)| batch.len()).sum();
     let records = batches.iter().map(|(_, batch)| batch.record_count() as usize).sum();
-    call.broker.metrics.produce_bytes.add(view::locality(call), bytes);
-    call.connection.profile.note_produce(Produced { batches: batches.len(), records, bytes }, acks != 0)
+    let is_idempotent = batches.first().is_some_and(|(_, batch)| batch.sequenced().is_some());
+    let (produced, locality) =
+        (Produced { batches: batches.len(), records, bytes, is_idempotent }, view::locality(call));
+    call.broker.metrics.produce_bytes.add(locality.name(), bytes);
+    let mut sizes = batches.iter().map(|(_, batch)| (batch.len() as u64, u64::from(batch.record_count())));
+    let parts = topics.into_iter().zip(answers(response)).map(|(topic, answer)| {
+        let (bytes, records) = if answer.error_code == 0 { sizes.next().unwrap_or_default() } else { (0, 0) };
+        Part { topic, bytes, records, errors: 0 }
+    });
+    (call.connection.profile.note_produce(produced, acks != 0), Producing::new(call, locality, parts))
 }
 
 /// Takes the steps that only some topics ask for, and takes out the batches that fail one.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::dispatch::Call;
 use crate::pure::ids::{NodeId, TopicId};
 use crate::pure::ledger::Topic;
+use crate::pure::usage::Locality;
 use crate::services::clients::Library;
 use crate::services::cluster::{Endpoint, Roster, placement, zones};
 
@@ -95,12 +96,11 @@ fn client_zone<'a>(call: &'a Call<'_>, roster: &'a Roster) -> Option<&'a str> {
     zones::of_client(&call.client_id, call.connection.client.ip(), &call.broker.zone_ranges, roster.zones())
 }
 
-/// Where the client is, seen from this agent: the label under which its record bytes are counted.
-pub fn locality(call: &Call<'_>) -> &'static str {
+pub fn locality(call: &Call<'_>) -> Locality {
     match client_zone(call, &call.broker.cluster.roster()) {
-        None => "unknown",
-        zone if zone == call.broker.cluster.zone() => "same",
-        _ => "other",
+        None => Locality::Unknown,
+        zone if zone == call.broker.cluster.zone() => Locality::Same,
+        _ => Locality::Other,
     }
 }
 

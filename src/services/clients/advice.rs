@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use bytesize::ByteSize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Activity;
+use super::{Activity, Library};
 use crate::pure::paths::Reason;
 
 /// Fewer requests than this show no habit.
@@ -15,9 +15,9 @@ const FULL_SHARE: f64 = 0.7;
 /// Five such batches in flight carry 2.5 MiB/s for each partition. Java's default is 16 KiB.
 const LARGE_BATCH: usize = 128 * 1024;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Advice {
-    pub code: &'static str,
+    pub code: String,
     pub message: String,
 }
 
@@ -28,29 +28,49 @@ pub struct Zones<'a> {
     pub served: &'a BTreeSet<&'a str>,
 }
 
-pub fn advise(activity: &Activity, path: Option<Reason>, zones: &Zones<'_>) -> Vec<Advice> {
+pub fn advise(activity: &Activity, path: Option<Reason>, library: Option<Library>, zones: &Zones<'_>) -> Vec<Advice> {
     let batching = match path {
         // It is answered as soon as the database has its batches, much as Kafka would.
         Some(Reason::Light | Reason::Burst) => None,
-        Some(Reason::Topic) => on_batching(activity)
+        Some(Reason::Topic) => on_batching(activity, library)
             .map(|(code, message)| (code, format!("{message} Or set virga.latency=auto on its topics."))),
-        _ => on_batching(activity),
+        _ => on_batching(activity, library),
     };
     let both = [batching, on_zones(activity, zones)];
-    both.into_iter().flatten().map(|(code, message)| Advice { code, message }).collect()
+    both.into_iter().flatten().map(|(code, message)| Advice { code: code.into(), message }).collect()
 }
 
-fn on_batching(activity: &Activity) -> Option<(&'static str, String)> {
+fn on_batching(activity: &Activity, library: Option<Library>) -> Option<(&'static str, String)> {
     let batch = activity.mean_batch_bytes?;
     if activity.produce_requests < ENOUGH_REQUESTS || activity.most_in_flight_share < FULL_SHARE {
         return None;
     }
     let waiting = format!("{:.0}% of the time", 100.0 * activity.most_in_flight_share);
+    let is_small = batch < LARGE_BATCH;
+    let larger =
+        format!("with batches of only {}. Raise batch.size to 1000000 and linger.ms to 50.", ByteSize(batch as u64));
+    // With idempotence, librdkafka holds a partition back while five of its records are unanswered, not five requests.
+    let is_one_for_each_partition = activity.is_idempotent && library == Some(Library::Librdkafka);
     match activity.most_in_flight {
         1 if activity.produced_records <= activity.produce_requests => Some((
             "one_at_a_time",
             format!(
                 "It sends one record and waits for the answer, {waiting}. Send without waiting, and flush at the end."
+            ),
+        )),
+        1 if is_one_for_each_partition && is_small => Some((
+            "small_batches",
+            format!(
+                "With idempotence, librdkafka has one request in flight for each partition, whatever max.in.flight \
+                 says. It waits for that {waiting}, {larger}"
+            ),
+        )),
+        1 if is_one_for_each_partition => Some((
+            "one_partition",
+            format!(
+                "With idempotence, librdkafka has one request in flight for each partition, whatever max.in.flight \
+                 says. It waits for that {waiting}. Write to five partitions or more for each agent of its zone, and \
+                 do not flush after each batch."
             ),
         )),
         1 => Some((
@@ -60,21 +80,15 @@ fn on_batching(activity: &Activity) -> Option<(&'static str, String)> {
                  set max.in.flight.requests.per.connection=5; idempotence keeps the order."
             ),
         )),
-        most if batch < LARGE_BATCH => Some((
-            "small_batches",
-            format!(
-                "All its {most} requests are in flight {waiting}, with batches of only {}. Raise batch.size to \
-                 1000000 and linger.ms to 50.",
-                ByteSize(batch as u64)
-            ),
-        )),
+        most if is_small => {
+            Some(("small_batches", format!("All its {most} requests are in flight {waiting}, {larger}")))
+        }
         _ => None,
     }
 }
 
 fn on_zones(activity: &Activity, zones: &Zones<'_>) -> Option<(&'static str, String)> {
-    let moves_records = activity.produced_bytes_per_second + activity.fetched_bytes_per_second > 0.0;
-    let agent = zones.agent.filter(|_| moves_records)?;
+    let agent = zones.agent.filter(|_| activity.bytes_per_second() > 0.0)?;
     match zones.client {
         None if zones.served.len() > 1 => Some((
             "no_zone",
@@ -109,9 +123,9 @@ mod tests {
         }
     }
 
-    fn codes(activity: Activity, client: Option<&str>, agent: Option<&str>, served: &[&str]) -> Vec<&'static str> {
+    fn codes(activity: Activity, client: Option<&str>, agent: Option<&str>, served: &[&str]) -> Vec<String> {
         let zones = Zones { client, agent, served: &served.iter().copied().collect() };
-        advise(&activity, None, &zones).iter().map(|advice| advice.code).collect()
+        advise(&activity, None, None, &zones).into_iter().map(|advice| advice.code).collect()
     }
 
     #[test]
@@ -130,9 +144,24 @@ mod tests {
     }
 
     #[test]
+    fn an_idempotent_librdkafka_is_never_told_to_raise_max_in_flight() {
+        let zones = Zones { client: None, agent: None, served: &BTreeSet::new() };
+        for (batch, is_idempotent, library, expected) in [
+            (16_000, true, Library::Librdkafka, "small_batches"),
+            (900_000, true, Library::Librdkafka, "one_partition"),
+            (16_000, false, Library::Librdkafka, "one_in_flight"),
+            (16_000, true, Library::FranzGo, "one_in_flight"),
+        ] {
+            let activity = Activity { is_idempotent, ..producer(40, 4000, batch, 1, 0.9) };
+            assert_eq!(advise(&activity, None, Some(library), &zones)[0].code, expected);
+        }
+    }
+
+    #[test]
     fn a_producer_that_is_answered_at_once_needs_no_advice() {
         let (activity, served) = (producer(200, 3000, 16_000, 5, 0.95), BTreeSet::new());
-        let advice = |reason| advise(&activity, Some(reason), &Zones { client: None, agent: None, served: &served });
+        let advice =
+            |reason| advise(&activity, Some(reason), None, &Zones { client: None, agent: None, served: &served });
         let reasons = [Reason::Light, Reason::Burst, Reason::Paced, Reason::Topic];
         assert_eq!(reasons.map(|reason| advice(reason).len()), [0, 0, 1, 1]);
         assert!(advice(Reason::Topic)[0].message.ends_with("virga.latency=auto on its topics."));

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::pure::limits::CLIENT_RATE_PERIOD;
@@ -14,9 +14,10 @@ pub struct Produced {
     pub batches: usize,
     pub records: usize,
     pub bytes: usize,
+    pub is_idempotent: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     pub requests_per_second: f64,
     pub produced_records_per_second: f64,
@@ -30,6 +31,14 @@ pub struct Activity {
     pub produce_requests: usize,
     #[serde(skip)]
     pub produced_records: usize,
+    #[serde(skip)]
+    pub is_idempotent: bool,
+}
+
+impl Activity {
+    pub fn bytes_per_second(&self) -> f64 {
+        self.produced_bytes_per_second + self.fetched_bytes_per_second
+    }
 }
 
 #[derive(Clone)]
@@ -81,6 +90,7 @@ impl Meter {
         tally.produced.batches += produced.batches;
         tally.produced.records += produced.records;
         tally.produced.bytes += produced.bytes;
+        tally.produced.is_idempotent |= produced.is_idempotent;
         self.in_flight += usize::from(is_awaited);
     }
 
@@ -108,6 +118,7 @@ impl Meter {
             most_in_flight_share: at_peak.as_secs_f64() / seconds,
             produce_requests: sum(|it| it.produce_requests),
             produced_records: records,
+            is_idempotent: both.iter().any(|it| it.produced.is_idempotent),
         }
     }
 
@@ -130,7 +141,7 @@ impl Meter {
 mod tests {
     use super::*;
 
-    const BATCH: Produced = Produced { batches: 1, records: 10, bytes: 1000 };
+    const BATCH: Produced = Produced { batches: 1, records: 10, bytes: 1000, is_idempotent: false };
 
     /// Each second has five requests, sent `gap` milliseconds apart and answered together at its end.
     fn after_rounds(seconds: u64, gap: u64) -> (Meter, Instant) {

@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod library;
+mod listing;
 mod meter;
 mod telemetry;
 
@@ -18,27 +19,28 @@ use crate::pure::paths::Reason;
 use meter::Meter;
 
 pub use library::Library;
+pub use listing::{Listed, Listing};
 pub use meter::{Activity, Produced};
 pub use telemetry::{Push, Telemetry};
 
 type Shared = Arc<Mutex<Facts>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Clients(Arc<Mutex<HashMap<usize, Shared>>>);
 
 /// What is known of one connection.
 #[derive(Clone)]
-pub struct Facts {
-    pub address: SocketAddr,
-    pub since: Instant,
-    pub caller: Arc<Caller>,
-    pub client_id: String,
+struct Facts {
+    address: SocketAddr,
+    since: Instant,
+    caller: Arc<Caller>,
+    client_id: String,
     /// Its name and version.
-    pub software: Option<(String, String)>,
+    software: Option<(String, String)>,
     /// Why its last write took the path that it did.
-    pub path: Option<Reason>,
+    path: Option<Reason>,
     /// The metrics that it last pushed.
-    pub push: Option<Arc<Push>>,
+    push: Option<Arc<Push>>,
     meter: Meter,
 }
 
@@ -64,22 +66,37 @@ impl Clients {
             push: None,
             meter: Meter::new(since),
         };
-        let profile = Profile { facts: Arc::new(Mutex::new(facts)), list: Clients(self.0.clone()) };
+        let profile = Profile { facts: Arc::new(Mutex::new(facts)), list: self.clone() };
         self.0.lock().insert(profile.key(), profile.facts.clone());
         profile
     }
 
-    /// The number of connections, and up to `limit` of them with the most record bytes first.
-    pub fn busiest(&self, limit: usize, now: Instant) -> (usize, Vec<(Facts, Activity)>) {
-        let all = Vec::from_iter(self.0.lock().values().cloned());
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    /// The number of connections that are wanted, and up to `limit` of them with the most record bytes first.
+    fn busiest(
+        &self,
+        limit: usize,
+        now: Instant,
+        is_wanted: impl Fn(&Facts) -> bool,
+    ) -> (usize, Vec<(Facts, Activity)>) {
+        let mut all = Vec::from_iter(self.0.lock().values().cloned());
+        all.retain(|shared| is_wanted(&shared.lock()));
         let mut ranked = Vec::from_iter(all.iter().map(|shared| {
             let mut facts = shared.lock();
             (facts.meter.read(now), facts.since, shared)
         }));
-        let bytes = |activity: &Activity| activity.produced_bytes_per_second + activity.fetched_bytes_per_second;
-        ranked.sort_by(|a, b| bytes(&b.0).total_cmp(&bytes(&a.0)).then(a.1.cmp(&b.1)));
+        ranked.sort_by(|a, b| b.0.bytes_per_second().total_cmp(&a.0.bytes_per_second()).then(a.1.cmp(&b.1)));
         let listed = ranked.into_iter().take(limit).map(|(activity, _, shared)| (shared.lock().clone(), activity));
         (all.len(), listed.collect())
+    }
+}
+
+impl Facts {
+    fn library(&self) -> Option<Library> {
+        self.software.as_ref().and_then(|(name, version)| Library::named(name, version))
     }
 }
 
@@ -96,7 +113,7 @@ impl Profile {
     }
 
     pub fn library(&self) -> Option<Library> {
-        self.facts.lock().software.as_ref().and_then(|(name, version)| Library::named(name, version))
+        self.facts.lock().library()
     }
 
     pub fn note_software(&self, name: &str, version: &str) {
@@ -146,6 +163,7 @@ impl Drop for InFlight {
     }
 }
 
-fn label(text: &str) -> &str {
+/// As much as is kept of a name that a client has chosen.
+pub fn label(text: &str) -> &str {
     &text[..text.floor_char_boundary(CLIENT_LABEL_BYTES)]
 }

@@ -8,6 +8,7 @@ pub mod mark;
 pub mod placement;
 mod reports;
 mod roster;
+mod silent;
 mod time;
 pub mod zones;
 
@@ -30,7 +31,7 @@ use departures::Departures;
 use grace::Grace;
 pub use identity::{IDENTITY_FILE, Pairing, bind, inspect, owner, pair};
 pub use reports::InlineReports;
-pub use roster::{Endpoint, Heartbeat, Registration, Roster};
+pub use roster::{Endpoint, Heartbeat, MAIN_LISTENER, Registration, Roster};
 pub use time::{Reading, Skewed};
 
 pub struct Cluster {
@@ -49,6 +50,7 @@ pub struct Cluster {
     own_stalls: Mutex<Vec<Stall>>,
     /// As of each agent's last heartbeat.
     heard_stalls: Mutex<BTreeMap<Incarnation, Vec<Stall>>>,
+    silent: tokio::sync::Mutex<silent::Silent>,
     metrics: Arc<Metrics>,
 }
 
@@ -113,6 +115,7 @@ impl Cluster {
             database_clock,
             own_stalls: Mutex::default(),
             heard_stalls: Mutex::default(),
+            silent: Default::default(),
             metrics,
         };
         cluster.refresh(Instant::now()).await?;

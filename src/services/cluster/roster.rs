@@ -8,6 +8,9 @@ use crate::pure::format::Version;
 use crate::pure::ids::{Incarnation, NodeId};
 use crate::runtime::duties::Stall;
 
+/// The name of the listener that `--listen` opens.
+pub const MAIN_LISTENER: &str = "default";
+
 /// What an agent tells the others about itself. It is stored as JSON, so releases may add optional fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Registration {
@@ -25,6 +28,13 @@ pub struct Registration {
     /// The names of its `--source` settings. The agents that have a source share the work of importing it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
+}
+
+impl Registration {
+    /// The address by which people know it: that of its main listener.
+    pub fn address(&self) -> String {
+        self.endpoints.get(MAIN_LISTENER).map(Endpoint::to_string).unwrap_or_default()
+    }
 }
 
 /// The JSON that a heartbeat stores. Stalls are kept out of the roster, because a change of the roster moves clients.

@@ -3,6 +3,8 @@
 //! There may be a million. While the ledger is held no entry is applied, and every request waits behind the entry. The
 //! caller must not hold the ledger.
 
+use std::collections::BTreeMap;
+
 use uuid::Uuid;
 
 use super::Journal;
@@ -41,6 +43,15 @@ impl Journal {
         let mut lag = Lag::default();
         self.visit_partitions(topic, |ledger, id, partition| lag.count(ledger, id, partition));
         lag
+    }
+
+    /// The same for each topic that was ever written to.
+    pub fn stored_bytes_by_topic(&self) -> BTreeMap<TopicId, u64> {
+        let mut topics = BTreeMap::<TopicId, u64>::new();
+        self.visit_topics(TopicId(Uuid::nil()), TopicId(Uuid::max()), |_, id, partition| {
+            *topics.entry(id.topic).or_default() += partition.bytes;
+        });
+        topics
     }
 
     fn visit_topics(&self, first: TopicId, last: TopicId, mut visit: impl FnMut(&Ledger, PartitionId, &Partition)) {

@@ -92,7 +92,7 @@ pub struct Records {
     pub pieces: Vec<Piece>,
     /// The transactions among them that were aborted, if that was asked.
     pub aborted: Vec<Aborted>,
-    next_offset: Offset,
+    pub next_offset: Offset,
 }
 
 /// What a read's caller can do with the records.

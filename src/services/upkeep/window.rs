@@ -30,6 +30,7 @@ impl Window {
     pub async fn download(bucket: &Bucket, extents: &[Extent]) -> Window {
         let get = |(object, span)| async move { (object, span, read::get(bucket, object, span).await) }.boxed();
         let downloads: Vec<_> = requests(extents).into_iter().map(get).collect();
+        bucket.note_upkeep_gets(downloads.len());
         let mut downloads = stream::iter(downloads).buffered(UPKEEP_DOWNLOADS);
         let mut objects: BTreeMap<_, Downloaded> = BTreeMap::new();
         while let Some((object, span, outcome)) = downloads.next().await {

@@ -3,7 +3,10 @@
 mod acl;
 mod answer;
 mod api;
+mod client;
 mod consume;
+mod cost;
+mod coverage;
 mod group;
 mod import;
 mod limit;
@@ -19,6 +22,7 @@ mod schema;
 mod schema_file;
 mod status;
 mod table;
+mod top;
 mod topic;
 mod topic_deletion;
 mod transaction;
@@ -38,6 +42,12 @@ use remote::Remote;
 pub enum Admin {
     /// Show the cluster's agents and how much it holds
     Status(Common),
+    /// Show the busiest topics, users and clients of the whole cluster, with what they cost
+    Top(Flags<top::Top>),
+    /// Show what the cluster costs in a month, and for which topics, users and clients
+    Cost(Flags<cost::Cost>),
+    /// Show the clients that are connected to any agent, with advice
+    Client(Verbs<client::Verb>),
     /// List, create, change, delete and undelete topics
     Topic(Verbs<topic::Verb>),
     /// Show the Iceberg tables of topics with virga.table=true, or delete one
@@ -93,6 +103,9 @@ pub struct Flags<F: Args> {
 pub async fn run(command: &Admin) -> anyhow::Result<()> {
     let outcome = match command {
         Admin::Status(it) => status::run(&it.remote.api()?, it.output).await,
+        Admin::Top(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
+        Admin::Cost(Flags { flags, common }) => flags.run(&common.remote.api()?, common.output).await,
+        Admin::Client(Verbs { verb, common }) => client::run(verb, &common.remote.api()?, common.output).await,
         Admin::Topic(Verbs { verb, common }) => topic::run(verb, &common.remote.api()?, common.output).await,
         Admin::Table(Verbs { verb, common }) => table::run(verb, &common.remote.api()?, common.output).await,
         Admin::Group(Verbs { verb, common }) => group::run(verb, &common.remote.api()?, common.output).await,

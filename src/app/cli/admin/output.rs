@@ -55,6 +55,26 @@ impl Cell {
         Cell::count(ByteSize(bytes))
     }
 
+    pub fn throughput(bytes_per_second: f64) -> Cell {
+        Cell::count(format!("{}/s", ByteSize(bytes_per_second.ceil() as u64)))
+    }
+
+    /// A slow one keeps its decimals, so that a rare error does not read as none.
+    pub fn rate(per_second: f64) -> Cell {
+        let decimals = if per_second == 0.0 || per_second >= 10.0 {
+            0
+        } else if per_second >= 0.1 {
+            1
+        } else {
+            4
+        };
+        Cell::count(format!("{per_second:.decimals$}"))
+    }
+
+    pub fn dollars(amount: f64) -> Cell {
+        Cell::count(format!("${amount:.2}"))
+    }
+
     pub fn seconds(seconds: Option<f64>) -> Cell {
         Cell::count(or_dash(seconds.map(|seconds| humantime::format_duration(Duration::from_secs(seconds as u64)))))
     }
@@ -66,6 +86,12 @@ impl Cell {
     /// One of an enum's variants, as the API spells it.
     pub fn variant(variant: impl Serialize) -> Cell {
         Cell::text(json!(variant).as_str().unwrap_or_default())
+    }
+}
+
+impl Display for Cell {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::server::http::api_types::Status;
 
 pub async fn run(api: &Api, output: Output) -> anyhow::Result<()> {
     let answer: Answer<Status> = api.get(&["status"], &[]).await?;
-    output.show(&answer, |status| vec![summary(&status), agents(&status), stalls(&status)])?;
+    output.show(&answer, |status| vec![summary(&status), agents(&status), missing(&status), stalls(&status)])?;
     if !answer.read()?.metadata_store_up {
         let message = "the agent is cut off from the metadata store, so this is what it last knew".into();
         return Err(Refusal { exit: Exit::Unavailable, message, body: None }.into());
@@ -38,6 +38,16 @@ fn agents(status: &Status) -> String {
             ("agent", Cell::text(agent.id.0)),
             ("fit", Cell::yes_or_no(agent.fit)),
             ("listeners", Cell::text(listeners.join(", "))),
+        ]
+    })
+}
+
+fn missing(status: &Status) -> String {
+    table(&status.missing, |agent| {
+        [
+            ("zone", Cell::text(or_dash(agent.zone.as_ref()))),
+            ("missing agent", Cell::text(agent.id.0)),
+            ("address", Cell::text(&agent.address)),
         ]
     })
 }

@@ -13,6 +13,7 @@ pub mod removals;
 pub mod share_calls;
 pub mod shares;
 pub mod undelete;
+pub mod usage;
 
 super::layouts! {
     V2: copies::Copies, removals::DeletedTopic, holes::Holes, shares::SharePartitionRow

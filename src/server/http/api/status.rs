@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::types::{Agent, Listener, Status, Zone};
+use super::types::{Agent, Listener, MissingAgent, Status, Zone};
 use super::{Answer, ApiCall};
 use crate::pure::acl::{Operation, Resource};
 
 pub async fn show(call: ApiCall) -> Answer {
     call.require(Operation::Describe, Resource::Cluster)?;
     let broker = &call.broker;
-    let is_fresh = call.catch_up().await.is_ok();
+    let (caught_up, silent) = tokio::join!(call.catch_up(), broker.cluster.silent_agents());
+    let missing = silent.into_iter().map(|(id, it)| MissingAgent { id, address: it.address(), zone: it.zone });
     let roster = broker.cluster.roster();
     let mut zones = BTreeMap::<_, Vec<Agent>>::new();
     for (agent, registration) in &roster.agents {
@@ -32,7 +33,7 @@ pub async fn show(call: ApiCall) -> Answer {
     call.answer(&Status {
         cluster_id: broker.cluster.id(),
         version: env!("CARGO_PKG_VERSION").into(),
-        metadata_store_up: is_fresh,
+        metadata_store_up: caught_up.is_ok(),
         authorization: broker.access.is_enforced(),
         user: call.caller.user.to_string(),
         topics,
@@ -40,5 +41,6 @@ pub async fn show(call: ApiCall) -> Answer {
         bytes: broker.journal.live_bytes(),
         groups,
         zones: zones.into_iter().map(|(zone, agents)| Zone { zone, agents }).collect(),
+        missing: missing.collect(),
     })
 }

@@ -16,12 +16,13 @@ use super::dispatch::{Call, Handle, Reply};
 use super::isolation::Isolation;
 use super::redirect::Redirect;
 use super::topics::TopicRef;
-use super::view;
 use super::wire::{Hangup, Response, Splice};
+use super::{counting, view};
 use crate::io::cache::Piece;
 use crate::pure::acl::quota::QuotaKind;
 use crate::pure::ledger::Aborted;
 use crate::pure::limits::{MAX_FETCH_BYTES, MAX_FETCH_WAIT};
+use crate::pure::usage::Part;
 use crate::services::read::{Delivery, Records, Want};
 use session::{Bounds, Surveyed};
 
@@ -44,9 +45,12 @@ impl Handle for FetchRequest {
                     Some(surveyed) => surveyed,
                     None => call.broker.metrics.read_stage_seconds.time("wait", wait(&self, &mut session, call)).await,
                 };
+                let began = Instant::now();
                 let answers = read(&self, &surveyed, call, &mut splice).await;
                 bytes = answers.iter().flatten().flat_map(|(_, records)| &records.pieces).map(Piece::len).sum();
-                call.broker.metrics.fetch_bytes.add(view::locality(call), bytes);
+                let locality = view::locality(call);
+                call.broker.metrics.fetch_bytes.add(locality.name(), bytes);
+                counting::fetch(call, locality, Some(began.elapsed()), surveyed.iter().zip(&answers).map(counted));
                 let response = respond(&mut session, surveyed.into_iter().zip(answers), call.version, &mut splice);
                 if session.id != 0 {
                     call.connection.fetch_session = Some(session);
@@ -177,6 +181,18 @@ async fn read(request: &FetchRequest, surveyed: &[Surveyed], call: &Call<'_>, sp
         }
     };
     surveyed.iter().map(answer).collect()
+}
+
+fn counted((partition, answer): (&Surveyed, &Answer)) -> Part {
+    match answer {
+        Ok((_, records)) => {
+            let bytes = records.pieces.iter().map(Piece::len).sum::<usize>() as u64;
+            // Counting records would take a pass over the batches. Offsets do, but for a leap such as a restore leaves.
+            let records = records.next_offset.abs_diff(partition.offset).min(bytes);
+            Part { topic: partition.topic, bytes, records, errors: 0 }
+        }
+        Err(error) => counting::failed(partition.topic, *error),
+    }
 }
 
 fn respond(

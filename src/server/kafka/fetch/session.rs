@@ -10,7 +10,7 @@ use kafka_protocol::messages::FetchRequest;
 
 use crate::pure::acl::Operation;
 use crate::pure::config::MAX_NAME_CHARS;
-use crate::pure::ids::{Offset, PartitionId};
+use crate::pure::ids::{Offset, PartitionId, TopicId};
 use crate::pure::ledger::{Ledger, Partition};
 use crate::pure::limits::BYTES_PER_SESSION_PARTITION;
 use crate::runtime::budget::{Budget, Reservation};
@@ -72,6 +72,8 @@ impl Bounds {
 /// An active partition as the ledger shows it.
 pub struct Surveyed {
     pub key: Key,
+    /// If the partition exists and the client may read it, whatever its offset.
+    pub topic: Option<TopicId>,
     pub offset: Offset,
     pub max_bytes: usize,
     pub found: Result<(PartitionId, Bounds), ResponseError>,
@@ -197,7 +199,14 @@ impl Session {
                 .as_ref()
                 .is_ok_and(|(_, bounds)| offset >= bounds.visible_end && followed.told.as_ref() == Some(bounds));
             if !is_idle {
-                surveyed.push(Surveyed { key: key.clone(), offset, max_bytes, found, available });
+                surveyed.push(Surveyed {
+                    key: key.clone(),
+                    topic: id.map(|id| id.topic),
+                    offset,
+                    max_bytes,
+                    found,
+                    available,
+                });
             }
             !is_idle
         });

@@ -19,7 +19,7 @@ use crate::server::kafka::connection::Connection;
 use crate::server::kafka::disconnect::IfAbandoned;
 use crate::server::kafka::dispatch::{Call, Handle, Reply};
 use crate::server::kafka::wire::{self, Frame, Hangup, Head, Response, Splice};
-use crate::server::kafka::{Broker, api_versions};
+use crate::server::kafka::{Broker, api_versions, counting};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AnswerSize {
@@ -173,9 +173,11 @@ impl Route {
         }
         let request = R::decode(&mut frame, call.version).map_err(|_| Hangup::Malformed)?;
         if let Some(denial) = check.denial(&request, &call) {
+            counting::request(&mut call, true);
             held.absorb(std::mem::take(&mut call.decoded));
             return call.reply(&denial);
         }
+        counting::request(&mut call, false);
         let reply = request.handle(&mut call).await;
         held.absorb(call.decoded);
         reply

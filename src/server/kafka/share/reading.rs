@@ -14,9 +14,10 @@ use crate::pure::ledger::Ledger;
 use crate::pure::limits::{CUT_BATCH_BYTES, HEADER_WINDOW, SHARE_READ_SLACK};
 use crate::pure::record::{self, Outline};
 use crate::pure::share::{Acquired, Acquisition, Delivery, Wanted};
+use crate::pure::usage;
 use crate::runtime::budget::Reservation;
-use crate::server::kafka::Broker;
 use crate::server::kafka::dispatch::Call;
+use crate::server::kafka::{Broker, counting};
 use crate::services::read::{Records, Want};
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,17 @@ impl Fetched {
 
     pub fn bytes(&self) -> usize {
         self.records.values().flat_map(|(_, pieces)| pieces).map(Piece::len).sum()
+    }
+
+    /// For counting. An error is not put down to its topic, since the client may have made up that id.
+    pub fn parts(&self) -> impl Iterator<Item = usage::Part> {
+        let delivered = self.records.iter().map(|(id, (acquired, pieces))| usage::Part {
+            topic: Some(id.topic),
+            bytes: pieces.iter().map(Piece::len).sum::<usize>() as u64,
+            records: acquired.iter().map(|it| it.offsets.end.abs_diff(it.offsets.start)).sum(),
+            errors: 0,
+        });
+        delivered.chain(self.errors.values().map(|error| counting::failed(None, *error)))
     }
 }
 

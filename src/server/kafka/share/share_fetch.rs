@@ -20,12 +20,12 @@ use crate::pure::limits::{MAX_FETCH_BYTES, MAX_FETCH_WAIT, SHARE_PAUSE};
 use crate::pure::share::{Acquire, Acquired};
 use crate::server::kafka::check::Refuse;
 use crate::server::kafka::dispatch::{Call, Handle, Reply};
-use crate::server::kafka::groups;
 use crate::server::kafka::redirect::Redirect;
 use crate::server::kafka::refusal::{Refusal, code_and_message};
 use crate::server::kafka::view::{self, ClusterView};
 use crate::server::kafka::wire::newer::{ShareFetchRequest, ShareFetchResponse};
 use crate::server::kafka::wire::{Hangup, Response, Splice};
+use crate::server::kafka::{counting, groups};
 use crate::services::coordinator::{CoordinatorError, ShareError};
 
 /// The other acquire mode is `record_limit`.
@@ -45,7 +45,9 @@ impl Handle for ShareFetchRequest {
             }
         };
         let bytes = fetched.bytes();
-        call.broker.metrics.fetch_bytes.add(view::locality(call), bytes);
+        let locality = view::locality(call);
+        call.broker.metrics.fetch_bytes.add(locality.name(), bytes);
+        counting::fetch(call, locality, None, fetched.parts());
         call.connection.profile.note_fetch(bytes);
         let mut splice = Splice::default();
         let response = ShareFetchResponse {

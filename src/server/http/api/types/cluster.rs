@@ -17,6 +17,17 @@ pub struct Status {
     pub bytes: u64,
     pub groups: usize,
     pub zones: Vec<Zone>,
+    /// An earlier release leaves it out.
+    #[serde(default)]
+    pub missing: Vec<MissingAgent>,
+}
+
+/// An agent whose heartbeats have stopped, although it never left.
+#[derive(Serialize, Deserialize)]
+pub struct MissingAgent {
+    pub id: Incarnation,
+    pub zone: Option<String>,
+    pub address: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod records;
 mod tables;
 mod topics;
 mod transactions;
+mod usage;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,7 @@ pub use records::*;
 pub use tables::*;
 pub use topics::*;
 pub use transactions::*;
+pub use usage::*;
 
 /// The body of every error.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -32,12 +32,6 @@ impl Samples {
         }
         Samples(samples)
     }
-
-    /// The sum of a metric's samples that have a label whose value `fits`.
-    pub fn sum(&self, name: &str, fits: impl Fn(&str) -> bool) -> f64 {
-        let fitting = self.0.get(name).into_iter().flatten().filter(|it| it.labels.values().any(|value| fits(value)));
-        fitting.fold(0.0, |sum, sample| sum + sample.value)
-    }
 }
 
 fn unescaped(value: &str) -> String {
