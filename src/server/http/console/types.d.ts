@@ -100,10 +100,9 @@ type Schema = {
   references?: { name: string; subject: string; version: number }[];
 };
 
-type Sample = { labels: Record<string, string>; value: number };
-type Metrics = { agent: string; uptime_seconds: number; metrics: Record<string, Sample[] | undefined> };
-
+type Connections = Coverage & { total: number; connections: KafkaClient[] };
 type KafkaClient = {
+  agent: string;
   client_id: string;
   address: string;
   principal: string;
@@ -155,12 +154,39 @@ type IcebergTableDetails = IcebergTable & {
   columns: TableColumn[] | null;
 };
 
-type CostLine = { item: string; scope: "agent" | "cluster"; quantity: number; price: number; dollars: number };
-type Cost = {
+type Percentiles = { p50: number; p99: number };
+type Rates = {
+  produced_bytes_per_second: number;
+  produced_records_per_second: number;
+  fetched_bytes_per_second: number;
+  fetched_records_per_second: number;
+  requests_per_second: number;
+  errors_per_second: number;
+  produce_seconds: Percentiles | null;
+  fetch_seconds: Percentiles | null;
+};
+type AskedAgent = {
+  id: string;
+  zone: string | null;
+  address: string;
+  missing: string | null;
+  rates?: Rates;
+  connections?: number;
+};
+type Coverage = { missing_agents: number; agents: AskedAgent[] };
+type UsageRow = Rates & {
+  name: string;
+  user?: string;
+  dollars: { writing: number; reading: number; across_zones: number; storage: number; total: number };
+};
+type UsagePoint = Rates & { time: number; puts_per_second: number; gets_per_second: number };
+type CostLine = { item: string; quantity: number; price: number; dollars: number };
+type Usage = Coverage & {
   measured_seconds: number;
-  lines: CostLine[];
-  gib_of_unknown_zone: number;
-  agents: number;
-  agent_dollars: number;
-  cluster_dollars: number;
+  total: Rates | null;
+  bill: { lines: CostLine[]; dollars: number; unassigned_dollars: number; gib_of_unknown_zone: number } | null;
+  topics: UsageRow[];
+  users: UsageRow[];
+  clients: UsageRow[];
+  unlisted: { topics: UsageRow; users: UsageRow; clients: UsageRow } | null;
 };

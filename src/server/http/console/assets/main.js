@@ -53,7 +53,7 @@ const SECTIONS = [
   { name: "quotas", title: "Quotas", page: quotas, icon: "M4 15.5a7.5 7.5 0 1 1 12 0M10 11.5l3-4" },
 ];
 /** These take a permission on the cluster. Somebody who may not describe it is not led to them. */
-const OF_THE_CLUSTER = ["", "agents", "imports", "clients", "cost", "users", "acls", "roles", "quotas"];
+const OF_THE_CLUSTER = ["", "agents", "imports", "users", "acls", "roles", "quotas"];
 
 const [main, menu] = [fixture("main"), fixture("#menu")];
 const links = SECTIONS.map(({ name, title, icon }) =>

@@ -7,7 +7,7 @@ import { duration, UNKNOWN } from "./format.js";
 
 const TONES = ["accent", "second"];
 /** Seconds. The shortest that holds the points is shown. */
-const SPANS = [20, 40, 60, 120, 300];
+const SPANS = [20, 40, 60, 120, 300, 600, 900, 1800, 3600];
 
 /**
  * @param {string} title

@@ -1,28 +1,31 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { duration, several } from "../format.js";
+import { duration, several, throughput } from "../format.js";
 import { badge, card, heading, notice, scope } from "../parts.js";
 import { live } from "../view.js";
 
 /** @type {import("../view.js").Page} */
 export function agents(left) {
   const zones = live(left, async (signal) => {
-    /** @type {Status} */
-    const status = await get("status", {}, signal);
-    const cards = status.zones.map(({ zone, agents }) =>
-      card(
+    /** @type {[Status, Usage]} */
+    const [status, usage] = await Promise.all([get("status", {}, signal), get("usage", { limit: 1 }, signal)]);
+    const alive = new Map(status.zones.flatMap((zone) => zone.agents).map((agent) => [agent.id, agent]));
+    const cards = [...new Set(usage.agents.map((agent) => agent.zone))].map((zone) => {
+      const agents = usage.agents.filter((agent) => agent.zone === zone);
+      return card(
         [zone === null ? "No zone" : `Zone ${zone}`, h("small", { class: "push" }, several(agents.length, "agent"))],
-        ...agents.flatMap((it) => [agent(it), ...it.stalls.map(stall)]),
-      ),
-    );
-    return [h("div", { class: "columns" }, cards), h("small", {}, `Cluster ${status.cluster_id}`)];
+        ...agents.flatMap((asked) => agent(asked, alive.get(asked.id))),
+      );
+    });
+    const note = `Rates cover the last minute. Cluster ${status.cluster_id}`;
+    return [h("div", { class: "columns" }, cards), h("small", {}, note)];
   });
   return [heading("Agents", "cluster"), zones.element];
 }
 
-/** @param {Agent} agent */
-function agent({ id, fit, answering, listeners, stalls }) {
-  const addresses = listeners.map(({ name, node, host, port }) =>
+/** @param {AskedAgent} asked @param {Agent | undefined} alive As of its last heartbeat, unless those have stopped. */
+function agent(asked, alive) {
+  const addresses = alive?.listeners.map(({ name, node, host, port }) =>
     h(
       "p",
       { class: "row" },
@@ -30,15 +33,38 @@ function agent({ id, fit, answering, listeners, stalls }) {
       h("small", {}, `broker ${node} on listener ${name}`),
     ),
   );
-  const state = fit ? badge("Serving", stalls.length ? "warn" : "good") : badge("Takes no clients", "warn");
-  return h(
-    "div",
-    { class: "row entry" },
-    h("div", {}, addresses, h("small", {}, id)),
-    h("div", { class: "row push" }, answering && scope("agent"), state),
-  );
+  const facts = [addresses ?? h("p", {}, h("code", {}, asked.address)), load(asked), h("small", {}, asked.id)];
+  const troubles = [
+    ...(asked.missing ? [notice("bad", "Its figures are missing", `${asked.missing.replace(/^i/, "I")}.`)] : []),
+    ...(alive?.stalls ?? []).map((it) =>
+      notice("bad", `“${it.duty}” has stalled for ${duration(it.seconds)}`, it.cause),
+    ),
+  ];
+  return [
+    h(
+      "div",
+      { class: "row entry" },
+      h("div", {}, ...facts),
+      h("div", { class: "row push" }, alive?.answering && scope("agent"), state(asked, alive)),
+    ),
+    ...troubles.map((trouble) => h("div", { class: "entry" }, trouble)),
+  ];
 }
 
-/** @param {Stall} stall */
-const stall = ({ duty, seconds, cause }) =>
-  h("div", { class: "entry" }, notice("bad", `“${duty}” has stalled for ${duration(seconds)}`, cause));
+/** @param {AskedAgent} asked @param {Agent | undefined} alive */
+function state(asked, alive) {
+  if (asked.missing) return badge("Missing", "bad");
+  return alive?.fit ? badge("Serving", alive.stalls.length ? "warn" : "good") : badge("Takes no clients", "warn");
+}
+
+/** @param {AskedAgent} asked */
+function load({ rates, connections = 0 }) {
+  if (!rates) return null;
+  const figures = [
+    several(connections, "connection"),
+    `${throughput(rates.produced_bytes_per_second)} in`,
+    `${throughput(rates.fetched_bytes_per_second)} out`,
+    rates.produce_seconds && `write p99 ${duration(rates.produce_seconds.p99)}`,
+  ];
+  return h("p", {}, figures.filter(Boolean).join(" · "));
+}

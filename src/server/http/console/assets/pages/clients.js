@@ -1,8 +1,9 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, duration, several, throughput, UNKNOWN } from "../format.js";
+import { bytes, count, duration, several, UNKNOWN } from "../format.js";
 import { heading, notice } from "../parts.js";
 import { table } from "../table.js";
+import { missingNotice, traffic } from "../usage.js";
 import { live, searchBox } from "../view.js";
 
 const SHOWN_ADVICE = 5;
@@ -12,18 +13,12 @@ const nameOf = (client) => client.client_id || "(no id)";
 /** @param {KafkaClient} client */
 const softwareOf = ({ software }) => (software ? `${software.name} ${software.version}` : UNKNOWN);
 
-/** @param {string} title @param {(client: KafkaClient) => number} value @returns {import("../table.js").Column<KafkaClient>} */
-const traffic = (title, value) => ({
-  title,
-  numeric: true,
-  value,
-  cell: (it) => (value(it) ? throughput(value(it)) : UNKNOWN),
-});
-
 /** @type {import("../view.js").Page} */
 export function clients(left) {
-  /** @type {(rows: KafkaClient[]) => HTMLElement} */
-  const rows = table("Clients", "No such client is connected to this agent.", [
+  /** Their addresses, by id. @type {Map<string, string>} */
+  let agents = new Map();
+  /** @type {(rows: KafkaClient[], search: string) => HTMLElement} */
+  const rows = table("Clients", "No client is connected.", [
     {
       title: "Client",
       value: nameOf,
@@ -34,7 +29,11 @@ export function clients(left) {
       value: (it) => it.principal,
       cell: (it) => [it.principal, h("small", {}, softwareOf(it))],
     },
-    { title: "Zone", value: (it) => it.zone },
+    {
+      title: "Zone, agent",
+      value: (it) => `${it.zone ?? ""} ${agents.get(it.agent)}`,
+      cell: (it) => [it.zone ?? UNKNOWN, h("small", {}, agents.get(it.agent))],
+    },
     traffic("Writes", (it) => it.activity.produced_bytes_per_second),
     {
       title: "Path",
@@ -88,28 +87,26 @@ export function clients(left) {
     const omitted = clients.reduce((sum, client) => sum + (client.telemetry?.omitted ?? 0), 0);
     return [
       all.length > 0 && [h("h2", {}, "Pushed metrics"), pushedRows(all)],
-      omitted > 0 && h("small", {}, `${several(omitted, "pushed value")} could not be kept.`),
+      omitted > 0 &&
+        h("small", {}, `${several(omitted, "pushed value")} are left out. Search for a client to see more of its own.`),
     ].flat();
   };
   const search = searchBox("Search clients", () => list.reload());
   const list = live(left, async (signal) => {
-    /** @type {{total: number, clients: KafkaClient[]}} */
-    const { total, clients } = await get("clients", {}, signal);
-    const sought = search.value.trim().toLowerCase();
-    const found = clients.filter((it) =>
-      [it.client_id, it.address, it.principal, it.zone, softwareOf(it)].some((text) =>
-        text?.toLowerCase().includes(sought),
-      ),
-    );
-    const cut = total > clients.length ? `, of which the ${count(clients.length)} busiest are listed` : "";
+    /** @type {Connections} */
+    const found = await get("connections", { search: search.value.trim() }, signal);
+    const { total, connections } = found;
+    agents = new Map(found.agents.map((agent) => [agent.id, agent.address]));
+    const cut = total > connections.length ? `, of which the ${count(connections.length)} busiest are listed` : "";
     return [
-      ...advice(found),
-      rows(found),
+      missingNotice(found),
+      ...advice(connections),
+      rows(connections, search.value),
       h("small", {}, `${several(total, "connection")}${cut}. Rates cover the last 10 to 20 s.`),
-      ...pushed(found),
+      ...pushed(connections),
     ];
   });
-  return [heading("Clients", "agent", search), list.element];
+  return [heading("Clients", "cluster", search), list.element];
 }
 
 /** Connections that share a client id hear each piece once. @param {KafkaClient[]} clients */

@@ -1,9 +1,10 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { field } from "../form.js";
-import { dollars, duration, rough, several } from "../format.js";
-import { button, card, heading, scope, tiles, withBar } from "../parts.js";
+import { dollars, duration, rough } from "../format.js";
+import { button, card, heading, tiles, withBar } from "../parts.js";
 import { table } from "../table.js";
+import { breakdown, keepPrices, missingNotice, option, prices } from "../usage.js";
 import { live } from "../view.js";
 
 /** @type {Record<string, {title: string, unit: string, price: string}>} */
@@ -23,22 +24,32 @@ const EXPRESS = {
   gib_downloaded: "0.0006",
   gib_stored: "0.11",
 };
-const STORAGE_KEY = "virga.prices";
+/** @type {[string, string][]} */
+const WINDOWS = [
+  ["hour", "By the last hour"],
+  ["minute", "By the last minute"],
+];
+
+/** @param {string} title @param {keyof UsageRow["dollars"]} part @returns {import("../table.js").Column<UsageRow>} */
+const share = (title, part) => ({
+  title,
+  numeric: true,
+  value: (it) => it.dollars[part],
+  cell: (it) => dollars(it.dollars[part]),
+});
 
 /** @type {import("../view.js").Page} */
 export function cost(left) {
-  /** @type {Record<string, string>} */
-  let prices = Object.fromEntries(new URLSearchParams(localStorage.getItem(STORAGE_KEY) ?? ""));
+  const reload = () => all.reload();
   /** @param {Record<string, string>} fresh */
   function setPrices(fresh) {
-    prices = fresh;
-    localStorage.setItem(STORAGE_KEY, String(new URLSearchParams(prices)));
-    bill.reload();
+    keepPrices(fresh);
+    reload();
   }
 
   const inputs = Object.keys(ITEMS).map((name) => {
-    const input = h("input", { type: "number", name, min: 0, max: 1e6, step: "any", value: prices[name] });
-    input.addEventListener("input", () => input.validity.valid && setPrices({ ...prices, [name]: input.value }));
+    const input = h("input", { type: "number", name, min: 0, max: 1e6, step: "any", value: prices()[name] });
+    input.addEventListener("input", () => input.validity.valid && setPrices({ ...prices(), [name]: input.value }));
     return input;
   });
   const editor = card(
@@ -60,7 +71,6 @@ export function cost(left) {
   /** @type {(rows: CostLine[]) => HTMLElement} */
   const lines = table("Cost", "", [
     { title: "Item", value: (it) => ITEMS[it.item].title },
-    { title: "Measured on", value: (it) => it.scope, cell: (it) => scope(it.scope) },
     {
       title: "In a month",
       numeric: true,
@@ -75,23 +85,34 @@ export function cost(left) {
     },
   ]);
 
-  const bill = live(left, async (signal) => {
-    /** @type {Cost} */
-    const cost = await get("cost", prices, signal);
+  const measure = option("Measure", "window", WINDOWS, reload);
+  const parts = [share("Writing", "writing"), share("Reading", "reading"), share("Across zones", "across_zones")];
+  const rows = breakdown((kind) => (kind === "topics" ? [...parts, share("Storage", "storage")] : parts), reload);
+  const overRows = h("header", { class: "row" }, h("h2", {}, "Shares"), h("div", { class: "row push" }, rows.controls));
+  const rule =
+    "Requests to the bucket are shared by bytes written, except consumers' GETs, which are shared by bytes read.";
+
+  const all = live(left, async (signal) => {
+    /** @type {Usage} */
+    const usage = await get("usage", { ...rows.query(), window: measure.value, sort: "dollars" }, signal);
+    const [{ bill }, shares] = [usage, [overRows, ...rows.show(usage), h("small", {}, rule)]];
+    if (!bill) return [missingNotice(usage), ...shares];
     for (const input of inputs.filter((input) => input !== document.activeElement)) {
-      input.value = String(cost.lines.find((line) => line.item === input.name)?.price);
+      input.value = String(bill.lines.find((line) => line.item === input.name)?.price);
     }
-    const unknown = `${rough(cost.gib_of_unknown_zone)} GiB a month to and from clients that name no zone`;
+    const unknown = `${rough(bill.gib_of_unknown_zone)} GiB a month to and from clients that name no zone`;
     return [
+      missingNotice(usage),
       tiles({
-        "This agent's traffic, a month": dollars(cost.agent_dollars),
-        [`${several(cost.agents, "agent")} like this, with storage`]: dollars(cost.cluster_dollars),
-        "Measured since its start, over": duration(cost.measured_seconds),
+        "A month": dollars(bill.dollars),
+        "Of that, charged to nobody": dollars(bill.unassigned_dollars),
+        "Measured over": duration(usage.measured_seconds),
       }),
-      lines(cost.lines),
-      h("small", {}, `Left out: machines, the database, backups and objects that await deletion, and ${unknown}.`),
+      lines(bill.lines),
+      h("small", {}, `Left out: machines, the database, stored backups, tables and deleted records, and ${unknown}.`),
+      ...shares,
       editor,
     ];
   });
-  return [heading("Cost", "agent"), bill.element];
+  return [heading("Cost", "cluster", measure), all.element];
 }

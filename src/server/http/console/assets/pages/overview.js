@@ -1,42 +1,69 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, duration, rough, several, throughput } from "../format.js";
-import { heading, link, notice, scope, tiles } from "../parts.js";
+import { bytes, count, duration, rough, several, throughput, UNKNOWN } from "../format.js";
+import { heading, link, notice, tiles } from "../parts.js";
 import { plot } from "../plot.js";
-import { percentile, rate } from "../rates.js";
+import { breakdown, missingNotice, option, traffic } from "../usage.js";
 import { live } from "../view.js";
 
-/** @import {Measure} from "../rates.js" */
+/** @import {Column} from "../table.js" */
 
-const METRICS = {
-  written: "virga_produced_bytes_total",
-  read: "virga_fetch_bytes_total",
-  records: "virga_produced_records_total",
-  latency: "virga_produce_seconds_bucket",
-  bucket: "virga_bucket_requests_total",
-};
-const KEPT_SECONDS = 300;
-/** Each point spans this many readings, because an agent commits only a few times a second. */
-const SMOOTHING = 3;
+/** @type {[string, string][]} */
+const SPANS = [
+  ["900", "Last 15 minutes"],
+  ["300", "Last 5 minutes"],
+  ["3600", "Last hour"],
+];
+/** @type {[string, string][]} */
+const RANKS = ["bytes", "dollars", "requests", "errors"].map((rank) => [rank, `Most ${rank}`]);
 
-/** They outlast a visit to another page. @type {Metrics[]} */
-let readings = [];
-/** @type {WeakMap<Metrics, Map<string, number | null>>} */
-const measured = new WeakMap();
+/** @param {string} title @param {(row: UsageRow) => number} value @returns {Column<UsageRow>} */
+const rate = (title, value) => ({
+  title,
+  numeric: true,
+  value,
+  cell: (it) => (value(it) ? rough(value(it)) : UNKNOWN),
+});
 
-/** @type {import("../view.js").Page} */
-export const overview = (left) => [
-  heading("Overview", "cluster"),
-  live(left, async (signal) => summary(await get("status", {}, signal))).element,
-  h("header", { class: "row" }, h("h2", {}, "Live traffic"), scope("agent")),
-  live(left, async (signal) => plots(await get("metrics", { names: Object.values(METRICS).join() }, signal)), 1000)
-    .element,
+/** @type {Column<UsageRow>[]} */
+const COLUMNS = [
+  traffic("In", (it) => it.produced_bytes_per_second),
+  traffic("Out", (it) => it.fetched_bytes_per_second),
+  rate("Records in/s", (it) => it.produced_records_per_second),
+  rate("Requests/s", (it) => it.requests_per_second),
+  rate("Errors/s", (it) => it.errors_per_second),
+  {
+    title: "Write p99",
+    numeric: true,
+    value: (it) => it.produce_seconds?.p99 ?? null,
+    cell: (it) => duration(it.produce_seconds?.p99 ?? null),
+  },
 ];
 
-/** @param {Status} status */
-function summary(status) {
-  const agents = status.zones.flatMap((zone) => zone.agents);
-  const stalled = agents.filter((agent) => agent.stalls.length > 0);
+/** @type {(title: string, ...controls: HTMLElement[]) => HTMLElement} */
+const section = (title, ...controls) =>
+  h("header", { class: "row" }, h("h2", {}, title), h("div", { class: "row push" }, controls));
+
+/** @type {import("../view.js").Page} */
+export function overview(left) {
+  const reload = () => all.reload();
+  const [span, rank] = [option("Span", "seconds", SPANS, reload), option("Rank", "rank", RANKS, reload)];
+  const rows = breakdown(() => COLUMNS, reload);
+  const [overPlots, overRows] = [section("Traffic", span), section("In the last minute", rank, ...rows.controls)];
+  const all = live(left, async (signal) => {
+    const [usage, status, history] = await Promise.all([
+      get("usage", { ...rows.query(), sort: rank.value }, signal),
+      get("status", {}, signal),
+      get("usage/history", { seconds: span.value }, signal),
+    ]);
+    return [missingNotice(usage), ...summary(status, usage), overPlots, plots(history), overRows, ...rows.show(usage)];
+  });
+  return [heading("Overview", "cluster"), all.element];
+}
+
+/** @param {Status} status @param {Usage} usage */
+function summary(status, { agents, missing_agents }) {
+  const stalled = status.zones.flatMap((zone) => zone.agents).filter((agent) => agent.stalls.length > 0);
   const duties = new Set(stalled.flatMap((agent) => agent.stalls.map((stall) => stall.duty)));
   return [
     stalled.length > 0 &&
@@ -48,7 +75,7 @@ function summary(status) {
     !status.metadata_store_up &&
       notice("bad", "This agent is cut off from the database", "It serves what it knows, and takes no writes."),
     tiles({
-      Agents: count(agents.length),
+      Agents: `${missing_agents ? `${count(agents.length - missing_agents)} of ` : ""}${count(agents.length)}`,
       Topics: count(status.topics),
       Partitions: count(status.partitions),
       Groups: count(status.groups),
@@ -57,36 +84,27 @@ function summary(status) {
   ];
 }
 
-/** @param {Metrics} newest */
-function plots(newest) {
-  const age = (/** @type {Metrics} */ reading) => newest.uptime_seconds - reading.uptime_seconds;
-  readings = [...readings.filter((it) => age(it) <= KEPT_SECONDS || it.agent !== newest.agent), newest].slice(
-    -KEPT_SECONDS,
-  );
-  // After a restart, or behind a balancer, some are another agent's.
-  const own = readings.filter((it) => it.agent === newest.agent);
-  measured.set(newest, new Map());
-
-  /** @param {string} name @param {Measure} measure @returns {import("../plot.js").Series} */
-  function line(name, measure) {
-    if (own.length > 1) measured.get(newest)?.set(name, measure(own.at(-1 - SMOOTHING) ?? own[0], newest));
-    return { name, points: own.map((it) => [age(it), measured.get(it)?.get(name) ?? null]) };
-  }
-
-  const perSecond = (/** @type {number} */ value) => `${rough(value)}/s`;
-  const all = [
-    plot("Throughput", [line("In", rate(METRICS.written)), line("Out", rate(METRICS.read))], throughput, 1024),
-    plot(
-      "Write latency",
-      [line("p50", percentile(METRICS.latency, 0.5)), line("p99", percentile(METRICS.latency, 0.99))],
-      duration,
-    ),
-    plot("Records", [line("Written", rate(METRICS.records))], perSecond),
-    plot(
-      "Bucket requests",
-      [line("PUT", rate(METRICS.bucket, "put")), line("GET", rate(METRICS.bucket, "get"))],
-      perSecond,
-    ),
+/** @param {{points: UsagePoint[]}} history */
+function plots({ points }) {
+  const newest = points.at(-1)?.time ?? 0;
+  /** @type {(name: string, value: (point: UsagePoint) => number | undefined) => import("../plot.js").Series} */
+  const line = (name, value) => ({ name, points: points.map((it) => [(newest - it.time) / 1000, value(it) ?? null]) });
+  /** @param {"produce_seconds" | "fetch_seconds"} field */
+  const latency = (field) => [line("p50", (it) => it[field]?.p50), line("p99", (it) => it[field]?.p99)];
+  /** @param {"bytes" | "records"} unit */
+  const flow = (unit) => [
+    line("In", (it) => it[`produced_${unit}_per_second`]),
+    line("Out", (it) => it[`fetched_${unit}_per_second`]),
   ];
-  return [h("div", { class: "columns" }, all)];
+  const requests = [line("All", (it) => it.requests_per_second), line("Errors", (it) => it.errors_per_second)];
+  const bucket = [line("PUT", (it) => it.puts_per_second), line("GET", (it) => it.gets_per_second)];
+  const perSecond = (/** @type {number} */ value) => `${rough(value)}/s`;
+  return h("div", { class: "columns" }, [
+    plot("Throughput", flow("bytes"), throughput, 1024),
+    plot("Records", flow("records"), perSecond),
+    plot("Write latency", latency("produce_seconds"), duration),
+    plot("Read latency", latency("fetch_seconds"), duration),
+    plot("Kafka requests", requests, perSecond),
+    plot("Bucket requests", bucket, perSecond),
+  ]);
 }
