@@ -32,4 +32,5 @@ mod support;
 mod tables;
 mod transactions;
 mod upgrades;
+mod usage;
 mod zones;

@@ -33,7 +33,7 @@ impl Api {
         Api { address: agent.http, headers: "Content-Type: application/json\r\n".into() }
     }
 
-    fn as_user(agent: &Agent, user: &str, password: &str) -> Api {
+    pub fn as_user(agent: &Agent, user: &str, password: &str) -> Api {
         Api { address: agent.http, headers: Api::of(agent).headers + &http::basic(user, password) }
     }
 

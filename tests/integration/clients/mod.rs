@@ -11,7 +11,7 @@ mod monitors;
 mod rebalancing;
 mod resuming;
 mod round_trip;
-mod telemetry;
+pub mod telemetry;
 mod tools;
 mod undelete;
 

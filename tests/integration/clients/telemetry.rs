@@ -29,6 +29,23 @@ fn field(number: u8, contents: &[u8]) -> Vec<u8> {
     [&[number << 3 | 2, contents.len().try_into().unwrap()], contents].concat()
 }
 
+pub fn gauge(name: &str, value: f64) -> Vec<u8> {
+    let point = [&[4 << 3 | 1][..], &value.to_le_bytes()].concat();
+    let metric = [field(1, name.as_bytes()), field(5, &field(1, &point))].concat();
+    field(1, &field(2, &field(2, &metric)))
+}
+
+/// Gives the error code.
+pub fn push(client: &mut Client, codec: i8, metrics: Vec<u8>) -> i16 {
+    let given = client.call(0, &request!(GetTelemetrySubscriptionsRequest {}));
+    let push = request!(PushTelemetryRequest {
+        client_instance_id: given.client_instance_id,
+        subscription_id: given.subscription_id,
+        compression_type: codec
+    });
+    client.call(0, &push.with_metrics(Bytes::from(metrics))).error_code
+}
+
 #[test]
 #[ignore = "needs the clients, PostgreSQL and MinIO; run tests/run"]
 fn real_clients_push_once_kafkas_tool_has_subscribed() {
@@ -63,23 +80,13 @@ fn a_push_is_bounded_and_its_text_stays_text() {
     let dev = Dev::new();
     let agent = dev.start();
     let mut client = agent.client();
-    let mut push = |codec: i8, metrics: Vec<u8>| {
-        let given = client.call(0, &request!(GetTelemetrySubscriptionsRequest {}));
-        let push = request!(PushTelemetryRequest {
-            client_instance_id: given.client_instance_id,
-            subscription_id: given.subscription_id,
-            compression_type: codec
-        });
-        client.call(0, &push.with_metrics(Bytes::from(metrics))).error_code
-    };
+    let mut push = |codec, metrics| push(&mut client, codec, metrics);
     assert_eq!(push(0, vec![0xff; 9]), InvalidRecord.code());
     assert_eq!(push(4, vec![0xff; 9]), InvalidRecord.code());
     assert_eq!(push(4, Codec::Zstd.compress(&vec![0; 2 << 20])), TelemetryTooLarge.code());
 
     let name = "<script>\"\n";
-    let point = [&[4 << 3 | 1][..], &1.5f64.to_le_bytes()].concat();
-    let metric = [field(1, name.as_bytes()), field(5, &field(1, &point))].concat();
-    assert_eq!(push(0, field(1, &field(2, &field(2, &metric))).repeat(5000)), 0);
+    assert_eq!(push(0, gauge(name, 1.5).repeat(5000)), 0);
     let telemetry = &pushes(&agent)[0]["telemetry"];
     let kept = telemetry["metrics"].as_array().unwrap();
     assert_eq!(kept[0], json!({"name": name, "labels": {}, "value": 1.5}));

@@ -16,12 +16,12 @@ use crate::groups::member::Member;
 use crate::support::login::{ADMIN, ADMIN_PASSWORD};
 use crate::support::{Agent, Dev, Exit, Launch, free_address, run};
 
-fn virga(agent: &Agent, line: &str) -> Launch {
+pub fn virga(agent: &Agent, line: &str) -> Launch {
     Launch::new(&Vec::from_iter(line.split(' '))).env("VIRGA_URL", format!("http://{}", agent.http))
 }
 
 #[track_caller]
-fn json(launch: Launch) -> Value {
+pub fn json(launch: Launch) -> Value {
     serde_json::from_str(&launch.arg("--json").run().success()).unwrap()
 }
 

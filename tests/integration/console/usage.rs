@@ -1,7 +1,9 @@
-//! `/metrics`, `/clients` and `/cost` under `/virga/v1`.
+//! `/metrics`, `/clients` and `/cost` under `/virga/v1`, and the console's pages about usage.
 
 use serde_json::{Value, json};
 
+use super::browser::play;
+use crate::clients::telemetry::{gauge, push};
 use crate::support::{Agent, Batch, Cluster, Dev, eventually, eventually_some, request};
 
 #[track_caller]
@@ -64,4 +66,19 @@ fn a_client_is_listed_and_advised_until_it_leaves() {
     assert_eq!(get(&agent, "clients")["clients"][0]["client_id"], "é".repeat(256));
     idle.fetch("t", 0, 0);
     assert_ne!(get(&agent, "clients")["clients"][0]["activity"]["fetched_bytes_per_second"], 0.0);
+}
+
+#[test]
+#[ignore = "needs Chromium, PostgreSQL and MinIO; run tests/run"]
+fn the_console_shows_another_agents_clients_and_says_when_it_hangs() {
+    const NAME: &str = "<img src=x onerror=alert(1)>&#?";
+    let cluster = Cluster::new();
+    let [asked, other] = [(); 2].map(|()| cluster.start());
+    let mut client = other.client();
+    client.client_id = NAME.into();
+    client.create_topic("orders", 1);
+    client.produce("orders", 0, Batch::of(["one"])).unwrap();
+    assert_eq!(push(&mut client, 0, gauge("queue.time", 1.5)), 0);
+    let (pid, address) = (other.pid.to_string(), other.kafka.to_string());
+    play("usage.js", &asked, &[("NAME", NAME), ("OTHER_PID", &pid), ("OTHER_ADDRESS", &address)]);
 }
