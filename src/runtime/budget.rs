@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::pure::limits::LOGIN_MEMORY;
+use crate::pure::limits::{LOGIN_MEMORY, SEARCH_TURNS};
 
 /// The shares of `--memory`. Whoever needs two takes them in the order listed, so waiting cannot deadlock.
 pub struct Memory {
@@ -26,6 +26,8 @@ pub struct Memory {
     /// The requests that are served before a login.
     pub logins: Intake,
     pub fetch_sessions: Budget,
+    /// Counts the searches for records that are fetching or scanning, not bytes.
+    pub searches: Budget,
     /// Records on their way to consumers.
     pub responses: Budget,
     pub peer_transfers: Budget,
@@ -71,6 +73,7 @@ impl Memory {
             answers: Budget::new(percent(3)),
             logins: Intake::new(LOGIN_MEMORY, LOGIN_MEMORY),
             fetch_sessions: Budget::new(percent(4)),
+            searches: Budget::new(SEARCH_TURNS),
             responses: Budget::new(percent(12)),
             peer_transfers: Budget::new(percent(3)),
             tail_downloads: Budget::new(percent(4)),
@@ -150,6 +153,7 @@ mod tests {
             answers,
             logins: _,
             fetch_sessions,
+            searches: _,
             responses,
             peer_transfers,
             tail_downloads,

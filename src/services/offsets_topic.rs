@@ -150,7 +150,7 @@ impl Progress {
         for batch in record::batches(batches) {
             let batch = batch?;
             if !batch.is_control() {
-                batch.show(Choice { from: *next, key: None, clip: usize::MAX }, |_, _, shown| {
+                batch.show(Choice { from: *next, clip: usize::MAX }, |_, _, shown| {
                     if let Some((key, value)) = shown.and_then(|record| Some((record.key?, record.value))) {
                         self.published.note(&key.start, value.as_ref().map(|value| &value.start[..]));
                     }

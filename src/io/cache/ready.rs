@@ -86,6 +86,12 @@ impl<B> Ready<B> {
         self.ends.last().map_or(0, |end| end.next_offset)
     }
 
+    /// Where the batches end that lie on either side of `offset`: the last at or before it, and the first after it.
+    pub fn ends_around(&self, offset: Offset) -> (Option<Offset>, Option<Offset>) {
+        let (before, after) = self.ends.split_at(self.ends.partition_point(|end| end.next_offset <= offset));
+        (before.last().map(|end| end.next_offset), after.first().map(|end| end.next_offset))
+    }
+
     pub(super) fn bookkeeping(&self) -> usize {
         ENTRY_OVERHEAD + size_of_val(&*self.ends)
     }

@@ -104,7 +104,7 @@ impl Converter {
                     .is_some_and(|producer| aborted.iter().any(|it| it.producer == producer && it.overlaps(&offsets)));
                 if !batch.is_control() && !is_aborted && *next < offsets.end {
                     let (mut outcome, mut is_paused, mut is_astray) = (Ok(()), false, false);
-                    let choice = Choice { from: *next, key: None, clip: TABLE_FIELD_BYTES };
+                    let choice = Choice { from: *next, clip: TABLE_FIELD_BYTES };
                     let read = batch.show(choice, |offset, _, shown| {
                         let Some(shown) = &shown else { return true };
                         is_astray = offset < *next || !offsets.contains(&offset);

@@ -3,17 +3,16 @@
 use bytes::Bytes;
 
 use super::Part;
+use super::decompress::Input;
 use super::run::{Damaged, Stored};
-use super::scan::Fault;
-use super::stream::Record;
+use super::scan::{Fault, Fields};
 use crate::pure::ids::{Offset, Timestamp};
 use crate::pure::limits::SHOWN_HEADERS;
 
 /// Which records are shown, and how much of them.
 #[derive(Clone, Copy)]
-pub struct Choice<'a> {
+pub struct Choice {
     pub from: Offset,
-    pub key: Option<&'a [u8]>,
     /// The most bytes of a key, of a value, and of all headers together.
     pub clip: usize,
 }
@@ -52,27 +51,21 @@ impl Stored<'_> {
     /// `choice` selects the record.
     pub fn show(
         &self,
-        choice: Choice<'_>,
+        choice: Choice,
         mut visit: impl FnMut(Offset, usize, Option<Shown>) -> bool,
     ) -> Result<(), Damaged> {
-        self.each_record_while(|lead, record| {
-            let (offset, size) = (self.header.base_offset().saturating_add(lead.offset_delta.into()), record.left);
-            let own_time = Timestamp(self.header.base_timestamp().0.wrapping_add(lead.timestamp_delta));
-            let timestamp = self.header.log_append_time().unwrap_or(own_time);
-            let shown = if offset < choice.from { None } else { read(record, choice, timestamp)? };
+        self.lend(|record| {
+            let (offset, size) = (record.offset, record.size);
+            let shown = if offset < choice.from { None } else { Some(record.show(choice.clip)?) };
             Ok(visit(offset, size, shown))
         })
     }
 }
 
-fn read(record: &mut Record<'_, '_>, choice: Choice<'_>, timestamp: Timestamp) -> Result<Option<Shown>, Fault> {
-    let mut key = field(record, &mut choice.clip.max(choice.key.map_or(0, <[u8]>::len)))?;
-    if choice.key.is_some_and(|wanted| !key.as_ref().is_some_and(|key| !key.is_clipped() && key.start == wanted)) {
-        return Ok(None);
-    }
-    key.iter_mut().for_each(|key| key.start.truncate(choice.clip));
-    let value = field(record, &mut { choice.clip })?;
-    let (count, mut room, mut headers) = (record.size("its header count is negative")?, choice.clip, Vec::new());
+pub(super) fn read(record: &mut Fields<'_, impl Input>, clip: usize, timestamp: Timestamp) -> Result<Shown, Fault> {
+    let key = field(record, &mut { clip })?;
+    let value = field(record, &mut { clip })?;
+    let (count, mut room, mut headers) = (record.size("its header count is negative")?, clip, Vec::new());
     while headers.len() < count.min(SHOWN_HEADERS) {
         let name = field(record, &mut room)?.ok_or(Fault::Malformed("a header has no key"))?;
         if name.is_clipped() {
@@ -80,11 +73,11 @@ fn read(record: &mut Record<'_, '_>, choice: Choice<'_>, timestamp: Timestamp) -
         }
         headers.push((name, field(record, &mut room)?));
     }
-    Ok(Some(Shown { timestamp, key, value, omitted_headers: count - headers.len(), headers }))
+    Ok(Shown { timestamp, key, value, omitted_headers: count - headers.len(), headers })
 }
 
 /// Reads a key, value or header field. Keeps at most `room` bytes of it, and subtracts what it kept from `room`.
-fn field(record: &mut Record<'_, '_>, room: &mut usize) -> Result<Option<Field>, Fault> {
+fn field(record: &mut Fields<'_, impl Input>, room: &mut usize) -> Result<Option<Field>, Fault> {
     let Ok(size) = usize::try_from(record.varint()?) else { return Ok(None) };
     let kept = size.min(*room);
     let mut start = Vec::with_capacity(kept);

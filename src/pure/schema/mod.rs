@@ -142,6 +142,19 @@ impl Schema {
         Ok(json.finish())
     }
 
+    /// Writes the same for people: on one line, with Avro's logical types as what they mean. A search calls this for
+    /// every record, so it checks only what it must. JSON is not held against its schema.
+    pub fn display(&self, payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
+        match &self.model {
+            Model::Avro(types) => avro::display(types, payload, json, effort),
+            Model::Json(_) => json_text::display(payload, json),
+            Model::Protobuf(file, _) => {
+                protobuf::decode(file, payload, effort)?;
+                protobuf::render(file, payload, json, effort)
+            }
+        }
+    }
+
     /// A Protobuf schema's descriptor, in Base64.
     pub fn serialized(&self) -> Option<String> {
         if let Model::Protobuf(file, edition) = &self.model { protobuf::serialized(file, *edition) } else { None }

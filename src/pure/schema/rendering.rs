@@ -22,6 +22,16 @@ impl Rendering {
         Rendering { json: Vec::new(), room }
     }
 
+    /// Begins anew in the same memory.
+    pub fn restart(&mut self, room: usize) {
+        self.json.clear();
+        self.room = room;
+    }
+
+    pub fn written(&self) -> &[u8] {
+        &self.json
+    }
+
     pub fn raw(&mut self, json: &str) -> Step {
         self.write_all(json.as_bytes()).or(Err(TOO_LARGE))
     }
@@ -48,9 +58,16 @@ impl Rendering {
 }
 
 impl Write for Rendering {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.room = self.room.checked_sub(bytes.len()).ok_or_else(|| io::Error::other(TOO_LARGE))?;
         self.json.write(bytes)
+    }
+
+    /// The default would loop over `write`, which shows when a search renders millions of small pieces.
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.write(bytes).map(drop)
     }
 
     fn flush(&mut self) -> io::Result<()> {

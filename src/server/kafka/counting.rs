@@ -41,6 +41,12 @@ pub fn fetch(call: &Call<'_>, locality: Locality, time: Option<Duration>, parts:
     count(&call.broker.usage, &call.connection.counted_as, transfer, parts);
 }
 
+/// Counts a read that no request stands for, such as a round of a search in the HTTP API.
+pub fn read(usage: &Usage, client: &Client, part: Part) {
+    let transfer = Transfer { direction: Direction::Fetched, locality: Locality::Unknown, latency: None };
+    count(usage, client, transfer, vec![part]);
+}
+
 /// A Produce request that is not yet answered.
 pub struct Producing {
     usage: Arc<Usage>,

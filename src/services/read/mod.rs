@@ -25,7 +25,7 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use crate::io::cache::Piece;
+use crate::io::cache::{Piece, Ready};
 use crate::io::metastore::StoreError;
 use crate::pure::ids::{Offset, PartitionId};
 use crate::pure::ledger::{Aborted, Extent};
@@ -92,6 +92,8 @@ pub struct Records {
     pub pieces: Vec<Piece>,
     /// The transactions among them that were aborted, if that was asked.
     pub aborted: Vec<Aborted>,
+    /// Where the batch before them ends. No record lies between that and the first of them.
+    pub after: Offset,
     pub next_offset: Offset,
 }
 
@@ -102,6 +104,8 @@ pub struct Delivery {
     pub takes_files: bool,
     /// With so many bytes at hand, it would rather not wait for more.
     pub enough: usize,
+    /// Whether it wants a batch that goes on beyond the end of its offsets.
+    pub takes_overlap: bool,
 }
 
 type Read = (Vec<Result<Records, ReadError>>, Reservation);
@@ -139,7 +143,7 @@ impl Reader {
 
     /// Reads as `read_for` does, for a caller that brings all the records into memory.
     pub async fn read(self: &Arc<Self>, wants: &[Want], max_bytes: usize) -> Read {
-        self.read_for(wants, max_bytes, Delivery { takes_files: false, enough: usize::MAX }).await
+        self.read_for(wants, max_bytes, Delivery { takes_files: false, enough: usize::MAX, takes_overlap: false }).await
     }
 
     /// Reads for each want in order, until `max_bytes` or the free memory are spent. The first batch found is whole
@@ -186,7 +190,7 @@ impl Reader {
         self.tiers.load(&mut plans, delivery.enough.max(PROMPT_FETCH_BYTES)).await;
         stages.observe("load", finding_files + began.elapsed());
 
-        let mut results = cut_all(wants, &plans, max_bytes);
+        let mut results = cut_all(wants, &plans, max_bytes, delivery);
         self.read_ahead(wants, &plans, &results);
         drop(plans);
         self.add_aborted(wants, &mut results).await;
@@ -247,16 +251,32 @@ impl Reader {
     }
 }
 
-fn cut_all(wants: &[Want], plans: &[Plan], mut max_bytes: usize) -> Vec<Result<Records, ReadError>> {
+fn cut_all(
+    wants: &[Want],
+    plans: &[Plan],
+    mut max_bytes: usize,
+    delivery: Delivery,
+) -> Vec<Result<Records, ReadError>> {
     let mut nothing_yet = true;
     let cut_for = |(want, plan): (&Want, &Plan)| {
         let plan = plan.as_ref().map_err(Clone::clone)?;
-        let records = cut(plan, want.offsets.clone(), want.max_bytes.min(max_bytes), nothing_yet)?;
+        let Range { start, mut end } = want.offsets;
+        if delivery.takes_overlap {
+            end = parts(plan).find_map(|part| part.ends_around(end - 1).1).unwrap_or(end);
+        }
+        let mut records = cut(plan, start..end, want.max_bytes.min(max_bytes), nothing_yet)?;
+        let before = parts(plan).map_while(|part| part.ends_around(start).0).last();
+        records.after = before.or(plan.first().map(|first| first.placed.extent.base_offset)).unwrap_or(start);
         max_bytes = max_bytes.saturating_sub(records.pieces.iter().map(Piece::len).sum());
         nothing_yet &= records.pieces.is_empty();
         Ok(records)
     };
     wants.iter().zip(plans).map(cut_for).collect()
+}
+
+/// The parts of a plan's extents, as far as they were found.
+fn parts(plan: &[Planned]) -> impl Iterator<Item = &Ready> {
+    plan.iter().map_while(|planned| planned.found.as_ref()?.as_ref().ok()).flatten()
 }
 
 /// Takes batches from consecutive extents. It stops at the first that it cannot have: consumers take a gap for

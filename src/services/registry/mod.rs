@@ -30,7 +30,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::pure::ledger::{RegistryKey, RegistryRefusal};
-use crate::pure::limits::COMMIT_DEADLINE;
+use crate::pure::limits::{COMMIT_DEADLINE, SEARCH_NICENESS, SEARCH_THREADS};
 use crate::services::journal::{Journal, Undecided};
 use edit::{Edit, Planned};
 use parsed::Parser;
@@ -53,6 +53,8 @@ pub struct Registry {
     /// Separate from `payload_workers`, so that a slow comparison of schemas holds up no producer.
     schema_workers: Workers,
     payload_workers: Workers,
+    /// These scan for searches, which decode every record that they pass, and give way to all other threads.
+    search_workers: Workers,
     /// Lets this agent make one edit at a time. Of edits that were planned on the same revision, all but one would
     /// fail.
     turn: Mutex<()>,
@@ -70,6 +72,11 @@ impl Registry {
             journal,
             schema_workers: Workers::start("schemas", 2)?,
             payload_workers: Workers::start("payloads", cores)?,
+            search_workers: Workers::start_with_niceness(
+                "search",
+                (cores / 2).clamp(1, SEARCH_THREADS),
+                SEARCH_NICENESS,
+            )?,
             turn: Mutex::default(),
         })
     }

@@ -18,13 +18,24 @@ pub struct Workers(mpsc::Sender<Job>);
 
 impl Workers {
     pub fn start(name: &str, threads: usize) -> io::Result<Workers> {
+        Workers::start_with_niceness(name, threads, 0)
+    }
+
+    /// The higher the niceness, the more the threads give way to the agent's others.
+    pub fn start_with_niceness(name: &str, threads: usize, niceness: i32) -> io::Result<Workers> {
         let (jobs, queue) = mpsc::channel::<Job>(1);
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..threads {
             let queue = queue.clone();
             let next = move || queue.lock().blocking_recv();
-            // If a parser panics, only that request fails, and the thread goes on to the next job.
-            let work = || std::iter::from_fn(next).for_each(|job| _ = catch_unwind(AssertUnwindSafe(job)));
+            let work = move || {
+                // Only on Linux does each thread have a niceness of its own.
+                if cfg!(target_os = "linux") && niceness > 0 {
+                    _ = rustix::process::nice(niceness);
+                }
+                // If a parser panics, only that request fails, and the thread goes on to the next job.
+                std::iter::from_fn(next).for_each(|job| _ = catch_unwind(AssertUnwindSafe(job)));
+            };
             thread::Builder::new().name(name.into()).stack_size(SCHEMA_STACK_BYTES).spawn(work)?;
         }
         Ok(Workers(jobs))

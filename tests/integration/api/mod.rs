@@ -4,9 +4,11 @@ mod access;
 mod decoding;
 mod deleted_topics;
 mod groups;
+mod merging;
 mod mistakes;
 mod records;
 mod resets;
+pub mod searching;
 mod topics;
 mod transactions;
 
@@ -70,17 +72,26 @@ impl Api {
 
     /// Follows the cursor to the end. `start` is given once, and `always` with every call.
     #[track_caller]
-    pub fn read_all(&self, topic: &str, start: &str, always: &str) -> Vec<Value> {
-        let (mut records, mut start) = (Vec::new(), start.to_owned());
+    fn pages(&self, topic: &str, start: &str, always: &str) -> Vec<Value> {
+        let (mut pages, mut start) = (Vec::new(), start.to_owned());
         loop {
             let page = self.get(&format!("topics/{topic}/records?{start}&{always}"));
-            records.extend(page["records"].as_array().unwrap().clone());
+            pages.push(page.clone());
             if page["at_end"] == true {
-                return records;
+                return pages;
             }
-            assert_ne!(page["scanned"], 0);
-            start = format!("cursor={}", page["cursor"].as_str().unwrap());
+            // A read in the order of time may learn only whose turn it is.
+            assert!(page["scanned"] != 0 || always.contains("order="), "{page}");
+            let next = format!("cursor={}", page["cursor"].as_str().unwrap());
+            assert_ne!(next, start);
+            start = next;
         }
+    }
+
+    /// The records of all those pages.
+    #[track_caller]
+    pub fn read_all(&self, topic: &str, start: &str, always: &str) -> Vec<Value> {
+        self.pages(topic, start, always).iter().flat_map(|page| page["records"].as_array().unwrap().clone()).collect()
     }
 
     #[track_caller]

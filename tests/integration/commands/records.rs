@@ -1,8 +1,11 @@
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{assert_exit, virga};
+use crate::api::HOSTILE;
+use crate::api::searching::{order, order_schema};
 use crate::schemas::{Rest, framed, schema};
-use crate::support::{Agent, Batch, Dev, eventually};
+use crate::support::{Agent, Batch, Dev, Record, eventually};
 
 fn start() -> Agent {
     Dev::new().launch().flag("--create-topic", "t,copy").start()
@@ -64,4 +67,43 @@ fn a_value_with_a_schema_is_printed_as_it_was_meant() {
     let read = virga(&agent, "consume t").run();
     assert!(read.stderr.contains("offset 2 of partition 0 is not decoded"), "{read:?}");
     assert_eq!(read.success(), format!("{exact}\n{deep}\n\0\0\0\0\u{1}{{\n"));
+}
+
+#[test]
+fn a_search_prints_what_it_finds_as_it_is_displayed_and_says_what_it_could_not_read() {
+    let agent = start();
+    let id = Rest::of(&agent).register("t-value", &order_schema()).unwrap();
+    let values = [order(id, 1, 1999, "Tea"), order(id, 2, 5, ""), framed(id, b"\x01"), HOSTILE.into()];
+    agent.client().produce("t", 0, Batch::of(values)).unwrap();
+    let tea = "{\"number\":1,\"price\":19.99,\"placed\":\"2024-05-01T00:00:00.250Z\",\"note\":\"Tea\"}\n";
+    let found = virga(&agent, "consume t --contains 19.99").run();
+    assert!(found.stderr.contains("not searched in full: 1, such as offset 2 of partition 0"), "{found:?}");
+    assert_eq!(found.success(), tea);
+    for line in ["consume t --contains tEA -i --order newest", "consume t --display --count 1"] {
+        assert_eq!(virga(&agent, line).run().success(), tea, "{line}");
+    }
+    assert!(virga(&agent, "consume t --count 1").run().success().contains("B88="));
+    assert_eq!(virga(&agent, "consume t --contains").arg(HOSTILE).run().success(), format!("{HOSTILE}\n"));
+    assert_exit(virga(&agent, "consume t --resume nonsense").run(), 1, "the cursor is not one");
+}
+
+#[test]
+fn a_search_that_is_interrupted_goes_on_where_it_was_and_follows_new_partitions() {
+    let agent = start();
+    let send =
+        |partition, value: &str| agent.client().produce("t", partition, Batch::new([Record::new(value)])).unwrap();
+    send(0, "hit 1");
+    let search = || virga(&agent, "consume t --from earliest --contains hit --follow");
+    let mut first = search().spawn();
+    eventually("the first is printed", || first.stdout() == "hit 1\n");
+    first.signal(Signal::INT);
+    let stopped = first.wait();
+    let cursor = stopped.stderr.split("--resume ").nth(1).and_then(|rest| rest.lines().next()).unwrap().to_owned();
+    assert_exit(stopped, 130, "interrupted");
+
+    virga(&agent, "topic grow t --partitions 2").run().success();
+    send(0, "miss");
+    send(0, "hit 2");
+    send(1, "hit 3");
+    assert_eq!(search().flag("--resume", cursor).flag("--count", 2).run().success(), "hit 2\nhit 3\n");
 }

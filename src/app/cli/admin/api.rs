@@ -36,6 +36,8 @@ pub enum Exit {
     Conflict,
     Unavailable,
     Unconfirmed,
+    /// As a shell reports a command that Ctrl-C ended.
+    Interrupted = 130,
 }
 
 #[derive(Debug, thiserror::Error)]

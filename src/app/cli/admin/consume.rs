@@ -7,13 +7,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, value_parser};
 use indicatif::ProgressDrawTarget;
 use serde_json::value::RawValue;
+use tokio::signal::ctrl_c;
 
-use super::api::{Api, query};
+use super::api::{Api, Exit, Query, Refusal, query};
 use super::moment;
 use super::output::{Output, progress};
 use crate::pure::limits::{API_CLIP_BYTES, API_ITEMS, API_WAIT};
 use crate::runtime::text::printable;
-use crate::server::http::api_types::{Data, Record, RecordPage};
+use crate::server::http::api_types::{Data, Record, RecordPage, Unsearched, count_unsearched};
 
 #[derive(Args)]
 pub struct Consume {
@@ -35,6 +36,22 @@ pub struct Consume {
     #[arg(long)]
     key: Option<String>,
 
+    /// Only records with this text in their key, their value or a header, as --display prints them
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    contains: Option<String>,
+
+    /// With --contains, take upper and lower case to be the same
+    #[arg(long, short, requires = "contains")]
+    ignore_case: bool,
+
+    /// Merge the partitions by time, with these records first; newest reads backwards, by default from the end
+    #[arg(long, value_parser = ["oldest", "newest"], conflicts_with = "follow")]
+    order: Option<String>,
+
+    /// Go on where a search was stopped, which printed this
+    #[arg(long, value_name = "CURSOR", allow_hyphen_values = true)]
+    resume: Option<String>,
+
     /// Stop after so many records
     #[arg(long, value_parser = value_parser!(u64).range(1..))]
     count: Option<u64>,
@@ -54,46 +71,104 @@ pub struct Consume {
     /// Do not decode keys and values through the schema registry
     #[arg(long)]
     raw: bool,
+
+    /// Print Avro's decimals, dates and times as such, and let --key match a decoded key; --contains does so too
+    #[arg(long, conflicts_with = "raw")]
+    display: bool,
+}
+
+/// How far the command has got.
+#[derive(Default)]
+struct Reached {
+    /// After the last page that was printed.
+    cursor: Option<String>,
+    unsearched: Vec<Unsearched>,
 }
 
 impl Consume {
     pub async fn run(&self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let mut reached = Reached { cursor: self.resume.clone(), ..Reached::default() };
+        // A search may have run for long, so whatever stops it says how to go on. Otherwise Ctrl-C is left alone.
+        let is_resumable = self.contains.is_some() || self.resume.is_some();
+        let outcome = tokio::select! {
+            biased;
+            Ok(()) = ctrl_c(), if is_resumable => {
+                Err(Refusal { exit: Exit::Interrupted, message: "interrupted".into(), body: None }.into())
+            }
+            outcome = self.read(api, output, &mut reached) => outcome,
+        };
+        for Unsearched { reason, records, partition, offset } in reached.unsearched {
+            let why = if reason == "too_large" { "are too large" } else { "do not fit their schema" };
+            eprintln!(
+                "virga: records that {why} were not searched in full: {records}, such as offset {offset} of partition \
+                 {partition}"
+            );
+        }
+        let may_go_on = |error: &anyhow::Error| {
+            error.downcast_ref().is_some_and(|it: &Refusal| matches!(it.exit, Exit::Interrupted | Exit::Unavailable))
+        };
+        if let Some(cursor) = reached.cursor.filter(|_| is_resumable && outcome.as_ref().is_err_and(may_go_on)) {
+            eprintln!("virga: to go on, run the same command with --resume {}", printable(&cursor));
+        }
+        outcome
+    }
+
+    async fn read(&self, api: &Api, output: Output, reached: &mut Reached) -> anyhow::Result<()> {
         let mut out = BufWriter::new(stdout());
         let is_terminal = stdout().is_terminal();
-        let bar = progress("{wide_bar} {human_pos} of {human_len} records");
-        // On a terminal the records themselves show progress, except in a search for a key, which may print none for long.
-        if self.follow || (is_terminal && self.key.is_none()) {
+        let bar = progress("{wide_bar} {human_pos} of {human_len} records, {eta} left");
+        // On a terminal the records themselves show progress, except in a search, which may print none for long.
+        let is_search = self.key.is_some() || self.contains.is_some();
+        if !is_search && (self.follow || is_terminal) {
             bar.set_draw_target(ProgressDrawTarget::hidden());
         }
-        let mut start = query([
-            ("from", self.from.clone()),
-            ("time", self.since.map(|time| time.to_string())),
-            ("partition", self.partition.map(|index| index.to_string())),
-        ]);
-        let mut wanted = self.count.unwrap_or(u64::MAX);
+        let (mut wanted, mut takes_new_partitions) = (self.count.unwrap_or(u64::MAX), false);
         loop {
-            start.extend(query([
-                ("key", self.key.clone()),
-                ("limit", Some(wanted.min(API_ITEMS as u64).to_string())),
-                ("wait_ms", self.follow.then(|| API_WAIT.as_millis().to_string())),
-                ("read_committed", Some(self.read_committed.to_string())),
-                ("decode", Some((!self.raw).to_string())),
-                ("clip", Some(API_CLIP_BYTES.to_string())),
-            ]));
+            let query = self.query(reached.cursor.clone(), wanted, takes_new_partitions);
             // Records stay unparsed, since a tree of values would reorder their fields and round their numbers.
-            let page: RecordPage<Box<RawValue>> = api.get(&["topics", &self.topic, "records"], &start).await?;
+            let page: RecordPage<Box<RawValue>> = api.get(&["topics", &self.topic, "records"], &query).await?;
             bar.suspend(|| {
+                if page.skipped > 0 {
+                    eprintln!("virga: {} records were deleted before they could be read", page.skipped);
+                }
                 page.records.iter().try_for_each(|record| self.print(record, output, is_terminal, &mut out))?;
                 anyhow::Ok(out.flush()?)
             })?;
+            reached.cursor = Some(page.cursor);
+            count_unsearched(&mut reached.unsearched, page.unsearched);
             wanted = wanted.saturating_sub(page.records.len() as u64);
             if wanted == 0 || (page.at_end && !self.follow) {
                 return Ok(());
             }
+            bar.set_length(bar.position().saturating_add(page.scanned).saturating_add(page.remaining));
             bar.inc(page.scanned);
-            bar.set_length(bar.position().saturating_add(page.remaining));
-            start = vec![("cursor", page.cursor)];
+            if page.at_end {
+                bar.set_draw_target(ProgressDrawTarget::hidden());
+            }
+            takes_new_partitions = self.follow && page.partitions.is_some();
         }
+    }
+
+    /// The parameters that an agent of the first release refuses are left out unless they are used.
+    fn query(&self, cursor: Option<String>, wanted: u64, takes_new_partitions: bool) -> Query {
+        let flag = |is_set: bool| is_set.then(|| "true".to_owned());
+        query([
+            ("from", self.from.clone().filter(|_| cursor.is_none())),
+            ("time", self.since.filter(|_| cursor.is_none()).map(|time| time.to_string())),
+            ("partition", self.partition.map(|index| index.to_string())),
+            ("cursor", cursor),
+            ("order", self.order.clone()),
+            ("key", self.key.clone()),
+            ("contains", self.contains.clone()),
+            ("ignore_case", flag(self.ignore_case)),
+            ("limit", Some(wanted.min(API_ITEMS as u64).to_string())),
+            ("wait_ms", self.follow.then(|| API_WAIT.as_millis().to_string())),
+            ("new_partitions", flag(takes_new_partitions)),
+            ("read_committed", Some(self.read_committed.to_string())),
+            ("decode", Some((!self.raw).to_string())),
+            ("display", flag(self.display || self.contains.is_some())),
+            ("clip", Some(API_CLIP_BYTES.to_string())),
+        ])
     }
 
     fn print(&self, json: &RawValue, output: Output, is_terminal: bool, out: &mut impl Write) -> anyhow::Result<()> {
@@ -125,8 +200,8 @@ fn bytes(record: &Record, data: Option<&Data>) -> anyhow::Result<Vec<u8>> {
     if let Some(why) = &data.decode_error {
         eprintln!("virga: offset {offset} of partition {partition} is not decoded: {}", printable(why));
     }
-    Ok(match (&data.json, &data.base64) {
-        (Some(json), _) => json.get().into(),
+    Ok(match (data.display.as_deref().or(data.json.as_deref().map(RawValue::get)), &data.base64) {
+        (Some(json), _) => json.into(),
         (_, Some(base64)) => BASE64_STANDARD.decode(base64)?,
         _ => data.text.as_deref().unwrap_or_default().into(),
     })

@@ -4,17 +4,23 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
+use super::Logical;
 use super::types::{Type, TypeId, Types};
 use crate::pure::limits::PAYLOAD_DEPTH;
 use crate::pure::schema::{Effort, Invalid, Rendering, varint};
 
 pub fn decode(types: &Types, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {
-    Decoder { types, rest: payload, effort, field: None, json: None }.all()
+    Decoder { types, rest: payload, effort, field: None, json: None, logical: &[] }.all()
 }
 
 /// A union is its plain value, bytes are in Base64, and a logical type is the type beneath it.
 pub fn render(types: &Types, payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
-    Decoder { types, rest: payload, effort, field: None, json: Some(json) }.all()
+    Decoder { types, rest: payload, effort, field: None, json: Some(json), logical: &[] }.all()
+}
+
+/// Like `render`, but a logical type is what it means, such as 19.99 or a date.
+pub fn display(types: &Types, payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
+    Decoder { types, rest: payload, effort, field: None, json: Some(json), logical: &types.logical }.all()
 }
 
 /// Renders the value of type `kind` that `rest` begins with, and moves `rest` past it.
@@ -25,7 +31,7 @@ pub fn render_front(
     json: &mut Rendering,
     effort: &mut Effort,
 ) -> Step<()> {
-    let mut decoder = Decoder { types, rest, effort, field: None, json: Some(json) };
+    let mut decoder = Decoder { types, rest, effort, field: None, json: Some(json), logical: &[] };
     decoder.value(kind, 0)?;
     let taken = rest.len() - decoder.rest.len();
     *rest = &rest[taken..];
@@ -41,13 +47,15 @@ struct Decoder<'a> {
     /// The innermost field that failed to decode, for the error message.
     field: Option<&'a str>,
     json: Option<&'a mut Rendering>,
+    /// The logical type of each type, or nothing if they are to be shown as the types beneath them.
+    logical: &'a [Option<Logical>],
 }
 
 impl<'a> Decoder<'a> {
     fn all(mut self) -> Result<(), Invalid> {
         // If the whole schema is `bytes`, serializers write the payload as it is, without a length.
         if matches!(self.types.all[self.types.root], Type::Bytes) {
-            return self.show_bytes(self.rest).map_err(Invalid::new);
+            return self.show_bytes(self.types.root, self.rest).map_err(Invalid::new);
         }
         match (self.value(self.types.root, 0), self.field) {
             (Ok(()), _) if self.rest.is_empty() => Ok(()),
@@ -67,12 +75,15 @@ impl<'a> Decoder<'a> {
                 [byte @ (0 | 1)] => self.show(byte == 1),
                 _ => Err("a boolean is neither 0 nor 1"),
             },
-            Type::Int => i32::try_from(self.long()?).or(Err("an int is out of range")).and_then(|int| self.show(int)),
-            Type::Long => self.long().and_then(|long| self.show(long)),
+            Type::Int => {
+                let int = i32::try_from(self.long()?).or(Err("an int is out of range"))?;
+                self.show_number(kind, int.into())
+            }
+            Type::Long => self.long().and_then(|long| self.show_number(kind, long)),
             Type::Float => self.array().and_then(|bytes| self.show(f32::from_le_bytes(bytes))),
             Type::Double => self.array().and_then(|bytes| self.show(f64::from_le_bytes(bytes))),
-            Type::Fixed { size, .. } => self.take(*size).and_then(|bytes| self.show_bytes(bytes)),
-            Type::Bytes => self.bytes().and_then(|bytes| self.show_bytes(bytes)),
+            Type::Fixed { size, .. } => self.take(*size).and_then(|bytes| self.show_bytes(kind, bytes)),
+            Type::Bytes => self.bytes().and_then(|bytes| self.show_bytes(kind, bytes)),
             Type::String => self.string().and_then(|text| self.show(text)),
             Type::Enum { in_order, .. } => {
                 self.index(in_order.len(), "an enum has no such symbol").and_then(|index| self.show(&in_order[index]))
@@ -109,8 +120,20 @@ impl<'a> Decoder<'a> {
         self.write(|json| json.value(value))
     }
 
-    fn show_bytes(&mut self, bytes: &[u8]) -> Step<()> {
-        self.write(|json| json.value(BASE64_STANDARD.encode(bytes)))
+    fn show_number(&mut self, kind: TypeId, number: i64) -> Step<()> {
+        let logical = self.logical.get(kind).copied().flatten();
+        self.write(|json| {
+            let meant = logical.and_then(|logical| super::display::number(logical, number, json));
+            meant.unwrap_or_else(|| json.value(number))
+        })
+    }
+
+    fn show_bytes(&mut self, kind: TypeId, bytes: &[u8]) -> Step<()> {
+        let logical = self.logical.get(kind).copied().flatten();
+        self.write(|json| {
+            let meant = logical.and_then(|logical| super::display::bytes(logical, bytes, json));
+            meant.unwrap_or_else(|| json.value(BASE64_STANDARD.encode(bytes)))
+        })
     }
 
     fn write(&mut self, write: impl FnOnce(&mut Rendering) -> Step<()>) -> Step<()> {

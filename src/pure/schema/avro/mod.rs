@@ -3,6 +3,7 @@
 mod compare;
 mod decode;
 mod defaults;
+mod display;
 mod logical;
 mod names;
 mod normal;
@@ -17,7 +18,7 @@ use names::Names;
 use outline::Outliner;
 
 pub use compare::reads;
-pub use decode::{decode, render, render_front};
+pub use decode::{decode, display, render, render_front};
 pub use logical::Logical;
 pub use types::{Type, TypeId, Types};
 

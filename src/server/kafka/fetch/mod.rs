@@ -167,7 +167,7 @@ async fn read(request: &FetchRequest, surveyed: &[Surveyed], call: &Call<'_>, sp
     let wants: Vec<_> = surveyed.iter().filter_map(want).collect();
     let max_bytes = usize::try_from(request.max_bytes).unwrap_or(0).min(MAX_FETCH_BYTES).min(allowance.unwrap_or(0));
     let enough = usize::try_from(request.min_bytes).unwrap_or(0);
-    let delivery = Delivery { takes_files: call.connection.has_sendfile, enough };
+    let delivery = Delivery { takes_files: call.connection.has_sendfile, enough, takes_overlap: false };
     let (records, memory) = call.broker.reader.read_for(&wants, max_bytes, delivery).await;
     splice.memory = memory;
 

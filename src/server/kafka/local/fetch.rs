@@ -25,9 +25,12 @@ pub struct Wanted<'a> {
 /// What one partition gave.
 pub struct Fetched {
     pub partition: i32,
-    /// The end, or the last stable offset for a reader of committed records.
+    /// How far could be read: the end of the range or of the log, or the last stable offset.
     pub end: Offset,
-    pub batches: Bytes,
+    /// No record lies between this offset and the first batch. It is `Offset::MAX` if nothing is known of that.
+    pub after: Offset,
+    /// Consecutive runs of whole batches.
+    pub runs: Vec<Bytes>,
     /// The producer and first offset of each aborted transaction among them.
     pub aborted: BTreeSet<(ProducerId, Offset)>,
 }
@@ -73,7 +76,8 @@ impl Local {
             Declined::unless_zero(data.error_code, None).map(|()| Fetched {
                 partition: data.partition_index,
                 end: if wanted.read_committed { data.last_stable_offset } else { data.high_watermark },
-                batches: data.records.clone().unwrap_or_default(),
+                after: Offset::MAX,
+                runs: Vec::from_iter(data.records.clone()),
                 aborted: aborted.collect(),
             })
         });

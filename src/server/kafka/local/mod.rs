@@ -6,6 +6,7 @@ mod declined;
 mod fetch;
 mod produce;
 mod quotas;
+mod read;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -155,7 +155,7 @@ async fn copy_records(
             if batch.is_control() || letters.range(offsets).next().is_none() {
                 continue;
             }
-            batch.show(Choice { from, key: None, clip: max_bytes }, |offset, size, shown| {
+            batch.show(Choice { from, clip: max_bytes }, |offset, size, shown| {
                 if let Some((letter, record)) = letters.get_mut(&offset).zip(shown) {
                     bytes += size;
                     Letter::enclose(letter, record, size, max_bytes);

@@ -6,31 +6,26 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::value::RawValue;
 
-use crate::pure::ids::Offset;
+use super::scan::Found;
+use super::schemas::Schemas;
 use crate::pure::record::{Field, Part, Shown};
 use crate::pure::schema::Frame;
 use crate::server::http::api::ApiCall;
 use crate::server::http::api::types::{Data, Header, Record};
-use crate::server::http::registry::sees_schema;
 use crate::services::registry::Rendered;
 
-pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: bool) -> Vec<Record> {
-    let mut known = HashMap::new();
+pub async fn records(call: &ApiCall, found: Vec<Found>, decodes: bool, displays: bool) -> Vec<Record> {
+    let (schemas, mut known) = (Schemas::of(call), HashMap::new());
     let mut payload = |shown: &Shown, part: Part| {
         let frame = frame(shown, part).filter(|_| decodes)?;
-        let key = known.entry((part as usize, frame.name)).or_insert_with(|| {
-            let keys = call.broker.registry.read(|view| view.named(frame.name, &format!("{}-{part}", call.name)));
-            // A decoded record reveals its schema's field names, and a writer can put any schema's id into a record. So
-            // only schemas that the caller may read are used.
-            keys.into_iter().find(|key| sees_schema(&call.broker, &call.caller, key))
-        });
+        let key = known.entry((part as usize, frame.name)).or_insert_with(|| schemas.key(part, frame.name));
         Some((key.clone()?, Bytes::from(frame.payload().into_owned())))
     };
-    let parts = found.iter().flat_map(|(_, _, shown)| [(shown, Part::Key), (shown, Part::Value)]);
+    let parts = found.iter().flat_map(|Found { shown, .. }| [(shown, Part::Key), (shown, Part::Value)]);
     let payloads = Vec::from_iter(parts.map(|(shown, part)| payload(shown, part)));
     let mut is_framed = Vec::from_iter(payloads.iter().map(Option::is_some)).into_iter();
     let framed = Vec::from_iter(payloads.into_iter().flatten());
-    let rendered = if framed.is_empty() { Vec::new() } else { call.broker.registry.render(framed).await };
+    let rendered = if framed.is_empty() { Vec::new() } else { call.broker.registry.render(framed, displays).await };
     let mut rendered = rendered.into_iter();
     // It is called for each key and each value in turn, also for those that are null.
     let mut decoded = |field: Option<Field>| {
@@ -41,7 +36,7 @@ pub async fn records(call: &ApiCall, found: Vec<(i32, Offset, Shown)>, decodes: 
         name: String::from_utf8_lossy(&name.start).into(),
         value: value.map(|value| data(&value, None)),
     };
-    let record = |(partition, offset, shown): (i32, Offset, Shown)| Record {
+    let record = |Found { partition, offset, shown, .. }| Record {
         partition,
         offset,
         timestamp: shown.timestamp,
@@ -72,7 +67,8 @@ fn data(field: &Field, rendered: Option<Rendered>) -> Data {
         }
         Err(_) => data.base64 = Some(BASE64_STANDARD.encode(bytes)),
     }
-    if let Some(Rendered { id, json }) = rendered {
+    if let Some(Rendered { id, json, display }) = rendered {
+        data.display = display;
         data.schema_id = Some(id);
         match json.map(RawValue::from_string) {
             Ok(Ok(json)) => data.json = Some(json),

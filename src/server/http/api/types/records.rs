@@ -1,5 +1,7 @@
 //! `/topics/NAME/records`.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -13,6 +15,48 @@ pub struct RecordPage<R> {
     pub at_end: bool,
     pub scanned: u64,
     pub remaining: u64,
+    /// The offsets that a cursor was moved past, since they had been deleted or because of `max_lag`.
+    #[serde(default)]
+    pub skipped: u64,
+    #[serde(default)]
+    pub unsearched: Vec<Unsearched>,
+    /// How many the topic has. An agent that does not send it does not know `new_partitions` either.
+    #[serde(default)]
+    pub partitions: Option<usize>,
+    /// With an `order`: where this read began, from where the other order gives the page before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_cursor: Option<String>,
+    /// With an `order`: the offsets on the other side of `start_cursor`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<u64>,
+}
+
+/// The direction of a read that merges its partitions by time: which records come first.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Oldest,
+    Newest,
+}
+
+/// Records that a search passed without a match, and could not read as they are displayed. The place is that of one.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unsearched {
+    /// `too_large` or `undecodable`.
+    pub reason: Cow<'static, str>,
+    pub records: u64,
+    pub partition: i32,
+    pub offset: Offset,
+}
+
+/// Adds `more` to the counts, of which there is one for each reason.
+pub fn count_unsearched(counts: &mut Vec<Unsearched>, more: impl IntoIterator<Item = Unsearched>) {
+    for more in more {
+        match counts.iter_mut().find(|count| count.reason == more.reason) {
+            Some(count) => count.records += more.records,
+            None => counts.push(more),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +91,9 @@ pub struct Data {
     pub schema_id: Option<SchemaId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub json: Option<Box<RawValue>>,
+    /// The decoded form for people, as JSON text. It is a string, so that no parser changes its digits or its order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub display: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decode_error: Option<String>,
 }
