@@ -48,7 +48,7 @@ async function api(path, body, method = body ? "POST" : "GET") {
   const login = ADMIN && { authorization: `Basic ${btoa(`${ADMIN.username}:${ADMIN.password}`)}` };
   const headers = { "content-type": "application/json", ...login };
   const request = { method, headers, body: body && JSON.stringify(body) };
-  const response = await fetch(AGENT + (path.startsWith("/") ? path : `/virga/v1/${path}`), request);
+  const response = await fetch(new URL(path, `${AGENT}/virga/v1/`), request);
   const text = await response.text();
   assert(response.ok, text);
   return text && JSON.parse(text);

@@ -57,9 +57,9 @@ scenario(async (open, browser) => {
     ["markup", `Header ${NAME}`],
     ["unseen", "a\\u202eb\\u001b[2J\\u0000"],
     ["binary", "hexadecimal", "ff 00 fe"],
-    ["long", "only its start"],
+    ["long", "488 KiB", "Download"],
     ["decoded", `"text": ${JSON.stringify(NAME)}`, '"big": 9223372036854775807'],
-    ["broken", "It does not fit its schema"],
+    ["broken", "It is not decoded"],
   ]) {
     await page.locator("summary").getByText(key, { exact: true }).click();
     for (const text of texts) await sees(page, "details[open] > div", text);

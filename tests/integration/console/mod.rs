@@ -5,4 +5,5 @@ mod groups;
 mod guards;
 #[cfg(feature = "tables")]
 mod long;
+mod records;
 mod usage;

@@ -23,6 +23,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "table.css",
     "form.css",
     "plot.css",
+    "records.css",
     "address.js",
     "api.js",
     "configs.js",
@@ -32,7 +33,6 @@ const ASSETS: &[(&str, &str)] = assets![
     "main.js",
     "parts.js",
     "plot.js",
-    "record.js",
     "rights.js",
     "session.js",
     "table.js",
@@ -61,6 +61,11 @@ const ASSETS: &[(&str, &str)] = assets![
     "pages/topics.js",
     "pages/transactions.js",
     "pages/users.js",
+    "records/pager.js",
+    "records/payload.js",
+    "records/record.js",
+    "records/source.js",
+    "records/tail.js",
 ];
 
 /// The redirects and the console's own links are relative, so that a proxy may serve the port under a path.

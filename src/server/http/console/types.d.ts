@@ -54,7 +54,7 @@ type Payload = {
   base64?: string;
   clipped?: boolean;
   schema_id?: number;
-  json?: unknown;
+  display?: string;
   decode_error?: string;
 };
 type StoredRecord = {
@@ -64,8 +64,20 @@ type StoredRecord = {
   key: Payload | null;
   value: Payload | null;
   headers: { name: string; value: Payload | null }[];
+  omitted_headers?: number;
 };
-type RecordPage = { records: StoredRecord[]; cursor: string; at_end: boolean; scanned: number; remaining: number };
+type Unsearched = { reason: string; records: number; partition: number; offset: number };
+type RecordPage = {
+  records: StoredRecord[];
+  cursor: string;
+  at_end: boolean;
+  scanned: number;
+  remaining: number;
+  skipped: number;
+  unsearched: Unsearched[];
+  start_cursor?: string;
+  behind?: number;
+};
 
 type ListedGroup = Lag & { name: string; state: string; protocol: string; topics: string[] };
 type Member = { id: string; instance_id: string | null; client_id: string; host: string; assigned: Place[] };

@@ -1,6 +1,7 @@
 // Labelled fields, and the dialog in which a change is asked for.
 
 import { fill, h } from "./dom.js";
+import { time as localTime } from "./format.js";
 import { button, toast, trouble } from "./parts.js";
 
 /** @import {Attributes, Child} from "./dom.js" */
@@ -44,14 +45,18 @@ export function pairsIn(area) {
  * A choice of where in a partition to be, with the offset or the time that two of its options ask for.
  * @param {string} label
  * @param {[value: string, text: string][]} ends
+ * @param {{kind?: string | null, offset?: number, time?: number}} chosen What it holds at first.
  */
-export function position(label, ends) {
-  const offset = wholeNumber({ required: true, disabled: true });
-  const time = h("input", { type: "datetime-local", step: 1, required: true, disabled: true });
+export function position(label, ends, chosen = {}) {
+  const offset = wholeNumber({ required: true, value: chosen.offset });
+  const local = chosen.time === undefined ? undefined : localTime(chosen.time).slice(0, 19);
+  const time = h("input", { type: "datetime-local", step: 1, required: true, value: local });
   const change = () => {
     [offset.disabled, time.disabled] = [kind.value !== "offset", kind.value !== "time"];
   };
   const kind = choice([...ends, ["offset", "An offset"], ["time", "A time"]], { change });
+  kind.value = chosen.kind ?? kind.value;
+  change();
   return {
     fields: [field(label, kind), field("Offset", offset), field("Local time", time)],
     read: () => ({

@@ -1,120 +1,105 @@
-// The record browser of a topic's page.
+// The records tab of a topic's page. Its form writes the address, and what is shown comes from the address alone.
 
-import { get, path } from "../api.js";
-import { fill, h } from "../dom.js";
-import { field, numberIn, position, wholeNumber } from "../form.js";
-import { count, several } from "../format.js";
-import { button, trouble } from "../parts.js";
-import { recordLine, recordTitles } from "../record.js";
-import { pause } from "../view.js";
+import { parameters, remember } from "../address.js";
+import { h } from "../dom.js";
+import { field, position, wholeNumber } from "../form.js";
+import { pager } from "../records/pager.js";
+import { recordPage } from "../records/record.js";
+import { recordSource } from "../records/source.js";
+import { tail } from "../records/tail.js";
+import { live } from "../view.js";
 
-const PAGE = 100;
-/** More lines than this push out the first. */
-const KEPT = 1000;
-/** A search downloads what it passes, so it asks before going on for long. */
-const CALLS_PER_SEARCH = 50;
-const TAIL_PAUSE_MILLIS = 250;
+/** @param {AbortSignal} left @param {string} topic */
+export function recordBrowser(left, topic) {
+  const place = parameters().get("record");
+  if (place) return live(left, (signal) => recordPage(signal, topic, place), 0);
 
-/** @param {AbortSignal} left @param {string} topic @param {number} partitions */
-export function recordBrowser(left, topic, partitions) {
-  const start = position("Start at", [
+  const results = h("div", { class: "stack" });
+  let round = new AbortController();
+
+  function show() {
+    round.abort();
+    round = new AbortController();
+    const source = recordSource(AbortSignal.any([left, round.signal]), topic, parameters());
+    results.replaceChildren(...(source.asked.has("tail") ? tail(source) : pager(source, turn)));
+  }
+
+  /** @param {string} cursor @param {string} order */
+  function turn(cursor, order) {
+    remember({ cursor, order });
+    show();
+    results.focus({ preventScroll: true });
+    results.scrollIntoView({ block: "nearest" });
+  }
+
+  const form = filters((values) => {
+    remember({ ...values, cursor: null, order: null });
+    show();
+  });
+  results.tabIndex = -1;
+  show();
+  // A live tail finds a new record by itself, and would lose its lines.
+  const reload = () => parameters().has("tail") || show();
+  return { element: h("div", { class: "stack" }, form, results), reload };
+}
+
+/** @param {(values: Record<string, string | null>) => void} chosen */
+function filters(chosen) {
+  const asked = parameters();
+  const number = (/** @type {string} */ name) => (asked.has(name) ? Number(asked.get(name)) : undefined);
+  const ends = /** @type {[string, string][]} */ ([
     ["newest", "The newest"],
     ["earliest", "The oldest"],
   ]);
-  const partition = wholeNumber({ placeholder: "All" });
-  const key = h("input", { type: "search", placeholder: "Any", autocomplete: "off", spellcheck: "false" });
-  const [committed, tail] = [0, 1].map(() => h("input", { type: "checkbox", change: () => form.requestSubmit() }));
-  const submit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    reload();
+  const start = position("Start at", ends, { kind: asked.get("start"), offset: number("offset"), time: number("time") });
+  const text = (/** @type {string} */ name, /** @type {string} */ placeholder) =>
+    h("input", { type: "search", placeholder, value: asked.get(name), autocomplete: "off", spellcheck: "false" });
+  const [contains, key] = [text("contains", "In keys, values and headers"), text("key", "Any")];
+  const partition = wholeNumber({ placeholder: "All", value: asked.get("partition") });
+  const change = () => {
+    starts.disabled = boxes.tail.checked;
+    form.requestSubmit();
   };
-  const form = h(
-    "form",
-    { class: "row filters", submit },
-    start.fields,
-    field("Partition", partition),
-    field("Key", key),
-    h("button", {}, "Show"),
-    h("label", { class: "check push" }, committed, "Committed only"),
-    h("label", { class: "check" }, tail, "Live tail"),
-  );
-  const [titles, list, footer] = [recordTitles(), h("div", { class: "card records" }), h("div", { class: "row" })];
-  let round = new AbortController();
+  const box = (/** @type {string} */ name) => h("input", { type: "checkbox", checked: asked.has(name), change });
+  const boxes = { case: box("case"), committed: box("committed"), tail: box("tail") };
+  const starts = h("fieldset", { disabled: boxes.tail.checked }, start.fields);
 
-  function reload() {
-    round.abort();
-    round = new AbortController();
-    const signal = AbortSignal.any([left, round.signal]);
+  /** @param {Event} event */
+  function submit(event) {
+    event.preventDefault();
     const { kind, offset, time } = start.read();
-    const [isNewest, isTail] = [kind === "newest", tail.checked];
-    const filter = { partition: numberIn(partition), key: key.value, read_committed: committed.checked };
-    const eachNewest = `-${Math.ceil(PAGE / (filter.partition === undefined ? partitions : 1))}`;
-    /** Records are read forwards only, so the newest of one key are found by passing all. @type {import("../api.js").Query} */
-    let place = time === undefined ? { from: offset ?? (isNewest && !filter.key ? eachNewest : "earliest") } : { time };
-    /** @type {Map<string, {record: StoredRecord, line?: HTMLElement}>} */
-    let found = new Map();
-    let [scanned, isFollowing] = [0, false];
-
-    /** @param {RecordPage} page */
-    function show(page) {
-      for (const record of page.records) {
-        const id = `${record.partition}:${record.offset}`;
-        if (!found.has(id)) found.set(id, { record });
-      }
-      const all = [...found];
-      if (isNewest)
-        all.sort(([, { record: a }], [, { record: b }]) => a.timestamp - b.timestamp || a.offset - b.offset);
-      found = new Map(all.slice(isNewest || isTail ? -2 * PAGE : -KEPT));
-      for (const entry of found.values()) entry.line ??= recordLine(entry.record);
-      const lines = [...found.values()].map((entry) => entry.line);
-      const noRecords = isNewest && page.scanned ? "No records here. Try the oldest." : "No records here.";
-      const nothing = h("p", { class: "empty" }, page.at_end ? noRecords : "None so far.");
-      fill(list, found.size ? [titles, ...(isNewest || isTail ? lines.reverse() : lines)] : nothing);
-      scanned += page.scanned;
-      isFollowing ||= isTail && page.at_end;
-      const progress = isFollowing ? "waiting for more" : page.at_end ? "at the end" : `${count(page.remaining)} ahead`;
-      fill(
-        footer,
-        h("small", {}, `${several(found.size, "record")} shown · ${several(scanned, "offset")} passed · ${progress}`),
-      );
-    }
-
-    async function read() {
-      try {
-        for (let [calls, wanted] = [1, PAGE]; ; calls++) {
-          const query = {
-            ...filter,
-            ...place,
-            limit: isNewest || isTail ? PAGE : wanted,
-            wait_ms: isFollowing ? 10000 : 0,
-          };
-          /** @type {RecordPage} */
-          const page = await get(path`topics/${topic}/records`, query, signal);
-          show(page);
-          // A tail that cannot keep up skips ahead.
-          place = isFollowing && !filter.key && page.remaining > KEPT ? { from: eachNewest } : { cursor: page.cursor };
-          wanted -= page.records.length;
-          if (isFollowing) await pause(TAIL_PAUSE_MILLIS);
-          else if (page.at_end) return;
-          else if (calls === CALLS_PER_SEARCH || (wanted <= 0 && !isNewest && !isTail)) break;
-        }
-        const more = button("Read on", () => {
-          more.remove();
-          read();
-        });
-        footer.prepend(more);
-      } catch (error) {
-        if (signal.aborted) return;
-        fill(footer);
-        if (found.size) footer.append(trouble(error));
-        else fill(list, h("div", { class: "padded" }, trouble(error)));
-      }
-    }
-    fill(list, h("p", { class: "empty" }, "Loading…"));
-    fill(footer);
-    read();
+    chosen({
+      contains: contains.value,
+      key: key.value,
+      partition: partition.value && String(partition.valueAsNumber),
+      start: kind === "newest" ? null : kind,
+      offset: offset?.toString() ?? null,
+      time: time?.toString() ?? null,
+      ...Object.fromEntries(Object.entries(boxes).map(([name, box]) => [name, box.checked ? "yes" : null])),
+    });
   }
 
-  reload();
-  return { element: h("div", { class: "stack" }, form, list, footer), reload };
+  const check = (/** @type {HTMLElement} */ box, /** @type {string} */ label) =>
+    h("label", { class: "check" }, box, label);
+  const form = h(
+    "form",
+    { class: "stack record-filters", submit },
+    h(
+      "div",
+      { class: "row filters" },
+      field("Search", contains),
+      field("Exact key", key),
+      field("Partition", partition),
+      starts,
+      h("button", {}, "Show"),
+    ),
+    h(
+      "div",
+      { class: "row checks" },
+      check(boxes.case, "Match case"),
+      check(boxes.committed, "Committed only"),
+      check(boxes.tail, "Live tail"),
+    ),
+  );
+  return form;
 }

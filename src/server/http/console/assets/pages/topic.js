@@ -49,7 +49,7 @@ export function topic(left, name, tab = "records") {
   function content(topic) {
     if (tab === "partitions") return partitions(topic.partitions);
     if (tab !== "configs") {
-      browser ??= recordBrowser(left, name, topic.partitions.length);
+      browser ??= recordBrowser(left, name);
       return browser.element;
     }
     if (topic.configs) return configs(topic.configs);
