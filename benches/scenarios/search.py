@@ -1,7 +1,7 @@
 """Finds one value among a million records, beside kcat reading them all, and times the tail during searches.
 
-The records are orders, as JSON text and as Avro, and the wanted one is written last. `virga consume --contains` and kcat
-take turns on one agent. kcat runs with its defaults and with a queue that never fills, and the faster counts. The
+The records are orders, as JSON text and as Avro, and the wanted one is written last. `virga consume --contains` and
+kcat take turns on one agent. kcat runs with its defaults and with a queue that never fills, and the faster counts. The
 tail is that of a topic with `virga.latency=low`, where a delay of milliseconds shows.
 """
 

@@ -136,7 +136,13 @@ scenario(async (open) => {
   // Each call gets one record at most, and the third is held back, as if the topic were huge.
   let calls = 0;
   await page.route(/\/records\?/, (route) => {
-    if (++calls !== 3) route.continue({ url: route.request().url().replace(/limit=\d+/, "limit=1") });
+    if (++calls !== 3)
+      route.continue({
+        url: route
+          .request()
+          .url()
+          .replace(/limit=\d+/, "limit=1"),
+      });
   });
   await search('"customer-7"');
   await sees(page, ".status", /^2 records found · \d+ of 603 searchedStop$/);

@@ -60,7 +60,7 @@ fn the_keyboard_creates_sends_and_resets_among_a_thousand_topics() {
 
 #[test]
 #[ignore = "needs Chromium; run tests/run"]
-fn records_are_found_and_followed_and_traffic_is_plotted_and_priced() {
+fn traffic_is_plotted_and_priced() {
     play("watching.js", &Dev::new().start(), &[]);
 }
 

@@ -40,7 +40,8 @@ fn the_live_tail_outlasts_its_agent_takes_new_partitions_and_marks_what_it_skips
     ];
     thread::scope(|scope| {
         let browser = scope.spawn(|| play("tail.js", &other, &given));
-        let await_signal = |name: &str| eventually(name, || signals.path().join(name).exists() || browser.is_finished());
+        let await_signal =
+            |name: &str| eventually(name, || signals.path().join(name).exists() || browser.is_finished());
         await_signal("stop");
         watched.kill();
         await_signal("start");

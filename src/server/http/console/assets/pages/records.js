@@ -51,7 +51,11 @@ function filters(chosen) {
     ["newest", "The newest"],
     ["earliest", "The oldest"],
   ]);
-  const start = position("Start at", ends, { kind: asked.get("start"), offset: number("offset"), time: number("time") });
+  const start = position("Start at", ends, {
+    kind: asked.get("start"),
+    offset: number("offset"),
+    time: number("time"),
+  });
   const text = (/** @type {string} */ name, /** @type {string} */ placeholder) =>
     h("input", { type: "search", placeholder, value: asked.get(name), autocomplete: "off", spellcheck: "false" });
   const [contains, key] = [text("contains", "In keys, values and headers"), text("key", "Any")];

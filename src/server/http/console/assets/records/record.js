@@ -28,7 +28,9 @@ export const recordTitles = () =>
 export function recordLine(record, { topic, sought, signal }) {
   const { partition, offset, key, value, headers } = record;
   const header =
-    !holds(key, sought) && !holds(value, sought) && headers.find((it) => sought?.test(it.name) || holds(it.value, sought));
+    !holds(key, sought) &&
+    !holds(value, sought) &&
+    headers.find((it) => sought?.test(it.name) || holds(it.value, sought));
   const line = h(
     "summary",
     { class: "line" },
@@ -73,8 +75,7 @@ export async function recordPage(signal, topic, place) {
   return [card([`Partition ${partition}, offset ${count(Number(offset))}`, when ?? null], body)];
 }
 
-const gone = () =>
-  notice("warn", "There is no record at this offset", "Retention or compaction may have removed it.");
+const gone = () => notice("warn", "There is no record at this offset", "Retention or compaction may have removed it.");
 
 /** @param {string} topic @param {number} partition @param {number} from @param {AbortSignal} signal */
 async function fetchWhole(topic, partition, from, signal) {

@@ -40,7 +40,10 @@ export function tail(source) {
   /** @param {RecordPage} page */
   function take(page) {
     const records = cursor ? page.records.toSorted((a, b) => a.timestamp - b.timestamp).reverse() : page.records;
-    const fresh = [...records.map((record) => recordLine(record, source)), ...(page.skipped ? [gap(page.skipped)] : [])];
+    const fresh = [
+      ...records.map((record) => recordLine(record, source)),
+      ...(page.skipped ? [gap(page.skipped)] : []),
+    ];
     lines = [...fresh, ...lines].slice(0, KEPT_LINES);
     fill(list, lines.length ? [titles, ...lines] : h("p", { class: "empty" }, "Waiting for records."));
     received += cursor ? records.length : 0;
