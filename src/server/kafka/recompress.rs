@@ -1,7 +1,10 @@
-//! The step of Produce that gives batches the codec of their topic's `compression.type`.
+//! Gives batches the codec of their topic's `compression.type`: those of Produce, and dead letters.
 
 use std::mem::take;
 
+use tokio::task::JoinError;
+
+use super::Broker;
 use super::dispatch::Call;
 use super::wire::Hangup;
 use crate::pure::ids::PartitionId;
@@ -43,6 +46,29 @@ pub async fn run(
     *batches = all;
     call.memory.absorb(memory.recompressed.try_reserve(bytes).unwrap_or(reserved));
     Ok(failures)
+}
+
+/// Compresses batches that this agent has built uncompressed. One that would outgrow `max_batch_bytes` stays as it is,
+/// since there is no client to refuse it to.
+pub async fn own_batches(
+    broker: &Broker,
+    mut batches: Vec<(PartitionId, ValidBatch)>,
+    compression: Compression,
+    max_batch_bytes: usize,
+) -> Result<Vec<(PartitionId, ValidBatch)>, JoinError> {
+    let _turn = broker.memory.decompressions.reserve(1).await;
+    let compress = move || {
+        let sizes = batches.iter().map(|(_, batch)| batch.len()).enumerate();
+        let wanted = Vec::from_iter(sizes.map(|(place, decompressed_bytes)| Recompression {
+            place,
+            compression,
+            decompressed_bytes,
+            max_batch_bytes,
+        }));
+        replace(&mut batches, &wanted, usize::MAX);
+        batches
+    };
+    tokio::task::spawn_blocking(compress).await
 }
 
 /// Gives the size of all copies, which is at most `allowed`, and the failures.

@@ -208,6 +208,24 @@ fn the_dead_letters_of_many_small_batches_share_a_write() {
 }
 
 #[test]
+fn dead_letters_get_the_codec_of_their_topic() {
+    let agent = Dev::new().start();
+    let mut client = agent.client();
+    fill(&mut client, 2);
+    let configs = [("errors.deadletterqueue.group.enable", "true"), ("compression.type", "zstd")];
+    client.create_topic_with(DEAD_LETTERS, 1, &configs);
+    client.configure_group(GROUP, &[("errors.deadletterqueue.topic.name", DEAD_LETTERS)]);
+    let mut worker = join(&agent);
+    assert_eq!(worker.take(2).len(), 2);
+    worker.acknowledge(0..=1, REJECT).unwrap();
+    eventually("both are finished", || client.share_offsets(GROUP) == [(2, 0)]);
+
+    let batches = client.fetch_batches(DEAD_LETTERS, 0);
+    assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.codec)), [Codec::Zstd]);
+    assert_eq!(Vec::from_iter(batches[0].records.iter().map(|it| context(it)["offset"].clone())), ["0", "1"]);
+}
+
+#[test]
 fn a_dead_letter_waits_until_its_topic_takes_it() {
     let agent = Dev::new().start();
     let mut client = agent.client();

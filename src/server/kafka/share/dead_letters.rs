@@ -1,19 +1,16 @@
-//! Dead letters (KIP-1191), and what else a share group's owner needs of the log.
+//! Writes dead letters (KIP-1191).
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
 
 use anyhow::{Context, ensure};
-use async_trait::async_trait;
 
 use crate::pure::config::TopicConfig;
 use crate::pure::ids::{Offset, PartitionId, Timestamp, TopicId};
 use crate::pure::ledger::Ledger;
 use crate::pure::limits::{DEAD_LETTER_BYTES, MIB};
-use crate::pure::record::{self, Choice, Draft, Rules};
+use crate::pure::record::{self, Choice, Codec, Compression, Draft, Rules};
 use crate::pure::share::{DeadLetterQueue, DeadLetters, Letter};
-use crate::server::kafka::Broker;
-use crate::services::coordinator::Log;
+use crate::server::kafka::{Broker, recompress};
 use crate::services::read::Want;
 use crate::services::write::WriteOrder;
 
@@ -21,75 +18,60 @@ use crate::services::write::WriteOrder;
 /// topics that have this name and have been opened to dead letters.
 const PREFIX: &str = "dlq.";
 
-/// It is weak because the broker holds the coordinator, which holds this.
-pub struct BrokerLog(pub Weak<Broker>);
-
 /// The topic that takes the letters.
 struct Destination {
     topic: TopicId,
     partitions: i32,
     rules: Rules,
+    /// `None` if the letters stay uncompressed.
+    compression: Option<Compression>,
 }
 
-impl BrokerLog {
-    fn broker(&self) -> anyhow::Result<Arc<Broker>> {
-        self.0.upgrade().context("the agent is stopping")
-    }
-}
-
-#[async_trait]
-impl Log for BrokerLog {
-    async fn offset_at(&self, id: PartitionId, time: Timestamp) -> anyhow::Result<Offset> {
-        let broker = self.broker()?;
-        let log = broker.journal.ledger().partition(id).map(|it| it.log_start_offset..it.high_watermark);
-        let log = log.context("the partition does not exist")?;
-        let found = broker.reader.first_at_or_after(id, log.clone(), time).await?;
-        Ok(found.map_or(log.end, |record| record.offset))
-    }
-
-    /// The letters of all partitions share one write. A partition whose records cannot be read holds up no other.
-    async fn write_dead_letters(
-        &self,
-        group: &str,
-        queue: &DeadLetterQueue,
-        records: Vec<(PartitionId, DeadLetters)>,
-    ) -> anyhow::Result<Vec<(PartitionId, DeadLetters)>> {
-        let broker = self.broker()?;
-        let destination = destination(&broker.journal.ledger(), &queue.topic)?;
-        let (now, max_bytes) = (broker.cluster.now()?, destination.rules.max_batch_bytes);
-        let (mut covered, mut batches, mut failure) = (Vec::new(), Vec::new(), None);
-        let (mut count, mut bytes) = (0, 0);
-        let runs = Vec::from_iter(records.chunk_by(|(a, _), (b, _)| a == b));
-        for run in runs {
-            let (letters, reached) = match compose(&broker, group, queue, run, now, max_bytes).await {
-                Ok(composed) => composed,
-                Err(error) => {
-                    failure = Some(error);
-                    continue;
-                }
-            };
-            let target = PartitionId { topic: destination.topic, index: run[0].0.index % destination.partitions };
-            for (_, batch) in record::build_batches(&Vec::from_iter(letters.values()), max_bytes) {
-                bytes += batch.len();
-                batches.push((target, record::validate(batch.into(), &destination.rules, now, &mut { usize::MAX })?));
+/// Writes the letters of some of `records`, and gives those. All partitions share one write, and one whose records
+/// cannot be read holds up no other.
+pub async fn write(
+    broker: &Broker,
+    group: &str,
+    queue: &DeadLetterQueue,
+    records: Vec<(PartitionId, DeadLetters)>,
+) -> anyhow::Result<Vec<(PartitionId, DeadLetters)>> {
+    let destination = destination(&broker.journal.ledger(), &queue.topic)?;
+    let (now, max_bytes) = (broker.cluster.now()?, destination.rules.max_batch_bytes);
+    let (mut covered, mut batches, mut failure) = (Vec::new(), Vec::new(), None);
+    let (mut count, mut bytes) = (0, 0);
+    let runs = Vec::from_iter(records.chunk_by(|(a, _), (b, _)| a == b));
+    for run in runs {
+        let (letters, reached) = match compose(broker, group, queue, run, now, max_bytes).await {
+            Ok(composed) => composed,
+            Err(error) => {
+                failure = Some(error);
+                continue;
             }
-            for (id, it) in run.iter().filter(|(_, it)| it.offsets.start < reached) {
-                covered.push((*id, DeadLetters { offsets: it.offsets.start..it.offsets.end.min(reached), ..*it }));
-            }
-            count += letters.len();
-            if bytes >= DEAD_LETTER_BYTES {
-                break;
-            }
+        };
+        let target = PartitionId { topic: destination.topic, index: run[0].0.index % destination.partitions };
+        for (_, batch) in record::build_batches(&Vec::from_iter(letters.values()), max_bytes) {
+            bytes += batch.len();
+            batches.push((target, record::validate(batch.into(), &destination.rules, now, &mut { usize::MAX })?));
         }
-        if let Some(error) = failure.filter(|_| batches.is_empty()) {
-            return Err(error);
+        for (id, it) in run.iter().filter(|(_, it)| it.offsets.start < reached) {
+            covered.push((*id, DeadLetters { offsets: it.offsets.start..it.offsets.end.min(reached), ..*it }));
         }
-        let memory = broker.memory.writes.frames.reserve(bytes).await;
-        let (_, written) = broker.writer.append(&WriteOrder::default(), batches, memory);
-        written.await.into_iter().try_for_each(|result| result.map(drop))?;
-        broker.metrics.share_records.add("dead_letter", count);
-        Ok(covered)
+        count += letters.len();
+        if bytes >= DEAD_LETTER_BYTES {
+            break;
+        }
     }
+    if let Some(error) = failure.filter(|_| batches.is_empty()) {
+        return Err(error);
+    }
+    let memory = broker.memory.writes.frames.reserve(bytes).await;
+    if let Some(compression) = destination.compression {
+        batches = recompress::own_batches(broker, batches, compression, max_bytes).await?;
+    }
+    let (_, written) = broker.writer.append(&WriteOrder::default(), batches, memory);
+    written.await.into_iter().try_for_each(|result| result.map(drop))?;
+    broker.metrics.share_records.add("dead_letter", count);
+    Ok(covered)
 }
 
 fn destination(ledger: &Ledger, name: &str) -> anyhow::Result<Destination> {
@@ -98,7 +80,13 @@ fn destination(ledger: &Ledger, name: &str) -> anyhow::Result<Destination> {
     let config = TopicConfig::of(ledger, topic.id);
     ensure!(config.takes_dead_letters(), "the topic {name} needs errors.deadletterqueue.group.enable=true");
     ensure!(config.validation().is_none(), "the topic {name} validates schemas, which dead letters may break");
-    Ok(Destination { topic: topic.id, partitions: topic.partition_count as i32, rules: config.batch_rules() })
+    let compression = config.compression().filter(|it| it.codec != Codec::None);
+    Ok(Destination {
+        topic: topic.id,
+        partitions: topic.partition_count as i32,
+        rules: config.batch_rules(),
+        compression,
+    })
 }
 
 /// The letters of some of one partition's records, and the offset before which they lie.

@@ -5,6 +5,7 @@ mod alter_share_group_offsets;
 mod dead_letters;
 mod delete_share_group_offsets;
 mod describe_share_group_offsets;
+mod log;
 mod reading;
 mod session;
 mod share_acknowledge;
@@ -23,7 +24,7 @@ use crate::pure::config::GroupConfig;
 use crate::pure::ids::{PartitionId, millis};
 use crate::services::coordinator::ShareError;
 
-pub use dead_letters::BrokerLog;
+pub use self::log::BrokerLog;
 pub use session::{OwnSessions, Sessions};
 
 impl From<ShareError> for Refusal {
