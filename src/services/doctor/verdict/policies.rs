@@ -4,7 +4,8 @@ use crate::io::bucket::{BucketError, Location, Policies, Rule, Service};
 use crate::services::doctor::finding::{Check, Finding};
 
 /// All that a cluster keeps under its prefix, as docs/formats.md lists it.
-const OWN_KEYS: [&str; 6] = ["ingest/", "segments/", "backups/", "generations/", "cluster.json", "mark.json"];
+const OWN_KEYS: [&str; 7] =
+    ["ingest/", "segments/", "tables/", "backups/", "generations/", "cluster.json", "mark.json"];
 /// Objects in these cannot be read until they have been restored.
 const ARCHIVES: [&str; 2] = ["GLACIER", "DEEP_ARCHIVE"];
 

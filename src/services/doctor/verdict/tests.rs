@@ -25,6 +25,7 @@ fn a_rule_counts_if_its_prefix_meets_the_cluster_s_keys() {
         ("s3://b/virga", "", Failed),
         ("s3://b/virga", "vir", Failed),
         ("s3://b/virga", "virga/segments/ab/", Failed),
+        ("s3://b/virga", "virga/tables/", Failed),
         ("s3://b/virga", "virga/cluster.json", Failed),
         ("s3://b/virga", "virga/cluster.json.old", FINE),
         ("s3://b/virga", "virga-old/", FINE),
