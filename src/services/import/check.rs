@@ -1,11 +1,11 @@
 //! A dry run: what an import would copy, and what it could not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::client::{Admin, Bound, Metadata, Target, Wanted, judge};
+use super::client::{Admin, Bound, Wanted, judge};
 use super::estate::{CONFIGS, GROUPS, Pass, SCHEMAS, TOPICS};
 use super::plan::{Findings, Found, Selection};
 use super::{ImportError, Imports};
@@ -46,7 +46,7 @@ impl Imports {
     /// missing permission, and messages of an old format, which would be the oldest.
     async fn try_reading(&self, admin: &mut Admin, topics: &BTreeSet<String>) -> anyhow::Result<Findings> {
         let mut findings = Findings::default();
-        for (leader, targets) in by_leader(&admin.metadata, topics) {
+        for (leader, targets) in admin.metadata.by_leader(topics) {
             if !admin.metadata.brokers.contains_key(&leader) {
                 findings.problems.extend(targets.iter().map(|target| format!("{target}: it has no leader")));
                 continue;
@@ -75,13 +75,4 @@ impl Imports {
         }
         Ok(findings)
     }
-}
-
-/// The partitions of these topics, by the ids of their leaders.
-pub fn by_leader(metadata: &Metadata, topics: &BTreeSet<String>) -> BTreeMap<i32, Vec<Target>> {
-    let mut by_leader = BTreeMap::<_, Vec<_>>::new();
-    for (name, topic) in metadata.topics.iter().filter(|(name, _)| topics.contains(*name)) {
-        topic.targets(name).for_each(|(leader, target)| by_leader.entry(leader).or_default().push(target));
-    }
-    by_leader
 }

@@ -6,6 +6,7 @@ use super::client::Admin;
 use super::plan::{Plan, Selection};
 use super::{ImportError, Imports};
 use crate::pure::format::Version;
+use crate::pure::ids::PartitionId;
 use crate::pure::ledger::ResumeCopies;
 use crate::pure::limits::LEDGER_PAGE_ROWS;
 use crate::services::journal::Undecided;
@@ -40,15 +41,19 @@ impl Imports {
             self.store_plan(name, &plan).await?;
         }
 
-        let halted = {
-            let ledger = journal.ledger();
-            let partitions = ledger.copies_of(name).flat_map(|(topic, _)| topic.partition_ids());
-            Vec::from_iter(partitions.filter(|id| ledger.copy_progress(*id).halted.is_some()))
-        };
-        for partitions in halted.chunks(LEDGER_PAGE_ROWS) {
+        for partitions in self.halted(name).chunks(LEDGER_PAGE_ROWS) {
             journal.propose(ResumeCopies { partitions: partitions.into() }).await?;
         }
         Ok(())
+    }
+
+    fn halted(&self, name: &str) -> Vec<PartitionId> {
+        let (journal, mut halted) = (&self.parts.journal, Vec::new());
+        let copies = Vec::from_iter(journal.ledger().copies_of(name).map(|(topic, _)| topic.partition_ids()));
+        journal.visit_each(copies.into_iter().flatten(), |ledger, id| {
+            halted.extend(ledger.copy_progress(id).halted.is_some().then_some(id));
+        });
+        halted
     }
 
     /// The copies stay as they are, and still take no writes.

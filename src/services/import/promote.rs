@@ -7,14 +7,14 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
-use super::check::by_leader;
 use super::client::{Admin, Bound};
 use super::estate::{CONFIGS, GROUPS, Pass, SCHEMAS, TOPICS};
 use super::plan::{self, Plan, Selection};
 use super::{ImportError, Imports, Source};
-use crate::pure::ids::{Offset, TopicId};
-use crate::pure::ledger::{Ledger, PromoteCopies};
+use crate::pure::ids::{Offset, PartitionId, TopicId};
+use crate::pure::ledger::{Ledger, PromoteCopies, Topic};
 use crate::pure::limits::{LEDGER_PAGE_ROWS, PROMOTION_STILLNESS};
+use crate::services::journal::Journal;
 
 /// How many of the obstacles to a promotion its error names.
 const OBSTACLES_NAMED: usize = 5;
@@ -47,7 +47,7 @@ impl Imports {
         let journal = &self.parts.journal;
         let (copies, warnings) = if options.force {
             let copies = chosen(&journal.ledger(), name, &selection)?;
-            let warnings = given_up(&journal.ledger(), &copies);
+            let warnings = given_up(journal, &copies);
             (copies, warnings)
         } else {
             self.settle(self.source(name)?, &plan, &selection).await?
@@ -98,7 +98,7 @@ impl Imports {
         admin.refresh().await?;
         journal.barrier().await?;
         let stable = ends(&mut admin, &names, Bound::LastStable, &mut obstacles).await?;
-        obstacles.extend(unfinished(&journal.ledger(), &copies, &admin, &before, &stable));
+        obstacles.extend(unfinished(journal, &copies, &admin, &before, &stable));
         obstacles.extend(self.truncated(&mut admin, &names).await?);
         let groups = self.copy_offsets(&mut admin, &names, Pass::Last).await?;
 
@@ -130,14 +130,13 @@ impl Imports {
     /// A log that was truncated may have grown back to the same end while no agent was reading it.
     async fn truncated(&self, admin: &mut Admin, topics: &BTreeSet<String>) -> anyhow::Result<Vec<String>> {
         let mut obstacles = Vec::new();
-        for (leader, targets) in by_leader(&admin.metadata, topics) {
-            let copies = {
-                let ledger = self.parts.journal.ledger();
-                Vec::from_iter(targets.iter().filter_map(|target| {
-                    let id = ledger.topic_named(&target.topic)?.partition_id(target.index)?;
-                    Some((target, ledger.copy_position(id)?, ledger.copy_progress(id).leader_epoch))
-                }))
-            };
+        for (leader, targets) in admin.metadata.by_leader(topics) {
+            let mut copies = Vec::new();
+            self.parts.journal.visit_each(&targets, |ledger, target| {
+                let id = ledger.topic_named(&target.topic).and_then(|topic| topic.partition_id(target.index));
+                let copy = |id| Some((target, ledger.copy_position(id)?, ledger.copy_progress(id).leader_epoch));
+                copies.extend(id.and_then(copy));
+            });
             for ((target, ..), outcome) in copies.iter().zip(admin.broker(leader).await?.truncations(&copies).await?) {
                 match outcome {
                     Ok(false) => {}
@@ -165,7 +164,7 @@ async fn ends(
     obstacles: &mut Vec<String>,
 ) -> anyhow::Result<Ends> {
     let mut ends = Ends::new();
-    for (leader, targets) in by_leader(&admin.metadata, topics) {
+    for (leader, targets) in admin.metadata.by_leader(topics) {
         let connection = admin.broker(leader).await.with_context(|| format!("cannot ask about {}", targets[0]))?;
         let found = connection.bounds(&Vec::from_iter(&targets), bound).await?;
         for (target, end) in targets.iter().zip(found) {
@@ -180,22 +179,26 @@ async fn ends(
 
 /// Why the copies are not all that the source has.
 fn unfinished(
-    ledger: &Ledger,
+    journal: &Journal,
     copies: &BTreeMap<String, TopicId>,
     admin: &Admin,
     ends: &Ends,
     stable: &Ends,
 ) -> Vec<String> {
     let mut obstacles = Vec::new();
-    for (name, id) in copies {
-        let (Some(topic), Some(imported)) = (ledger.topic(*id), ledger.imported(*id)) else { continue };
-        let Some(original) = admin.metadata.topics.get(name).filter(|it| !it.replaces(imported.source_id)) else {
+    for (name, topic) in copies {
+        let source_id = {
+            let ledger = journal.ledger();
+            let Some(imported) = ledger.topic(*topic).and(ledger.imported(*topic)) else { continue };
+            imported.source_id
+        };
+        let Some(original) = admin.metadata.topics.get(name).filter(|it| !it.replaces(source_id)) else {
             obstacles.push(format!("{name} is no longer on the source; delete its copy, or promote it with --force"));
             continue;
         };
-        for index in 0..original.leaders.len() as i32 {
-            let (place, copy) = ((name.clone(), index), ledger.partition_in(topic, index));
-            let halt = topic.partition_id(index).and_then(|id| ledger.copy_progress(id).halted.as_ref());
+        journal.visit_each(0..original.leaders.len() as i32, |ledger, index| {
+            let (place, id) = ((name.clone(), index), PartitionId { topic: *topic, index });
+            let (copy, halt) = (ledger.partition(id), &ledger.copy_progress(id).halted);
             let why = match (halt, copy.map(|copy| copy.high_watermark), ends.get(&place)) {
                 (Some(halt), ..) => format!("has halted: {}", halt.reason),
                 (_, None, _) | (.., None) => "is not copied yet".into(),
@@ -204,19 +207,21 @@ fn unfinished(
                 (_, Some(copied), Some(end)) if copied > *end && stable.get(&place) == Some(end) => {
                     "ends before its copy does".into()
                 }
-                _ => continue,
+                _ => return,
             };
             obstacles.push(format!("{name}-{index} {why}"));
-        }
+        });
     }
     obstacles
 }
 
 /// What is known to be missing from copies that are promoted as they are.
-fn given_up(ledger: &Ledger, copies: &BTreeMap<String, TopicId>) -> Vec<String> {
+fn given_up(journal: &Journal, copies: &BTreeMap<String, TopicId>) -> Vec<String> {
     let mut warnings = vec![FORCED.to_owned()];
-    for topic in copies.values().filter_map(|id| ledger.topic(*id)) {
-        for (id, copy) in topic.partition_ids().zip(ledger.partitions(topic)) {
+    for (name, topic) in copies {
+        let ids = journal.ledger().topic(*topic).map(Topic::partition_ids);
+        journal.visit_each(ids.into_iter().flatten(), |ledger, id| {
+            let Some(copy) = ledger.partition(id) else { return };
             let (progress, start) = (ledger.copy_progress(id), copy.high_watermark);
             let missing = match (&progress.halted, progress.source_end) {
                 (Some(halt), _) => format!("it ends at offset {start}, where it halted: {}", halt.reason),
@@ -224,10 +229,10 @@ fn given_up(ledger: &Ledger, copies: &BTreeMap<String, TopicId>) -> Vec<String> 
                 (None, Some(end)) if end > start => {
                     format!("offsets {start} to {} were not copied, and new records will get them", end - 1)
                 }
-                _ => continue,
+                _ => return,
             };
-            warnings.push(format!("{}-{}: {missing}", topic.name, id.index));
-        }
+            warnings.push(format!("{name}-{}: {missing}", id.index));
+        });
     }
     warnings
 }

@@ -10,12 +10,23 @@ use uuid::Uuid;
 use super::Journal;
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{Ledger, Partition};
+use crate::pure::limits::LEDGER_PAGE_ROWS;
 use crate::pure::tables::Lag;
 
 impl Journal {
     /// Shows `visit` a topic's partitions in order. It passes over those that were never changed, which are empty.
     pub fn visit_partitions(&self, topic: TopicId, visit: impl FnMut(&Ledger, PartitionId, &Partition)) {
         self.visit_topics(topic, topic, visit);
+    }
+
+    /// Calls `visit` for each of `items`, such as partitions that may never have been changed. The ledger may move on
+    /// between two calls.
+    pub fn visit_each<T>(&self, items: impl IntoIterator<Item = T>, mut visit: impl FnMut(&Ledger, T)) {
+        let mut items = items.into_iter().peekable();
+        while items.peek().is_some() {
+            let ledger = self.ledger();
+            items.by_ref().take(LEDGER_PAGE_ROWS).for_each(|item| visit(&ledger, item));
+        }
     }
 
     /// The size of all partitions' batches, with those of deleted topics that can be undeleted.
@@ -68,7 +79,6 @@ mod tests {
     use super::*;
     use crate::pure::ids::Incarnation;
     use crate::pure::ledger::testing::{BATCH_LEN, Harness};
-    use crate::pure::limits::LEDGER_PAGE_ROWS;
     use crate::services::journal::testing::store;
 
     #[tokio::test]
@@ -89,5 +99,16 @@ mod tests {
         journal.visit_partitions(first.topic, |_, id, _| visited.push(id));
         assert_eq!(visited, written);
         assert_eq!(journal.stored_bytes(), (count as u64 + 2) * u64::from(BATCH_LEN));
+    }
+
+    #[tokio::test]
+    async fn the_ledger_is_let_go_after_each_page_of_items() {
+        let (store, _folder) = store().await;
+        let (journal, _sequencer) = Journal::open(store, Incarnation(Uuid::nil()), Default::default()).await.unwrap();
+        let items = (0..=2 * LEDGER_PAGE_ROWS).map(|number| (number, journal.shared.ledger.is_locked()));
+        let mut visited = Vec::new();
+        journal.visit_each(items, |_, item| visited.push(item));
+        let expected = (0..=2 * LEDGER_PAGE_ROWS).map(|number| (number, !number.is_multiple_of(LEDGER_PAGE_ROWS)));
+        assert_eq!(visited, Vec::from_iter(expected));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each answer has an item for every partition that was asked about, in the same order.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
@@ -12,7 +12,7 @@ use kafka_protocol::messages::offset_for_leader_epoch_request::{OffsetForLeaderP
 use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest, TopicName};
 use uuid::Uuid;
 
-use super::{Connection, Leader, SourceTopic, judge, topic_name};
+use super::{Connection, Leader, Metadata, SourceTopic, judge, topic_name};
 use crate::pure::ids::{Offset, millis};
 use crate::pure::limits::SOURCE_CALL;
 use crate::runtime::budget::{Budget, Reservation};
@@ -46,6 +46,17 @@ pub struct Wanted<'a> {
     pub max_partition_bytes: usize,
     /// How long the source may wait for half of `max_bytes`.
     pub wait: Duration,
+}
+
+impl Metadata {
+    /// The partitions of these topics, by the ids of their leaders.
+    pub fn by_leader(&self, topics: &BTreeSet<String>) -> BTreeMap<i32, Vec<Target>> {
+        let mut by_leader = BTreeMap::<_, Vec<_>>::new();
+        for (name, topic) in self.topics.iter().filter(|(name, _)| topics.contains(*name)) {
+            topic.targets(name).for_each(|(leader, target)| by_leader.entry(leader).or_default().push(target));
+        }
+        by_leader
+    }
 }
 
 impl SourceTopic {

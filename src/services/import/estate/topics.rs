@@ -9,12 +9,13 @@ use super::Pass;
 use crate::pure::config::{self, Configs, TopicConfig};
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{
-    CreateCopy, CreateTopic, DocumentKey, GrowTopic, Halt, HaltCopy, Ledger, SetDocument, TopicRefusal,
+    CreateCopy, CreateTopic, DocumentKey, GrowTopic, Halt, HaltCopy, Ledger, SetDocument, Topic, TopicRefusal,
 };
 use crate::pure::limits::SOURCE_ITEMS_PER_CALL;
 use crate::services::import::Imports;
 use crate::services::import::client::{Admin, Metadata};
 use crate::services::import::plan::{Findings, Selection};
+use crate::services::journal::Journal;
 
 const RECREATED: &str = "its topic was deleted on the source and created again; delete the copy to get the new one";
 
@@ -26,8 +27,8 @@ struct Differences {
     copies: BTreeSet<String>,
     missing: Vec<String>,
     growing: Vec<GrowTopic>,
-    /// Each with the name of its partition.
-    halting: Vec<(String, HaltCopy)>,
+    /// The copies whose topic was deleted on the source and created again, with their names.
+    recreated: Vec<(String, TopicId)>,
 }
 
 impl Imports {
@@ -39,7 +40,7 @@ impl Imports {
         pass: Pass,
     ) -> anyhow::Result<(Findings, BTreeSet<String>)> {
         let (journal, import) = (&self.parts.journal, admin.source.name.clone());
-        let Differences { mut findings, mut copies, missing, growing, halting } =
+        let Differences { mut findings, mut copies, missing, growing, recreated } =
             compare(&journal.ledger(), &import, &admin.metadata, selection);
         let mut unapplied = 0;
         for names in missing.chunks(SOURCE_ITEMS_PER_CALL) {
@@ -80,6 +81,7 @@ impl Imports {
         }
         if pass != Pass::Dry {
             try_join_all(growing.into_iter().map(|command| journal.propose(command))).await?;
+            let halting = halts(journal, &recreated);
             try_join_all(halting.iter().map(|(name, command)| self.halt(&import, name, command.clone()))).await?;
         }
         Ok((findings, copies))
@@ -141,11 +143,7 @@ fn compare(ledger: &Ledger, import: &str, source: &Metadata, selection: &Selecti
             _ if imported.is_promoted => {}
             None => problems.push(format!("{name}: it is no longer on the source; its copy stays as it is")),
             Some(original) if original.replaces(imported.source_id) => {
-                found.halting.extend(topic.partition_ids().filter_map(|partition| {
-                    let (at, halt) =
-                        (ledger.copy_position(partition)?, Halt { reason: RECREATED.into(), is_final: true });
-                    Some((format!("{name}-{}", partition.index), HaltCopy { partition, at, halt }))
-                }));
+                found.recreated.push((name.clone(), topic.id));
             }
             Some(original) => {
                 found.copies.insert(name.clone());
@@ -172,6 +170,20 @@ fn compare(ledger: &Ledger, import: &str, source: &Metadata, selection: &Selecti
         }
     }
     found
+}
+
+/// The commands that halt those partitions of these copies that have not halted yet, each with its partition's name.
+fn halts(journal: &Journal, recreated: &[(String, TopicId)]) -> Vec<(String, HaltCopy)> {
+    let mut halts = Vec::new();
+    for (name, topic) in recreated {
+        let ids = journal.ledger().topic(*topic).map(Topic::partition_ids);
+        journal.visit_each(ids.into_iter().flatten(), |ledger, partition| {
+            let Some(at) = ledger.copy_position(partition) else { return };
+            let halt = Halt { reason: RECREATED.into(), is_final: true };
+            halts.push((format!("{name}-{}", partition.index), HaltCopy { partition, at, halt }));
+        });
+    }
+    halts
 }
 
 fn is_imported_by(ledger: &Ledger, name: &str, import: &str) -> bool {

@@ -25,6 +25,7 @@ use super::client::{Admin, Metadata, Target};
 use super::{Imports, Shift, Source};
 use crate::pure::format;
 use crate::pure::ids::PartitionId;
+use crate::pure::ledger::Topic;
 use crate::pure::limits::{
     IMPORT_OFFSETS_INTERVAL, IMPORT_REVIEW, INGEST_OBJECT_BYTES, SOURCE_METADATA_AGE, SOURCE_PARTITIONS_PER_FETCH,
     SOURCE_RETRY,
@@ -134,21 +135,24 @@ impl Imports {
     /// This agent's partitions by their leaders. It also says why one of them cannot be fetched, if any cannot.
     fn assign(&self, name: &str, shift: &Shift, metadata: &Metadata) -> (Vec<Assignment>, Option<String>) {
         let (mut by_address, mut stranded) = (BTreeMap::<_, Vec<_>>::new(), None);
-        let ledger = self.parts.journal.ledger();
-        for (topic, imported) in ledger.copies_of(name) {
-            let is_mine =
-                |id: &PartitionId| ledger.copy_position(*id).is_some() && self.owns(shift, &format::encode(id));
-            let original = metadata.topics.get(&topic.name).filter(|original| !original.replaces(imported.source_id));
-            let Some(original) = original else {
-                if topic.partition_ids().any(|id| is_mine(&id)) {
-                    stranded = Some(format!("{} is no longer on the source, or may no longer be seen", topic.name));
+        let journal = &self.parts.journal;
+        let describe = |topic: &Topic| (topic.name.clone(), topic.partition_ids());
+        let copies =
+            Vec::from_iter(journal.ledger().copies_of(name).map(|(topic, it)| (describe(topic), it.source_id)));
+        for ((topic, ids), source_id) in copies {
+            let mut mine: Vec<PartitionId> = Vec::new();
+            journal.visit_each(ids, |ledger, id| mine.extend(ledger.copy_position(id).and(Some(id))));
+            mine.retain(|id| self.owns(shift, &format::encode(id)));
+            let Some(original) = metadata.topics.get(&topic).filter(|original| !original.replaces(source_id)) else {
+                if !mine.is_empty() {
+                    stranded = Some(format!("{topic} is no longer on the source, or may no longer be seen"));
                 }
                 continue;
             };
-            for (id, (leader, target)) in topic.partition_ids().zip(original.targets(&topic.name)) {
+            for (leader, target) in original.targets(&topic) {
+                let Ok(place) = mine.binary_search_by_key(&target.index, |id| id.index) else { continue };
                 match metadata.brokers.get(&leader) {
-                    _ if !is_mine(&id) => {}
-                    Some(address) => by_address.entry(address).or_default().push((id, target)),
+                    Some(address) => by_address.entry(address).or_default().push((mine[place], target)),
                     None => stranded = Some(format!("{target} has no leader on the source")),
                 }
             }
