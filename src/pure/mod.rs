@@ -15,6 +15,7 @@ pub mod object;
 pub mod offsets_topic;
 pub mod paths;
 pub mod record;
+pub mod request;
 pub mod schema;
 pub mod share;
 pub mod tables;

@@ -4,6 +4,7 @@ mod caller;
 mod entry;
 mod filter;
 mod grants;
+pub mod numbers;
 mod policy;
 pub mod quota;
 mod resource;

@@ -3,13 +3,13 @@
 use anyhow::ensure;
 use futures::future::{OptionFuture, join_all};
 use futures::{StreamExt, stream};
-use kafka_protocol::messages::{MetadataRequest, RequestHeader};
-use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
+use kafka_protocol::messages::MetadataRequest;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::pure::limits::{DOCTOR_PARALLEL_PROBES, DOCTOR_PROBE_TIMEOUT};
+use crate::pure::request;
 use crate::runtime::duties::Stall;
 use crate::services::cluster::Heartbeat;
 
@@ -73,15 +73,8 @@ async fn probe(address: &str, cluster: Option<&str>) -> Answer {
 
 async fn cluster_id(socket: &mut TcpStream) -> anyhow::Result<String> {
     let correlation_id = rand::random();
-    let header = RequestHeader::default()
-        .with_request_api_key(MetadataRequest::KEY)
-        .with_request_api_version(METADATA_VERSION)
-        .with_correlation_id(correlation_id)
-        .with_client_id(Some("virga-doctor".into()));
-    let mut request = Vec::new();
-    header.encode(&mut request, MetadataRequest::header_version(METADATA_VERSION))?;
-    MetadataRequest::default().with_topics(Some(Vec::new())).encode(&mut request, METADATA_VERSION)?;
-    socket.write_all(&[&(request.len() as u32).to_be_bytes(), &request[..]].concat()).await?;
+    let no_topics = MetadataRequest::default().with_topics(Some(Vec::new()));
+    socket.write_all(&request::frame(&no_topics, METADATA_VERSION, "virga-doctor", correlation_id)?).await?;
 
     // The response is read by hand. Any server may be at this address, and the library's decoder would allocate memory
     // for whatever count it claims.

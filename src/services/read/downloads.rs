@@ -204,7 +204,11 @@ impl Downloads {
 }
 
 pub fn is_tail(extent: &Extent) -> bool {
-    matches!(extent.source, Source::Ingest { object, .. } if clock::now().since(object.created) < TAIL_AGE)
+    matches!(extent.source, Source::Ingest { object, .. } if is_tail_object(object))
+}
+
+pub fn is_tail_object(object: ObjectId) -> bool {
+    clock::now().since(object.created) < TAIL_AGE
 }
 
 fn check_all(raw: Result<Scattered, ReadError>, claims: &[Claim]) -> Vec<Loaded> {

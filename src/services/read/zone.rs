@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use super::demand::Demand;
 use super::download::{assemble, get};
+use super::downloads::is_tail_object;
 use super::{ReadError, spans};
 use crate::io::bucket::Bucket;
 use crate::io::cache::{self, Caches};
@@ -22,10 +23,9 @@ use crate::io::peer::{PeerCallKind, Peers};
 use crate::pure::format::v1::calls::Chunk;
 use crate::pure::format::v2::chunks::ChunkPart;
 use crate::pure::format::{self, Since};
-use crate::pure::limits::{CHUNK_BYTES, MIN_DOWNLOAD_BYTES, PEER_HEDGE_DELAY, TAIL_AGE};
+use crate::pure::limits::{CHUNK_BYTES, MIN_DOWNLOAD_BYTES, PEER_HEDGE_DELAY};
 use crate::pure::object::{ByteRange, ObjectId, Scattered};
 use crate::runtime::budget::{Budget, Memory};
-use crate::runtime::clock;
 use crate::runtime::metrics::Metrics;
 use crate::services::cluster::{Cluster, placement};
 use crate::services::journal::Journal;
@@ -139,9 +139,9 @@ impl ZoneCache {
         let (zone, range) = (self.clone(), if is_worth_whole || is_cached { chunk } else { part.range });
         // Readers at the end of the log ask for a chunk together, while it is in memory. Readers further behind ask at
         // different times, so their chunks are also kept on disk.
-        let is_kept = range == chunk && !is_tail(object) && (is_recent || part.range != chunk);
+        let is_kept = range == chunk && !is_tail_object(object) && (is_recent || part.range != chunk);
         let download = async move {
-            let budget = if is_tail(object) { &zone.tail_downloads } else { &zone.replay_downloads };
+            let budget = if is_tail_object(object) { &zone.tail_downloads } else { &zone.replay_downloads };
             let _room = budget.reserve(MIN_DOWNLOAD_BYTES.max(range.len as usize)).await;
             let bytes = get(&zone.bucket, object, range).await?;
             if is_kept {
@@ -175,7 +175,7 @@ impl ZoneCache {
 
     async fn ask_with_hedge(&self, owner: &str, part: ChunkPart) -> Result<Bytes, ReadError> {
         let (object, bytes) = (part.chunk.0, MIN_DOWNLOAD_BYTES.max(part.range.len as usize));
-        let _late = OptionFuture::from((!is_tail(object)).then(|| self.late_transfers.reserve(bytes))).await;
+        let _late = OptionFuture::from((!is_tail_object(object)).then(|| self.late_transfers.reserve(bytes))).await;
         let _room = self.transfers.reserve(bytes).await;
         let mut asking = pin!(self.ask(owner, part));
         let early = timeout(PEER_HEDGE_DELAY, &mut asking).await;
@@ -208,8 +208,4 @@ impl ZoneCache {
 
 fn whole(part: ChunkPart) -> ChunkPart {
     ChunkPart { range: part.chunk.1, ..part }
-}
-
-fn is_tail(object: ObjectId) -> bool {
-    clock::now().since(object.created) < TAIL_AGE
 }

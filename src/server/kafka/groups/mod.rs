@@ -21,7 +21,9 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
 use crate::pure::group::{Caller, Client, Epoch, GroupError, Identity};
-use crate::pure::limits::PARALLEL_GROUPS;
+use crate::pure::ids::Offset;
+use crate::pure::ledger::OffsetAndMetadata;
+use crate::pure::limits::{OFFSET_METADATA_BYTES, PARALLEL_GROUPS};
 use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::repeats;
@@ -40,6 +42,20 @@ pub fn caller(member: &str, instance: Option<&str>, epoch: Epoch) -> Caller {
 /// Tools expect the host as Java prints an address.
 pub fn client(call: &Call<'_>) -> Client {
     Client::new(&call.client_id, format!("/{}", call.connection.client.ip().to_canonical()))
+}
+
+/// What a commit stores for one partition, in a transaction or outside one.
+pub fn offset_and_metadata(
+    offset: Offset,
+    leader_epoch: i32,
+    metadata: Option<&str>,
+) -> Result<OffsetAndMetadata, ResponseError> {
+    let metadata = metadata.unwrap_or_default();
+    if metadata.len() > OFFSET_METADATA_BYTES {
+        return Err(ResponseError::OffsetMetadataTooLarge);
+    }
+    let leader_epoch = Some(leader_epoch).filter(|epoch| *epoch != -1);
+    Ok(OffsetAndMetadata { offset, leader_epoch, metadata: metadata.into() })
 }
 
 /// A negative span counts as none at all.

@@ -11,32 +11,25 @@ use crate::pure::acl::{Operation, Resource};
 use crate::pure::group::Committer;
 use crate::pure::ids::PartitionId;
 use crate::pure::ledger::{Ledger, OffsetAndMetadata};
-use crate::pure::limits::OFFSET_METADATA_BYTES;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::services::coordinator::CoordinatorError;
 
-/// For each topic of the request, what each of its partitions is, or why it cannot be committed.
-type Checked = Vec<Vec<Result<PartitionId, ResponseError>>>;
+/// For each partition of one topic, what is to be committed, or why it cannot be.
+type Checked = Vec<Result<(PartitionId, OffsetAndMetadata), ResponseError>>;
 
 impl Serve for OffsetCommitRequest {
     async fn serve(self, call: &mut Call<'_>) -> OffsetCommitResponse {
         let journal = &call.broker.journal;
         let mut checked = check(call, &journal.ledger(), &self.topics, ResponseError::UnknownTopicOrPartition);
-        if checked.iter().flatten().any(|id| id.is_err_and(|error| error != ResponseError::TopicAuthorizationFailed)) {
+        if checked.iter().flatten().any(|it| !matches!(it, Ok(_) | Err(ResponseError::TopicAuthorizationFailed))) {
             let is_fresh = journal.try_catch_up_to(call.arrived).await.is_ok();
             let missing =
                 if is_fresh { ResponseError::UnknownTopicOrPartition } else { ResponseError::CoordinatorNotAvailable };
             checked = check(call, &journal.ledger(), &self.topics, missing);
         }
 
-        let requested = self.topics.iter().flat_map(|topic| &topic.partitions);
-        let offsets: BTreeMap<_, _> = checked
-            .iter()
-            .flatten()
-            .zip(requested)
-            .filter_map(|(id, partition)| Some((id.ok()?, offset_and_metadata(partition))))
-            .collect();
+        let offsets = BTreeMap::from_iter(checked.iter().flatten().flatten().cloned());
         let committer = Committer {
             caller: groups::caller(
                 &self.member_id,
@@ -57,7 +50,7 @@ impl Serve for OffsetCommitRequest {
             other => groups::error_code(&other),
         };
 
-        let answer = |(topic, checked): (OffsetCommitRequestTopic, Vec<Result<PartitionId, ResponseError>>)| {
+        let answer = |(topic, checked): (OffsetCommitRequestTopic, Checked)| {
             let partitions = topic.partitions.iter().zip(checked).map(|(partition, checked)| {
                 let answer = OffsetCommitResponsePartition::default().with_partition_index(partition.partition_index);
                 answer.with_error_code(checked.map_or_else(|error| error.code(), |_| code))
@@ -68,28 +61,25 @@ impl Serve for OffsetCommitRequest {
     }
 }
 
-fn check(call: &Call<'_>, ledger: &Ledger, topics: &[OffsetCommitRequestTopic], missing: ResponseError) -> Checked {
+fn check(
+    call: &Call<'_>,
+    ledger: &Ledger,
+    topics: &[OffsetCommitRequestTopic],
+    missing: ResponseError,
+) -> Vec<Checked> {
     let check_topic = |requested: &OffsetCommitRequestTopic| {
         let topic = ledger.topic_named(&requested.name);
         let allowed = call.may(Operation::Read, Resource::Topic(&requested.name));
         let check_partition = |partition: &OffsetCommitRequestPartition| {
             allowed?;
-            let index = partition.partition_index;
-            let topic = topic.filter(|topic| topic.partition_id(index).is_some()).ok_or(missing)?;
-            if partition.committed_metadata.as_ref().is_some_and(|text| text.len() > OFFSET_METADATA_BYTES) {
-                return Err(ResponseError::OffsetMetadataTooLarge);
-            }
-            Ok(PartitionId { topic: topic.id, index })
+            let id = topic.and_then(|topic| topic.partition_id(partition.partition_index)).ok_or(missing)?;
+            let metadata = partition.committed_metadata.as_deref();
+            Ok((
+                id,
+                groups::offset_and_metadata(partition.committed_offset, partition.committed_leader_epoch, metadata)?,
+            ))
         };
         requested.partitions.iter().map(check_partition).collect()
     };
     topics.iter().map(check_topic).collect()
-}
-
-fn offset_and_metadata(partition: &OffsetCommitRequestPartition) -> OffsetAndMetadata {
-    OffsetAndMetadata {
-        offset: partition.committed_offset,
-        leader_epoch: Some(partition.committed_leader_epoch).filter(|epoch| *epoch != -1),
-        metadata: partition.committed_metadata.as_deref().unwrap_or_default().to_owned(),
-    }
 }

@@ -11,9 +11,9 @@ mod read;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut};
-use kafka_protocol::messages::{RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use bytes::Buf;
+use kafka_protocol::messages::ResponseHeader;
+use kafka_protocol::protocol::{Decodable, HeaderVersion, Request};
 
 use super::Broker;
 use super::connection::Connection;
@@ -23,6 +23,7 @@ use super::quota::Allowance;
 use super::routes::Route;
 use super::wire::{Hangup, Head};
 use crate::pure::acl::Caller;
+use crate::pure::request;
 use crate::runtime::budget::Reservation;
 use crate::services::clients::Clients;
 
@@ -51,7 +52,8 @@ impl Local {
 
     /// Keep the reservation for as long as the records in the response, since it counts their memory.
     async fn exchange<R: Request>(&mut self, version: i16, request: R) -> Result<(R::Response, Reservation), Hangup> {
-        let frame = frame(version, request).map_err(Hangup::Encoding)?;
+        let frame = request::frame(&request, version, CLIENT_ID, 0).map_err(Hangup::Encoding)?;
+        drop(request);
         let mut rest = &frame[..];
         let head = Head::read(&mut rest).await?.ok_or(Hangup::Malformed)?;
         let route = Route::of(&head)?;
@@ -72,14 +74,4 @@ impl Local {
         ResponseHeader::decode(&mut bytes, R::Response::header_version(version)).map_err(Hangup::Encoding)?;
         Ok((R::Response::decode(&mut bytes, version).map_err(Hangup::Encoding)?, memory))
     }
-}
-
-fn frame<R: Request>(version: i16, request: R) -> anyhow::Result<Vec<u8>> {
-    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-    let mut frame = vec![0; size_of::<i32>()];
-    header.with_client_id(Some(CLIENT_ID.into())).encode(&mut frame, R::header_version(version))?;
-    request.encode(&mut frame, version)?;
-    let size = i32::try_from(frame.len() - size_of::<i32>())?;
-    (&mut frame[..]).put_i32(size);
-    Ok(frame)
 }

@@ -15,7 +15,6 @@ use super::{Knows, error, sender, transaction_version};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::ids::{PartitionId, TransactionVersion};
 use crate::pure::ledger::{Ledger, OffsetAndMetadata};
-use crate::pure::limits::OFFSET_METADATA_BYTES;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::groups;
 use crate::server::kafka::refusal::code;
@@ -59,12 +58,8 @@ fn check(
     partition: &TxnOffsetCommitRequestPartition,
 ) -> Result<(PartitionId, OffsetAndMetadata), ResponseError> {
     let (id, _) = TopicRef::Name(topic.name.clone()).find_partition(ledger, partition.partition_index)?;
-    let metadata = partition.committed_metadata.as_deref().unwrap_or_default();
-    if metadata.len() > OFFSET_METADATA_BYTES {
-        return Err(OffsetMetadataTooLarge);
-    }
-    let leader_epoch = Some(partition.committed_leader_epoch).filter(|epoch| *epoch != -1);
-    Ok((id, OffsetAndMetadata { offset: partition.committed_offset, leader_epoch, metadata: metadata.into() }))
+    let metadata = partition.committed_metadata.as_deref();
+    Ok((id, groups::offset_and_metadata(partition.committed_offset, partition.committed_leader_epoch, metadata)?))
 }
 
 async fn stage(

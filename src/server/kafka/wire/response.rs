@@ -9,7 +9,7 @@ use anyhow::Context;
 use bytes::{Buf, BufMut, Bytes};
 use kafka_protocol::messages::ResponseHeader;
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
-use prost_reflect::prost::encoding::encode_varint;
+use prost::encoding::encode_varint;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 

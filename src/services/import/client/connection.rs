@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use bytes::{BufMut, Bytes, BytesMut};
-use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ResponseHeader};
+use kafka_protocol::protocol::{HeaderVersion, Request};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -16,6 +16,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::pure::decode::decode;
 use crate::pure::limits::{SOURCE_CALL, SOURCE_CONNECT, SOURCE_FRAME_BYTES};
+use crate::pure::request;
 use crate::runtime::budget::{Budget, Reservation};
 use crate::services::import::Source;
 
@@ -69,7 +70,7 @@ impl Connection {
         request: &R,
     ) -> anyhow::Result<(R::Response, Reservation)> {
         self.correlation_id = self.correlation_id.wrapping_add(1);
-        let frame = frame(self.correlation_id, version, request)?;
+        let frame = request::frame(request, version, CLIENT_ID, self.correlation_id)?;
         let exchange = async {
             self.stream.write_all(&frame).await?;
             self.stream.flush().await?;
@@ -116,18 +117,6 @@ async fn connect(source: &Source, address: &str) -> anyhow::Result<Box<dyn Strea
         anyhow!("the TLS handshake with {address} failed: {error}; check security.protocol and the ssl settings")
     })?;
     Ok(Box::new(stream))
-}
-
-fn frame<R: Request>(correlation_id: i32, version: i16, request: &R) -> anyhow::Result<Vec<u8>> {
-    let header = RequestHeader::default()
-        .with_request_api_key(R::KEY)
-        .with_request_api_version(version)
-        .with_correlation_id(correlation_id)
-        .with_client_id(Some(CLIENT_ID.into()));
-    let mut body = Vec::new();
-    header.encode(&mut body, R::header_version(version))?;
-    request.encode(&mut body, version)?;
-    Ok([&u32::try_from(body.len())?.to_be_bytes()[..], &body].concat())
 }
 
 async fn read(stream: &mut Box<dyn Stream>, size: usize) -> io::Result<Bytes> {

@@ -1,16 +1,13 @@
 //! A source's ACLs, quotas and users.
 
-use clap::ValueEnum;
 use kafka_protocol::ResponseError::SecurityDisabled;
 use kafka_protocol::messages::describe_acls_response::{AclDescription, DescribeAclsResource};
 use kafka_protocol::messages::{DescribeAclsRequest, DescribeClientQuotasRequest, DescribeUserScramCredentialsRequest};
 
 use super::{Admin, judge};
 use crate::pure::acl::Acl;
+use crate::pure::acl::numbers::{ANY, numbered};
 use crate::pure::acl::quota::Entity;
-
-/// In a filter, this matches every type, pattern, operation or permission.
-const ANY: i8 = 1;
 
 /// The source works, but does not tell. The text says why.
 pub type Told<T> = Result<T, String>;
@@ -81,8 +78,4 @@ fn acl(resource: &DescribeAclsResource, entry: &AclDescription) -> Option<Acl> {
         operation: numbered(entry.operation, |it| it as i8)?,
         permission: numbered(entry.permission_type, |it| it as i8)?,
     })
-}
-
-fn numbered<T: ValueEnum + Copy>(code: i8, code_of: fn(T) -> i8) -> Option<T> {
-    T::value_variants().iter().copied().find(|variant| code_of(*variant) == code)
 }

@@ -8,13 +8,13 @@ use clap::ValueEnum;
 use kafka_protocol::ResponseError::{InvalidRequest, PolicyViolation, RequestTimedOut, SecurityDisabled};
 use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
 
+use crate::pure::acl::numbers::{ANY, numbered};
 use crate::pure::acl::{Filter, Operation, Pattern, PatternFilter, Permission, ResourceType};
 use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::refusal::Refusal;
 use crate::services::access::EditError;
 
-/// In a filter, this matches every type, pattern, operation or permission.
-const ANY: i8 = 1;
+/// In a filter, this pattern matches every ACL that applies to the name.
 const MATCH: i8 = 2;
 
 /// As in Kafka, ACLs can be managed only while they are enforced.
@@ -24,8 +24,8 @@ fn require_enforcement(call: &Call<'_>) -> Result<(), Refusal> {
 }
 
 fn parse<T: ValueEnum + Copy>(code: i8, code_of: fn(T) -> i8, what: &str) -> Result<T, Refusal> {
-    let found = T::value_variants().iter().copied().find(|variant| code_of(*variant) == code);
-    found.ok_or_else(|| Refusal::new(InvalidRequest, format!("{code} is not the number of one {what}")))
+    numbered(code, code_of)
+        .ok_or_else(|| Refusal::new(InvalidRequest, format!("{code} is not the number of one {what}")))
 }
 
 fn resource(code: i8) -> Result<ResourceType, Refusal> {
