@@ -5,7 +5,6 @@ mod authorization;
 mod broker_configs;
 mod bucket;
 mod database;
-mod format;
 mod founding;
 mod groups;
 mod health;
@@ -23,7 +22,6 @@ mod topics;
 mod transactions;
 mod upkeep;
 mod values;
-mod verify;
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -70,11 +68,10 @@ use security::{Security, warn_if_exposed};
 pub use address::Address;
 pub use bucket::{CredentialSettings, EncryptionSettings};
 pub use database::DatabaseLoginSettings;
-pub use format::{FormatSettings, format};
+pub use health::clock::settle as settle_clock;
 pub use settings::{AgentSettings, DevSettings, Settings};
-use stores::Stores;
+pub use stores::Stores;
 pub use values::size;
-pub use verify::{VerifySettings, verify};
 
 /// Kafka's `group.initial.rebalance.delay.ms`. Like Kafka's own sample settings, `dev` does without.
 const INITIAL_REBALANCE_DELAY: Duration = Duration::from_secs(3);

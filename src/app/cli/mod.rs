@@ -3,11 +3,13 @@
 mod admin;
 mod dev;
 mod doctor;
+mod format;
 mod logging;
 mod restore;
 mod settings_file;
 mod throwaway;
 mod usage;
+mod verify;
 
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -17,11 +19,13 @@ use clap_complete::Shell;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::app::agent::{Agent, AgentSettings, DevSettings, FormatSettings, VerifySettings, format, verify};
+use crate::app::agent::{Agent, AgentSettings, DevSettings};
 use admin::{Admin, Refusal};
 use doctor::DoctorSettings;
+use format::FormatSettings;
 use logging::Logging;
 use restore::RestoreSettings;
+use verify::VerifySettings;
 
 /// A diskless Kafka-compatible broker: records in a bucket, their order in PostgreSQL
 #[derive(Parser)]
@@ -84,10 +88,10 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Agent(settings) => serve(Agent::on_postgres_and_s3(settings)).await,
         Command::Dev(settings) => dev::run(settings).await,
         Command::Doctor(settings) => doctor::run(settings).await,
-        Command::Verify(settings) => verify(settings).await,
+        Command::Verify(settings) => verify::run(settings).await,
         Command::Restore(settings) => restore::run(settings).await,
         Command::Admin(command) => admin::run(command).await,
-        Command::Format(settings) => format(settings).await,
+        Command::Format(settings) => format::run(settings).await,
         Command::Completions { shell } => {
             // The generator panics if its own write fails.
             let mut script = Vec::new();

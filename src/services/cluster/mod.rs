@@ -9,6 +9,7 @@ pub mod placement;
 mod reports;
 mod roster;
 mod silent;
+mod standing;
 mod time;
 pub mod zones;
 
@@ -27,11 +28,12 @@ use crate::runtime::clock;
 use crate::runtime::duties::{Duty, Stall};
 use crate::runtime::metrics::Metrics;
 
-use departures::Departures;
 use grace::Grace;
 pub use identity::{IDENTITY_FILE, Pairing, bind, inspect, owner, pair};
 pub use reports::InlineReports;
 pub use roster::{Endpoint, Heartbeat, MAIN_LISTENER, Registration, Roster};
+pub use standing::Condition;
+use standing::Standing;
 pub use time::{Reading, Skewed};
 
 pub struct Cluster {
@@ -63,31 +65,6 @@ pub enum HeartbeatError {
     Skewed(#[from] Skewed),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Condition {
-    Healthy,
-    /// It cannot do what clients need, and another agent might. `app/agent/health` decides that.
-    Unhealthy,
-    /// It has left the cluster, and serves on while its clients move.
-    Draining {
-        since: Instant,
-    },
-}
-
-struct Standing {
-    condition: Condition,
-    roster: Arc<Roster>,
-    roster_changed: Instant,
-    departures: Departures,
-}
-
-impl Standing {
-    fn is_fenced(&self) -> bool {
-        self.condition == Condition::Unhealthy
-            && self.roster.agents.values().any(|registration| registration.is_healthy)
-    }
-}
-
 impl Cluster {
     /// Announces this agent with a first heartbeat.
     pub async fn join(
@@ -98,10 +75,8 @@ impl Cluster {
         metrics: Arc<Metrics>,
     ) -> Result<Cluster, HeartbeatError> {
         let database_clock = Reading::take(&*store).await?.into();
-        let roster = Arc::new(Roster { agents: [(incarnation, registration.clone())].into() });
-        let (roster_changed, departures) = (Instant::now(), Departures::default());
-        let standing =
-            watch::Sender::new(Standing { condition: Condition::Healthy, roster, roster_changed, departures });
+        let roster = Roster { agents: [(incarnation, registration.clone())].into() };
+        let standing = watch::Sender::new(Standing::new(roster));
         let (lease_ends, beating) = (Mutex::new(Instant::now()), Grace::new(Instant::now()).into());
         let cluster = Cluster {
             identity,
@@ -129,53 +104,6 @@ impl Cluster {
 
     pub fn zone(&self) -> Option<&str> {
         self.registration.zone.as_deref()
-    }
-
-    /// While the database is unreachable this stays as it was, so clients stay where they are.
-    pub fn roster(&self) -> Arc<Roster> {
-        self.standing.borrow().roster.clone()
-    }
-
-    /// The roster with the agents that have only just left it, if any has.
-    pub fn roster_before_departures(&self) -> Option<Roster> {
-        let standing = self.standing.borrow();
-        standing.departures.undone(&standing.roster, Instant::now())
-    }
-
-    pub fn last_departure(&self) -> Option<Instant> {
-        self.standing.borrow().departures.last()
-    }
-
-    pub fn roster_changed(&self) -> Instant {
-        self.standing.borrow().roster_changed
-    }
-
-    pub fn condition(&self) -> Condition {
-        self.standing.borrow().condition
-    }
-
-    /// Whether this agent is unhealthy while another is healthy. When all are unhealthy, clients may as well stay.
-    pub fn is_fenced(&self) -> bool {
-        self.standing.borrow().is_fenced()
-    }
-
-    /// Waits until `is_fenced`.
-    pub async fn fenced(&self) {
-        drop(self.standing.subscribe().wait_for(Standing::is_fenced).await);
-    }
-
-    /// Says whether the condition changed. An agent that is draining stays so.
-    pub fn set_unhealthy(&self, is_unhealthy: bool) -> bool {
-        let (from, to) = if is_unhealthy {
-            (Condition::Healthy, Condition::Unhealthy)
-        } else {
-            (Condition::Unhealthy, Condition::Healthy)
-        };
-        self.update(|condition, _| {
-            if *condition == from {
-                *condition = to;
-            }
-        })
     }
 
     /// Whether the other agents surely still count this one as alive, by this one's monotonic clock.
@@ -276,29 +204,5 @@ impl Cluster {
             *self.lease_ends.lock() = sent + AGENT_LEASE;
         }
         Ok(())
-    }
-
-    fn registration_when(&self, condition: Condition) -> Registration {
-        Registration { is_healthy: condition == Condition::Healthy, ..self.registration.clone() }
-    }
-
-    /// Changes the condition or the roster, and then makes this agent's own entry in the roster match its condition.
-    /// Says whether anything changed.
-    fn update(&self, change: impl FnOnce(&mut Condition, &mut Roster)) -> bool {
-        self.standing.send_if_modified(|standing| {
-            let (mut condition, mut roster) = (standing.condition, Roster { agents: standing.roster.agents.clone() });
-            change(&mut condition, &mut roster);
-            roster.agents.insert(self.incarnation, self.registration_when(condition));
-            self.metrics.live_agents.set(roster.agents.len() as i64);
-            self.metrics.fit.set((condition == Condition::Healthy).into());
-            let is_news = condition != standing.condition || roster != *standing.roster;
-            if is_news {
-                let (now, is_draining) = (Instant::now(), matches!(condition, Condition::Draining { .. }));
-                let is_gone = |agent| !roster.agents.contains_key(&agent) || (agent == self.incarnation && is_draining);
-                standing.departures.note(&standing.roster, is_gone, now);
-                (standing.condition, standing.roster, standing.roster_changed) = (condition, Arc::new(roster), now);
-            }
-            is_news
-        })
     }
 }

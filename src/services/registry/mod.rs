@@ -10,6 +10,7 @@ mod edit;
 mod error;
 mod keys;
 mod parsed;
+mod references;
 mod register;
 mod render;
 mod screen;

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::edit::Edit;
-use super::parsed::{self, Pending, Resolver};
+use super::references::{Pending, Resolver, unresolved};
 use super::stored::ContractHash;
 use super::submission::{Candidate, contract_too_large};
 use super::{Error, Mode, Registry, SchemaKey, Stored, Submission, Version, View, Which};
@@ -229,6 +229,6 @@ impl Candidate {
             view.numbered(&view.subject(context, &reference.subject), reference.version).is_some_and(|it| it.is_deleted)
         };
         let deleted = self.stored.references.iter().filter(|_| !is_import).find(is_deleted);
-        deleted.map_or(Ok(()), |reference| Err(parsed::unresolved(reference)))
+        deleted.map_or(Ok(()), |reference| Err(unresolved(reference)))
     }
 }

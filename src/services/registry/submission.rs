@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::parsed::{self, Pending, Resolver};
+use super::parsed;
+use super::references::{Pending, Resolver, unresolved};
 use super::{Error, Reference, Registry, Stored, View, Which};
 use crate::pure::format::Version as FormatVersion;
 use crate::pure::ids::{SchemaId, SchemaVersion};
@@ -160,7 +161,7 @@ fn complete(view: View<'_>, subject: &str, submission: &mut Submission) -> Resul
     }
     for reference in submission.references.iter_mut().filter(|reference| reference.version == -1) {
         let latest = view.version(&view.referred(subject, &reference.subject), Which::Latest, false);
-        reference.version = latest.map_err(|_| parsed::unresolved(reference))?.number;
+        reference.version = latest.map_err(|_| unresolved(reference))?.number;
     }
     submission.normalize |= view.in_force(Some(subject)).config.normalize == Some(true);
     if submission.normalize {

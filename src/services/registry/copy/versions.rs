@@ -8,7 +8,7 @@ use crate::pure::limits::{
 };
 use crate::pure::schema::{Invalid, subject};
 use crate::services::registry::edit::{self, Edit};
-use crate::services::registry::parsed::{Pending, Resolver};
+use crate::services::registry::references::{Pending, Resolver};
 use crate::services::registry::stored::ContractHash;
 use crate::services::registry::submission::Candidate;
 use crate::services::registry::{Error, Registry, SchemaKey, Stored, Submission, SubmissionBody, Version, View};

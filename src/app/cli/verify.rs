@@ -9,9 +9,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use uuid::Uuid;
 
-use super::CredentialSettings;
-use super::database::DatabaseLoginSettings;
-use super::stores::Stores;
+use crate::app::agent::{CredentialSettings, DatabaseLoginSettings, Stores};
 use crate::io::bucket::{Bucket, Encryption, Location};
 use crate::io::metastore::{Postgres, Store};
 use crate::pure::ids::Incarnation;
@@ -55,7 +53,7 @@ pub struct VerifySettings {
     topic: Option<String>,
 }
 
-pub async fn verify(settings: &VerifySettings) -> anyhow::Result<()> {
+pub async fn run(settings: &VerifySettings) -> anyhow::Result<()> {
     let metrics = Arc::<Metrics>::default();
     let (store, bucket, _lock): (Store, _, _) = match settings {
         VerifySettings { data_dir: Some(folder), .. } => {

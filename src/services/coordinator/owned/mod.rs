@@ -1,7 +1,9 @@
 //! The task that holds one group in memory. It alone submits the group's commands, so the group's offset commits and
 //! saves reach the journal in the order in which it decided them.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod offsets;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
@@ -9,14 +11,12 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::call::{GroupCall, GroupResponse, Served};
-use super::{Coordinator, CoordinatorError, compute, expiry};
+use super::{Coordinator, CoordinatorError, compute};
 use crate::pure::format::Unreadable;
 use crate::pure::group::{Answer, Group, GroupError, Request, Step, Ticket};
 use crate::pure::ids::{Offset, PartitionId, Timestamp, millis};
-use crate::pure::ledger::{
-    Claim, CommitOffsets, DeleteGroup, DeleteOffsets, GroupId, OffsetAndMetadata, SaveGroup, StageOffsets, StoredGroup,
-};
-use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE, LEDGER_PAGE_ROWS, PROPOSED_OFFSETS};
+use crate::pure::ledger::{Claim, CommitOffsets, GroupId, SaveGroup, StageOffsets, StoredGroup};
+use crate::pure::limits::{GROUP_LINGER, GROUP_QUEUE};
 use crate::runtime::budget::Reservation;
 
 /// Dropping it unanswered tells the caller to find the group's owner anew.
@@ -241,25 +241,6 @@ impl Owned {
         self.check_claim()
     }
 
-    fn would_rewind(&self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) -> Result<bool, CoordinatorError> {
-        self.stored(|stored| {
-            offsets.iter().any(|(partition, new)| {
-                let committed = stored.offset(*partition).map(|old| &old.value.offset);
-                committed.max(self.proposed.get(partition)) > Some(&new.offset)
-            })
-        })
-    }
-
-    fn note_proposed(&mut self, offsets: &BTreeMap<PartitionId, OffsetAndMetadata>) {
-        // Entries for deleted topics, and for commits that the ledger refused, are never overwritten. So the map is
-        // emptied when it grows well beyond the group's stored offsets.
-        let beyond_allowance = self.proposed.len().saturating_sub(PROPOSED_OFFSETS);
-        if beyond_allowance > self.stored(|stored| stored.offsets().take(beyond_allowance).count()).unwrap_or(0) {
-            self.proposed.clear();
-        }
-        self.proposed.extend(offsets.iter().map(|(partition, value)| (*partition, value.offset)));
-    }
-
     fn handle(&mut self, mut request: Request, respond: oneshot::Sender<Served>) {
         if let Request::Join(join) = &mut request {
             // A new member is normally given its id first, and joins with a second request. If too many such ids are
@@ -275,51 +256,5 @@ impl Owned {
         self.step(|group, step| {
             compute(group.may_assign(step, &request), || group.handle(step, ticket, request, unique))
         });
-    }
-
-    async fn delete(&self, with_offsets: bool) -> Result<(), CoordinatorError> {
-        if with_offsets {
-            // The command that deletes the group must not hold the ledger's lock for long, so it is left one page.
-            let surplus =
-                self.stored(|stored| stored.kept_offsets().skip(LEDGER_PAGE_ROWS).map(|(id, _)| id).collect())?;
-            self.remove_offsets(surplus, None).await?;
-        }
-        self.coordinator.propose(&self.term, DeleteGroup { claim: self.claim.clone(), with_offsets }).await
-    }
-
-    async fn delete_offsets(&self, partitions: Vec<PartitionId>) -> Result<BTreeSet<PartitionId>, CoordinatorError> {
-        let in_use = self.group.topics_in_use(&self.coordinator.catalog())?;
-        let (spared, mut partitions): (Vec<_>, Vec<_>) =
-            partitions.into_iter().partition(|each| in_use.contains(&each.topic));
-        // A commit that the ledger does not show yet has not been acknowledged, so it may count as coming later.
-        self.stored(|stored| {
-            partitions.retain(|each| stored.offset(*each).is_some() || stored.has_pending_offset(*each))
-        })?;
-        self.remove_offsets(partitions, None).await.map(|()| spared.into_iter().collect())
-    }
-
-    async fn expire_offsets(&self) -> Result<(), CoordinatorError> {
-        let Ok(in_use) = self.group.topics_in_use(&self.coordinator.catalog()) else { return Ok(()) };
-        let Ok(now) = self.coordinator.cluster.journal_time() else { return Ok(()) };
-        let retention = self.coordinator.settings.offsets_retention;
-        let (partitions, times): (Vec<_>, Vec<_>) =
-            self.stored(|stored| expiry::expired(stored, &in_use, retention, now))?.into_iter().unzip();
-        self.remove_offsets(partitions, times.into_iter().max()).await?;
-        if self.stored(|stored| !stored.has_offsets() && expiry::is_abandoned(stored, retention, now))? {
-            self.delete(false).await?;
-        }
-        Ok(())
-    }
-
-    async fn remove_offsets(
-        &self,
-        partitions: Vec<PartitionId>,
-        committed_by: Option<Timestamp>,
-    ) -> Result<(), CoordinatorError> {
-        for page in partitions.chunks(LEDGER_PAGE_ROWS) {
-            let delete = DeleteOffsets { claim: self.claim.clone(), partitions: page.into(), committed_by };
-            self.coordinator.propose(&self.term, delete).await?;
-        }
-        Ok(())
     }
 }

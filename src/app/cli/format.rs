@@ -9,9 +9,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use uuid::Uuid;
 
-use super::CredentialSettings;
-use super::database::DatabaseLoginSettings;
-use super::stores::Stores;
+use crate::app::agent::{CredentialSettings, DatabaseLoginSettings, Stores, settle_clock};
 use crate::io::metastore::{Postgres, Store};
 use crate::pure::format::Version;
 use crate::pure::ids::Incarnation;
@@ -52,7 +50,7 @@ struct Heard {
     newest: Version,
 }
 
-pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
+pub async fn run(settings: &FormatSettings) -> anyhow::Result<()> {
     let (store, _lock): (Store, _) = match settings {
         FormatSettings { data_dir: Some(folder), .. } => {
             let Stores { store, lock, .. } = Stores::existing_in(folder, &Arc::default()).await?;
@@ -94,7 +92,7 @@ pub async fn format(settings: &FormatSettings) -> anyhow::Result<()> {
         );
     }
     // If the clock was set back, the raise would miss its deadline like any other command.
-    super::health::clock::settle(&store, true).await?;
+    settle_clock(&store, true).await?;
     let raised = tokio::select! {
         raised = journal.propose(RaiseFormat { to: newest }) => raised?,
         Err(error) = sequencer.run() => return Err(error),
