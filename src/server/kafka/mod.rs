@@ -1,4 +1,4 @@
-//! The Kafka protocol: connections, one file per request, and the only part of an agent that knows wire types.
+//! Serves the Kafka protocol: connections, and one file per request.
 
 mod admin;
 mod api_versions;

@@ -85,7 +85,8 @@ impl Index {
     }
 
     /// Extents that cover `offsets` from their start without a gap: at least one, and about `bytes` of records if one
-    /// query finds that many. `outage` carries a failure of the database from call to call, so that one read waits for it only once.
+    /// query finds that many. `outage` carries a failure of the database from call to call, so that one read waits for
+    /// it only once.
     pub async fn extents(
         &self,
         partition: PartitionId,

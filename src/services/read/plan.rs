@@ -59,7 +59,8 @@ impl Reader {
             let reloads = self.journal.reloads();
             let limits = Limits { records: max_bytes, extents: room, is_anything_chosen: false };
             let plans = self.plan_within(wants, limits, reloads).await;
-            // Otherwise some extents may be of another history than they are labelled with.
+            // After a reload, the same offsets may hold other records. Extents that were found across one could be
+            // cached under the wrong count of reloads, so they are looked up again.
             if self.journal.reloads() == reloads {
                 return plans;
             }
@@ -72,7 +73,8 @@ impl Reader {
         let (began, mut set_size, mut outage) = (Instant::now(), FIRST_LOOKUP_SET, None);
         while plans.len() < wants.len() && (limits.bytes() > 0 || !limits.is_anything_chosen) {
             let set = &wants[plans.len()..wants.len().min(plans.len() + set_size)];
-            // A late fetch goes on as if the database were down, and leaves out what it would need that for.
+            // A fetch that has spent too long on look-ups asks the database no more. It leaves out the partitions that
+            // would need a query, as it does in an outage.
             let is_late = outage.is_none() && limits.is_anything_chosen && began.elapsed() > LOOKUP_TIME;
             let excuse = if is_late { Some(ReadError::Gone) } else { outage.clone() };
             let lookups: Vec<_> = set.iter().map(|want| self.look_up(want, limits.bytes(), excuse.clone())).collect();

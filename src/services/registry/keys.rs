@@ -117,7 +117,8 @@ impl View<'_> {
     fn with_guid(self, guid: Uuid) -> Vec<SchemaKey> {
         let is_it = |key: &DocumentKey| matches!(key, V2(KeyV2::Guid(found, ..)) if *found == guid);
         let stored = self.pointed_to(SchemaKey::new("", 0).by_guid(guid), is_it);
-        // Fifteen bytes are a whole number of Base64's digits.
+        // Fingerprints are in Base64, which encodes three bytes at a time. So the GUID's first 15 bytes give a prefix
+        // of the fingerprint, while the digit for its last byte depends on the byte that follows.
         let start = BASE64_STANDARD.encode(&guid.as_bytes()[..15]);
         let is_near = |key: &DocumentKey| matches!(key, V1(Key::Fingerprint(found, _)) | V2(KeyV2::Fingerprint(found, ..)) if found.starts_with(&start));
         let firsts = [V1(Key::Fingerprint(start.clone(), 0)), V2(KeyV2::Fingerprint(start.clone(), String::new(), 0))];

@@ -211,7 +211,8 @@ impl Candidate {
         Ok(Step::Added(version))
     }
 
-    /// A contract that has its version's number, or that follows one which had, gets the new number.
+    /// Puts `number` into the contract, if its metadata holds a version's number, or if it is inherited from a latest
+    /// version whose metadata did.
     fn numbered(&self, view: View<'_>, subject: &str, it: Contract, number: SchemaVersion) -> Result<Contract, Error> {
         let latest =
             view.version(subject, Which::Latest, false).ok().filter(|_| self.stored.contract.metadata.is_none());

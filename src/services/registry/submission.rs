@@ -55,7 +55,7 @@ impl SubmissionBody {
             return Err(Invalid::new(format!("it has more than {SCHEMA_IMPORTS} references")));
         }
         let format = self.schema_type.map_or(Ok(Format::Avro), |name| serde_json::from_value(name.into()));
-        // Java's client says "none" with these.
+        // Java's client sends an id of -1 and a version of 0 for "none".
         let (id, version) = (self.id.filter(|id| *id >= 0), self.version.filter(|version| *version > 0));
         Ok(Submission {
             format: format.map_err(|_| Invalid::new("schemaType must be AVRO, JSON or PROTOBUF"))?,

@@ -25,8 +25,9 @@ pub struct BackupEnd {
 /// The marks count only the time in which the cluster was written to, so neither a quiet week before the loss nor a
 /// day of outage after it makes the gap larger. Without them, all the time since the backup's end counts.
 ///
-/// Each restore takes the next generation. Any between the backup's and this one's was a restore whose own hole is now
-/// lost too. It chose its gap from the same facts, so this one passes it by being a multiple.
+/// Each restore takes the next generation. If generations lie between the backup's and this one, earlier restores of
+/// the same backup have each skipped offsets too, and their databases are lost as well. They chose their gaps from the
+/// same facts, so the gap is multiplied by the number of restores to get past them.
 pub fn choose(end: BackupEnd, marks: &MarkFile, generation: Generation, now: Timestamp) -> Offset {
     let marked = marks.marks_after(end.generation, end.entry).map(|count| BETWEEN_MARKS * count as u32);
     // After a clock was set back, the journal's time is ahead of it, and the two do not show how much time has passed.

@@ -60,7 +60,8 @@ impl Checkpoints<'_> {
         self.journal.check_agreement()?;
         let previous = self.journal.checkpointed();
         let names = SpillNames { generation: self.generation, nonce: rand::random() };
-        // Asked first, so that a checkpoint with adopted rows also holds the raise.
+        // Adoption needs format 2. The format is read before the checkpoint is taken, so a checkpoint with adopted rows
+        // always includes the raise.
         let may_adopt = self.journal.has_format(Version::V2);
         let Some(mut checkpoint) = self.journal.ledger().checkpoint_after(previous, names)? else { return Ok(()) };
         self.journal.spill(&checkpoint.spilled, self.bucket).await?;

@@ -1,4 +1,4 @@
-//! Has adopted objects purged once they hold copies of records that are deleted.
+//! Marks adopted objects for purging once they hold copies of records that are deleted.
 //!
 //! Merging moves the small extents of an adopted object to a segment, and their bytes stay behind. While the records
 //! live, such copies do no harm, and rewriting the object for their sake would undo its adoption. But once one of the
@@ -14,7 +14,8 @@ use crate::pure::ids::{EntryNumber, Offset, PartitionId};
 use crate::pure::ledger::Copies;
 use crate::services::journal::Journal;
 
-/// It leaves a quarter of `--purge-after` for the check itself, and for asking only once a minute whether it is due.
+/// How often to check. The last quarter of `--purge-after` is left for the check's own duration, and for the delay of
+/// up to a minute before an agent asks for its turn.
 pub fn interval(purge_after: Duration) -> Duration {
     purge_after * 3 / 4
 }

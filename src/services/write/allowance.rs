@@ -1,4 +1,5 @@
-//! Gives the pure rules that choose a request's path what they need to know, and tells the other agents their part.
+//! Chooses each request's path by the rules in `pure::paths`, and reports this agent's use of the inline budget to the
+//! other agents.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -34,7 +35,7 @@ struct State {
 pub struct Place {
     allowance: Arc<Allowance>,
     weight: usize,
-    /// It does not go sooner.
+    /// The earliest time at which the request may go to the journal.
     pub due: Instant,
 }
 
@@ -44,7 +45,7 @@ impl Allowance {
         Allowance { journal, state: Mutex::new(State { chooser, queued: 0 }), started: Instant::now(), metrics }
     }
 
-    /// The request has a place if it goes inline.
+    /// Also gives a `Place` if the request goes inline.
     pub fn choose(
         self: &Arc<Self>,
         order: &WriteOrder,

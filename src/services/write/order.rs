@@ -37,8 +37,8 @@ struct Queue {
     window: Window,
     /// Submissions that went to an object and have no answer yet.
     in_objects: usize,
-    /// Inline submissions that the committer has not taken yet. If those behind an object went to objects too, a busy
-    /// connection would never get back.
+    /// Inline submissions that the committer has not taken yet. Those behind an object wait here for its answer. If
+    /// they went into objects instead, a busy connection would always have one under way, and never go inline again.
     inline: VecDeque<Submission>,
 }
 

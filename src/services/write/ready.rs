@@ -139,8 +139,8 @@ struct Turns {
 impl Turns {
     /// `is_good` is `None` while the object is uploading.
     fn admit(&mut self, connections: &Connections, is_good: Option<bool>) -> bool {
-        // A failure counts against all that its connections send until they hear of it, which is only after the answers
-        // to their earlier writes. So it waits for those too.
+        // Once an object fails, so does all that its connections send until their clients hear of it. They hear only
+        // after the answers to their earlier writes. So a failed object also waits until those are committed.
         let is_turn = connections.is_disjoint(&self.waiting)
             && is_good.is_some_and(|is_good| is_good || connections.is_disjoint(&self.committing));
         let noted = if is_turn && is_good == Some(true) { &mut self.committing } else { &mut self.waiting };

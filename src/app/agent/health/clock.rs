@@ -1,4 +1,4 @@
-//! Names a wrong clock, and gets the cluster going again after its clock was set back.
+//! Reports a wrong clock, and gets the cluster going again after its clock was set back.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -24,7 +24,8 @@ pub async fn settle(store: &Store, may_slew: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The release before knows no slew, and would take it for a wrong clock of its own.
+/// Whether the journal's time may run slower than the clock until they meet. An agent that knows only format 1 would
+/// take that difference for a fault of its own clock.
 pub fn may_slew(journal: &Journal) -> bool {
     journal.has_format(Version::V2)
 }

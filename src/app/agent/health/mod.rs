@@ -20,7 +20,8 @@ use crate::services::cluster::Condition;
 
 /// With one of these stalled, this agent fails its clients, and one that is well would not.
 const OWN_FAULTS: [Duty; 4] = [Duty::CLOCK, Duty::LEDGER, Duty::UPLOAD, Duty::DOWNLOAD];
-/// The same, provided that another agent reaches the database. Without it, the roster's word on that is stale.
+/// The same, but only if another agent says that it reaches the database. It has to be asked, because without the
+/// database this agent's roster is out of date.
 const DATABASE_FAULTS: [Duty; 2] = [Duty::FOLLOW, Duty::APPEND];
 
 pub struct Health {
@@ -48,7 +49,8 @@ impl Health {
     }
 }
 
-/// The log and the metric are written here. The probes, `/status` and the heartbeats read what this gives the cluster.
+/// Logs the duties that stall and recover, and sets their metric. It also hands the stalls to the cluster, from where
+/// the probes, `/status` and the heartbeats take them.
 async fn report(Broker { cluster, journal, metrics, .. }: &Broker) -> Infallible {
     let mut reports = Reports::default();
     loop {

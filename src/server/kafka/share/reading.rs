@@ -77,7 +77,8 @@ pub async fn read(call: &Call<'_>, session: &Session, acquisition: Acquisition, 
     let part = |(id, granted)| Part { id, delivery: Delivery::new(granted), pieces: Vec::new(), batches: Vec::new() };
     let mut parts = Vec::from_iter(partitions.into_iter().map(part));
     let mut fetched = Fetched::default();
-    // If the client has gone while the fetch waited, nothing is read, and so all is given back uncounted.
+    // If the client has gone while the fetch waited, nothing is read. The amendments then give all records back,
+    // without counting a delivery.
     if !parts.is_empty() && call.connection.disconnect_check.is_connected().await {
         load(broker, &mut parts, is_read_committed, shape.max_bytes, &mut fetched).await;
     }
@@ -124,7 +125,7 @@ async fn load(broker: &Broker, parts: &mut [Part], is_read_committed: bool, max_
             fetched.errors.insert(part.id, KafkaStorageError);
         }
     }
-    // Acquiring the same offsets again at once would find nothing again.
+    // An error ends the fetch. Without one, it would acquire the same offsets again at once, and again find nothing.
     if parts.iter().all(|part| part.batches.is_empty()) {
         fetched.errors.extend(parts.iter().map(|part| (part.id, KafkaStorageError)));
     }

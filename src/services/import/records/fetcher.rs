@@ -41,7 +41,8 @@ impl Fetcher {
     pub async fn run(mut self) -> Infallible {
         loop {
             let mut outcome = self.follow().await;
-            // The ledger must stand still before the cursors are made from it again, and before they are judged by it.
+            // The cursors run ahead of the ledger. So all commits must have ended before a partition is halted at its
+            // cursor, and before new cursors are made from the ledger.
             for verdict in std::mem::take(&mut self.verdicts) {
                 _ = verdict.await;
             }

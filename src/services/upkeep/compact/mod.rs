@@ -103,7 +103,7 @@ impl Compactor<'_> {
         Ok(())
     }
 
-    /// In order.
+    /// The partitions that may need a pass, among those of the topics with this interval, in order.
     async fn candidates(&self, interval: Duration) -> anyhow::Result<Vec<Candidate>> {
         let (all, mut topics) = (Vec::from_iter(self.journal.ledger().topics().map(|topic| topic.id)), BTreeSet::new());
         for topic in all {

@@ -62,7 +62,7 @@ impl Compactor<'_> {
         bail!("another job kept changing the same rows")
     }
 
-    /// Of those that are due.
+    /// What a pass needs for each partition of the set that is due for one.
     async fn logs(&self, set: &[Candidate], rows: &[IndexRow]) -> Vec<Log> {
         let (rows, mut logs) = (by_partition(rows), Vec::new());
         for &(id, compacted) in set {
