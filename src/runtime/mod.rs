@@ -1,4 +1,5 @@
-//! What a running process has, whatever it does: a clock, a memory budget, duties, metrics, and text for people.
+//! What a running process has, whatever it does: a clock, a memory budget, duties, metrics, and text from and for
+//! people.
 
 pub mod budget;
 pub mod clock;

@@ -5,6 +5,7 @@ mod connect;
 mod credentials;
 mod delete;
 mod encryption;
+mod error;
 mod google;
 mod hedge;
 mod location;
@@ -16,7 +17,6 @@ mod tables;
 mod trial;
 mod upload;
 
-use std::error::Error;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -31,66 +31,18 @@ use crate::pure::limits::BUCKET_TIMEOUT;
 use crate::pure::object::{ByteRange, IngestObject, ObjectId, ObjectKind, Scattered};
 use crate::runtime::duties::Duty;
 use crate::runtime::metrics::Metrics;
+use error::root_cause;
 use hedge::Hedge;
 
 pub use connect::Opening;
 pub use delete::Deleter;
 pub use encryption::Encryption;
+pub use error::BucketError;
 pub use location::{Location, Service};
 pub use policies::{Policies, Rule};
 pub use s3::{Addressing, AwsIdentity};
 pub use trial::{FailedTrial, Trial};
 pub use upload::Upload;
-
-/// The codes by which the services tell a missing bucket from a missing object.
-const NO_BUCKET: [&str; 2] = ["NoSuchBucket", "ContainerNotFound"];
-
-#[derive(Debug, thiserror::Error)]
-pub enum BucketError {
-    #[error("the bucket does not exist")]
-    NoBucket,
-    #[error("the object does not exist")]
-    NoObject,
-    #[error("the object exists")]
-    Exists,
-    #[error("access was denied")]
-    Denied,
-    #[error("the bucket did not answer in time")]
-    TimedOut,
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<object_store::Error> for BucketError {
-    fn from(error: object_store::Error) -> BucketError {
-        use object_store::Error::*;
-        match error {
-            NotFound { source, .. } if NO_BUCKET.iter().any(|code| source.to_string().contains(code)) => {
-                BucketError::NoBucket
-            }
-            NotFound { .. } => BucketError::NoObject,
-            AlreadyExists { .. } => BucketError::Exists,
-            PermissionDenied { .. } | Unauthenticated { .. } => BucketError::Denied,
-            other => BucketError::Other(root_cause(&other)),
-        }
-    }
-}
-
-/// The innermost message, on one line. The outer ones repeat it around the request's URL.
-fn root_cause(error: &dyn Error) -> String {
-    match error.source() {
-        Some(source) => root_cause(source),
-        None => without_details(&error.to_string()).split_whitespace().collect::<Vec<_>>().join(" "),
-    }
-}
-
-/// Keeps only the code and message of a service's error document. The rest may quote the request, session token and all.
-fn without_details(message: &str) -> String {
-    let Some((before, document)) = message.split_once("<Error>") else { return message.into() };
-    let element = |name| Some(document.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-    let status = before.split('<').next().unwrap_or_default();
-    format!("{status} {}: {}", element("Code").unwrap_or_default(), element("Message").unwrap_or_default())
-}
 
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,
@@ -213,8 +165,7 @@ impl Bucket {
         bytes: usize,
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T, BucketError> {
-        let limited = async { Ok(timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)??) };
-        self.measured(operation, bytes, limited).await
+        self.measured(operation, bytes, self.within_time(request)).await
     }
 
     async fn request<T, F>(
@@ -264,18 +215,5 @@ impl Bucket {
 
     async fn within_time<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T, BucketError> {
         Ok(timeout(BUCKET_TIMEOUT, request).await.map_err(|_| BucketError::TimedOut)??)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_token_that_s3_quotes_stays_out_of_the_error() {
-        let answer = "400 Bad Request: <?xml version=\"1.0\"?>\n<Error><Code>ExpiredToken</Code>\
-            <Message>It has expired.</Message><Token-0>secret</Token-0></Error>";
-        let error = BucketError::from(object_store::Error::Generic { store: "S3", source: answer.into() });
-        assert_eq!(error.to_string(), "400 Bad Request: ExpiredToken: It has expired.");
     }
 }

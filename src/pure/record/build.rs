@@ -65,7 +65,7 @@ impl Draft {
     }
 }
 
-fn put_bytes(output: &mut Vec<u8>, bytes: Option<&[u8]>) {
+pub(super) fn put_bytes(output: &mut Vec<u8>, bytes: Option<&[u8]>) {
     put_varint(output, bytes.map_or(-1, |bytes| bytes.len() as i64));
     output.extend_from_slice(bytes.unwrap_or_default());
 }

@@ -1,4 +1,4 @@
-//! Reads a stored batch's records into memory, for people to look at.
+//! Copies a stored batch's records into memory, to be shown, or to become rows of a table or dead letters.
 
 use bytes::Bytes;
 

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bytes::{BufMut, Bytes};
 
-use super::build::put_varint;
+use super::build::{put_bytes, put_varint};
 use super::header::{HEADER_BYTES, Header, MAGIC, PREFIX_BYTES};
 use super::{Codec, ValidBatch, validate};
 use crate::pure::ids::{Sequenced, Timestamp};
@@ -41,15 +41,15 @@ impl Record {
         let mut fields = vec![0];
         put_varint(&mut fields, self.timestamp.0.wrapping_sub(base.0));
         put_varint(&mut fields, offset_delta);
-        put_sized(&mut fields, self.key.as_deref());
-        put_sized(&mut fields, self.value.as_deref());
+        put_bytes(&mut fields, self.key.as_deref());
+        put_bytes(&mut fields, self.value.as_deref());
         put_varint(&mut fields, self.headers.len() as i64);
         for (key, value) in &self.headers {
-            put_sized(&mut fields, Some(key.as_bytes()));
-            put_sized(&mut fields, *value);
+            put_bytes(&mut fields, Some(key.as_bytes()));
+            put_bytes(&mut fields, *value);
         }
         let mut record = Vec::new();
-        put_sized(&mut record, Some(&fields));
+        put_bytes(&mut record, Some(&fields));
         record
     }
 }
@@ -145,11 +145,6 @@ pub(super) fn lz4_frame(info: lz4_flex::frame::FrameInfo, plain: &[u8]) -> Vec<u
     let mut encoder = lz4_flex::frame::FrameEncoder::with_frame_info(info, Vec::new());
     encoder.write_all(plain).unwrap();
     encoder.finish().unwrap()
-}
-
-fn put_sized(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
-    put_varint(out, bytes.map_or(-1, |bytes| bytes.len() as i64));
-    out.extend_from_slice(bytes.unwrap_or_default());
 }
 
 /// The batch with more bits set in its attributes.
