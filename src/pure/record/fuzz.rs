@@ -40,6 +40,9 @@ fn helped(help: u8, batch: &[u8]) -> Option<Vec<u8>> {
 /// batches that have passed their CRC, and so were once accepted.
 fn read_damaged(mut run: Vec<u8>) {
     _ = (is_compressed(&run), transactional_producer(&run), read_offsets(&run, 0));
+    if let Some(Ok(batch)) = batches(&run).next().filter(|_| !is_compressed(&run)) {
+        _ = search(&batch);
+    }
     let is_whole = batches(&run).all(|batch| batch.is_ok());
     assert!(is_whole || (verify(&run).is_err() && assign_offsets(&mut run, BASE).is_err()));
 }
@@ -50,6 +53,7 @@ fn read_accepted(valid: &ValidBatch, pattern: u8) {
     let ends = assign_offsets(&mut run, BASE).unwrap();
     assert_eq!(ends, [BatchEnd { byte: run.len() as u32, next_offset: end }]);
     assert_eq!(read_offsets(&run, BASE), Ok(ends));
+    assert_eq!(search(&batches(&run).next().unwrap().unwrap()), Ok(()));
     let all = keys(&run);
     assert!(all.iter().map(|(offset, _)| *offset).eq(BASE..end));
     let latest = first_at_or_after(&run, valid.max_timestamp(), BASE).unwrap();
@@ -59,6 +63,20 @@ fn read_accepted(valid: &ValidBatch, pattern: u8) {
     let mut sifted = Vec::new();
     batches(&run).next().unwrap().unwrap().write_sifted(&keep, Some(NOW), &mut sifted).unwrap();
     assert!(keys(&sifted).iter().eq(all.iter().zip(keep).filter_map(|(record, kept)| kept.then_some(record))));
+}
+
+/// Looks into each record as a search does, and then copies it out. The two must find the same key and value.
+fn search(batch: &Stored<'_>) -> Result<(), Damaged> {
+    const CLIP: usize = 100;
+    batch.lend(|mut record| {
+        let contents = record.contents()?;
+        let lent = [contents.key, contents.value].map(|part| part.map(|it| it[..it.len().min(CLIP)].to_vec()));
+        let is_cut = contents.is_cut;
+        _ = contents.part(Part::Value);
+        let shown = record.show(CLIP)?;
+        assert!(is_cut || lent == [shown.key, shown.value].map(|part| part.map(|it| it.start.to_vec())));
+        Ok(true)
+    })
 }
 
 fn keys(run: &[u8]) -> Vec<(Offset, Option<KeyHash>)> {

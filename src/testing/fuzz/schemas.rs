@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use super::samples::{self, SAMPLES};
 use super::{Target, on_deep_stack};
 use crate::pure::limits::MIB;
-use crate::pure::schema::{Contract, Effort, Schema};
+use crate::pure::schema::{Contract, Effort, Rendering, Schema};
 
 pub const SCHEMAS: Target = Target { name: "schemas", run: |input| on_deep_stack(|| schemas(input)), examples: texts };
 pub const PAYLOADS: Target =
@@ -54,9 +54,17 @@ fn payloads(input: &[u8]) -> bool {
 
 /// Says whether the payload passes the schema's check and can be shown.
 fn show(schema: &Schema, payload: &[u8]) -> bool {
+    let mut displayed = Rendering::within(MIB);
+    if schema.display(payload, &mut displayed, &mut Effort::of(STEPS)).is_ok() {
+        assert_is_json(&displayed.finish());
+    }
     let Ok(json) = schema.render(payload, MIB, &mut Effort::of(STEPS)) else { return false };
-    assert!(serde_json::from_str::<IgnoredAny>(&json).is_ok(), "this is shown as JSON: {json}");
+    assert_is_json(&json);
     true
+}
+
+fn assert_is_json(text: &str) {
+    assert!(serde_json::from_str::<IgnoredAny>(text).is_ok(), "this is shown as JSON: {text}");
 }
 
 fn contracts(input: &[u8]) -> bool {
