@@ -43,8 +43,9 @@ pub fn of_text(given: &str, message: &str) -> Option<String> {
     let range = message.strip_prefix(given).and_then(|rest| rest.strip_prefix(" is not in ")?.split_once(".."));
     if let Some((least, most)) = range {
         return Some(match most.strip_prefix('=') {
-            Some(most) => format!("must be from {least} to {most}"),
-            None => format!("must be at least {least}, and less than {most}"),
+            _ if given.parse::<i128>().ok() < least.parse().ok() => format!("must be at least {least}"),
+            Some(most) => format!("must be at most {most}"),
+            None => format!("must be less than {most}"),
         });
     }
     let rule = match message {
@@ -118,7 +119,7 @@ fn mismatch(found: &str, expected: &str) -> String {
         "a sequence" => "a list",
         "a map" => "an object",
         "unit" => "null",
-        "newtype variant" => "an object that gives this choice a value",
+        "newtype variant" => r#"given a value, as in {"CHOICE": VALUE}"#,
         _ if expected.starts_with("struct ") => "an object",
         _ => expected,
     };

@@ -23,7 +23,7 @@ POST topics | {"name": "u", "configs": []} | 422 | configs must be an object
 POST topics | {"name": "u", "configs": {"retention.ms": 1}} | 422 | configs.retention.ms must be a string, in quotes
 POST topics | [] | 422 | the body must be an object
 POST topics | {"name": "u"} {} | 400 | the body is not JSON: trailing characters at line 1 column 15
-POST topics | {"name": 7, | 400 | the body is not JSON: EOF while parsing a value at line 1 column 11
+POST topics | {"name": 7, | 400 | the body is not JSON: EOF while parsing an object at line 1 column 11
 PUT topics/t/partitions | {"count": null} | 422 | count must be a whole number
 PUT limits/partitions | {"limit": -1} | 422 | limit cannot be negative: -1
 POST topics/t/records | {"records": {}} | 422 | records must be a list
@@ -31,10 +31,11 @@ POST topics/t/records | {"records": [7]} | 422 | a record must be an object
 POST topics/t/records | {"records": [{"headers": [{}]}]} | 422 | headers[0] needs the field name
 POST groups/g/reset | {"to": "first"} | 422 | to must be one of earliest, latest, offset, time
 POST groups/g/reset | {"to": 5} | 422 | to must name one of its choices
-POST groups/g/reset | {"to": "offset"} | 422 | to must be an object that gives this choice a value
+POST groups/g/reset | {"to": "offset"} | 422 | to.offset must be given a value, as in {"CHOICE": VALUE}
 POST groups/g/reset | {"to": {"offset": -1}} | 422 | to.offset cannot be negative: -1
 POST groups/g/reset | {"to": "latest", "dry_run": "yes"} | 422 | dry_run must be true or false
 POST groups/g/reset?dry_run=true | {"topic": "t", "to": "latest"} | 400 | there is no parameter dry_run; none is taken
+DELETE groups/g?dry_run=true |  | 400 | there is no parameter dry_run; none is taken
 PATCH acls | {"add": [{"permission": "grant"}]} | 422 | add[0].permission must be deny or allow
 PUT users/ann | {"password": 8675309} | 422 | password must be a string, in quotes
 POST users | {"users": ["a password"]} | 422 | users[0] must be an object

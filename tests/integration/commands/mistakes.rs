@@ -7,7 +7,7 @@ use crate::support::Dev;
 fn a_wrong_number_gets_a_sentence_that_names_its_flag() {
     let agent = Dev::new().launch().flag("--create-topic", "t").start();
     for (line, code, why) in [
-        ("topic create u --partitions 99999999999", 2, "'--partitions <COUNT>': it must be from"),
+        ("topic create u --partitions 99999999999", 2, "'--partitions <COUNT>': it must be at most 2147483647"),
         ("topic create u --partitions 99999999999999999999", 2, "'--partitions <COUNT>': it is too large"),
         ("topic create u --partitions many", 2, "'--partitions <COUNT>': it must be a whole number"),
         ("topic create u --partitions -1", 1, "at least one partition"),

@@ -132,10 +132,14 @@ impl ApiCall {
         mistakes::read_query(query).map_err(|mistake| ApiError::new(StatusCode::BAD_REQUEST, mistake))
     }
 
+    /// For a change that takes no parameters. Whoever adds `?dry_run=true` to it must not get the real thing.
+    pub fn refuse_parameters(&self) -> Result<(), ApiError> {
+        self.parameters().map(|NoParameters {}| ())
+    }
+
     /// Reads a body of JSON. Before a large one, check the caller's permission.
     pub async fn body(&mut self, limit: usize) -> Result<Bytes, ApiError> {
-        // Whoever puts `dry_run` into the query must not get the real thing.
-        self.parameters::<NoParameters>()?;
+        self.refuse_parameters()?;
         // Any web page can make a browser post a form to this port. It cannot give the request a JSON content type, so
         // demanding one keeps such requests out.
         let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());

@@ -86,6 +86,7 @@ pub async fn undelete(mut call: ApiCall) -> Done {
 }
 
 pub async fn purge(call: ApiCall) -> Done {
+    call.refuse_parameters()?;
     let (deletion, retained) = find(&call).await?;
     let outcome = call.broker.journal.propose(PurgeRetainedTopics { deletions: vec![deletion] }).await;
     let (subject, is_purged) = (subject(deletion, &retained), |each: &Vec<bool>| each.contains(&true));

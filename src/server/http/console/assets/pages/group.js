@@ -4,7 +4,7 @@ import { configsEditor } from "../configs.js";
 import { resetGroup } from "../dialogs/reset-group.js";
 import { h } from "../dom.js";
 import { confirm } from "../form.js";
-import { count, duration, places, several } from "../format.js";
+import { count, duration, places } from "../format.js";
 import { badge, button, heading, link, notice, tabs, tiles } from "../parts.js";
 import { table } from "../table.js";
 import { live } from "../view.js";
@@ -75,7 +75,6 @@ function progress(left, name) {
     const group = await get(path`groups/${name}`, {}, signal);
     const rows = [...group.offsets, ...group.without_offset];
     rows.sort((a, b) => a.topic.localeCompare(b.topic) || a.partition - b.partition);
-    const starting = group.without_offset.filter((it) => it.lag_records).length;
     return [
       tiles({
         State: group.state,
@@ -86,8 +85,7 @@ function progress(left, name) {
       ...openTransactions(name, rows, group.has_pending_offsets),
       h("h2", {}, "Offsets"),
       (group.protocol === "share" ? startOffsets : offsets)(rows),
-      starting > 0 &&
-        h("small", {}, `Nothing is committed yet in ${several(starting, "partition")}, so all records there count.`),
+      group.without_offset.length > 0 && h("small", {}, "Where nothing is committed yet, every record counts as lag."),
       h("h2", {}, "Members"),
       members(group.members),
     ];

@@ -7,7 +7,7 @@ import { confirm } from "../form.js";
 import { duration, places, time } from "../format.js";
 import { button, heading, link, tiles, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { live, matching, searchBox } from "../view.js";
+import { live, wholeList } from "../view.js";
 
 const AT_A_TIME = 10000;
 
@@ -43,14 +43,12 @@ export function transactions(left) {
     sort: "Open for",
     actions: (it) => button("Abort", () => abort(it, list.reload)),
   });
-  const search = searchBox("Search ids, topics and groups", () => list.reload());
-  /** @type {ReturnType<typeof live>} */
-  const list = live(left, async (signal) => {
-    const all = await getAll("transactions", "transactions", { topic, group, limit: AT_A_TIME }, signal);
-    return [rows(matching(all, search.value, names), search.value)];
-  });
+  const load = (/** @type {AbortSignal} */ signal) =>
+    getAll("transactions", "transactions", { topic, group, limit: AT_A_TIME }, signal);
+  /** @type {ReturnType<typeof wholeList>} */
+  const list = wholeList(left, "Search ids, topics and groups", load, names, rows);
   return [
-    heading("Open transactions", "cluster", search),
+    heading("Open transactions", "cluster", list.search),
     filters !== "" && h("p", {}, `Only those that ${filters}. `, link(address(["transactions"]), "Show all")),
     list.element,
   ];
