@@ -66,7 +66,7 @@ fn every_agent_gives_the_same_bill_and_it_matches_the_bucket() {
     let launched = Instant::now();
     let heavy = start("a");
     let founded = [launched, Instant::now()];
-    ["orders", "audit"].into_iter().for_each(|topic| heavy.client().create_topic(topic, 4));
+    ["orders", "audit", "shared"].into_iter().for_each(|topic| heavy.client().create_topic(topic, 4));
     write(&heavy, "shop", "orders", 100);
     let light = start("b");
     write(&heavy, "shop", "orders", 100);
@@ -76,7 +76,11 @@ fn every_agent_gives_the_same_bill_and_it_matches_the_bucket() {
     assert_eq!((0..4).map(|partition| reader.fetch_all("orders", partition).len()).sum::<usize>(), 200);
     let agents = [&heavy, &light, &late];
     let of_all = |name: &str| agents.iter().map(|agent| agent.metric(name, &[])).sum::<f64>();
-    eventually("upkeep has merged", || of_all("virga_upkeep_gets_total") >= 20.0);
+    // An agent merges what it wrote itself from its memory. Whichever merges this topic must download some of it.
+    eventually("upkeep has downloaded records to merge them", || {
+        agents.into_iter().for_each(|agent| write(agent, "everywhere", "shared", 4));
+        of_all("virga_upkeep_gets_total") >= 20.0
+    });
     let has_written = |folder: &str| bucket.requests().iter().any(|it| it.starts_with("PUT") && it.contains(folder));
     eventually("upkeep has written segments and a backup", || has_written("/segment") && has_written("/backup"));
 
@@ -100,7 +104,7 @@ fn every_agent_gives_the_same_bill_and_it_matches_the_bucket() {
     assert!((dollars(orders, "writing") / dollars(audit, "writing") - 10.0).abs() < 1e-6, "{all}");
     assert!(dollars(orders, "reading") > 0.0 && dollars(audit, "reading") == 0.0, "{all}");
     assert!(dollars(audit, "across_zones") > 0.0 && dollars(orders, "across_zones") == 0.0, "{all}");
-    let (bill, storage) = (number(&all["bill"]["dollars"]), dollars(orders, "storage") + dollars(audit, "storage"));
+    let (bill, storage) = (number(&all["bill"]["dollars"]), number(&all["bill"]["lines"][5]["dollars"]));
     for shared in [sum(&all, "topics"), sum(&all, "users") + storage, sum(&all, "clients") + storage] {
         assert!(storage > 0.0 && (shared / bill - 1.0).abs() < 1e-9, "{shared} of {all}");
     }

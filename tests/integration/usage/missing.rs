@@ -82,10 +82,11 @@ fn at_format_1_an_agent_shows_its_own_usage_and_asks_for_the_raise() {
     producer.produce("t", 0, Batch::of(["one"])).unwrap();
     let own = await_missing(&asked, "usage?window=hour", &other, "virga format --raise");
     assert_eq!(counted(&own, row(&own, "clients", "here"), "produced_records"), 1);
+    assert_eq!(own["needs_format"], true);
     let api = Api::of(&asked);
     assert_eq!((&api.get("clients")["total"], &api.get("cost")["lines"][0]["scope"]), (&json!(1), &json!("agent")));
 
     let raise = crate::support::Launch::new(&["format", "--raise"]);
     raise.flag("--metadata", cluster.database.url()).run().success();
-    usage(&asked, 2);
+    assert_eq!(usage(&asked, 2)["needs_format"], false);
 }

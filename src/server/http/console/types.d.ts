@@ -185,7 +185,7 @@ type AskedAgent = {
   rates?: Rates;
   connections?: number;
 };
-type Coverage = { missing_agents: number; agents: AskedAgent[] };
+type Coverage = { missing_agents: number; needs_format: boolean; agents: AskedAgent[] };
 type UsageRow = Rates & {
   name: string;
   user?: string;

@@ -24,6 +24,8 @@ pub struct Usage {
 #[derive(Serialize, Deserialize)]
 pub struct Coverage {
     pub missing_agents: usize,
+    /// At format 1 no other agent can be asked, so being missing says nothing of its health.
+    pub needs_format: bool,
     pub agents: Vec<AskedAgent>,
 }
 

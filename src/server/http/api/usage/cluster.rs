@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use super::listed_clients;
 use super::ranking::{Entry, Ranking, Sort, rates};
 use crate::pure::acl::{Operation, Resource};
+use crate::pure::format::PeerCallKind;
 use crate::pure::ids::TopicId;
 use crate::pure::limits::{LEDGER_PAGE_ROWS, USAGE_HISTORY, USAGE_STEP};
 use crate::pure::usage::bill::{Prices, reckon};
@@ -164,5 +165,7 @@ fn coverage(call: &ApiCall, asked: Vec<Asked>) -> Coverage {
         rates: None,
         connections: None,
     });
-    Coverage { missing_agents, agents: if call.sees(Resource::Cluster) { agents.collect() } else { Vec::new() } }
+    let agents = if call.sees(Resource::Cluster) { agents.collect() } else { Vec::new() };
+    let needs_format = call.broker.journal.ledger().format().admits(&PeerCallKind::Usage).is_err();
+    Coverage { missing_agents, needs_format, agents }
 }

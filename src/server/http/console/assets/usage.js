@@ -24,11 +24,16 @@ export const prices = () => Object.fromEntries(new URLSearchParams(localStorage.
 export const keepPrices = (fresh) => localStorage.setItem(PRICES_KEY, String(new URLSearchParams(fresh)));
 
 /** @param {Coverage} coverage */
-export function missingNotice({ missing_agents, agents }) {
+export function missingNotice({ missing_agents, needs_format, agents }) {
+  if (!missing_agents) return null;
+  if (needs_format) {
+    const advice = "The others cannot be asked at format 1. Once every agent is upgraded, run virga format --raise.";
+    return notice("warn", "These figures are of this agent only", advice);
+  }
   const missing = agents.filter((agent) => agent.missing).slice(0, SHOWN_AGENTS);
   const reasons = missing.map((agent) => `${agent.address}: ${agent.missing}. `).join("");
   const title = `${several(missing_agents, "agent")} missing from these figures`;
-  return missing_agents > 0 && notice("bad", title, reasons || "They are lower than the truth.");
+  return notice("bad", title, reasons || "They are lower than the truth.");
 }
 
 /**

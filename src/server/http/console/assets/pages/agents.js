@@ -2,6 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { duration, several, throughput } from "../format.js";
 import { badge, card, heading, notice, scope } from "../parts.js";
+import { missingNotice } from "../usage.js";
 import { live } from "../view.js";
 
 /** @type {import("../view.js").Page} */
@@ -14,17 +15,22 @@ export function agents(left) {
       const agents = usage.agents.filter((agent) => agent.zone === zone);
       return card(
         [zone === null ? "No zone" : `Zone ${zone}`, h("small", { class: "push" }, several(agents.length, "agent"))],
-        ...agents.flatMap((asked) => agent(asked, alive.get(asked.id))),
+        ...agents.flatMap((asked) => agent(asked, alive.get(asked.id), usage.needs_format)),
       );
     });
     const note = `Rates cover the last minute. Cluster ${status.cluster_id}`;
-    return [h("div", { class: "columns" }, cards), h("small", {}, note)];
+    return [usage.needs_format && missingNotice(usage), h("div", { class: "columns" }, cards), h("small", {}, note)];
   });
   return [heading("Agents", "cluster"), zones.element];
 }
 
-/** @param {AskedAgent} asked @param {Agent | undefined} alive As of its last heartbeat, unless those have stopped. */
-function agent(asked, alive) {
+/**
+ * @param {AskedAgent} asked
+ * @param {Agent | undefined} alive As of its last heartbeat, unless those have stopped.
+ * @param {boolean} needsFormat Then only its heartbeats tell how it is.
+ */
+function agent(asked, alive, needsFormat) {
+  const missing = needsFormat && alive ? null : asked.missing;
   const addresses = alive?.listeners.map(({ name, node, host, port }) =>
     h(
       "p",
@@ -35,7 +41,7 @@ function agent(asked, alive) {
   );
   const facts = [addresses ?? h("p", {}, h("code", {}, asked.address)), load(asked), h("small", {}, asked.id)];
   const troubles = [
-    ...(asked.missing ? [notice("bad", "Its figures are missing", `${asked.missing.replace(/^i/, "I")}.`)] : []),
+    ...(missing ? [notice("bad", "Its figures are missing", `${missing.replace(/^i/, "I")}.`)] : []),
     ...(alive?.stalls ?? []).map((it) =>
       notice("bad", `“${it.duty}” has stalled for ${duration(it.seconds)}`, it.cause),
     ),
@@ -45,15 +51,19 @@ function agent(asked, alive) {
       "div",
       { class: "row entry" },
       h("div", {}, ...facts),
-      h("div", { class: "row push" }, alive?.answering && scope("agent"), state(asked, alive)),
+      h(
+        "div",
+        { class: "row push" },
+        alive?.answering && scope("agent"),
+        missing ? badge("Missing", "bad") : state(alive),
+      ),
     ),
     ...troubles.map((trouble) => h("div", { class: "entry" }, trouble)),
   ];
 }
 
-/** @param {AskedAgent} asked @param {Agent | undefined} alive */
-function state(asked, alive) {
-  if (asked.missing) return badge("Missing", "bad");
+/** @param {Agent | undefined} alive */
+function state(alive) {
   return alive?.fit ? badge("Serving", alive.stalls.length ? "warn" : "good") : badge("Takes no clients", "warn");
 }
 

@@ -109,7 +109,7 @@ export function cost(left) {
         "Measured over": duration(usage.measured_seconds),
       }),
       lines(bill.lines),
-      h("small", {}, `Left out: machines, the database, stored backups, tables and deleted records, and ${unknown}.`),
+      h("small", {}, `Left out: machines, the database, the storage of backups and tables, and ${unknown}.`),
       ...shares,
       editor,
     ];
