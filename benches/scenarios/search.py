@@ -31,8 +31,8 @@ from wire import varint
 
 PARTITIONS = 6
 DIFFERENT_VALUES = 8192
-# In Avro it is a number, so it is found only by decoding. No other field has so many digits in a row.
-WANTED = 481_516_234_200_481
+# It has as many digits as the other orders' numbers. In Avro it is found only by decoding.
+WANTED = 481_516_234
 UNBOUNDED_QUEUE = ["-X", "queued.min.messages=10000000", "-X", "queued.max.messages.kbytes=2097151"]
 SEARCH = "virga consume --contains"
 
@@ -147,7 +147,9 @@ def kcat(agent: Broker, count: int, settings: list[str]) -> None:
     """With a count, it ends at the last record and does not wait to be told of the end."""
     command = [f"{os.environ['VIRGA_TOOLS']}/kcat/bin/kcat", "-F", "/dev/null", "-C", "-q", "-b", agent.address]
     command += ["-t", storage.TOPIC, "-o", "beginning", "-c", str(count), *settings]
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=storage.PATIENCE_SECONDS)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+    if done.returncode:
+        sys.exit(f"kcat failed: {done}")
 
 
 def race(

@@ -120,6 +120,7 @@ impl Decompressed<'_> {
 }
 
 impl Input for Decompressed<'_> {
+    #[inline]
     fn peek(&mut self) -> Result<&[u8], DecompressError> {
         if self.position == self.output.filled {
             self.refill()?;
@@ -127,6 +128,7 @@ impl Input for Decompressed<'_> {
         Ok(&self.output.buffer[self.position..self.output.filled])
     }
 
+    #[inline]
     fn advance(&mut self, count: usize) {
         self.position += count;
     }

@@ -48,6 +48,7 @@ impl Stored<'_> {
 
 impl Lent<'_, '_, '_> {
     /// The record is copied only if it goes on beyond the piece of the batch that is decompressed now.
+    #[inline]
     pub fn contents(&mut self) -> Result<Contents<'_>, Unreadable> {
         let wanted = self.size.min(SEARCHED_RECORD_BYTES);
         if self.taken.is_empty() && self.record.input.peek().or(Err(Unreadable))?.len() < wanted {
@@ -74,12 +75,14 @@ impl Lent<'_, '_, '_> {
 }
 
 impl<'a> Contents<'a> {
+    #[inline]
     pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
         let mut rest = self.headers;
         std::iter::from_fn(move || Some((field(&mut rest)?, field(&mut rest))))
     }
 
     /// As [`Shown::part`].
+    #[inline]
     pub fn part(&self, part: Part) -> Option<(&'a [u8], Option<&'a [u8]>)> {
         let bytes = if part == Part::Key { self.key } else { self.value }?;
         let header = self.headers().filter(|(name, _)| *name == part.schema_header().as_bytes()).last();
@@ -87,11 +90,13 @@ impl<'a> Contents<'a> {
     }
 }
 
+#[inline]
 fn varint(bytes: &mut &[u8]) -> Option<i32> {
     Fields { input: bytes, left: usize::MAX }.varint().ok()
 }
 
 /// Splits off a key, a value or a header's name, or as much of it as there is.
+#[inline]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(varint(bytes)?).ok()?.min(bytes.len());
     bytes.split_off(..length)

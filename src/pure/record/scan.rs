@@ -134,20 +134,24 @@ impl<I: Input> Fields<'_, I> {
         }
     }
 
+    #[inline]
     pub fn size(&mut self, if_negative: &'static str) -> Result<usize, Fault> {
         usize::try_from(self.varint()?).map_err(|_| Fault::Malformed(if_negative))
     }
 
+    #[inline]
     pub fn varint(&mut self) -> Result<i32, Fault> {
         let zigzag = self.unsigned(u32::BITS)? as u32;
         Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 
+    #[inline]
     pub fn varlong(&mut self) -> Result<i64, Fault> {
         let zigzag = self.unsigned(u64::BITS)?;
         Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 
+    #[inline]
     fn unsigned(&mut self, bits: u32) -> Result<u64, Fault> {
         let (mut number, mut shift) = (0, 0);
         while shift < bits {
@@ -161,6 +165,7 @@ impl<I: Input> Fields<'_, I> {
         Err(Fault::Malformed("a number in it has too many bytes"))
     }
 
+    #[inline]
     pub fn byte(&mut self) -> Result<u8, Fault> {
         self.claim(1)?;
         let byte = self.more()?[0];
@@ -185,12 +190,14 @@ impl<I: Input> Fields<'_, I> {
         Ok(())
     }
 
+    #[inline]
     fn claim(&mut self, length: usize) -> Result<(), Fault> {
         self.left = self.left.checked_sub(length).ok_or(Fault::Malformed("its fields run past its length"))?;
         Ok(())
     }
 
     /// The next bytes of the input. It fails at the end of the input, so the slice is never empty.
+    #[inline]
     fn more(&mut self) -> Result<&[u8], Fault> {
         match self.input.peek().map_err(Fault::Input)? {
             [] => Err(Fault::Malformed("the batch ends before it does")),

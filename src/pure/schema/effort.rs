@@ -22,9 +22,16 @@ impl Effort {
     }
 
     /// Subtracts `steps`, and returns whether the work may go on.
+    #[inline]
     pub fn spend(&mut self, steps: usize) -> bool {
         self.left = if self.stop.load(Ordering::Relaxed) { 0 } else { self.left.saturating_sub(steps) };
         self.left > 0
+    }
+
+    /// Begins again with `steps`, and gives how many were left.
+    #[inline]
+    pub fn renew(&mut self, steps: usize) -> usize {
+        std::mem::replace(&mut self.left, steps)
     }
 
     pub fn give_up(&mut self) {

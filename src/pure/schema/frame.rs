@@ -37,6 +37,7 @@ impl<'a> Frame<'a> {
     /// The most that a name takes.
     pub const NAME_BYTES: usize = 1 + size_of::<Uuid>();
 
+    #[inline]
     pub fn of(header: Option<&'a [u8]>, bytes: &'a [u8]) -> Option<Frame<'a>> {
         let (name, rest) = match header.unwrap_or(bytes).split_first()? {
             (0, rest) => {
@@ -53,6 +54,7 @@ impl<'a> Frame<'a> {
     }
 
     /// What the schema decodes.
+    #[inline]
     pub fn payload(&self) -> Cow<'a, [u8]> {
         if self.indexes.is_empty() { self.body.into() } else { [self.indexes, self.body].concat().into() }
     }

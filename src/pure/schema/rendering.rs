@@ -23,17 +23,45 @@ impl Rendering {
     }
 
     /// Begins anew in the same memory.
+    #[inline]
     pub fn restart(&mut self, room: usize) {
         self.json.clear();
         self.room = room;
     }
 
+    #[inline]
     pub fn written(&self) -> &[u8] {
         &self.json
     }
 
+    #[inline]
     pub fn raw(&mut self, json: &str) -> Step {
         self.write_all(json.as_bytes()).or(Err(TOO_LARGE))
+    }
+
+    /// Writes `before`, and then a number with zeros in front up to `width`, which is from 1 to 20.
+    #[inline]
+    pub fn digits(&mut self, before: &str, mut number: u64, width: usize) -> Step {
+        let mut digits = [b'0'; 20];
+        let mut start = digits.len();
+        while number > 0 {
+            start -= 1;
+            digits[start] += (number % 10) as u8;
+            number /= 10;
+        }
+        self.raw(before)?;
+        self.write_all(&digits[start.min(digits.len() - width)..]).or(Err(TOO_LARGE))
+    }
+
+    /// As `value`, and quicker if the text needs no escape.
+    #[inline]
+    pub fn string(&mut self, text: &str) -> Step {
+        if text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+            return self.value(text);
+        }
+        self.raw("\"")?;
+        self.raw(text)?;
+        self.raw("\"")
     }
 
     pub fn value(&mut self, value: impl Serialize) -> Step {
@@ -41,11 +69,12 @@ impl Rendering {
     }
 
     /// Begins an item of the array or object that is open.
+    #[inline]
     pub fn begin_item(&mut self, key: Option<&str>) -> Step {
         if !matches!(self.json.last(), Some(b'[' | b'{')) {
             self.raw(",")?;
         }
-        key.map_or(Ok(()), |key| self.value(key).and_then(|()| self.raw(":")))
+        key.map_or(Ok(()), |key| self.string(key).and_then(|()| self.raw(":")))
     }
 
     pub fn serializer(&mut self) -> Serializer<&mut Rendering, impl Formatter> {

@@ -1,5 +1,6 @@
 //! The integers of Avro's and Protobuf's encodings.
 
+#[inline]
 pub fn unsigned(bytes: &mut &[u8]) -> Result<u64, &'static str> {
     let mut number = 0;
     for shift in (0..u64::BITS).step_by(7) {
@@ -12,6 +13,7 @@ pub fn unsigned(bytes: &mut &[u8]) -> Result<u64, &'static str> {
     Err("a number has too many bytes")
 }
 
+#[inline]
 pub fn zigzag(bytes: &mut &[u8]) -> Result<i64, &'static str> {
     unsigned(bytes).map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
 }

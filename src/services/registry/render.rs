@@ -49,7 +49,7 @@ impl Registry {
         self.schema_workers.run(SCHEMA_STEPS, work).await.unwrap_or_default()
     }
 
-    /// Runs one step of a search on a thread for searches. It may clone the effort for each payload that it decodes.
+    /// Runs one step of a search on a thread for searches. It may renew the effort for each payload that it decodes.
     pub async fn search<T: Send + 'static>(
         &self,
         step: impl FnOnce(&mut Effort) -> T + Send + 'static,

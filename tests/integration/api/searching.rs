@@ -1,5 +1,7 @@
 //! Finding records by what is displayed of them.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{Api, HOSTILE, each, escaped};
@@ -162,7 +164,7 @@ fn each_format_is_searched_as_it_is_displayed() {
 }
 
 #[test]
-fn every_logical_type_is_displayed_as_what_it_means() {
+fn every_avro_type_is_displayed_as_what_it_means_and_found_by_any_part_of_that() {
     let agent = Dev::new().start();
     let (api, mut client) = (Api::of(&agent), agent.client());
     client.create_topic("t", 1);
@@ -180,6 +182,19 @@ fn every_logical_type_is_displayed_as_what_it_means() {
         (json!(["null", of("int", "date")]), [long(1), long(1)].concat(), r#""1970-01-02""#),
         (fixed(17, "decimal", 0), [&[1][..], &[0; 16]].concat(), "340282366920938463463374607431768211456"),
         (fixed(17, "decimal", 3), vec![0; 17], "0.000"),
+        (fixed(17, "decimal", 3), vec![0xff; 17], "-0.001"),
+        (fixed(8, "decimal", 19), i64::MIN.to_be_bytes().into(), "-0.9223372036854775808"),
+        (fixed(1, "decimal", 21), vec![7], "0.000000000000000000007"),
+        (fixed(1, "decimal", 0), vec![0x80], "-128"),
+        (of("long", "timestamp-millis"), long(3_093_527_980_800_000), r#""+100000-01-01T00:00:00Z""#),
+        (json!("double"), 1e300_f64.to_le_bytes().into(), "1e+300"),
+        (json!("bytes"), vec![0xfb, 0xff], r#""+/8=""#),
+        (json!({"type": "enum", "name": "E", "symbols": ["RED", "GREEN"]}), long(1), r#""GREEN""#),
+        (
+            json!({"type": "map", "values": "boolean"}),
+            [long(1), sized(b"a: b"), vec![1, 0]].concat(),
+            r#"{"a: b":true}"#,
+        ),
         (fixed(16, "uuid", 0), vec![0xab; 16], r#""abababab-abab-abab-abab-abababababab""#),
         // These cannot mean what their types say.
         (of("int", "time-millis"), long(86_400_000), "86400000"),
@@ -190,7 +205,21 @@ fn every_logical_type_is_displayed_as_what_it_means() {
         let id = register(&agent, &format!("case-{place}"), &schema("AVRO", kind));
         client.produce("t", 0, Batch::of([framed(id, payload)])).unwrap();
     }
-    assert_eq!(each(&json!(api.read_all("t", "", "display=true")), "/value/display"), cases.map(|case| case.2));
+    let displays = cases.map(|case| case.2);
+    assert_eq!(each(&json!(api.read_all("t", "", "display=true")), "/value/display"), displays);
+
+    // Most records are ruled out without being displayed, which must lose none.
+    let mut texts = BTreeSet::new();
+    for display in displays {
+        let middle = display.len() / 2;
+        texts.extend([display, &display[..middle], &display[middle..], &display[1..display.len() - 1]]);
+        texts.extend(display.split(|char: char| !char.is_alphanumeric()).filter(|word| !word.is_empty()));
+    }
+    for text in texts {
+        let expected = displays.into_iter().filter(|display| display.contains(text));
+        let found = api.read_all("t", "", &format!("display=true&contains={}", escaped(text)));
+        assert_eq!(each(&json!(found), "/value/display"), Vec::from_iter(expected), "{text}");
+    }
 }
 
 #[test]

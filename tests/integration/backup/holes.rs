@@ -1,6 +1,7 @@
 //! The hole that a restore leaves in each partition's offsets.
 
 use super::*;
+use crate::api::{Api, each};
 use crate::groups::member::Member;
 use crate::support::{Batch, LATEST};
 
@@ -57,6 +58,10 @@ fn a_reader_in_fixed_steps_gets_across_and_no_count_includes_it() {
         Vec::from_iter(newest["records"].as_array().unwrap().iter().map(|it| it["offset"].clone())),
         [1, offset]
     );
+    for (query, expected) in [("order=oldest", [0, 1, offset]), ("order=newest", [offset, 1, 0])] {
+        let records = Api::of(&agent).read_all(TOPIC, "", &format!("{query}&limit=1"));
+        assert_eq!(each(&records.into(), "/offset"), expected, "{query}");
+    }
 }
 
 #[test]

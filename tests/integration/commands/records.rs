@@ -1,3 +1,5 @@
+use std::process::{Command, Stdio};
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -5,7 +7,7 @@ use super::{assert_exit, virga};
 use crate::api::HOSTILE;
 use crate::api::searching::{order, order_schema};
 use crate::schemas::{Rest, framed, schema};
-use crate::support::{Agent, Batch, Dev, Record, eventually};
+use crate::support::{Agent, Batch, Codec, Dev, Process, Record, eventually};
 
 fn start() -> Agent {
     Dev::new().launch().flag("--create-topic", "t,copy").start()
@@ -106,4 +108,18 @@ fn a_search_that_is_interrupted_goes_on_where_it_was_and_follows_new_partitions(
     send(0, "hit 2");
     send(1, "hit 3");
     assert_eq!(search().flag("--resume", cursor).flag("--count", 2).run().success(), "hit 2\nhit 3\n");
+}
+
+#[test]
+fn on_a_terminal_a_search_shows_its_progress_and_escapes_what_it_finds() {
+    let agent = start();
+    // One call stops at 64 MiB, so there is progress to show before the end.
+    let values = std::iter::repeat_n("x".repeat(1_000_000), 80).chain([HOSTILE.into()]);
+    agent.client().produce("t", 0, Batch::of(values).codec(Codec::Zstd)).unwrap();
+    let line = format!("'{}' consume t --contains '[2J' --url http://{}", env!("CARGO_BIN_EXE_virga"), agent.http);
+    let mut script = Command::new("script");
+    script.args(["-qfec", &format!("stty cols 100 rows 30; {line}"), "/dev/null"]).env("TERM", "xterm");
+    let shown = Process::spawn_reading(&mut script, Stdio::piped()).wait().success();
+    assert!(shown.contains(" of 81 records") && shown.contains(r"\n\u{1b}[2J\u{9b}\u{202e}"), "{shown:?}");
+    assert!(!shown.contains("\u{1b}[2J"), "{shown:?}");
 }

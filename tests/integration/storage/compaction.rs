@@ -4,6 +4,7 @@ use kafka_protocol::messages::IncrementalAlterConfigsRequest;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 
 use super::*;
+use crate::api::{Api, each};
 use crate::support::{Batch, Codec, Dev, EARLIEST, run, text};
 
 const TOPIC_RESOURCE: i8 = 2;
@@ -34,6 +35,8 @@ fn a_live_topic_becomes_compacted_and_stops_being_so() {
     set_config(&mut client, "t", "cleanup.policy", "compact");
     eventually("the topic is compacted", || offsets(&client.fetch_all("t", 0)) == [1, 3, 4, 5]);
     assert_eq!(client.fetch_all("t", 0), [1, 3, 4, 5].map(|offset| written[offset].clone()));
+    let backwards = Api::of(&agent).read_all("t", "", "order=newest&limit=1");
+    assert_eq!(each(&backwards.into(), "/offset"), [5, 4, 3, 1]);
     let kept = client.fetch_batches("t", 0).remove(0);
     assert_eq!((kept.producer_id, kept.base_sequence, kept.next_offset()), (producer, 0, 3));
     assert_eq!((client.offset("t", 0, EARLIEST), client.produce("t", 0, first)), (0, Ok(0)));

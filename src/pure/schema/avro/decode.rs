@@ -1,26 +1,30 @@
 //! Walks over a payload in Avro's binary encoding. `apache_avro`'s decoder is not used, because it builds the whole
 //! value in memory, and trusts the counts in the payload when it allocates.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
-
-use super::Logical;
+use super::output::{Json, Output, Step};
 use super::types::{Type, TypeId, Types};
 use crate::pure::limits::PAYLOAD_DEPTH;
 use crate::pure::schema::{Effort, Invalid, Rendering, varint};
 
+const NOT_UTF8: &str = "a string is not UTF-8";
+
 pub fn decode(types: &Types, payload: &[u8], effort: &mut Effort) -> Result<(), Invalid> {
-    Decoder { types, rest: payload, effort, field: None, json: None, logical: &[] }.all()
+    walk(types, payload, (), effort)
+}
+
+/// Checks a payload, and gives each of its values to `output`.
+pub fn walk(types: &Types, payload: &[u8], output: impl Output, effort: &mut Effort) -> Result<(), Invalid> {
+    Decoder { types, rest: payload, effort, field: None, output }.all()
 }
 
 /// A union is its plain value, bytes are in Base64, and a logical type is the type beneath it.
 pub fn render(types: &Types, payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
-    Decoder { types, rest: payload, effort, field: None, json: Some(json), logical: &[] }.all()
+    walk(types, payload, Json { json, displays: false }, effort)
 }
 
 /// Like `render`, but a logical type is what it means, such as 19.99 or a date.
 pub fn display(types: &Types, payload: &[u8], json: &mut Rendering, effort: &mut Effort) -> Result<(), Invalid> {
-    Decoder { types, rest: payload, effort, field: None, json: Some(json), logical: &types.logical }.all()
+    walk(types, payload, Json { json, displays: true }, effort)
 }
 
 /// Renders the value of type `kind` that `rest` begins with, and moves `rest` past it.
@@ -31,31 +35,27 @@ pub fn render_front(
     json: &mut Rendering,
     effort: &mut Effort,
 ) -> Step<()> {
-    let mut decoder = Decoder { types, rest, effort, field: None, json: Some(json), logical: &[] };
+    let mut decoder = Decoder { types, rest, effort, field: None, output: Json { json, displays: false } };
     decoder.value(kind, 0)?;
     let taken = rest.len() - decoder.rest.len();
     *rest = &rest[taken..];
     Ok(())
 }
 
-type Step<T> = Result<T, &'static str>;
-
-struct Decoder<'a> {
+struct Decoder<'a, O> {
     types: &'a Types,
     rest: &'a [u8],
     effort: &'a mut Effort,
     /// The innermost field that failed to decode, for the error message.
     field: Option<&'a str>,
-    json: Option<&'a mut Rendering>,
-    /// The logical type of each type, or nothing if they are to be shown as the types beneath them.
-    logical: &'a [Option<Logical>],
+    output: O,
 }
 
-impl<'a> Decoder<'a> {
+impl<'a, O: Output> Decoder<'a, O> {
     fn all(mut self) -> Result<(), Invalid> {
         // If the whole schema is `bytes`, serializers write the payload as it is, without a length.
         if matches!(self.types.all[self.types.root], Type::Bytes) {
-            return self.show_bytes(self.types.root, self.rest).map_err(Invalid::new);
+            return self.output.bytes(self.types.logical[self.types.root], self.rest).map_err(Invalid::new);
         }
         match (self.value(self.types.root, 0), self.field) {
             (Ok(()), _) if self.rest.is_empty() => Ok(()),
@@ -70,24 +70,31 @@ impl<'a> Decoder<'a> {
             return Err("it is nested too deeply");
         }
         match &self.types.all[kind] {
-            Type::Null => self.show(()),
+            Type::Null => self.output.plain(()),
             Type::Boolean => match self.array()? {
-                [byte @ (0 | 1)] => self.show(byte == 1),
+                [byte @ (0 | 1)] => self.output.plain(byte == 1),
                 _ => Err("a boolean is neither 0 nor 1"),
             },
             Type::Int => {
                 let int = i32::try_from(self.long()?).or(Err("an int is out of range"))?;
-                self.show_number(kind, int.into())
+                self.output.number(self.types.logical[kind], int.into())
             }
-            Type::Long => self.long().and_then(|long| self.show_number(kind, long)),
-            Type::Float => self.array().and_then(|bytes| self.show(f32::from_le_bytes(bytes))),
-            Type::Double => self.array().and_then(|bytes| self.show(f64::from_le_bytes(bytes))),
-            Type::Fixed { size, .. } => self.take(*size).and_then(|bytes| self.show_bytes(kind, bytes)),
-            Type::Bytes => self.bytes().and_then(|bytes| self.show_bytes(kind, bytes)),
-            Type::String => self.string().and_then(|text| self.show(text)),
-            Type::Enum { in_order, .. } => {
-                self.index(in_order.len(), "an enum has no such symbol").and_then(|index| self.show(&in_order[index]))
+            Type::Long => self.long().and_then(|long| self.output.number(self.types.logical[kind], long)),
+            Type::Float => self.array().and_then(|bytes| self.output.plain(f32::from_le_bytes(bytes))),
+            Type::Double => self.array().and_then(|bytes| self.output.plain(f64::from_le_bytes(bytes))),
+            Type::Fixed { size, .. } => {
+                self.take(*size).and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes))
             }
+            Type::Bytes => self.bytes().and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes)),
+            // `from_utf8` is slow to start, and most strings are short and ASCII.
+            Type::String if !O::TAKES_TEXT => match self.bytes()? {
+                bytes if bytes.is_ascii() => Ok(()),
+                bytes => str::from_utf8(bytes).map(drop).or(Err(NOT_UTF8)),
+            },
+            Type::String => self.string().and_then(|text| self.output.text(text)),
+            Type::Enum { in_order, .. } => self
+                .index(in_order.len(), "an enum has no such symbol")
+                .and_then(|index| self.output.text(&in_order[index])),
             Type::Union(branches) => {
                 let branch = self.index(branches.len(), "a union has no such branch")?;
                 self.value(branches[branch], depth)
@@ -106,38 +113,14 @@ impl<'a> Decoder<'a> {
     }
 
     fn item(&mut self, key: Option<&str>, kind: TypeId, depth: usize) -> Step<()> {
-        self.write(|json| json.begin_item(key))?;
+        self.output.begin_item(key)?;
         self.value(kind, depth + 1)
     }
 
     fn between(&mut self, open: &str, close: &str, items: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
-        self.write(|json| json.raw(open))?;
+        self.output.punctuation(open)?;
         items(self)?;
-        self.write(|json| json.raw(close))
-    }
-
-    fn show(&mut self, value: impl Serialize) -> Step<()> {
-        self.write(|json| json.value(value))
-    }
-
-    fn show_number(&mut self, kind: TypeId, number: i64) -> Step<()> {
-        let logical = self.logical.get(kind).copied().flatten();
-        self.write(|json| {
-            let meant = logical.and_then(|logical| super::display::number(logical, number, json));
-            meant.unwrap_or_else(|| json.value(number))
-        })
-    }
-
-    fn show_bytes(&mut self, kind: TypeId, bytes: &[u8]) -> Step<()> {
-        let logical = self.logical.get(kind).copied().flatten();
-        self.write(|json| {
-            let meant = logical.and_then(|logical| super::display::bytes(logical, bytes, json));
-            meant.unwrap_or_else(|| json.value(BASE64_STANDARD.encode(bytes)))
-        })
-    }
-
-    fn write(&mut self, write: impl FnOnce(&mut Rendering) -> Step<()>) -> Step<()> {
-        self.json.as_deref_mut().map_or(Ok(()), write)
+        self.output.punctuation(close)
     }
 
     fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Step<()>) -> Step<()> {
@@ -160,7 +143,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn string(&mut self) -> Step<&'a str> {
-        str::from_utf8(self.bytes()?).or(Err("a string is not UTF-8"))
+        str::from_utf8(self.bytes()?).or(Err(NOT_UTF8))
     }
 
     fn bytes(&mut self) -> Step<&'a [u8]> {

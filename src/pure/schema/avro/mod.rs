@@ -8,6 +8,8 @@ mod logical;
 mod names;
 mod normal;
 mod outline;
+mod output;
+mod sieve;
 mod types;
 
 use serde_json::{Value, json};
@@ -20,6 +22,7 @@ use outline::Outliner;
 pub use compare::reads;
 pub use decode::{decode, display, render, render_front};
 pub use logical::Logical;
+pub use sieve::Sieve;
 pub use types::{Type, TypeId, Types};
 
 pub fn parse(text: &str, imports: &[Import]) -> Result<Schema, Invalid> {

@@ -4,16 +4,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::json;
 
+use super::displayer::{Displayed, Displayer, Sought, TOO_LARGE};
 use super::parameters::Parameters;
-use super::schemas::{Decoder, Schemas};
-use crate::pure::limits::{RENDERED_PART_BYTES, RENDERED_PAYLOAD_BYTES};
+use super::schemas::Schemas;
 use crate::pure::record::{Contents, Part};
-use crate::pure::schema::{Effort, Frame, Rendering, SchemaName};
-
-/// Binary keys and values can look as if each named another schema, so only so many names are remembered.
-const KNOWN_NAMES: usize = 16;
-const TOO_LARGE: &str = "too_large";
-const UNDECODABLE: &str = "undecodable";
+use crate::pure::schema::Effort;
 
 /// What a search asks for. Each thread needs a clone of its own, or they would contend for the patterns' memory.
 #[derive(Clone)]
@@ -34,6 +29,7 @@ struct Key {
 /// The text, in the spellings that it has in each form. They hold only literals, which the library finds by `memmem`.
 #[derive(Clone)]
 struct Patterns {
+    sought: Sought,
     plain: Regex,
     json: Regex,
     /// The bytes that the text stands for if it is in hexadecimal, as the console displays bytes.
@@ -70,6 +66,7 @@ impl Patterns {
         let is_hexadecimal = text.contains(' ') && text.split(' ').all(is_byte);
         let hexadecimal = is_hexadecimal.then(|| Regex::new(&format!(r"(?-u)\x{}", text.replace(' ', r"\x"))));
         Ok(Patterns {
+            sought: Sought { text: text.into(), ignores_case },
             plain: any_of(&[text])?,
             json: any_of(&[text, &quoted[1..quoted.len() - 1], &unindented])?,
             hexadecimal: hexadecimal.transpose()?,
@@ -104,13 +101,14 @@ pub struct Matcher {
 
 impl Matcher {
     pub fn new(Filter { key, text, schemas }: Filter, effort: Effort) -> Matcher {
-        let displayer = Displayer { schemas, known: Vec::new(), effort, json: Rendering::within(0), bytes: 0 };
+        let displayer = Displayer::new(schemas, text.as_ref().map(|it| it.sought.clone()), effort);
         Matcher { key, text, base64: String::new(), displayer }
     }
 
-    /// How much JSON it has written since the last call.
-    pub fn take_decoded_bytes(&mut self) -> usize {
-        std::mem::take(&mut self.displayer.bytes)
+    /// What decoding has cost since the last call, in bytes written and steps taken.
+    #[inline]
+    pub fn take_work(&mut self) -> usize {
+        std::mem::take(&mut self.displayer.work)
     }
 
     pub fn judge(&mut self, record: &Contents<'_>) -> Verdict {
@@ -126,10 +124,10 @@ impl Matcher {
             return Verdict::Match;
         }
         let Some(quoted) = quoted else { return Verdict::NoMatch };
-        match self.displayer.decode(record, Part::Key) {
-            Ok(Some(json)) if json == exact.as_bytes() || json == quoted.as_bytes() => Verdict::Match,
-            Ok(_) => Verdict::NoMatch,
-            Err(reason) => Verdict::Unsearched(reason),
+        match self.displayer.display(record, Part::Key, false) {
+            Displayed::Json(json) if json == exact.as_bytes() || json == quoted.as_bytes() => Verdict::Match,
+            Displayed::Failed(reason) => Verdict::Unsearched(reason),
+            _ => Verdict::NoMatch,
         }
     }
 
@@ -137,10 +135,13 @@ impl Matcher {
         let Some(text) = &self.text else { return Verdict::Match };
         let mut obstacle = record.is_cut.then_some(TOO_LARGE);
         for (part, bytes) in [(Part::Key, record.key), (Part::Value, record.value)] {
-            let is_in = match self.displayer.decode(record, part) {
-                Ok(Some(json)) => text.json.is_match(json),
+            let is_in = match self.displayer.display(record, part, true) {
+                Displayed::Json(json) => text.json.is_match(json),
+                Displayed::WithoutText => false,
                 undecoded => {
-                    obstacle = obstacle.or(undecoded.err());
+                    if let Displayed::Failed(reason) = undecoded {
+                        obstacle = obstacle.or(Some(reason));
+                    }
                     bytes.is_some_and(|bytes| text.are_in(bytes, &mut self.base64))
                 }
             };
@@ -155,40 +156,5 @@ impl Matcher {
             true => Verdict::Match,
             false => obstacle.map_or(Verdict::NoMatch, Verdict::Unsearched),
         }
-    }
-}
-
-struct Displayer {
-    schemas: Option<Schemas>,
-    known: Vec<((Part, SchemaName), Decoder)>,
-    effort: Effort,
-    json: Rendering,
-    bytes: usize,
-}
-
-impl Displayer {
-    /// The part's JSON, or `None` if it is displayed without a schema. An error is a reason for [`Verdict::Unsearched`].
-    fn decode(&mut self, record: &Contents<'_>, part: Part) -> Result<Option<&[u8]>, &'static str> {
-        let frame = record.part(part).and_then(|(bytes, header)| Frame::of(header, bytes));
-        let Some((schemas, frame)) = self.schemas.as_ref().zip(frame) else { return Ok(None) };
-        let name = (part, frame.name);
-        let place = self.known.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
-            self.known.truncate(KNOWN_NAMES - 1);
-            self.known.insert(0, (name, schemas.decoder(part, frame.name, &mut self.effort.clone())));
-            0
-        });
-        let schema = match &self.known[place].1 {
-            Decoder::None => return Ok(None),
-            Decoder::Broken => return Err(UNDECODABLE),
-            Decoder::Schema(schema) => schema,
-        };
-        let payload = frame.payload();
-        if payload.len() > RENDERED_PAYLOAD_BYTES {
-            return Err(TOO_LARGE);
-        }
-        self.json.restart(RENDERED_PART_BYTES);
-        let written = schema.display(&payload, &mut self.json, &mut self.effort.clone());
-        self.bytes += self.json.written().len();
-        written.map(|()| Some(self.json.written())).or(Err(UNDECODABLE))
     }
 }

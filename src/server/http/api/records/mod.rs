@@ -2,6 +2,7 @@
 
 mod begin;
 mod cursor;
+mod displayer;
 mod filter;
 mod in_turn;
 mod merge;

@@ -192,7 +192,7 @@ impl Scanner {
         self.work += record.size + size_of::<Offset>();
         if let Some(matcher) = &mut self.matcher {
             let verdict = matcher.judge(&record.contents()?);
-            self.work += matcher.take_decoded_bytes();
+            self.work += matcher.take_work();
             match verdict {
                 Verdict::Match => {}
                 Verdict::NoMatch => return Ok(None),

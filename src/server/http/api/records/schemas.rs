@@ -17,16 +17,6 @@ pub struct Schemas {
     topic: String,
 }
 
-/// What a key or a value that looks as if it named a schema is decoded with.
-#[derive(Clone)]
-pub enum Decoder {
-    /// There is no such schema, or the caller may not read it. The bytes are displayed as they are.
-    None,
-    /// The schema cannot be parsed.
-    Broken,
-    Schema(Arc<Schema>),
-}
-
 impl Schemas {
     pub fn of(call: &ApiCall) -> Schemas {
         Schemas { broker: call.broker.clone(), caller: call.caller.clone(), topic: call.name.clone() }
@@ -39,12 +29,9 @@ impl Schemas {
         keys.into_iter().find(|key| sees_schema(&self.broker, &self.caller, key))
     }
 
-    /// Call it only on a thread for searches.
-    pub fn decoder(&self, part: Part, name: SchemaName, effort: &mut Effort) -> Decoder {
-        match self.key(part, name).map(|key| self.broker.registry.parsed(&key, effort)) {
-            None | Some(Err(Error::NoSchema)) => Decoder::None,
-            Some(Err(_)) => Decoder::Broken,
-            Some(Ok(schema)) => Decoder::Schema(schema),
-        }
+    /// `None` if there is no such schema, or the caller may not read it. Call it only on a thread for searches.
+    pub fn parsed(&self, part: Part, name: SchemaName, effort: &mut Effort) -> Option<Result<Arc<Schema>, Error>> {
+        let parsed = self.broker.registry.parsed(&self.key(part, name)?, effort);
+        Some(parsed).filter(|parsed| !matches!(parsed, Err(Error::NoSchema)))
     }
 }

@@ -99,7 +99,7 @@ function filters(chosen) {
     ),
     h(
       "div",
-      { class: "row checks" },
+      { class: "row wide-gaps" },
       check(boxes.case, "Match case"),
       check(boxes.committed, "Committed only"),
       check(boxes.tail, "Live tail"),

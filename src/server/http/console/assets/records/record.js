@@ -66,7 +66,7 @@ export async function recordPage(signal, topic, place) {
   const record = await fetchWhole(topic, Number(partition), Number(offset), signal);
   const links = h(
     "p",
-    { class: "row" },
+    { class: "row wide-gaps" },
     link(to(["topics", topic, "records"], { start: "offset", partition, offset }), "Read on from here"),
     link(to(["topics", topic, "records"]), "All records"),
   );

@@ -12,7 +12,10 @@ import { recordAddress } from "./record.js";
 /** The most that the agent decodes. With a lower clip, a line would not show a record as a search saw it. */
 const DECODED_BYTES = 256 * 1024;
 /** @type {Record<string, string>} */
-const OBSTACLES = { too_large: "too large", undecodable: "not valid for the schema" };
+const OBSTACLES = {
+  too_large: "A key or a value is too large to decode, or the record is too large to search to its end.",
+  undecodable: "A key or a value does not fit its schema, so only its stored bytes were searched.",
+};
 
 /** @param {AbortSignal} signal @param {string} topic @param {URLSearchParams} asked */
 export function recordSource(signal, topic, asked) {
@@ -32,12 +35,7 @@ export function recordSource(signal, topic, asked) {
 
   /** @param {Unsearched} it */
   function omission(it) {
-    const text = h(
-      "span",
-      {},
-      `Only the stored bytes were searched, or their start, as the key or the value is ${OBSTACLES[it.reason]}. `,
-      link(recordAddress(topic, it), "Open one"),
-    );
+    const text = h("span", {}, `${OBSTACLES[it.reason]} `, link(recordAddress(topic, it), "Open one"));
     return notice("warn", `${several(it.records, "record")} could not be searched as displayed`, text);
   }
 
