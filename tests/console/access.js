@@ -85,7 +85,7 @@ scenario(async (open) => {
 
   await visit(page, "Quotas");
   await press(page, "Add quota");
-  await page.getByRole("combobox").selectOption("user client-id");
+  await page.locator("dialog select").selectOption("user client-id");
   await type("Which user", "ann");
   await type("Writing", "1048576");
   await confirm("Save");

@@ -4,7 +4,7 @@ const { api, assert, press, pressIn, scenario, sees, visit } = require("./browse
 
 scenario(async (open) => {
   const config = async (name) => (await api("topics/orders")).configs.find((it) => it.name === name);
-  await api("topics", { name: "orders", partitions: 2, configs: { "virga.delete.protected": "true" } });
+  await api("topics", { name: "orders", partitions: 2 });
   await api("topics/orders/records", { records: [{ value: "the first" }] });
 
   const page = await open("/console/#/topics/payments");
@@ -31,16 +31,21 @@ scenario(async (open) => {
   await press(page, "Add");
   await sees(page, ".tiles > div", /^Partitions5$/);
 
+  await page.getByRole("searchbox").fill("protected");
+  await press(page, "Set another");
+  await page.getByRole("textbox", { name: "Name" }).fill("virga.delete.protected");
+  await page.getByLabel("Value").fill("true");
+  await press(page, "Save");
+  await sees(page, "tbody tr:only-child", "truetopic");
   await press(page, "Delete");
   await sees(page, "dialog .notice", "It is protected");
   await pressIn(page, null, "Delete");
   await sees(page, "dialog [role=alert]", "virga.delete.protected");
   await press(page, "Cancel");
-  await page.getByRole("searchbox").fill("protected");
   await pressIn(page, "virga.delete.protected", "Edit");
   await page.getByLabel("Go back to the default").check();
   await press(page, "Save");
-  await sees(page, "tbody tr:only-child", "falsedefault");
+  await sees(page, ".empty", "Nothing matches");
 
   await press(page, "Delete");
   const promise = await page.locator("dialog .notice strong").innerText();

@@ -9,6 +9,11 @@ const { PART, WIDTH, VIRGA_SCREENSHOTS } = process.env;
 /** Pages about one thing, each with what it must come to show, and the buttons that open its dialogs. */
 const DETAILS = [
   ["topics/orders", "customer-", "Send record", "Add partitions", "Delete"],
+  ["topics/orders/records?contains=A-001999", "A-001999"],
+  ["topics/orders/records?record=0-1999", "Partition 0, offset 1,999"],
+  ["topics/orders/records?tail=yes", "customer-"],
+  ["?by=users", "bob"],
+  ["cost?by=clients", "fraud-detection"],
   ["topics/payments", "Held by transactions1 record"],
   ["groups/billing", "Stable", "Reset offsets", "Delete group"],
   ["transactions?topic=payments", "payment-gateway-7", "Abort"],
@@ -22,14 +27,14 @@ const DETAILS = [
 const PAGES = {
   topics: ["of 3,00", "Create topic"],
   "topics?tab=deleted": ["returns", "Undelete", "Purge"],
-  "topics/orders/configs": ["virga.table", "Edit"],
+  "topics/orders/configs": ["virga.table", "Edit", "Set another"],
   groups: ["of 1,500"],
   transactions: ["payment-gateway-7"],
   schemas: ["shipments-value"],
   "schemas/shipments-value/2/changes": ['"long"'],
   tables: ["orders"],
   imports: ["copying"],
-  clients: ["fraud-detection"],
+  clients: ["record.queue.time.max"],
   users: ["bob", "Add user"],
   acls: ["Role:analysts", "Add ACLs"],
   roles: ["analysts", "Create role"],

@@ -43,7 +43,7 @@ fn a_schema_is_checked_registered_compared_and_deleted() {
     assert_eq!(words(&run("list oRD").success()), ["SUBJECT FORMAT VERSION ID", "Orders AVRO 2 2"]);
     assert_eq!(run("list other").success(), "");
     let described = words(&run("describe Orders 1").success());
-    assert!(described.contains(&"all versions 1, 2".into()) && described.contains(&first), "{described:?}");
+    assert!(["all versions 1, 2", r#""type": "int""#].iter().all(|line| described.contains(&line.to_string())));
     let changes = |line: &str| {
         Vec::from_iter(words(&run(line).success()).into_iter().filter(|line| line.starts_with(['-', '+'])))
     };

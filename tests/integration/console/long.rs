@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::browser::{create_topics, play};
+use crate::clients::telemetry::{gauge, push};
 use crate::groups::member::Member;
 use crate::groups::{commit, commit_request, patiently};
 use crate::import::Source;
@@ -30,6 +31,7 @@ fn keep_busy(agent: &Agent, (user, client_id): (&str, &str), partition: i32, is_
     let mut client = agent.client_as(user, ADMIN_PASSWORD);
     client.client_id = client_id.into();
     let member = Member::modern(&mut client, client_id);
+    assert_eq!(push(&mut client, 0, gauge("org.apache.kafka.producer.record.queue.time.max", 12.5)), 0);
     let mut round = 0;
     while !is_over.load(Ordering::Relaxed) {
         let count = 10 + (round * 7 + partition as usize * 11) % 23;

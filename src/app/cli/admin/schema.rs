@@ -210,7 +210,9 @@ fn describe(it: Version, versions: &[SchemaVersion]) -> Vec<String> {
     let references = table(it.references, |it| {
         [("reference", Cell::text(it.name)), ("subject", Cell::text(it.subject)), ("version", Cell::count(it.version))]
     });
-    vec![summary, references, in_lines(&it.schema)]
+    // The registry keeps JSON on one line.
+    let text = serde_json::from_str::<Value>(&it.schema).map_or(it.schema, |json| format!("{json:#}"));
+    vec![summary, references, in_lines(&text)]
 }
 
 /// Text of several lines, made safe for a terminal.

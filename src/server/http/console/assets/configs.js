@@ -45,7 +45,8 @@ export function configsEditor(route, changed) {
       search.value,
     );
   const search = searchBox("Search configs", draw);
-  const element = h("div", { class: "stack" }, h("div", { class: "row" }, search), draw());
+  const another = button("Set another", () => setAnother(route, changed), "push");
+  const element = h("div", { class: "stack" }, h("div", { class: "row" }, search, another), draw());
   return (/** @type {Config[]} */ fresh) => {
     configs = fresh.toSorted((a, b) => Number(isOwn(b)) - Number(isOwn(a)));
     draw();
@@ -68,6 +69,18 @@ function edit(route, config, changed) {
       await patch(route, { [config.name]: useDefault.checked ? null : value.value.trim() });
       changed();
       return useDefault.checked ? `${config.name} has its default again.` : `Set ${config.name}.`;
+    },
+  });
+}
+
+/** Some configs have no default, and are listed only once they are set. @param {string} route @param {() => void} changed */
+function setAnother(route, changed) {
+  const [name, value] = [textBox({ required: true }), textBox()];
+  ask("Set a config", [field("Name", name, "For one that is not listed until it is set."), field("Value", value)], {
+    async Save() {
+      await patch(route, { [name.value.trim()]: value.value.trim() });
+      changed();
+      return `Set ${name.value.trim()}.`;
     },
   });
 }

@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { field } from "../form.js";
 import { dollars, duration, rough } from "../format.js";
-import { button, card, heading, tiles, withBar } from "../parts.js";
+import { button, card, heading, subheading, tiles, withBar } from "../parts.js";
 import { table } from "../table.js";
 import { breakdown, keepPrices, missingNotice, option, prices } from "../usage.js";
 import { live } from "../view.js";
@@ -88,7 +88,7 @@ export function cost(left) {
   const measure = option("Measure", "window", WINDOWS, reload);
   const parts = [share("Writing", "writing"), share("Reading", "reading"), share("Across zones", "across_zones")];
   const rows = breakdown((kind) => (kind === "topics" ? [...parts, share("Storage", "storage")] : parts), reload);
-  const overRows = h("header", { class: "row" }, h("h2", {}, "Shares"), h("div", { class: "row push" }, rows.controls));
+  const overRows = subheading("Shares", ...rows.controls);
   const rule =
     "Requests to the bucket are shared by bytes written, except consumers' GETs, which are shared by bytes read.";
 

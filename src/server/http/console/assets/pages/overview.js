@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, rough, several, throughput, UNKNOWN } from "../format.js";
-import { heading, link, notice, tiles } from "../parts.js";
+import { heading, link, notice, subheading, tiles } from "../parts.js";
 import { plot } from "../plot.js";
 import { breakdown, missingNotice, option, traffic } from "../usage.js";
 import { live } from "../view.js";
@@ -40,16 +40,12 @@ const COLUMNS = [
   },
 ];
 
-/** @type {(title: string, ...controls: HTMLElement[]) => HTMLElement} */
-const section = (title, ...controls) =>
-  h("header", { class: "row" }, h("h2", {}, title), h("div", { class: "row push" }, controls));
-
 /** @type {import("../view.js").Page} */
 export function overview(left) {
   const reload = () => all.reload();
   const [span, rank] = [option("Span", "seconds", SPANS, reload), option("Rank", "rank", RANKS, reload)];
   const rows = breakdown(() => COLUMNS, reload);
-  const [overPlots, overRows] = [section("Traffic", span), section("In the last minute", rank, ...rows.controls)];
+  const [overPlots, overRows] = [subheading("Traffic", span), subheading("In the last minute", rank, ...rows.controls)];
   const all = live(left, async (signal) => {
     const [usage, status, history] = await Promise.all([
       get("usage", { ...rows.query(), sort: rank.value }, signal),

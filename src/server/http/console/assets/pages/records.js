@@ -2,7 +2,7 @@
 
 import { parameters, remember } from "../address.js";
 import { h } from "../dom.js";
-import { field, position, wholeNumber } from "../form.js";
+import { check, field, position, wholeNumber } from "../form.js";
 import { pager } from "../records/pager.js";
 import { recordPage } from "../records/record.js";
 import { recordSource } from "../records/source.js";
@@ -83,8 +83,6 @@ function filters(chosen) {
     });
   }
 
-  const check = (/** @type {HTMLElement} */ box, /** @type {string} */ label) =>
-    h("label", { class: "check" }, box, label);
   const form = h(
     "form",
     { class: "stack record-filters", submit },
@@ -100,9 +98,9 @@ function filters(chosen) {
     h(
       "div",
       { class: "row wide-gaps" },
-      check(boxes.case, "Match case"),
-      check(boxes.committed, "Committed only"),
-      check(boxes.tail, "Live tail"),
+      check("Match case", boxes.case),
+      check("Committed only", boxes.committed),
+      check("Live tail", boxes.tail),
     ),
   );
   return form;
