@@ -40,7 +40,7 @@ scenario(async (open) => {
   await press(page, "Add ACLs");
   await type("Principal", "User:ann");
   await name.fill("ord");
-  await page.getByLabel("Applies to").selectOption("prefixed");
+  await page.getByLabel("Pattern").selectOption("prefixed");
   await press(page, "Save");
   await sees(page, "dialog [role=alert]", "at least one operation");
   await tick("read");

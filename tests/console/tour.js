@@ -61,6 +61,16 @@ function flaws() {
   return found.slice(0, 5);
 }
 
+async function noticesPlantedFlaws(page) {
+  await page.locator("main h1").evaluate((title) => {
+    title.role = "alert";
+    title.textContent = "planted ".repeat(500);
+    Object.assign(title.style, { minWidth: "2000px", overflow: "hidden", whiteSpace: "nowrap" });
+  });
+  const kinds = (await page.evaluate(flaws)).map((flaw) => flaw.split(":")[0]);
+  assert.deepEqual(kinds.slice(0, 4), ["the page is wider than the screen", "an error", "off the screen", "cut off"]);
+}
+
 scenario(async (open) => {
   const page = await open("/console/#/users", { viewport: { width: Number(WIDTH), height: 844 } });
   const [visited, found] = [new Set(), []];
@@ -72,7 +82,7 @@ scenario(async (open) => {
     if (!VIRGA_SCREENSHOTS) return;
     const path = join(VIRGA_SCREENSHOTS, `${WIDTH}-${name.replace(/\W+/g, "-")}.png`);
     const height = await page.evaluate(() => (document.querySelector("dialog") ? 0 : document.body.scrollHeight));
-    const clip = { x: 0, y: 0, width: Number(WIDTH), height: Math.max(844, Math.min(height, 1700)) };
+    const clip = { x: 0, y: 0, width: Number(WIDTH), height: Math.max(844, Math.min(height, 3000)) };
     await page.screenshot({ path, clip, fullPage: height > 0 });
   }
 
@@ -90,7 +100,7 @@ scenario(async (open) => {
       .locator("main")
       .filter({ hasNotText: /Loading…|slow to answer/ })
       .waitFor();
-    const name = address || "overview";
+    const name = address.replace(/^(?=\?|$)/, "overview");
     await inspect(name);
     for (const button of buttons) {
       await page.getByRole("button", { name: button, exact: true }).first().click();
@@ -103,6 +113,7 @@ scenario(async (open) => {
       await page.locator("details[open] > :not(summary)").first().waitFor();
       await inspect(`${name} opened`);
     }
+    for (const tab of await linksIn(".tabs a[aria-current]")) visited.add(tab);
     for (const tab of await linksIn(".tabs a:not([aria-current])")) await tour(tab);
   }
 
@@ -119,6 +130,7 @@ scenario(async (open) => {
     for (const address of (await linksIn("aside nav a")).reverse()) await tour(address);
   }
   assert.deepEqual(found, []);
+  await noticesPlantedFlaws(page);
   const isOfThisPart = (address) => address.includes("/") === (PART === "details");
   assert.deepEqual(
     Object.keys(PAGES).filter((address) => isOfThisPart(address) && !visited.has(address)),

@@ -106,6 +106,10 @@ menu.addEventListener("click", () => {
   menu.ariaExpanded = String(menu.ariaExpanded !== "true");
 });
 
+fixture("nav").addEventListener("click", () => {
+  menu.ariaExpanded = "false";
+});
+
 function turn() {
   show();
   main.focus({ preventScroll: true });

@@ -14,15 +14,12 @@ let toastTimer = 0;
 /** @type {(text: string, tone?: Tone) => HTMLElement} */
 export const badge = (text, tone = "plain") => h("span", { class: `badge ${tone}` }, text);
 
-/** Says whose figures these are. @param {"cluster" | "agent"} whose */
-export const scope = (whose) => (whose === "agent" ? badge("This agent", "accent") : badge("Whole cluster"));
-
 /** @type {(href: string, text: string) => HTMLElement} */
 export const link = (href, text) => h("a", { href, title: text }, text);
 
-/** @type {(title: string, whose: "cluster" | "agent", ...actions: Child[]) => HTMLElement} */
-export const heading = (title, whose, ...actions) =>
-  h("header", { class: "row" }, h("h1", {}, title), scope(whose), h("div", { class: "row push" }, actions));
+/** @type {(title: string, ...actions: Child[]) => HTMLElement} */
+export const heading = (title, ...actions) =>
+  h("header", { class: "row" }, h("h1", {}, title), h("div", { class: "row push" }, actions));
 
 /** @type {(title: string, ...actions: Child[]) => HTMLElement} */
 export const subheading = (title, ...actions) =>

@@ -25,10 +25,12 @@ export const RIGHT_COLUMNS = [
   {
     title: "Name",
     value: (it) => it.name,
-    cell: (it) => [it.name, it.pattern === "prefixed" && h("small", {}, "and all that begin so")],
+    cell: (it) => [it.name, it.pattern === "prefixed" && h("small", {}, "as a prefix")],
   },
   { title: "Host", value: (it) => it.host },
 ];
+
+export const PRINCIPAL_HINT = "User:NAME, User:* for all users, or Group:NAME for a group that tokens name.";
 
 /** Such as "allow read on the topic orders". @param {Right} right */
 export function inWords({ permission, operation, resource, name, pattern, host }) {
@@ -42,7 +44,7 @@ export const isSame = (a, b) => Object.entries(a).every(([name, value]) => Refle
 /** Fields for one resource, which give a permission for each operation that is ticked. @param {Right} [present] */
 export function rightFields(present) {
   const operations = h("div", { class: "row" });
-  const name = textBox({ value: present?.name, required: true });
+  const name = textBox({ value: present?.name, placeholder: "* for all", required: true });
   const host = textBox({ value: present?.host ?? "*", required: true });
   const kinds = new Set([...Object.keys(OPERATIONS), present?.resource ?? "topic"]);
   const resource = choice(
@@ -50,8 +52,8 @@ export function rightFields(present) {
     { change: showOperations },
   );
   const pattern = choice([
-    ["literal", "This name, or * for all"],
-    ["prefixed", "All that begin so"],
+    ["literal", "Literal"],
+    ["prefixed", "Prefixed"],
   ]);
   const permission = choice([
     ["allow", "Allow"],
@@ -87,7 +89,7 @@ export function rightFields(present) {
 
   showOperations();
   const fields = [
-    h("div", { class: "fields" }, field("Resource", resource), field("Name", name), field("Applies to", pattern)),
+    h("div", { class: "fields" }, field("Resource", resource), field("Name", name), field("Pattern", pattern)),
     h("fieldset", {}, h("legend", {}, "Operations"), operations),
     h("div", { class: "fields" }, field("Permission", permission), field("From the host", host)),
   ];

@@ -100,6 +100,7 @@ export function table(label, ifEmpty, columns, { sort, actions } = {}) {
       const content = column.cell?.(row, largest[place]) ?? (typeof value === "string" ? value : count(value));
       const cell = h("td", { class: column.numeric && "number", "data-title": column.title }, content);
       cell.classList.toggle("long", !column.numeric && (cell.textContent ?? "").length > SHORT_CHARS);
+      cell.classList.toggle("numbered", place === 0 && typeof value === "number");
       return cell;
     });
     return h("tr", {}, cells, actions && h("td", { class: "actions" }, actions(row)));

@@ -2,7 +2,7 @@ import { get, patch } from "../api.js";
 import { ask, confirm, field, textBox } from "../form.js";
 import { several } from "../format.js";
 import { button, heading } from "../parts.js";
-import { inWords, isSame, RIGHT_COLUMNS, rightFields } from "../rights.js";
+import { inWords, isSame, PRINCIPAL_HINT, RIGHT_COLUMNS, rightFields } from "../rights.js";
 import { table } from "../table.js";
 import { wholeList } from "../view.js";
 
@@ -17,15 +17,14 @@ export function acls(left) {
   const load = async (/** @type {AbortSignal} */ signal) => (await get("acls", {}, signal)).acls;
   const list = wholeList(left, "Search ACLs", load, (it) => `${it.principal} ${inWords(it)}`, rows);
   const add = button("Add ACLs", () => edit(undefined, list.reload), "primary");
-  return [heading("ACLs", "cluster", list.search, add), list.element];
+  return [heading("ACLs", list.search, add), list.element];
 }
 
 /** @param {Acl | undefined} present @param {() => void} done */
 function edit(present, done) {
   const principal = textBox({ value: present?.principal, placeholder: "User:ann", required: true });
   const rights = rightFields(present);
-  const hint = "User:NAME, User:* for all users, or Group:NAME for a group that tokens name.";
-  ask(present ? "Edit an ACL" : "Add ACLs", [field("Principal", principal, hint), ...rights.fields], {
+  ask(present ? "Edit an ACL" : "Add ACLs", [field("Principal", principal, PRINCIPAL_HINT), ...rights.fields], {
     async Save() {
       const add = rights.read().map((right) => ({ ...right, principal: principal.value.trim() }));
       await patch("acls", { add, remove: present && !add.some((acl) => isSame(acl, present)) ? [present] : [] });

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { duration, several, throughput } from "../format.js";
-import { badge, card, heading, notice, scope } from "../parts.js";
+import { badge, card, heading, notice } from "../parts.js";
 import { missingNotice } from "../usage.js";
 import { live } from "../view.js";
 
@@ -21,7 +21,7 @@ export function agents(left) {
     const note = `Rates cover the last minute. Cluster ${status.cluster_id}`;
     return [usage.needs_format && missingNotice(usage), h("div", { class: "columns" }, cards), h("small", {}, note)];
   });
-  return [heading("Agents", "cluster"), zones.element];
+  return [heading("Agents"), zones.element];
 }
 
 /**
@@ -54,7 +54,7 @@ function agent(asked, alive, needsFormat) {
       h(
         "div",
         { class: "row push" },
-        alive?.answering && scope("agent"),
+        alive?.answering && badge("This agent", "accent"),
         missing ? badge("Missing", "bad") : state(alive),
       ),
     ),

@@ -106,7 +106,7 @@ export function clients(left) {
       ...pushed(connections),
     ];
   });
-  return [heading("Clients", "cluster", search), list.element];
+  return [heading("Clients", search), list.element];
 }
 
 /** Connections that share a client id hear each piece once. @param {KafkaClient[]} clients */

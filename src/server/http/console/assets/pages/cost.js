@@ -114,5 +114,5 @@ export function cost(left) {
       editor,
     ];
   });
-  return [heading("Cost", "cluster", measure), all.element];
+  return [heading("Cost", measure), all.element];
 }

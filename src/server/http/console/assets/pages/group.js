@@ -17,7 +17,6 @@ export function group(left, name, tab) {
   return [
     heading(
       name,
-      "cluster",
       button("Delete group", () => deleteGroup(name)),
       button("Reset offsets", () => resetGroup(name, body.reload), "primary"),
     ),

@@ -29,5 +29,5 @@ export function groups(left) {
     ...LAG_COLUMNS,
   ];
   const list = listing(left, "groups", 10000, table("Groups", "No groups to show.", columns));
-  return [heading("Groups", "cluster", list.search), list.element];
+  return [heading("Groups", list.search), list.element];
 }

@@ -38,7 +38,7 @@ export function imports(left) {
   ];
   const rows = table("Imports", "No agent has a --source to import from.", columns);
   const list = live(left, async (signal) => [rows((await get("imports", {}, signal)).imports)]);
-  return [heading("Imports", "cluster"), list.element];
+  return [heading("Imports"), list.element];
 }
 
 /** @type {import("../view.js").Page} */
@@ -71,5 +71,5 @@ export function oneImport(left, name) {
       problems(problemsOf(it)),
     ];
   });
-  return [heading(name, "cluster"), content.element];
+  return [heading(name), content.element];
 }

@@ -54,7 +54,7 @@ export function overview(left) {
     ]);
     return [missingNotice(usage), ...summary(status, usage), overPlots, plots(history), overRows, ...rows.show(usage)];
   });
-  return [heading("Overview", "cluster"), all.element];
+  return [heading("Overview"), all.element];
 }
 
 /** @param {Status} status @param {Usage} usage */

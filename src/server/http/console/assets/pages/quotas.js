@@ -48,7 +48,7 @@ export function quotas(left) {
   const list = wholeList(left, "Search quotas", load, whose, rows);
   const add = button("Add quota", () => edit(undefined, list.reload), "primary");
   return [
-    heading("Quotas", "cluster", list.search, add),
+    heading("Quotas", list.search, add),
     list.element,
     h("small", {}, "A quota holds per agent. One for each user or client id applies to those without their own."),
   ];

@@ -3,7 +3,7 @@ import { get, patch, path, remove } from "../api.js";
 import { ask, confirm, field, textBox } from "../form.js";
 import { UNKNOWN } from "../format.js";
 import { button, heading, link, subheading } from "../parts.js";
-import { inWords, isSame, RIGHT_COLUMNS, rightFields } from "../rights.js";
+import { inWords, isSame, PRINCIPAL_HINT, RIGHT_COLUMNS, rightFields } from "../rights.js";
 import { table } from "../table.js";
 import { live, wholeList } from "../view.js";
 
@@ -26,7 +26,7 @@ export function roles(left) {
     Object.entries(await get("roles", {}, signal)).map(([name, role]) => ({ ...role, name }));
   const rows = table("Roles", "There are no roles.", columns);
   const list = wholeList(left, "Search roles and members", load, (it) => [it.name, ...it.members].join(" "), rows);
-  return [heading("Roles", "cluster", list.search, button("Create role", createRole, "primary")), list.element];
+  return [heading("Roles", list.search, button("Create role", createRole, "primary")), list.element];
 }
 
 /** A role exists for as long as it has a permission or a member, so a new one starts with a permission. */
@@ -85,8 +85,7 @@ export function role(left, name) {
 
   function bind() {
     const member = textBox({ placeholder: "User:ann", required: true });
-    const hint = "User:NAME, User:* for all users, or Group:NAME for a group that tokens name.";
-    ask(`Add a member to ${name}`, [field("Member", member, hint)], {
+    ask(`Add a member to ${name}`, [field("Member", member, PRINCIPAL_HINT)], {
       Add: () => change({ bind: [member.value.trim()] }, `Added ${member.value.trim()}.`),
     });
   }
@@ -123,5 +122,5 @@ export function role(left, name) {
     size = role.permissions.length + role.members.length;
     return [titles[0], permissions(role.permissions), titles[1], members(role.members)];
   });
-  return [heading(name, "cluster", button("Delete role", deleteRole)), body.element];
+  return [heading(name, button("Delete role", deleteRole)), body.element];
 }

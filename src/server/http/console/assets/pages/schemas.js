@@ -20,7 +20,7 @@ export function schemas(left) {
     { title: "Schema id", numeric: true, value: (it) => it.id, cell: (it) => it.id },
   ]);
   const list = wholeList(left, "Search subjects", latestVersions, (it) => it.subject, rows);
-  return [heading("Schemas", "cluster", list.search), list.element];
+  return [heading("Schemas", list.search), list.element];
 }
 
 /** The latest version of every subject, without its text. @param {AbortSignal} signal */

@@ -37,7 +37,7 @@ export function subject(left, name, version = "latest", tab = "schema") {
         : [h("div", { class: "row" }, picker), ...references(schema), text(schema)]),
     ];
   };
-  return [heading(name, "cluster"), live(left, load, 0).element];
+  return [heading(name), live(left, load, 0).element];
 }
 
 /** @param {string} label @param {number[]} versions @param {number} chosen @param {(version: string) => void} changed */

@@ -1,6 +1,6 @@
 import { get, path, ROOT } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, minute, several, UNKNOWN } from "../format.js";
+import { bytes, count, duration, several, UNKNOWN } from "../format.js";
 import { badge, button, card, heading, link, notice, tiles, toast, withBar } from "../parts.js";
 import { table } from "../table.js";
 import { listing, live } from "../view.js";
@@ -27,7 +27,7 @@ export function tables(left) {
   ];
   const rows = table("Tables", "No topic has the config virga.table=true.", columns);
   const list = listing(left, "tables", 1000, rows);
-  return [heading("Tables", "cluster", list.search), list.element];
+  return [heading("Tables", list.search), list.element];
 }
 
 /** A table's name holds nothing that these languages would take for more than text. @param {string} name */
@@ -55,7 +55,7 @@ function queryCard(reader, query) {
       toast("The query is selected. Copy it with the keyboard.");
     }
   };
-  return card([`Query it with ${reader}`, button("Copy", copy)], text);
+  return card([`Query it with ${reader}`, button("Copy", copy, "push")], text);
 }
 
 /** @param {IcebergTableDetails} it */
@@ -87,14 +87,15 @@ export function oneTable(left, name) {
         State: badge(it.state, TONES[it.state]),
         Topic: link(path`#/topics/${it.topic}`, it.topic),
         Rows: count(it.rows),
-        Size: `${bytes(it.bytes)} in ${several(it.files, "file")}`,
+        [`Size, in ${several(it.files, "file")}`]: bytes(it.bytes),
         "Lag in records": count(it.lag_records),
-        "Last append": it.appended_at === null ? UNKNOWN : minute(it.appended_at),
+        "Last append":
+          it.appended_at === null ? UNKNOWN : `${duration(Math.round((Date.now() - it.appended_at) / 1000))} ago`,
       }),
       ...troubles(it),
       ...cards,
       columns(it.columns ?? []),
     ];
   });
-  return [heading(name, "cluster"), content.element];
+  return [heading(name), content.element];
 }

@@ -80,5 +80,5 @@ export function topic(left, name, tab = "records") {
     button("Send record", () => sendRecord(name, sent), "primary"),
   ];
   for (const action of actions) action.hidden = true;
-  return [heading(name, "cluster", ...actions), body.element];
+  return [heading(name, ...actions), body.element];
 }

@@ -11,7 +11,7 @@ export function topics(left) {
   const showsDeleted = parameters().get("tab") === "deleted";
   const list = showsDeleted ? deletedTopics(left) : presentTopics(left);
   return [
-    heading("Topics", "cluster", list.search, button("Create topic", createTopic, "primary")),
+    heading("Topics", list.search, button("Create topic", createTopic, "primary")),
     tabs("Topics", [
       [to(["topics"]), "In use", !showsDeleted],
       [to(["topics"], { tab: "deleted" }), "Deleted", showsDeleted],

@@ -48,7 +48,7 @@ export function transactions(left) {
   /** @type {ReturnType<typeof wholeList>} */
   const list = wholeList(left, "Search ids, topics and groups", load, names, rows);
   return [
-    heading("Open transactions", "cluster", list.search),
+    heading("Open transactions", list.search),
     filters !== "" && h("p", {}, `Only those that ${filters}. `, link(address(["transactions"]), "Show all")),
     list.element,
   ];
@@ -88,7 +88,7 @@ export function transaction(left, id) {
       open.groups.length > 0 && groups(open.groups),
     ];
   });
-  return [heading(id, "cluster", abortButton), body.element];
+  return [heading(id, abortButton), body.element];
 }
 
 /** Aborts this transaction, and no later one of its id. @param {Transaction} shown @param {() => void} done */

@@ -29,7 +29,7 @@ export function users(left) {
   });
   const list = listing(left, "users", 10000, rows);
   const add = button("Add user", () => setPassword(null, list.reload), "primary");
-  return [heading("Users", "cluster", list.search, add), list.element];
+  return [heading("Users", list.search, add), list.element];
 }
 
 /** @param {string | null} user Null for a new one. @param {() => void} done */
