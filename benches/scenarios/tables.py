@@ -37,6 +37,8 @@ MIB = 1 << 20
 PAIRS = 32
 FIELDS = [{"name": f"{kind}{pair}", "type": kind} for pair in range(PAIRS) for kind in ("long", "string")]
 SCHEMA = json.dumps({"type": "record", "name": "Event", "fields": FIELDS})
+# With few, Parquet's dictionaries would hold them all, and there would be little to compress or upload.
+DIFFERENT_VALUES = 32_768
 # Merging would be charged to the tables.
 NO_MERGING = ["--merge-after=1h"]
 
@@ -77,7 +79,7 @@ class Bench:
     def create(self, topic: str, partitions: int, configs: Mapping[str, str]) -> None:
         self.call("POST", "/virga/v1/topics", {"name": topic, "partitions": partitions, "configs": configs})
         schema_id = self.call("POST", f"/subjects/{topic}-value/versions", {"schema": SCHEMA})["id"]
-        self.values = self.values or records(schema_id, PAIRS)
+        self.values = self.values or records(schema_id, PAIRS, DIFFERENT_VALUES)
 
     def configure(self, topic: str, configs: Mapping[str, str]) -> None:
         self.call("PATCH", f"/virga/v1/topics/{topic}/configs", configs)

@@ -77,7 +77,7 @@ def prepare(agent: Broker, pairs: int) -> int:
     return schema_id
 
 
-def records(schema_id: int, pairs: int) -> list[bytes]:
+def records(schema_id: int, pairs: int, count: int = DIFFERENT_VALUES) -> list[bytes]:
     noise = random.Random(0)
 
     def pair() -> bytes:
@@ -85,7 +85,7 @@ def records(schema_id: int, pairs: int) -> list[bytes]:
         text = noise.randbytes((PAIR_BYTES - 4) // 2).hex().encode()
         return number + bytes([2 * len(text)]) + text
 
-    return [b"\0" + schema_id.to_bytes(4) + b"".join(pair() for _ in range(pairs)) for _ in range(DIFFERENT_VALUES)]
+    return [b"\0" + schema_id.to_bytes(4) + b"".join(pair() for _ in range(pairs)) for _ in range(count)]
 
 
 def check_refusals(producer: Producer, value: bytes) -> None:
