@@ -15,6 +15,7 @@ use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse};
 
 use super::dispatch::{Call, Serve};
 use super::refusal::Refusal;
+use super::topic_creation;
 use super::topics::{self, TopicRef, wire_name};
 use super::view::{self, ClusterView, Node};
 use crate::pure::acl::{Operation, Resource};
@@ -122,13 +123,13 @@ async fn create_missing(call: &Call<'_>, wanted: &[TopicRef]) -> HashMap<TopicRe
         .filter(|name| name.as_str() != offsets_topic::NAME)
         .filter(|name| broker.journal.ledger().topic_named(name).is_none() && call.sees(Resource::Topic(name)))
         .partition(|name| call.may_either(Operation::Create, Operation::Create, Resource::Topic(name)).is_ok());
-    missing.retain(|name| topics::check_new_name(&broker.journal.ledger(), name).is_ok());
+    missing.retain(|name| topic_creation::check_new_name(&broker.journal.ledger(), name).is_ok());
     let denied = denied.into_iter().map(|name| (TopicRef::Name(name), TopicAuthorizationFailed));
     let postponed = missing.split_off(missing.len().min(MAX_AUTO_CREATIONS));
     let postponed = postponed.into_iter().map(|name| (TopicRef::Name(name), ResponseError::LeaderNotAvailable));
     let create = async |name: kafka_protocol::messages::TopicName| {
         let refusal =
-            topics::create(call, &name, broker.topic_policy.default_partitions, Configs::new()).await.err()?;
+            topic_creation::create(call, &name, broker.topic_policy.default_partitions, Configs::new()).await.err()?;
         Some((TopicRef::Name(name), creation_error(&refusal)))
     };
     join_all(missing.into_iter().map(create)).await.into_iter().flatten().chain(postponed).chain(denied).collect()
@@ -141,7 +142,7 @@ async fn create_offsets_topic(call: &Call<'_>, wanted: &[TopicRef]) -> Option<(T
     if call.broker.journal.ledger().topic_named(name).is_some() || !call.has(Operation::Read, Resource::Topic(name)) {
         return None;
     }
-    Some((topic.clone(), creation_error(&topics::create_offsets_topic(call).await.err()?)))
+    Some((topic.clone(), creation_error(&topic_creation::create_offsets_topic(call).await.err()?)))
 }
 
 /// Clients ask again after `LEADER_NOT_AVAILABLE`, which is right unless the refusal will last.

@@ -24,14 +24,13 @@ mod offset_for_leader_epoch;
 mod produce;
 mod quota;
 mod recompress;
-mod record_errors;
 mod redirect;
 mod refusal;
 mod repeats;
 mod routes;
-mod schemas;
 mod share;
 mod telemetry;
+mod topic_creation;
 mod topics;
 mod transactions;
 mod view;
@@ -63,7 +62,8 @@ use crate::services::write::Writer;
 
 pub use listener::{Listener, serve};
 pub use share::BrokerLog;
-pub use topics::{TopicPolicy, ensure_topic, is_kafka_internal};
+pub use topic_creation::{TopicPolicy, ensure_topic};
+pub use topics::is_kafka_internal;
 
 /// The services that requests are answered from.
 pub struct Broker {

@@ -4,6 +4,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
 use crate::pure::config::{InvalidConfig, InvalidName};
+use crate::pure::ledger::TopicRefusal;
 use crate::services::journal::{Stale, Undecided};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -68,6 +69,28 @@ impl From<InvalidConfig> for Refusal {
         match invalid {
             InvalidConfig::Config(message) => Refusal::new(ResponseError::InvalidConfig, message),
             InvalidConfig::Request(message) => Refusal::new(ResponseError::InvalidRequest, message),
+        }
+    }
+}
+
+impl From<TopicRefusal> for Refusal {
+    fn from(refusal: TopicRefusal) -> Refusal {
+        use ResponseError::*;
+        match refusal {
+            TopicRefusal::Exists => Refusal::new(TopicAlreadyExists, "the topic already exists"),
+            TopicRefusal::Collides => {
+                Refusal::new(InvalidTopicException, "another topic's name differs only in '.' and '_'")
+            }
+            TopicRefusal::Missing => Refusal::new(UnknownTopicOrPartition, "the topic or partition does not exist"),
+            TopicRefusal::NotMorePartitions(count) => Refusal::new(
+                InvalidPartitions,
+                format!("the topic already has {count} partitions, and the count can only rise"),
+            ),
+            TopicRefusal::TooManyPartitions => Refusal::new(
+                PolicyViolation,
+                "the cluster would have more partitions than it may; see `virga limit list`",
+            ),
+            TopicRefusal::OutOfRange => Refusal::new(OffsetOutOfRange, "the offset lies past the end of the partition"),
         }
     }
 }

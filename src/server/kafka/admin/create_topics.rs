@@ -9,7 +9,7 @@ use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
 use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
-use super::replicas;
+use super::{config_checks, replicas};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::{Configs, Described, TopicConfig};
 use crate::pure::ledger::{DocumentKey, TopicRefusal};
@@ -18,7 +18,7 @@ use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::{Call, Serve};
 use crate::server::kafka::refusal::Refusal;
 use crate::server::kafka::view::ClusterView;
-use crate::server::kafka::{repeats, topics};
+use crate::server::kafka::{repeats, topic_creation, topics};
 
 impl Serve for CreateTopicsRequest {
     async fn serve(mut self, call: &mut Call<'_>) -> CreateTopicsResponse {
@@ -63,11 +63,11 @@ async fn create(
     }
     let (configs, described, partitions) = {
         let ledger = broker.journal.ledger();
-        topics::check_new_name(&ledger, &topic.name)?;
+        topic_creation::check_new_name(&ledger, &topic.name)?;
         let configs = configs(topic)?;
         let config = TopicConfig { topic: &configs, cluster: ledger.document(&DocumentKey::ClusterConfig) };
         config.validate()?;
-        topics::check_config_room(call, &ledger, &Configs::new(), &configs)?;
+        config_checks::check_config_room(call, &ledger, &Configs::new(), &configs)?;
         let described = config.describe();
         let partitions = partition_count(topic, broker.topic_policy.default_partitions, view)?;
         if !ledger.has_room_for(partitions as usize) {
@@ -75,7 +75,7 @@ async fn create(
         }
         (configs, described, partitions)
     };
-    topics::check_table(call, &topic.name, &configs).await?;
+    config_checks::check_table(call, &topic.name, &configs).await?;
     let result = CreatableTopicResult::default().with_error_message(None);
     let mut result = if call.has(Operation::DescribeConfigs, resource) {
         result
@@ -86,7 +86,7 @@ async fn create(
         result.with_topic_config_error_code(TopicAuthorizationFailed.code())
     };
     if !validate_only {
-        result.topic_id = topics::create(call, &topic.name, partitions, configs).await?.0;
+        result.topic_id = topic_creation::create(call, &topic.name, partitions, configs).await?.0;
     }
     Ok(result)
 }

@@ -1,6 +1,7 @@
 //! Administration: the requests of admin clients, tools and monitors.
 
 mod acls;
+mod config_checks;
 pub mod configs;
 mod create_partitions;
 mod create_topics;

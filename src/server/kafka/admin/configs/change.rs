@@ -9,6 +9,7 @@ use crate::pure::config::{self, Alteration, Configs, GroupConfig, InvalidConfig,
 use crate::pure::group::Settings;
 use crate::pure::ledger::{DocumentKey, Ledger, SetDocument};
 use crate::pure::limits::COMMIT_DEADLINE;
+use crate::server::kafka::admin::config_checks;
 use crate::server::kafka::check::denied;
 use crate::server::kafka::dispatch::Call;
 use crate::server::kafka::refusal::Refusal;
@@ -57,7 +58,7 @@ impl Change<'_> {
             let command = self.plan(&resource, &journal.ledger(), &call.broker.coordinator.settings)?;
             check_room(call, &command)?;
             if let Resource::Topic(topic) = &resource {
-                topics::check_table(call, topic, &command.fields).await?;
+                config_checks::check_table(call, topic, &command.fields).await?;
             }
             // MirrorMaker and operators of Kubernetes set the same configs again and again.
             if validate_only || journal.ledger().is_unchanged_by(&command) {
@@ -112,5 +113,5 @@ impl Change<'_> {
 
 fn check_room(call: &Call<'_>, command: &SetDocument) -> Result<(), Refusal> {
     let ledger = call.broker.journal.ledger();
-    topics::check_config_room(call, &ledger, ledger.document(&command.key), &command.fields)
+    config_checks::check_config_room(call, &ledger, ledger.document(&command.key), &command.fields)
 }

@@ -2,11 +2,11 @@
 
 use kafka_protocol::ResponseError::{InvalidRecord, KafkaStorageError};
 
-use super::dispatch::Call;
 use super::record_errors::Naming;
-use super::refusal::Refusal;
 use crate::pure::ids::PartitionId;
 use crate::pure::record::{Culprit, ValidBatch};
+use crate::server::kafka::dispatch::Call;
+use crate::server::kafka::refusal::Refusal;
 use crate::services::registry::{Fault, Sightings};
 
 /// `sightings` names batches by their place in `batches`. Gives the places of those that fail, in order, each with

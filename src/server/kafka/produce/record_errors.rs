@@ -6,10 +6,11 @@
 use kafka_protocol::messages::ProduceResponse;
 use kafka_protocol::messages::produce_response::BatchIndexAndErrorMessage;
 
-use super::dispatch::Call;
-use super::refusal::Refusal;
+use super::answers;
 use crate::pure::limits::NAMED_RECORDS;
 use crate::pure::record::Culprit;
+use crate::server::kafka::dispatch::Call;
+use crate::server::kafka::refusal::Refusal;
 
 /// One entry in memory, and again when it is encoded with its message.
 const ENTRY_BYTES: usize = 160;
@@ -37,15 +38,14 @@ pub fn on_wire(culprit: Culprit, refusal: &Refusal) -> BatchIndexAndErrorMessage
 
 /// Holds memory for the named records until the answer is sent, or else leaves only the first of each batch.
 pub fn reserve(response: &mut ProduceResponse, call: &mut Call<'_>) {
-    let answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
-    let further: usize = answers.map(|answer| answer.record_errors.len().saturating_sub(1)).sum();
+    let further: usize = answers(response).map(|answer| answer.record_errors.len().saturating_sub(1)).sum();
     if further == 0 {
         return;
     }
     match call.broker.memory.answers.try_reserve(further * ENTRY_BYTES) {
         Some(room) => call.decoded.absorb(room),
         None => {
-            for answer in response.responses.iter_mut().flat_map(|topic| &mut topic.partition_responses) {
+            for answer in answers(response) {
                 answer.record_errors.truncate(1);
                 answer.record_errors.shrink_to_fit();
             }
