@@ -30,7 +30,12 @@ scenario(async (open) => {
   await name.fill("ann");
   await confirm("Save");
   assert.equal(await statusAs("hers", "topics/orders"), 403);
-  await pressIn(page, /^ann/, "Set password");
+  // The list is drawn anew while the keyboard is on a button, which every row has.
+  await page.locator("tr", { hasText: /^ann/ }).getByRole("button", { name: "Set password" }).focus();
+  await api("users/adam", { password: "his" }, "PUT");
+  await sees(page, "tbody tr", /^adam/);
+  await page.keyboard.press("Enter");
+  assert.equal(await page.locator("dialog h2").innerText(), "Set the password of ann");
   await type("Password", "new");
   await type("Once more", "new");
   await confirm("Save");

@@ -1,6 +1,6 @@
 // A topic's configs and partitions are changed, and it is deleted, brought back and purged.
 
-const { api, assert, press, pressIn, scenario, sees, visit } = require("./browser.js");
+const { api, assert, press, pressIn, scenario, sees, until, visit } = require("./browser.js");
 
 scenario(async (open) => {
   const config = async (name) => (await api("topics/orders")).configs.find((it) => it.name === name);
@@ -72,6 +72,27 @@ scenario(async (open) => {
 
   await visit(page, "In use");
   await visit(page, "orders");
+  await press(page, "Delete");
+  await api("topics/orders?purge=true", null, "DELETE");
+  await api("topics", { name: "orders", partitions: 7 });
+  await pressIn(page, null, "Delete");
+  await sees(page, "dialog [role=alert]", "Another topic has this name now");
+  await page.reload();
+  await sees(page, ".tiles > div", /^Partitions7$/);
+
+  await press(page, "Add partitions");
+  await page.getByLabel("New total").fill("99999999999");
+  await press(page, "Add");
+  await sees(page, "dialog [role=alert]", "Count is too large: 99999999999");
+  // A refusal that comes after its dialog was closed is still told.
+  const held = [];
+  await page.route("**/orders/partitions", (route) => held.push(route));
+  await press(page, "Add");
+  await press(page, "Cancel");
+  await until(() => held.length);
+  await held[0].continue();
+  await sees(page, "#toast", "Add partitions to orders: count is too large");
+
   await press(page, "Delete");
   await page.getByLabel("Purge it at once").check();
   await sees(page, "dialog .notice", "This cannot be undone");

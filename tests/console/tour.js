@@ -25,6 +25,9 @@ const DETAILS = [
 ];
 /** The same for the pages of the menu and for tabs, where there is more to it than loading. */
 const PAGES = {
+  "": ["Agents3Topics"],
+  agents: [/Zone a.*Serving.*Zone b.*Serving.*Zone c.*Serving/],
+  cost: ["Measured over"],
   topics: ["of 3,00", "Create topic"],
   "topics?tab=deleted": ["returns", "Undelete", "Purge"],
   "topics/orders/configs": ["virga.table", "Edit", "Set another"],

@@ -26,7 +26,7 @@ type Status = {
 type ListedTopic = { name: string; partitions: number; records: number; bytes: number };
 type Partition = { partition: number; start: number; end: number; stable_end: number; bytes: number };
 type Config = { name: string; value: string | null; source: string; read_only: boolean };
-type Topic = { records: number; bytes: number; partitions: Partition[]; configs: Config[] | null };
+type Topic = { id: string; records: number; bytes: number; partitions: Partition[]; configs: Config[] | null };
 type DeletedTopic = {
   name: string;
   id: string;

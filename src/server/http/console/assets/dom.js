@@ -52,17 +52,24 @@ function nodes(children) {
  */
 export function fill(element, ...children) {
   const [fresh, focused] = [nodes(children), document.activeElement];
-  const identity = (/** @type {Element} */ it) => it.getAttribute("href") ?? it.textContent;
   const sought = focused && element.contains(focused) ? identity(focused) : null;
+  const twins = () => [...element.querySelectorAll(FOCUSABLE)].filter((it) => identity(it) === sought);
+  const rank = focused && sought !== null ? Math.max(0, twins().indexOf(focused)) : 0;
   const kept = new Set(fresh);
   for (const child of [...element.childNodes]) if (!kept.has(child)) child.remove();
   for (const [place, node] of fresh.entries()) {
     if (element.childNodes[place] !== node) element.insertBefore(node, element.childNodes[place] ?? null);
   }
   if (sought !== null && focused !== document.activeElement) {
-    const twin = [...element.querySelectorAll(FOCUSABLE)].find((it) => identity(it) === sought);
+    const twin = twins()[rank];
     if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
   }
+}
+
+/** Every row of a table has the same buttons, so a row's first cell tells them apart. @param {Element} control */
+function identity(control) {
+  const row = control.closest("tbody > tr")?.firstElementChild?.textContent;
+  return JSON.stringify([row, control.getAttribute("href") ?? control.textContent]);
 }
 
 /** One of the elements of index.html. @param {string} selector */

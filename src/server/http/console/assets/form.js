@@ -93,7 +93,9 @@ export function ask(title, content, actions, kind = "primary") {
         toast(message);
       }
     } catch (error) {
-      fill(problem, trouble(error));
+      // Closing the dialog does not take back its request, so the reader must still hear that it failed.
+      if (dialog.open) fill(problem, trouble(error));
+      else toast(`${title}: ${error instanceof Error ? error.message : error}`);
     }
     [isBusy, pressed.ariaDisabled] = [false, null];
   }

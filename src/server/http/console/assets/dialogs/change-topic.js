@@ -1,7 +1,7 @@
 // Adding partitions to a topic, and deleting it.
 
 import { link } from "../address.js";
-import { path, put, remove } from "../api.js";
+import { get, path, put, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ask, check, confirm, field, wholeNumber } from "../form.js";
 import { bytes, duration, minute, several } from "../format.js";
@@ -36,7 +36,11 @@ export function deleteTopic(name, topic) {
     kept !== 0 && !isProtected && check("Purge it at once", purge),
   ];
   confirm(`Delete ${name}`, content, "Delete", async () => {
-    await remove(path`topics/${name}`, { purge: purge.checked || null });
+    // The dialog may have been open for long. Only a purge can tell the agent which topic of this name it means.
+    if ((await get(path`topics/${name}`)).id !== topic.id) {
+      throw new Error("Another topic has this name now, so nothing was deleted.");
+    }
+    await remove(path`topics/${name}`, purge.checked ? { purge: true, id: topic.id } : {});
     const isGone = purge.checked || kept === 0;
     location.hash = link(["topics"], isGone ? {} : { tab: "deleted" });
     return isGone ? `Deleted ${name} for good.` : `Deleted ${name}.`;
