@@ -72,4 +72,15 @@ const press = (page, name) => page.getByRole("button", { name, exact: true }).cl
 const pressIn = (page, hasText, name) =>
   press(hasText ? page.locator("tbody tr").filter({ hasText }) : page.locator("dialog"), name);
 
-module.exports = { AGENT, api, assert, press, pressIn, scenario, sees, until, visit };
+async function fits(page) {
+  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
+}
+
+/** Waits for a text that holds markup, which must neither become elements nor widen the page. */
+async function showsAsText(page, selector, text) {
+  await sees(page, selector, text);
+  assert.equal(await page.locator("main img, main script, dialog img").count(), 0);
+  await fits(page);
+}
+
+module.exports = { AGENT, api, assert, fits, press, pressIn, scenario, sees, showsAsText, until, visit };

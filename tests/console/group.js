@@ -1,6 +1,6 @@
 // Two groups read `orders`, and have no offset in its partition 1. One has a member, and the other has none.
 
-const { api, assert, press, scenario, sees, visit } = require("./browser.js");
+const { api, assert, fits, press, scenario, sees, visit } = require("./browser.js");
 
 const committed = async (group) => (await api(`groups/${group}`)).offsets.map((it) => it.committed);
 
@@ -9,7 +9,7 @@ scenario(async (open) => {
   const reset = page.getByRole("button", { name: "Reset", exact: true });
   await sees(page, ".tiles > div", /^Lag in records5,000$/);
   await sees(page, "tbody tr", /^orders1None yet5,0005,000/);
-  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
+  await fits(page);
 
   await press(page, "Reset offsets");
   assert(await reset.isDisabled());

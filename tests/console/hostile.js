@@ -2,15 +2,9 @@
 
 const { once } = require("node:events");
 const { createServer } = require("node:http");
-const { AGENT, api, assert, press, scenario, sees, visit } = require("./browser.js");
+const { AGENT, api, assert, press, scenario, sees, showsAsText, visit } = require("./browser.js");
 
 const { NAME } = process.env;
-
-async function showsAsText(page, selector) {
-  await sees(page, selector, NAME);
-  assert.equal(await page.locator("main img, main script, dialog img").count(), 0);
-  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
-}
 
 async function fromAnotherOrigin(browser) {
   const site = createServer((_, response) =>
@@ -64,7 +58,7 @@ scenario(async (open, browser) => {
     await page.locator("summary").getByText(key, { exact: true }).click();
     for (const text of texts) await sees(page, "details[open] > div", text);
   }
-  await showsAsText(page, "pre");
+  await showsAsText(page, "pre", NAME);
   await press(page, "Send record");
   await page.getByLabel("Headers").fill("<img>");
   await press(page, "Send");
@@ -74,15 +68,15 @@ scenario(async (open, browser) => {
   for (const section of ["Transactions", "Clients", "Groups"]) {
     await visit(page, section);
     await sees(page, "h1", section);
-    await showsAsText(page, "td");
+    await showsAsText(page, "td", NAME);
   }
   await visit(page, NAME);
   await sees(page, "td", "payments");
-  await showsAsText(page, "h1");
+  await showsAsText(page, "h1", NAME);
   await visit(page, "Schemas");
   await visit(page, NAME);
   await sees(page, "pre", JSON.stringify(NAME));
-  await showsAsText(page, "h1");
+  await showsAsText(page, "h1", NAME);
   for (const address of [`topics/${encodeURIComponent(NAME)}`, "%", "constructor"]) {
     await visit(page, "Agents");
     await sees(page, ".badge", "Serving");

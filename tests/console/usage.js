@@ -1,29 +1,24 @@
 // The whole cluster's usage, from an agent that has no client of its own, and then with the other agent frozen.
 
-const { api, assert, scenario, sees, until, visit } = require("./browser.js");
+const { api, assert, scenario, sees, showsAsText, until, visit } = require("./browser.js");
 
 const { NAME, OTHER_PID, OTHER_ADDRESS } = process.env;
 
 scenario(async (open) => {
   await until(async () => (await api("usage/history")).points.some((point) => point.produced_bytes_per_second > 0));
   const page = await open("/console", { viewport: { width: 390, height: 800 } });
-  const showsAsText = async (selector) => {
-    await sees(page, selector, NAME);
-    assert.equal(await page.locator("main img").count(), 0);
-    assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
-  };
   const line = await page.getByRole("img", { name: "Throughput over time" }).locator("g path").nth(1).getAttribute("d");
   assert(/,(?!100\b)\d/.test(line), `the plot is empty on opening: ${line}`);
 
   await page.goto(`${page.url().split("#")[0]}#/cost`);
   await sees(page, "tbody tr", /^orders.*\$[1-9]/);
   await page.getByLabel("List", { exact: true }).selectOption("clients");
-  await showsAsText("td a");
+  await showsAsText(page, "td a", NAME);
   await page.reload();
-  await showsAsText("td a");
+  await showsAsText(page, "td a", NAME);
   await visit(page, NAME);
   await sees(page, "h1", "Clients");
-  await showsAsText("td");
+  await showsAsText(page, "td", NAME);
   await sees(page, "td small", OTHER_ADDRESS);
   await sees(page, "[aria-label='Pushed metrics'] tr", /queue\.time.*1\.5/);
 

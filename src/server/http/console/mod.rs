@@ -30,6 +30,7 @@ const ASSETS: &[(&str, &str)] = assets![
     "dom.js",
     "form.js",
     "format.js",
+    "lists.js",
     "main.js",
     "parts.js",
     "plot.js",

@@ -4,9 +4,9 @@ import { patch } from "./api.js";
 import { h } from "./dom.js";
 import { ask, check, field, textBox } from "./form.js";
 import { bytes, duration, UNKNOWN } from "./format.js";
+import { matching, searchBox } from "./lists.js";
 import { badge, button } from "./parts.js";
 import { table } from "./table.js";
-import { matching, searchBox } from "./view.js";
 
 /** @param {Config} config */
 const isOwn = ({ source }) => source !== "default" && source !== "cluster";

@@ -1,6 +1,6 @@
 // The frame: navigation by the address's fragment, the theme, and keys.
 
-import { link, parts } from "./address.js";
+import { parts, link as to } from "./address.js";
 import { fill, fixture, h, svg } from "./dom.js";
 import { acls } from "./pages/acls.js";
 import { agents } from "./pages/agents.js";
@@ -72,7 +72,7 @@ function show() {
   visit = new AbortController();
   document.querySelector("dialog")?.close();
   menu.ariaExpanded = "false";
-  if (!seesCluster && !parts()[0]) history.replaceState(null, "", link(["topics"]));
+  if (!seesCluster && !parts()[0]) history.replaceState(null, "", to(["topics"]));
   const [name, ...names] = parts();
   const section = SECTIONS.find((it) => it.name === name);
   const page = names[0] ? section?.item : section?.page;

@@ -38,8 +38,17 @@ export function inWords({ permission, operation, resource, name, pattern, host }
   return `${permission} ${operation} on ${resource === "cluster" ? "the cluster" : named}${host === "*" ? "" : `, from ${host}`}`;
 }
 
-/** @param {Right} a @param {Right} b */
-export const isSame = (a, b) => Object.entries(a).every(([name, value]) => Reflect.get(b, name) === value);
+/**
+ * What an edit takes away: the one that was edited, unless it is saved again.
+ * @param {Right | undefined} present
+ * @param {Right[]} saved
+ */
+export function replaced(present, saved) {
+  if (!present) return [];
+  const isPresent = (/** @type {Right} */ right) =>
+    Object.entries(right).every(([name, value]) => Reflect.get(present, name) === value);
+  return saved.some(isPresent) ? [] : [present];
+}
 
 /** Fields for one resource, which give a permission for each operation that is ticked. @param {Right} [present] */
 export function rightFields(present) {

@@ -1,12 +1,11 @@
 // What the pages about usage share: the agents that the figures lack, the prices, and a table of topics, users or clients.
 
-import { link as address, parameters, remember } from "./address.js";
+import { link as to } from "./address.js";
 import { h } from "./dom.js";
-import { choice } from "./form.js";
 import { count, dollars, several, throughput, UNKNOWN } from "./format.js";
+import { option, searchBox } from "./lists.js";
 import { link, notice, withBar } from "./parts.js";
 import { table } from "./table.js";
-import { searchBox } from "./view.js";
 
 /** @import {Column} from "./table.js" */
 /** @typedef {"topics" | "users" | "clients"} Kind */
@@ -36,24 +35,6 @@ export function missingNotice({ missing_agents, needs_format, agents }) {
   return notice("bad", title, reasons || "They are lower than the truth.");
 }
 
-/**
- * A choice that is kept in the address. The first option is the default.
- * @param {string} label
- * @param {string} key
- * @param {[value: string, text: string][]} options
- * @param {() => void} changed
- */
-export function option(label, key, options, changed) {
-  const change = () => {
-    remember({ [key]: select.selectedIndex ? select.value : null });
-    changed();
-  };
-  const select = choice(options, { "aria-label": label, change });
-  const chosen = options.findIndex(([value]) => value === parameters().get(key));
-  select.selectedIndex = Math.max(0, chosen);
-  return select;
-}
-
 /** @template Row @param {string} title @param {(row: Row) => number} value @returns {Column<Row>} */
 export const traffic = (title, value) => ({
   title,
@@ -64,7 +45,7 @@ export const traffic = (title, value) => ({
 
 /** @param {Kind} kind @param {UsageRow} row */
 function nameCell(kind, { name, user }) {
-  const href = kind === "topics" ? address(["topics", name]) : address(["clients"], { search: name });
+  const href = kind === "topics" ? to(["topics", name]) : to(["clients"], { search: name });
   return [link(href, name || "(no id)"), user !== undefined && h("small", {}, user)];
 }
 

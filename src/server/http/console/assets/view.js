@@ -1,7 +1,6 @@
 // Parts of a page that load themselves, and keep themselves fresh until the page is left.
 
-import { parameters, remember } from "./address.js";
-import { getAll, Refusal } from "./api.js";
+import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
 import { time } from "./format.js";
 import { notice, trouble } from "./parts.js";
@@ -14,7 +13,6 @@ const REFRESH_MILLIS = 3000;
 const REST_FACTOR = 4;
 /** A request to an agent that hangs never fails, so only its age can tell that the page is out of date. */
 const OVERDUE_MILLIS = 10000;
-const TYPING_MILLIS = 150;
 
 /** @param {number} millis @returns {Promise<void>} */
 export const pause = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
@@ -67,74 +65,4 @@ export function live(left, load, period = REFRESH_MILLIS) {
   }
   reload();
   return { element: h("div", { class: "stack" }, problem, content), reload };
-}
-
-/**
- * A search box, which the / key leads to. Its text is kept in the address.
- * @param {string} label
- * @param {() => void} changed
- * @param {string} key The parameter of the address.
- */
-export function searchBox(label, changed, key = "search") {
-  let timer = 0;
-  const input = () => {
-    remember({ [key]: box.value });
-    clearTimeout(timer);
-    timer = setTimeout(changed, TYPING_MILLIS);
-  };
-  const box = h("input", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", input });
-  box.value = parameters().get(key) ?? "";
-  return box;
-}
-
-/**
- * Searches a list that the API gives whole. Case does not matter.
- * @template Row
- * @param {Row[]} rows
- * @param {string} search
- * @param {(row: Row) => string} text
- */
-export function matching(rows, search, text) {
-  const sought = search.trim().toLowerCase();
-  return rows.filter((row) => text(row).toLowerCase().includes(sought));
-}
-
-/**
- * One of the API's lists, with its search box. It loads every page, so that the table sorts all rows.
- * @template Row
- * @param {AbortSignal} left
- * @param {string} route
- * @param {number} limit The rows to ask for at a time.
- * @param {(rows: Row[], search: string) => HTMLElement} table
- * @param {{field?: string, query?: () => import("./api.js").Query}} options The field that holds the rows, if it is not
- *   named as the route is, and more parameters for each load.
- */
-export function listing(left, route, limit, table, { field = route, query } = {}) {
-  const search = searchBox(`Search ${field}`, () => list.reload());
-  const list = live(left, async (signal) => {
-    const sought = search.value.trim();
-    return [table(await getAll(route, field, { ...query?.(), search: sought, limit }, signal), sought)];
-  });
-  return { search, ...list };
-}
-
-/**
- * The same for a list that the agent gives whole, which is searched here.
- * @template Row
- * @param {AbortSignal} left
- * @param {string} label The search box's.
- * @param {(signal: AbortSignal) => Promise<Row[]>} load
- * @param {(row: Row) => string} text What a search looks in.
- * @param {(rows: Row[], search: string) => HTMLElement} table
- */
-export function wholeList(left, label, load, text, table) {
-  /** @type {Row[]} */
-  let rows = [];
-  const draw = () => table(matching(rows, search.value, text), search.value);
-  const search = searchBox(label, draw);
-  const list = live(left, async (signal) => {
-    rows = await load(signal);
-    return [draw()];
-  });
-  return { search, ...list };
 }

@@ -1,6 +1,6 @@
 // Adding partitions to a topic, and deleting it.
 
-import { link } from "../address.js";
+import { link as to } from "../address.js";
 import { get, path, put, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ask, check, confirm, field, wholeNumber } from "../form.js";
@@ -42,7 +42,7 @@ export function deleteTopic(name, topic) {
     }
     await remove(path`topics/${name}`, purge.checked ? { purge: true, id: topic.id } : {});
     const isGone = purge.checked || kept === 0;
-    location.hash = link(["topics"], isGone ? {} : { tab: "deleted" });
+    location.hash = to(["topics"], isGone ? {} : { tab: "deleted" });
     return isGone ? `Deleted ${name} for good.` : `Deleted ${name}.`;
   });
 }

@@ -1,4 +1,5 @@
-import { path, post } from "../api.js";
+import { link as to } from "../address.js";
+import { post } from "../api.js";
 import { h } from "../dom.js";
 import { ask, field, numberIn, pairsIn, textBox, wholeNumber } from "../form.js";
 
@@ -19,7 +20,7 @@ export function createTopic() {
         partitions: numberIn(partitions),
         configs: Object.fromEntries(pairsIn(configs)),
       });
-      location.hash = path`/topics/${topic}`;
+      location.hash = to(["topics", topic]);
       return `Created ${topic}.`;
     },
   });

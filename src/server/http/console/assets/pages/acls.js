@@ -1,10 +1,10 @@
 import { get, patch } from "../api.js";
 import { ask, confirm, field, textBox } from "../form.js";
 import { several } from "../format.js";
+import { wholeList } from "../lists.js";
 import { button, heading } from "../parts.js";
-import { inWords, isSame, PRINCIPAL_HINT, RIGHT_COLUMNS, rightFields } from "../rights.js";
+import { inWords, PRINCIPAL_HINT, RIGHT_COLUMNS, replaced, rightFields } from "../rights.js";
 import { table } from "../table.js";
-import { wholeList } from "../view.js";
 
 /** @type {import("../view.js").Page} */
 export function acls(left) {
@@ -27,7 +27,7 @@ function edit(present, done) {
   ask(present ? "Edit an ACL" : "Add ACLs", [field("Principal", principal, PRINCIPAL_HINT), ...rights.fields], {
     async Save() {
       const add = rights.read().map((right) => ({ ...right, principal: principal.value.trim() }));
-      await patch("acls", { add, remove: present && !add.some((acl) => isSame(acl, present)) ? [present] : [] });
+      await patch("acls", { add, remove: replaced(present, add) });
       done();
       return `Saved ${several(add.length, "ACL")}.`;
     },

@@ -1,10 +1,11 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, several, UNKNOWN } from "../format.js";
+import { searchBox } from "../lists.js";
 import { heading, notice } from "../parts.js";
 import { table } from "../table.js";
 import { missingNotice, traffic } from "../usage.js";
-import { live, searchBox } from "../view.js";
+import { live } from "../view.js";
 
 const SHOWN_ADVICE = 5;
 

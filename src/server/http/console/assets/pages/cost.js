@@ -2,9 +2,10 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { field } from "../form.js";
 import { dollars, duration, rough } from "../format.js";
+import { option } from "../lists.js";
 import { button, card, heading, subheading, tiles, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { breakdown, keepPrices, missingNotice, option, prices } from "../usage.js";
+import { breakdown, keepPrices, missingNotice, prices } from "../usage.js";
 import { live } from "../view.js";
 
 /** @type {Record<string, {title: string, unit: string, price: string}>} */

@@ -1,13 +1,13 @@
 // The topics that can still be undeleted.
 
-import { link } from "../address.js";
+import { link as to } from "../address.js";
 import { path, post, remove } from "../api.js";
 import { h } from "../dom.js";
 import { ask, confirm, field, textBox } from "../form.js";
 import { bytes, duration, minute } from "../format.js";
+import { listing } from "../lists.js";
 import { button } from "../parts.js";
 import { table } from "../table.js";
-import { listing } from "../view.js";
 
 /** @param {AbortSignal} left */
 export function deletedTopics(left) {
@@ -28,7 +28,7 @@ export function deletedTopics(left) {
     sort: "Deleted",
     actions: (it) => [button("Undelete", () => undelete(it)), button("Purge", () => purge(it, list.reload))],
   });
-  const list = listing(left, "deleted-topics", 10000, rows, { field: "topics" });
+  const list = listing(left, "deleted-topics", 10000, rows, "topics");
   return list;
 }
 
@@ -43,7 +43,7 @@ function undelete(topic) {
     async Undelete() {
       const chosen = name.value.trim();
       await post(path`deleted-topics/${topic.id}/undelete`, { name: chosen });
-      location.hash = link(["topics", chosen]);
+      location.hash = to(["topics", chosen]);
       return `${chosen} is back.`;
     },
   });

@@ -1,4 +1,4 @@
-import { link as address } from "../address.js";
+import { link as to } from "../address.js";
 import { get, path, remove } from "../api.js";
 import { configsEditor } from "../configs.js";
 import { resetGroup } from "../dialogs/reset-group.js";
@@ -21,8 +21,8 @@ export function group(left, name, tab) {
       button("Reset offsets", () => resetGroup(name, body.reload), "primary"),
     ),
     tabs("Group", [
-      [address(["groups", name]), "Offsets and members", !isConfigs],
-      [address(["groups", name, "configs"]), "Configs", isConfigs],
+      [to(["groups", name]), "Offsets and members", !isConfigs],
+      [to(["groups", name, "configs"]), "Configs", isConfigs],
     ]),
     body.element,
   ];
@@ -40,7 +40,7 @@ function configs(left, name) {
 function progress(left, name) {
   /** @type {(position: string) => import("../table.js").Column<Committed>[]} */
   const columns = (position) => [
-    { title: "Topic", value: (it) => it.topic, cell: (it) => link(address(["topics", it.topic]), it.topic) },
+    { title: "Topic", value: (it) => it.topic, cell: (it) => link(to(["topics", it.topic]), it.topic) },
     { title: "Partition", numeric: true, value: (it) => it.partition },
     {
       title: position,
@@ -97,8 +97,8 @@ const isHeldBack = (it) => it.stable_end < it.end;
 /** @param {string} group @param {Committed[]} rows @param {boolean} hasPendingOffsets */
 function openTransactions(group, rows, hasPendingOffsets) {
   const topics = [...new Set(rows.filter(isHeldBack).map((it) => it.topic))];
-  const links = topics.flatMap((topic) => [", ", link(address(["transactions"], { topic }), topic)]).slice(1);
-  const pending = link(address(["transactions"], { group }), "an open transaction");
+  const links = topics.flatMap((topic) => [", ", link(to(["transactions"], { topic }), topic)]).slice(1);
+  const pending = link(to(["transactions"], { group }), "an open transaction");
   return [
     topics.length > 0 &&
       notice(
@@ -128,7 +128,7 @@ function deleteGroup(name) {
     "Its consumers must be stopped first.";
   confirm(`Delete ${name}`, consequence, "Delete", async () => {
     await remove(path`groups/${name}`);
-    location.hash = address(["groups"]);
+    location.hash = to(["groups"]);
     return `Deleted ${name}.`;
   });
 }

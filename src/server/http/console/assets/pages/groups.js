@@ -1,8 +1,8 @@
-import { path } from "../api.js";
+import { link as to } from "../address.js";
 import { count, duration, UNKNOWN } from "../format.js";
+import { listing } from "../lists.js";
 import { badge, heading, link, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { listing } from "../view.js";
 
 /** @type {import("../table.js").Column<Lag>[]} */
 export const LAG_COLUMNS = [
@@ -22,7 +22,7 @@ const toneOf = (state) => (state === "Stable" ? "good" : ["Empty", "Dead"].inclu
 export function groups(left) {
   /** @type {import("../table.js").Column<ListedGroup>[]} */
   const columns = [
-    { title: "Name", value: (it) => it.name, cell: (it) => link(path`#/groups/${it.name}`, it.name) },
+    { title: "Name", value: (it) => it.name, cell: (it) => link(to(["groups", it.name]), it.name) },
     { title: "State", value: (it) => it.state, cell: (it) => badge(it.state, toneOf(it.state)) },
     { title: "Protocol", value: (it) => it.protocol },
     { title: "Topics", value: (it) => it.topics.join(", ") || UNKNOWN },

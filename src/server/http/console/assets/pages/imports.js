@@ -1,3 +1,4 @@
+import { link as to } from "../address.js";
 import { get, path } from "../api.js";
 import { bytes, count, duration, throughput } from "../format.js";
 import { badge, heading, link, notice, tiles, withBar } from "../parts.js";
@@ -27,7 +28,7 @@ const problemsOf = (it) =>
 export function imports(left) {
   /** @type {import("../table.js").Column<Import>[]} */
   const columns = [
-    { title: "Source", value: (it) => it.name, cell: (it) => link(path`#/imports/${it.name}`, it.name) },
+    { title: "Source", value: (it) => it.name, cell: (it) => link(to(["imports", it.name]), it.name) },
     ...PROGRESS_COLUMNS,
     { title: "Time left", numeric: true, value: (it) => it.seconds_left, cell: (it) => duration(it.seconds_left) },
     {
@@ -45,7 +46,7 @@ export function imports(left) {
 export function oneImport(left, name) {
   /** @type {import("../table.js").Column<ImportProgress>[]} */
   const columns = [
-    { title: "Topic", value: (it) => it.name, cell: (it) => link(path`#/topics/${it.name}`, it.name) },
+    { title: "Topic", value: (it) => it.name, cell: (it) => link(to(["topics", it.name]), it.name) },
     ...PROGRESS_COLUMNS,
   ];
   const topics = table("Topics", "No topic has a copy.", columns);

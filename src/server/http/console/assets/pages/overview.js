@@ -1,9 +1,11 @@
+import { link as to } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, rough, several, throughput, UNKNOWN } from "../format.js";
+import { option } from "../lists.js";
 import { heading, link, notice, subheading, tiles } from "../parts.js";
 import { plot } from "../plot.js";
-import { breakdown, missingNotice, option, traffic } from "../usage.js";
+import { breakdown, missingNotice, traffic } from "../usage.js";
 import { live } from "../view.js";
 
 /** @import {Column} from "../table.js" */
@@ -66,7 +68,7 @@ function summary(status, { agents, missing_agents }) {
       notice(
         "bad",
         `Work has stalled on ${several(stalled.length, "agent")}: ${[...duties].join(", ")}`,
-        link("#/agents", "See why"),
+        link(to(["agents"]), "See why"),
       ),
     !status.metadata_store_up &&
       notice("bad", "This agent is cut off from the database", "It serves what it knows, and takes no writes."),

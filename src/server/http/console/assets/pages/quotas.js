@@ -2,9 +2,9 @@ import { get, patch } from "../api.js";
 import { h } from "../dom.js";
 import { ask, choice, confirm, field, textBox, wholeNumber } from "../form.js";
 import { count, throughput, UNKNOWN } from "../format.js";
+import { wholeList } from "../lists.js";
 import { button, heading } from "../parts.js";
 import { table } from "../table.js";
-import { wholeList } from "../view.js";
 
 /** @type {Record<string, string>} */
 const ENTITY_TYPES = { user: "user", "client-id": "client id", ip: "address" };

@@ -2,10 +2,11 @@ import { link as to } from "../address.js";
 import { get, patch, path, remove } from "../api.js";
 import { ask, confirm, field, textBox } from "../form.js";
 import { UNKNOWN } from "../format.js";
+import { wholeList } from "../lists.js";
 import { button, heading, link, subheading } from "../parts.js";
-import { inWords, isSame, PRINCIPAL_HINT, RIGHT_COLUMNS, rightFields } from "../rights.js";
+import { inWords, PRINCIPAL_HINT, RIGHT_COLUMNS, replaced, rightFields } from "../rights.js";
 import { table } from "../table.js";
-import { live, wholeList } from "../view.js";
+import { live } from "../view.js";
 
 /** @typedef {Role & {name: string}} NamedRole */
 
@@ -77,8 +78,7 @@ export function role(left, name) {
     ask(present ? `Edit a permission of ${name}` : `Grant to ${name}`, rights.fields, {
       Save() {
         const grant = rights.read();
-        const revoke = present && !grant.some((right) => isSame(right, present)) ? [present] : [];
-        return change({ grant, revoke }, `Changed ${name}.`);
+        return change({ grant, revoke: replaced(present, grant) }, `Changed ${name}.`);
       },
     });
   }

@@ -1,7 +1,8 @@
-import { get, path } from "../api.js";
+import { link as to } from "../address.js";
+import { get } from "../api.js";
+import { wholeList } from "../lists.js";
 import { badge, heading, link } from "../parts.js";
 import { table } from "../table.js";
-import { wholeList } from "../view.js";
 
 const PAGE = 10000;
 /** @type {Record<string, string>} */
@@ -14,7 +15,7 @@ export const formatOf = ({ schemaType = "AVRO" }) => FORMATS[schemaType] ?? sche
 export function schemas(left) {
   /** @type {(rows: Schema[]) => HTMLElement} */
   const rows = table("Subjects", "There are no subjects, or none that you may see.", [
-    { title: "Subject", value: (it) => it.subject, cell: (it) => link(path`#/schemas/${it.subject}`, it.subject) },
+    { title: "Subject", value: (it) => it.subject, cell: (it) => link(to(["schemas", it.subject]), it.subject) },
     { title: "Format", value: formatOf, cell: (it) => badge(formatOf(it)) },
     { title: "Latest version", numeric: true, value: (it) => it.version },
     { title: "Schema id", numeric: true, value: (it) => it.id, cell: (it) => it.id },

@@ -1,9 +1,11 @@
+import { link as to } from "../address.js";
 import { get, path, ROOT } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, duration, several, UNKNOWN } from "../format.js";
+import { listing } from "../lists.js";
 import { badge, button, card, heading, link, notice, tiles, toast, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { listing, live } from "../view.js";
+import { live } from "../view.js";
 
 /** @type {Record<string, import("../parts.js").Tone>} */
 const TONES = { starting: "accent", on: "good", off: "warn" };
@@ -12,8 +14,8 @@ const TONES = { starting: "accent", on: "good", off: "warn" };
 export function tables(left) {
   /** @type {import("../table.js").Column<IcebergTable>[]} */
   const columns = [
-    { title: "Table", value: (it) => it.name, cell: (it) => link(path`#/tables/${it.name}`, it.name) },
-    { title: "Topic", value: (it) => it.topic, cell: (it) => link(path`#/topics/${it.topic}`, it.topic) },
+    { title: "Table", value: (it) => it.name, cell: (it) => link(to(["tables", it.name]), it.name) },
+    { title: "Topic", value: (it) => it.topic, cell: (it) => link(to(["topics", it.topic]), it.topic) },
     { title: "State", value: (it) => it.state, cell: (it) => badge(it.state, TONES[it.state]) },
     { title: "Rows", numeric: true, value: (it) => it.rows, cell: (it) => count(it.rows) },
     { title: "Size", numeric: true, value: (it) => it.bytes, cell: (it) => bytes(it.bytes) },
@@ -85,7 +87,7 @@ export function oneTable(left, name) {
     return [
       tiles({
         State: badge(it.state, TONES[it.state]),
-        Topic: link(path`#/topics/${it.topic}`, it.topic),
+        Topic: link(to(["topics", it.topic]), it.topic),
         Rows: count(it.rows),
         [`Size, in ${several(it.files, "file")}`]: bytes(it.bytes),
         "Lag in records": count(it.lag_records),

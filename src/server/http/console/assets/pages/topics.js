@@ -1,9 +1,9 @@
 import { parameters, link as to } from "../address.js";
 import { createTopic } from "../dialogs/create-topic.js";
 import { bytes } from "../format.js";
+import { listing } from "../lists.js";
 import { button, heading, link, tabs, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { listing } from "../view.js";
 import { deletedTopics } from "./deleted-topics.js";
 
 /** @type {import("../view.js").Page} */

@@ -1,13 +1,14 @@
 // The open transactions, and one of them.
 
-import { link as address, parameters } from "../address.js";
+import { parameters, link as to } from "../address.js";
 import { get, getAll, path, post } from "../api.js";
 import { h } from "../dom.js";
 import { confirm } from "../form.js";
 import { duration, places, time } from "../format.js";
+import { wholeList } from "../lists.js";
 import { button, heading, link, tiles, withBar } from "../parts.js";
 import { table } from "../table.js";
-import { live, wholeList } from "../view.js";
+import { live } from "../view.js";
 
 const AT_A_TIME = 10000;
 
@@ -27,7 +28,7 @@ export function transactions(left) {
     {
       title: "Transactional id",
       value: (it) => it.transactional_id,
-      cell: (it) => link(address(["transactions", it.transactional_id]), it.transactional_id),
+      cell: (it) => link(to(["transactions", it.transactional_id]), it.transactional_id),
     },
     { title: "Partitions", value: (it) => places(it.partitions) },
     { title: "Began", value: (it) => time(it.began) },
@@ -49,7 +50,7 @@ export function transactions(left) {
   const list = wholeList(left, "Search ids, topics and groups", load, names, rows);
   return [
     heading("Open transactions", list.search),
-    filters !== "" && h("p", {}, `Only those that ${filters}. `, link(address(["transactions"]), "Show all")),
+    filters !== "" && h("p", {}, `Only those that ${filters}. `, link(to(["transactions"]), "Show all")),
     list.element,
   ];
 }
@@ -58,18 +59,18 @@ export function transactions(left) {
 export function transaction(left, id) {
   /** @type {(rows: Transaction["partitions"]) => HTMLElement} */
   const partitions = table("Partitions", "It has no partitions to show.", [
-    { title: "Topic", value: (it) => it.topic, cell: (it) => link(address(["topics", it.topic]), it.topic) },
+    { title: "Topic", value: (it) => it.topic, cell: (it) => link(to(["topics", it.topic]), it.topic) },
     { title: "Partition", numeric: true, value: (it) => it.partition },
     { title: "First offset", numeric: true, value: (it) => it.first_offset },
   ]);
   /** @type {(rows: string[]) => HTMLElement} */
   const groups = table("Groups", "", [
-    { title: "Group", value: (name) => name, cell: (name) => link(address(["groups", name]), name) },
+    { title: "Group", value: (name) => name, cell: (name) => link(to(["groups", name]), name) },
   ]);
   /** @type {Transaction | undefined} */
   let shown;
   const toList = () => {
-    location.hash = address(["transactions"]);
+    location.hash = to(["transactions"]);
   };
   const abortButton = button("Abort", () => shown && abort(shown, toList));
   const body = live(left, async (signal) => {

@@ -2,9 +2,9 @@ import { link as to } from "../address.js";
 import { get, path, put, remove } from "../api.js";
 import { h } from "../dom.js";
 import { ask, confirm, field, textBox } from "../form.js";
+import { listing } from "../lists.js";
 import { button, heading, link } from "../parts.js";
 import { table } from "../table.js";
-import { listing } from "../view.js";
 
 /** @type {import("../view.js").Page} */
 export function users(left) {
