@@ -67,4 +67,10 @@ fn a_caller_sees_the_topics_that_it_may_describe_and_its_own_clients() {
             assert_eq!((page.contains("orders"), page.contains("salaries")), (true, sees_salaries), "{user}: {route}");
         }
     }
+
+    // She logs in to the HTTP port without the SASL that the Kafka port asks for.
+    Api::as_user(&asked, "ann", "secret").send("POST topics/orders/records", json!({"records": [{}]})).unwrap();
+    let hers = get("ann", "usage?window=hour");
+    assert_eq!(counted(&hers, row(&hers, "clients", "virga-http"), "produced_records"), 1);
+    assert_eq!(counted(&hers, row(&hers, "users", "ann"), "produced_records"), 2);
 }

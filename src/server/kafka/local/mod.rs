@@ -19,6 +19,7 @@ use super::Broker;
 use super::connection::Connection;
 use super::disconnect::{IfAbandoned, PeekingSocket};
 use super::dispatch::Reply;
+use super::login::Login;
 use super::quota::Allowance;
 use super::routes::Route;
 use super::wire::{Hangup, Head};
@@ -43,7 +44,10 @@ impl Local {
         let client = SocketAddr::new(caller.host, 0);
         let listener = broker.listener.clone();
         let unlisted = Clients::default();
-        Local { connection: Connection::new(client, caller, listener, Allowance::default(), &unlisted), broker }
+        let mut connection = Connection::new(client, caller, listener, Allowance::default(), &unlisted);
+        // The HTTP port has logged the caller in. A connection that still awaits SASL would be counted as nobody's.
+        connection.login = Login::NotAsked;
+        Local { broker, connection }
     }
 
     async fn ask<R: Request>(&mut self, version: i16, request: R) -> Result<R::Response, Declined> {
