@@ -97,6 +97,7 @@ impl Agent {
         let leaving = async {
             broker.coordinator.hand_over().await;
             broker.cluster.leave().await;
+            broker.usage.hand_over().await;
         };
         let draining = async {
             // The last agent has nowhere to send its clients.

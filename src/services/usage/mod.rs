@@ -85,22 +85,28 @@ impl Usage {
         self.answer(&question)
     }
 
-    /// Leaves the books to another agent, so that a deployment takes nothing out of the cluster's figures.
+    /// Leaves the books to another agent, so that a deployment takes nothing out of the cluster's figures. The others
+    /// stop asking an agent as soon as it has left, so it does this then, and again with what it counted while draining.
     pub async fn hand_over(&self) {
-        let Parts { cluster, peers, .. } = &self.parts;
+        let Parts { journal, cluster, peers, .. } = &self.parts;
+        let roster = cluster.roster();
+        if roster.agents.len() <= 1 || journal.ledger().format().admits(&PeerCallKind::Usage).is_err() {
+            return;
+        }
         let books = std::mem::replace(&mut self.up_to_date().books, Books::new(clock::now()));
-        let (question, roster) = (Question::Inherit(books), cluster.roster());
+        let question = Question::Inherit(books);
         let offering = async {
             for (agent, registration) in &roster.agents {
                 if *agent != cluster.incarnation
                     && let Some(address) = &registration.peer
                     && peers.call(address, PeerCallKind::Usage, request(*agent, &question)).await.is_ok()
                 {
-                    break;
+                    return true;
                 }
             }
+            false
         };
-        if timeout(USAGE_PATIENCE, offering).await.is_err() {
+        if !timeout(USAGE_PATIENCE, offering).await.unwrap_or(false) {
             tracing::info!("no other agent took this one's usage in time, so the cluster's figures may lack it");
         }
     }

@@ -1,5 +1,6 @@
 //! Agents whose figures cannot be had.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{client, counted, row, usage};
@@ -69,6 +70,22 @@ fn an_agent_that_beats_but_does_not_answer_is_missing() {
     let asked = cluster.start();
     let mute = cluster.launch().flag("--peer-advertise", silent_port.local_addr().unwrap()).start();
     await_missing(&asked, "usage", &mute, "did not answer within 2s");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn the_figures_keep_the_usage_of_an_agent_that_is_draining() {
+    let cluster = Cluster::new();
+    let (staying, leaving) = (cluster.start(), cluster.launch().flag("--drain-time", "1h").start());
+    let mut producer = client(&leaving, "there");
+    producer.create_topic("t", 1);
+    producer.produce("t", 0, Batch::of(["one"])).unwrap();
+    let written = |usage: Value| counted(&usage, &usage["total"], "produced_records");
+    assert_eq!(written(usage(&staying, 2)), 1);
+
+    leaving.signal(Signal::TERM);
+    eventually("the agent that stays has the other's counts", || written(usage(&staying, 1)) == 1);
+    assert_eq!(written(usage(&leaving, 2)), 1);
 }
 
 #[test]
