@@ -39,9 +39,11 @@ pub async fn show(call: ApiCall) -> Answer {
     let wanted: Wanted = call.parameters()?;
     let (prices, limit) = (prices(wanted.prices)?, wanted.limit.unwrap_or(100));
     check_limit(limit)?;
-    // Without the database, the topics are those that this agent last knew.
+    // Without the database, the topics are those that this agent last knew. This wait comes first, because only a
+    // few requests at a time may hold the sum of all agents' tables.
+    _ = call.catch_up().await;
     let measuring = Box::pin(call.broker.usage.measure(wanted.window.unwrap_or(Window::Minute)));
-    let ((Measured { seconds, tally, by_agent }, asked), _) = tokio::join!(measuring, call.catch_up());
+    let (Measured { seconds, tally, by_agent }, asked) = measuring.await;
     let stored = call.broker.journal.stored_bytes_by_topic();
     let (bill, tariff) = reckon(&tally.totals, seconds, stored.values().sum(), &prices);
 
