@@ -50,12 +50,12 @@ fn an_idempotent_librdkafka_that_follows_its_advice_gets_a_larger_window_and_the
     let second = flood(&agent, "second", large, advised("one_partition"));
     assert!(message(&second).contains("five partitions") && window(&second) > 8 * window(&first), "{second}");
 
-    // By now it has sent more requests than it takes to be advised.
+    // By now it has sent more requests than it takes to be advised. Its first batches may be small on a busy machine.
     let third = flood(&agent, "third", large, |it| {
         let number = |value: &Value| value.as_f64().unwrap_or(0.0);
         let requests = number(&it["activity"]["requests_per_second"]) * number(&it["connected_seconds"]).min(10.0);
-        requests >= 40.0 && it["activity"]["most_in_flight"] == 5
+        requests >= 40.0 && it["activity"]["most_in_flight"] == 5 && window(it) > 2 * window(&second)
     });
-    assert!(each(&third["advice"], "/code").is_empty() && window(&third) > 2 * window(&second), "{third}");
+    assert!(each(&third["advice"], "/code").is_empty(), "{third}");
     println!("the windows are {:?}", [first, second, third].map(|it| window(&it)));
 }

@@ -24,24 +24,23 @@ fn billed(bucket: &S3Proxy) -> [f64; 2] {
 }
 
 /// `founded` holds the moments before and after the first agent started. Upkeep goes on meanwhile, so the bucket is read
-/// before and after too.
+/// before and after too. An agent counts a request before the bucket sees it, so a burst of them may have to end first.
 #[track_caller]
-fn assert_matches_the_bucket(agent: &Agent, agents: usize, bucket: &S3Proxy, founded: [Instant; 2]) {
-    let (before, shortest) = (billed(bucket), founded[1].elapsed().as_secs_f64());
-    let usage = usage(agent, agents);
-    let (after, longest) = (billed(bucket), founded[0].elapsed().as_secs_f64());
-    let seconds = number(&usage["measured_seconds"]);
-    assert!((shortest - 0.01..longest + 0.01).contains(&seconds), "{seconds} s is not from {shortest} to {longest}");
-    for (place, (item, price)) in [("million_puts", 5e-6), ("million_gets", 0.4e-6)].into_iter().enumerate() {
-        let line = usage["bill"]["lines"].as_array().unwrap().iter().find(|line| line["item"] == item).unwrap();
-        let paid_for = number(&line["dollars"]) / price / MONTH_SECONDS * seconds;
-        let (least, most) = (before[place], after[place]);
-        println!("{item}: the bill has {paid_for:.0}, and the bucket {least} to {most}");
-        assert!(
-            least >= 20.0 && (0.95 * least..1.05 * most).contains(&paid_for),
-            "{item}: {paid_for}, {least}, {most}"
-        );
-    }
+fn await_match_with_the_bucket(agent: &Agent, agents: usize, bucket: &S3Proxy, founded: [Instant; 2]) {
+    eventually("the bill matches the bucket", || {
+        let (before, shortest) = (billed(bucket), founded[1].elapsed().as_secs_f64());
+        let usage = usage(agent, agents);
+        let (after, longest) = (billed(bucket), founded[0].elapsed().as_secs_f64());
+        let seconds = number(&usage["measured_seconds"]);
+        assert!((shortest - 0.01..longest + 0.01).contains(&seconds), "{seconds} s, not {shortest} to {longest}");
+        [("million_puts", 5e-6), ("million_gets", 0.4e-6)].into_iter().enumerate().all(|(place, (item, price))| {
+            let line = usage["bill"]["lines"].as_array().unwrap().iter().find(|line| line["item"] == item).unwrap();
+            let paid_for = number(&line["dollars"]) / price / MONTH_SECONDS * seconds;
+            let (least, most) = (before[place], after[place]);
+            println!("{item}: the bill has {paid_for:.0}, and the bucket {least} to {most}");
+            least >= 20.0 && (0.95 * least..1.05 * most).contains(&paid_for)
+        })
+    });
 }
 
 fn sum(usage: &Value, list: &str) -> f64 {
@@ -91,7 +90,7 @@ fn every_agent_gives_the_same_bill_and_it_matches_the_bucket() {
         println!("the bills are {bills:?}");
         bills[2] <= 1.05 * bills[0]
     });
-    agents.into_iter().for_each(|agent| assert_matches_the_bucket(agent, 3, &bucket, founded));
+    agents.into_iter().for_each(|agent| await_match_with_the_bucket(agent, 3, &bucket, founded));
 
     let all = usage(&late, 3);
     let (orders, audit) = (row(&all, "topics", "orders"), row(&all, "topics", "audit"));
@@ -111,7 +110,7 @@ fn every_agent_gives_the_same_bill_and_it_matches_the_bucket() {
 
     // The agent that did the most leaves its counts to another.
     assert!(heavy.terminate().success());
-    assert_matches_the_bucket(&late, 2, &bucket, founded);
+    await_match_with_the_bucket(&late, 2, &bucket, founded);
     let rest = usage(&light, 2);
     assert_eq!(counted(&rest, row(&rest, "clients", "shop"), "produced_records"), 200);
 }
