@@ -14,6 +14,7 @@ use super::v2::limits::{LimitRefusal, SetLimit};
 use super::v2::registry::EditRegistryV2;
 use super::v2::removals::*;
 use super::v2::shares::SaveSharePartitions;
+use super::v2::transactions::AbortTransaction;
 use super::v2::undelete::{PurgeRetainedTopics, UndeleteRefusal, UndeleteTopic};
 use super::{GroupKind, Since, Version, decode_front};
 
@@ -127,6 +128,7 @@ commands! {
     SetIcebergBaselines -> (), since V2;
     UndeleteTopic -> Result<(), UndeleteRefusal>, since V2;
     PurgeRetainedTopics -> Vec<bool>, since V2;
+    AbortTransaction -> bool, since V2;
 }
 
 impl Since for Command {

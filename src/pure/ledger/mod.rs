@@ -73,6 +73,7 @@ pub use crate::pure::format::v2::limits::*;
 pub use crate::pure::format::v2::registry::*;
 pub use crate::pure::format::v2::removals::*;
 pub use crate::pure::format::v2::shares::{RecordState, SaveSharePartitions, SharePartitionRow};
+pub use crate::pure::format::v2::transactions::AbortTransaction;
 pub use crate::pure::format::v2::undelete::*;
 pub use crate::pure::format::{Command, DocumentKey, Operation, Outcome};
 

@@ -130,6 +130,13 @@ pub fn every_command() -> Vec<Vec<u8>> {
     });
     it.run(UndeleteTopic { deletion: undeleted, name: "undeleted".into() }).unwrap();
     assert_eq!(it.run(PurgeRetainedTopics { deletions: vec![purged] }), [true]);
+
+    let timeout = Duration::from_secs(4);
+    let producer = it.run(InitProducer { id: "aborted".into(), timeout, resuming: None }).unwrap();
+    let sender = Sender { id: "aborted".into(), producer, version: TransactionVersion::V2 };
+    it.run(AddToTransaction { sender, partitions: [PARTITION].into(), group: None }).unwrap();
+    let opened = it.harness.ledger.position().number;
+    assert!(it.run(AbortTransaction { id: "aborted".into(), opened }));
     it.journal
 }
 

@@ -73,6 +73,21 @@ fn any_agent_aborts_the_transaction_that_was_shown_and_no_later_one() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn at_format_1_an_abort_is_refused_with_another_way() {
+    let cluster = Cluster::new();
+    let agent = cluster.launch().env("VIRGA_PRETEND", "FoundedAtFormat1").start();
+    let (api, client) = (Api::of(&agent), &mut agent.client());
+    client.create_topic(TOPIC, 1);
+    let mut producer = Producer::init(client, "x", TransactionVersion::V1);
+    producer.send(client, 0, "paid");
+    let body = json!({"serial": api.get("transactions/x")["serial"]});
+    let (status, error) = api.send("POST transactions/x/abort", &body).unwrap_err();
+    assert!(status == 409 && error["message"].as_str().unwrap().contains("kafka-transactions.sh"), "{error}");
+    producer.commit(client).unwrap();
+}
+
+#[test]
 fn an_abort_that_races_a_commit_says_truly_which_won() {
     let agent = Dev::new().start();
     let (api, client) = (Api::of(&agent), &mut agent.client());

@@ -12,6 +12,7 @@ pub mod registry;
 pub mod removals;
 pub mod share_calls;
 pub mod shares;
+pub mod transactions;
 pub mod undelete;
 pub mod usage;
 

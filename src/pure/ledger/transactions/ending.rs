@@ -5,7 +5,8 @@ use super::{Aborted, check_arrived_after};
 use crate::pure::format::Apply;
 use crate::pure::ids::{Marker, Offset, PartitionId, ProducerEpoch, Timestamp, TransactionResult, TransactionVersion};
 use crate::pure::ledger::{
-    AbortOverdue, AbortOverdueV2, EndTransaction, Ledger, TransactionMetadata, TransactionRefusal, TransactionalId,
+    AbortOverdue, AbortOverdueV2, AbortTransaction, EndTransaction, Ledger, TransactionMetadata, TransactionRefusal,
+    TransactionalId,
 };
 
 impl Apply<Ledger> for EndTransaction {
@@ -41,6 +42,16 @@ impl Apply<Ledger> for EndTransaction {
             .transaction_metadata(&sender.id)
             .map(|metadata| metadata.producer)
             .ok_or(TransactionRefusal::UnknownProducer)
+    }
+}
+
+impl Apply<Ledger> for AbortTransaction {
+    fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
+        let is_open = ledger.is_transaction_open(&self.id, self.opened);
+        if is_open {
+            ledger.abort_and_fence(&self.id);
+        }
+        is_open
     }
 }
 

@@ -52,6 +52,12 @@ impl Ledger {
         self.tables.transactions.get(&producer)
     }
 
+    /// Whether the id's transaction that began in entry `opened` is still open.
+    pub fn is_transaction_open(&self, id: &str, opened: EntryNumber) -> bool {
+        let open = self.transaction_metadata(id).and_then(|metadata| self.open_transaction(metadata.producer.id));
+        open.is_some_and(|open| open.opened == opened)
+    }
+
     /// The transactional ids that have an open transaction, in no useful order.
     pub fn ids_in_transaction(&self) -> impl Iterator<Item = &TransactionalId> {
         self.tables.transactions.iter().filter_map(|(producer, _)| self.transactional_id(*producer))

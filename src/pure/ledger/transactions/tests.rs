@@ -10,8 +10,8 @@ use crate::pure::ids::TransactionResult::{Abort, Commit};
 use crate::pure::ids::{Incarnation, ProducerEpoch, Sequenced, TransactionResult};
 use crate::pure::ledger::testing::Harness;
 use crate::pure::ledger::{
-    self, AbortOverdue, AddToTransaction, BatchOutcome, Claim, ClaimGroup, CommitOffsets, DeleteGroup, DeleteTopic,
-    EndTransaction, ExpireTransactionalIds, InitProducer, OffsetAndMetadata, StageOffsets,
+    self, AbortOverdue, AbortTransaction, AddToTransaction, BatchOutcome, Claim, ClaimGroup, CommitOffsets,
+    DeleteGroup, DeleteTopic, EndTransaction, ExpireTransactionalIds, InitProducer, OffsetAndMetadata, StageOffsets,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -137,6 +137,36 @@ fn the_held_up_retry_of_an_end_does_not_end_the_next_transaction() {
         assert_eq!(end(harness, &retry, result).err(), Some(Overtaken));
         assert_eq!(ends(harness, partition), (1, 2));
     }
+}
+
+#[test]
+fn an_operators_abort_takes_only_the_transaction_that_it_names() {
+    let harness = &mut Harness::newest();
+    let partition = harness.create_topic("t", 1);
+    let producer = init(harness, "id", None).unwrap();
+    let begin = |harness: &mut Harness, sequence| {
+        add_to_transaction(harness, &producer, partition).unwrap();
+        let opened = harness.ledger.position().number;
+        write(harness, &v1(harness, &producer), partition, sequence).unwrap();
+        AbortTransaction { id: "id".into(), opened }
+    };
+    let first = begin(harness, 0);
+    end(harness, &v1(harness, &producer), Commit).unwrap();
+    assert!(!harness.run(first.clone()));
+
+    // The producer was not fenced, and its next transaction has the same epoch.
+    let second = begin(harness, 1);
+    assert!(!harness.run(first));
+    assert!(!harness.run(AbortTransaction { id: "other".into(), ..second.clone() }));
+    restart(harness);
+    assert_eq!(ends(harness, partition), (2, 3));
+
+    assert!(harness.run(second.clone()));
+    assert!(!harness.run(second));
+    assert_eq!(ends(harness, partition), (4, 4));
+    assert_eq!(harness.ledger.transaction_metadata("id").unwrap().result, Some(Abort));
+    assert_eq!(add_to_transaction(harness, &producer, partition), Err(Fenced));
+    assert_eq!(end(harness, &v1(harness, &producer), Commit).err(), Some(Fenced));
 }
 
 #[test]

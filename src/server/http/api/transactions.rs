@@ -9,13 +9,11 @@ use super::listing::Listing;
 use super::types::{Abort, OpenTransaction, TransactionPartition};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::ids::{Offset, PartitionId, TransactionResult, TransactionVersion, millis};
-use crate::pure::ledger::{
-    AddToTransaction, EndTransaction, Ledger, Sender, Transaction, TransactionMetadata, TransactionRefusal,
-};
-use crate::pure::limits::{API_SMALL_BODY, COMMIT_DEADLINE};
-use crate::runtime::clock;
+use crate::pure::ids::{Offset, PartitionId, millis};
+use crate::pure::ledger::{AbortTransaction, Ledger, Transaction, TransactionMetadata};
+use crate::pure::limits::API_SMALL_BODY;
 use crate::services::access::audit;
+use crate::services::journal::Undecided;
 
 type Open<'a> = (&'a TransactionMetadata, &'a Transaction);
 
@@ -98,31 +96,19 @@ pub async fn abort(mut call: ApiCall) -> Done {
     let Abort { serial } = call.json(API_SMALL_BODY).await?;
     call.catch_up().await?;
     let journal = &call.broker.journal;
-    let found = open(&call.name, &journal.ledger()).map(|(metadata, it)| (metadata.producer, it.opened));
-    let (producer, opened) = found.ok_or_else(none_open)?;
-    let ended = |more: &str| ApiError::new(StatusCode::CONFLICT, format!("transaction {serial} is not open; {more}"));
-    if opened != serial {
-        return Err(ended("the id has another one open, which was left alone"));
+    // The ledger decides, since the transaction may end at any moment. Asking first only saves a write.
+    let is_open = journal.ledger().is_transaction_open(&call.name, serial);
+    if is_open {
+        let outcome = journal.propose(AbortTransaction { id: call.name.as_str().into(), opened: serial }).await;
+        if let Err(Undecided::NeedsFormat(refusal)) = &outcome {
+            let message = format!("{refusal}; until then, abort it with kafka-transactions.sh");
+            return Err(ApiError::new(StatusCode::CONFLICT, message));
+        }
+        if audit::proposed(&call.caller, "aborted a transaction", &call.name, outcome, |aborted| *aborted)? {
+            return DONE;
+        }
     }
-
-    // The transaction may end between that check and the abort. Under transaction version 2 its producer then has a
-    // new epoch, and the ledger refuses the abort. Under version 1 it has not. So the abort follows a command that
-    // changes nothing, and that is refused if a transaction of this id has ended since this one was opened.
-    let sender = |version| Sender { id: call.name.as_str().into(), producer, version };
-    let nothing = AddToTransaction {
-        sender: sender(TransactionVersion::V1 { arrived_after: opened }),
-        partitions: BTreeSet::new(),
-        group: None,
-    };
-    let abort = EndTransaction { sender: sender(TransactionVersion::V2), result: TransactionResult::Abort };
-    let probe = journal.submit(nothing, clock::now() + COMMIT_DEADLINE).await;
-    let outcome = journal.propose(abort).await;
-    let aborted = audit::proposed(&call.caller, "aborted a transaction", &call.name, outcome, Result::is_ok)?;
-    match (aborted, probe.await) {
-        (Err(_), _) => Err(ended("it ended just now, and nothing was aborted")),
-        (Ok(_), Ok(Err(TransactionRefusal::Overtaken))) => Err(ended(
-            "it ended just before the abort, which fenced its producer and aborted what that had begun since",
-        )),
-        (Ok(_), _) => DONE,
-    }
+    open(&call.name, &journal.ledger()).ok_or_else(none_open)?;
+    let message = format!("transaction {serial} is not open; the id has another one open, which was left alone");
+    Err(ApiError::new(StatusCode::CONFLICT, message))
 }
