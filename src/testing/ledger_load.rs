@@ -47,7 +47,8 @@ pub async fn ledger_load() -> anyhow::Result<()> {
 
     journal.barrier().await?;
     let ledger = journal.ledger();
-    let records: i64 = ledger.topics().flat_map(|topic| ledger.partitions(topic)).map(|it| it.high_watermark).sum();
+    let ids = Vec::from_iter(ledger.topics().flat_map(|topic| topic.partition_ids()));
+    let records: i64 = ids.into_iter().filter_map(|id| ledger.partition(id)).map(|it| it.high_watermark).sum();
     drop(ledger);
     ensure!(records == batches, "{batches} batches were acknowledged, and the ledger has {records}");
     println!("{}", serde_json::json!({"batches": batches, "seconds": seconds, "checkpoints": checkpoints}));

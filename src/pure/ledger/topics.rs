@@ -85,11 +85,6 @@ impl Ledger {
         Some(self.tables.partitions.get(&topic.partition_id(index)?).unwrap_or(&UNWRITTEN))
     }
 
-    /// A topic's partitions, in order.
-    pub fn partitions<'a>(&'a self, topic: &'a Topic) -> impl Iterator<Item = &'a Partition> {
-        topic.partition_ids().filter_map(|id| self.partition_in(topic, id.index))
-    }
-
     /// How many partitions have ever been changed.
     pub fn written_partitions(&self) -> usize {
         self.tables.partitions.len()
