@@ -36,6 +36,13 @@ POST groups/g/reset | {"to": {"offset": -1}} | 422 | to.offset cannot be negativ
 POST groups/g/reset | {"to": "latest", "dry_run": "yes"} | 422 | dry_run must be true or false
 POST groups/g/reset?dry_run=true | {"topic": "t", "to": "latest"} | 400 | there is no parameter dry_run; none is taken
 DELETE groups/g?dry_run=true |  | 400 | there is no parameter dry_run; none is taken
+DELETE topics/t?dryRun=1 |  | 400 | there is no parameter dryRun; use purge or id
+DELETE topics/t?purge=true&idd=1 |  | 400 | there is no parameter idd; use purge or id
+POST groups/g/reset?topic=t | {"to": "latest"} | 400 | there is no parameter topic; none is taken
+PUT groups/g/offsets?trace=1 | {"offsets": []} | 400 | there is no parameter trace; none is taken
+PATCH quotas?trace=1 | {} | 400 | there is no parameter trace; none is taken
+POST transactions/x/abort?trace=1 | {"serial": 1} | 400 | there is no parameter trace; none is taken
+POST deleted-topics/t/undelete?name=u | {} | 400 | there is no parameter name; none is taken
 PATCH acls | {"add": [{"permission": "grant"}]} | 422 | add[0].permission must be deny or allow
 PUT users/ann | {"password": 8675309} | 422 | password must be a string, in quotes
 POST users | {"users": ["a password"]} | 422 | users[0] must be an object
@@ -66,6 +73,25 @@ fn the_api_names_the_field_and_changes_nothing() {
 }
 
 #[test]
+fn changes_that_have_always_ignored_unknown_parameters_still_do() {
+    let agent = Dev::new().launch().with_acls().start();
+    let api = Api::as_user(&agent, ADMIN, ADMIN_PASSWORD);
+    for (request, body) in [
+        ("POST topics", r#"{"name": "t"}"#),
+        ("PUT topics/t/partitions", r#"{"count": 50}"#),
+        ("POST topics/t/records", r#"{"records": [{"value": "v"}]}"#),
+        ("POST groups/g/reset", r#"{"topic": "t", "to": "latest"}"#),
+        ("DELETE groups/g", ""),
+        ("PUT users/ann", r#"{"password": "a password of some length"}"#),
+        ("DELETE users/ann", ""),
+        ("DELETE topics/t", ""),
+    ] {
+        api.send(&format!("{request}?idempotency_key=7&dry_run=false"), body).expect(request);
+    }
+    assert_eq!(api.status("GET topics/t", ""), 404);
+}
+
+#[test]
 fn the_registry_names_the_field() {
     let agent = Dev::new().start();
     for (request, body, message) in [
@@ -73,7 +99,6 @@ fn the_registry_names_the_field() {
         ("POST /subjects/s/versions", json!({"schema": "\"int\"", "id": 99999999999_u64}), "id is too large"),
         ("POST /subjects/s", json!({"schema": "\"int\"", "metadata": {"sensitive": 1}}), "sensitive must be a list"),
         ("PUT /mode", json!({}), "the body needs the field mode"),
-        ("GET /subjects?limit=all", json!({}), "limit must be a whole number"),
     ] {
         let (method, path) = request.split_once(' ').unwrap();
         let (status, _, answer) =

@@ -24,6 +24,7 @@ fn schemas_are_registered_found_and_kept() {
         ("/subjects", json!([odd, "s"])),
         ("/subjects?subjectPrefix=a%2Fb", json!([odd])),
         ("/subjects?offset=1&limit=-1", json!(["s"])),
+        ("/subjects?offset=none&limit=all", json!([odd, "s"])),
         ("/subjects/s/versions", json!([1, 2])),
         (&format!("/subjects/{}/versions", escaped(odd)), json!([1])),
         ("/subjects/s/versions/2", second.clone()),

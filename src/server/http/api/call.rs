@@ -13,6 +13,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
+use url::form_urlencoded;
 
 use super::{Answer, ApiError};
 use crate::pure::acl::quota::QuotaKind;
@@ -127,19 +128,39 @@ impl ApiCall {
         self.broker.journal.try_catch_up_to(self.arrived).await
     }
 
-    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
-        let query = self.parts.uri.query().unwrap_or_default();
-        mistakes::read_query(query).map_err(|mistake| ApiError::new(StatusCode::BAD_REQUEST, mistake))
+    fn query(&self) -> &str {
+        self.parts.uri.query().unwrap_or_default()
     }
 
-    /// For a change that takes no parameters. Whoever adds `?dry_run=true` to it must not get the real thing.
+    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        mistakes::read_query(self.query()).map_err(|mistake| ApiError::new(StatusCode::BAD_REQUEST, mistake))
+    }
+
+    /// Whether `is_named` accepts the name, in lower case, of a parameter that is not `false`.
+    pub fn has_parameter(&self, is_named: impl Fn(&str) -> bool) -> bool {
+        let mut pairs = form_urlencoded::parse(self.query().as_bytes());
+        pairs.any(|(name, value)| value != "false" && is_named(&name.to_ascii_lowercase()))
+    }
+
+    /// In any spelling, such as `dry_run`, `dry-run` or `dryRun`.
+    pub fn asks_for_dry_run(&self) -> bool {
+        self.has_parameter(|name| name.starts_with("dry"))
+    }
+
+    /// For a change that takes no parameters, and whose route has never ignored any.
     pub fn refuse_parameters(&self) -> Result<(), ApiError> {
         self.parameters().map(|NoParameters {}| ())
     }
 
+    /// For a change that takes no parameters, but which earlier releases let callers send some to. Those are still
+    /// ignored, unless they ask for a dry run: that caller must not get the real thing.
+    pub fn refuse_dry_run(&self) -> Result<(), ApiError> {
+        if self.asks_for_dry_run() { self.refuse_parameters() } else { Ok(()) }
+    }
+
     /// Reads a body of JSON. Before a large one, check the caller's permission.
     pub async fn body(&mut self, limit: usize) -> Result<Bytes, ApiError> {
-        self.refuse_parameters()?;
+        self.refuse_dry_run()?;
         // Any web page can make a browser post a form to this port. It cannot give the request a JSON content type, so
         // demanding one keeps such requests out.
         let kind = self.parts.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());

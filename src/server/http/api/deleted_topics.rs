@@ -47,6 +47,7 @@ pub async fn list(call: ApiCall) -> Answer {
 }
 
 pub async fn undelete(mut call: ApiCall) -> Done {
+    call.refuse_parameters()?;
     let body = call.body(API_SMALL_BODY).await?;
     let Undeletion { name } =
         if body.is_empty() { Undeletion::default() } else { mistakes::read_json(&body, &"the body")? };

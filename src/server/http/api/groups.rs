@@ -130,7 +130,7 @@ pub async fn configure(mut call: ApiCall) -> Done {
 }
 
 pub async fn delete(call: ApiCall) -> Done {
-    call.refuse_parameters()?;
+    call.refuse_dry_run()?;
     call.local().delete_group(&call.name).await?;
     DONE
 }

@@ -10,6 +10,7 @@ pub async fn list(call: ApiCall) -> Answer {
 }
 
 pub async fn change(mut call: ApiCall) -> Done {
+    call.refuse_parameters()?;
     let QuotaChange { entity, rates } = call.json(API_SMALL_BODY).await?;
     call.local().change_quota(entity, rates).await?;
     DONE

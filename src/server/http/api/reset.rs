@@ -29,6 +29,10 @@ struct Standing {
 }
 
 pub async fn reset(mut call: ApiCall) -> Answer {
+    // These belong in the body. If they were ignored here, more offsets would move than the caller meant.
+    if call.has_parameter(|name| matches!(name, "topic" | "partition")) {
+        call.refuse_parameters()?;
+    }
     let reset: Reset = call.json(API_SMALL_BODY).await?;
     if reset.partition.is_some() && reset.topic.is_none() {
         return Err(ApiError::invalid("a partition needs its topic"));
@@ -68,6 +72,7 @@ pub async fn reset(mut call: ApiCall) -> Answer {
 
 /// Makes all the moves of a dry run, or none if one of them no longer is what it was then.
 pub async fn apply(mut call: ApiCall) -> Done {
+    call.refuse_parameters()?;
     call.require(Operation::Read, Resource::Group(&call.name))?;
     let PreviewedMoves { offsets: mut moves } = call.json(API_LARGE_BODY).await?;
     moves.sort_unstable_by(|a, b| place(a).cmp(&place(b)));

@@ -22,7 +22,7 @@ pub async fn change(mut call: ApiCall) -> Done {
 }
 
 pub async fn delete(call: ApiCall) -> Done {
-    call.refuse_parameters()?;
+    call.refuse_dry_run()?;
     let policy = call.policy(Operation::Alter).await?;
     let role = role::all(&policy).remove(&call.name).ok_or(Objection::NoSuchRole)?;
     call.broker.access.edit(&call.caller, Change::deleting(role).edits(&call.name, &policy)?).await?;

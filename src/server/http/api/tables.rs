@@ -106,7 +106,7 @@ fn add_columns(outer: &Value, prefix: &str, columns: &mut Vec<TableColumn>) {
 }
 
 pub async fn delete(call: ApiCall) -> Done {
-    call.refuse_parameters()?;
+    call.refuse_dry_run()?;
     call.catch_up().await?;
     let (topic, topic_name) = {
         let ledger = call.broker.journal.ledger();

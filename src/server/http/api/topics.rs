@@ -100,7 +100,10 @@ struct DeleteParameters {
 }
 
 pub async fn delete(call: ApiCall) -> Done {
-    match call.parameters::<DeleteParameters>()? {
+    // Earlier releases ignored the query. So it is read only if it seems to ask for more than a plain deletion.
+    let is_read = call.asks_for_dry_run() || call.has_parameter(|name| name == "id" || name.starts_with("purg"));
+    let parameters = if is_read { call.parameters()? } else { DeleteParameters::default() };
+    match parameters {
         DeleteParameters { purge: true, id } => purge(&call, id).await?,
         DeleteParameters { id: Some(_), .. } => return Err(ApiError::invalid("id goes only with purge=true")),
         _ => call.local().delete_topic(&call.name).await?,

@@ -88,6 +88,7 @@ pub async fn describe(call: ApiCall) -> Answer {
 
 /// Aborts the transaction and fences its producer, as a timeout would.
 pub async fn abort(mut call: ApiCall) -> Done {
+    call.refuse_parameters()?;
     // Kafka has two ways to abort another's transaction. WriteTxnMarkers takes one of these permissions on the cluster,
     // and InitProducerId takes Write on the transactional id.
     if ![Operation::ClusterAction, Operation::Alter].into_iter().any(|it| call.has(it, Resource::Cluster)) {

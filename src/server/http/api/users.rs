@@ -88,7 +88,7 @@ fn credentials(user: &NewUser) -> Result<Vec<Credential>, String> {
 }
 
 pub async fn delete(call: ApiCall) -> Done {
-    call.refuse_parameters()?;
+    call.refuse_dry_run()?;
     call.local().delete_user(&call.name).await?;
     DONE
 }

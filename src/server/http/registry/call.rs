@@ -45,12 +45,7 @@ impl FromRequestParts<Arc<Broker>> for RegistryCall {
         let Extension(caller) = parts.extract().await.map_err(|error| Refusal::new(DENIED, error))?;
         let path = parts.extract::<Path<HashMap<String, String>>>().await;
         let Path(path) = path.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
-        let query = parts.extract::<Query<Vec<(String, String)>>>().await;
-        let Query(query) = query.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
-        let mut paging = query.iter().filter(|(name, _)| name == "offset" || name == "limit");
-        if let Some((name, _)) = paging.find(|(_, value)| !value.is_empty() && value.parse::<i128>().is_err()) {
-            return Err(Refusal::new(BAD_REQUEST, format!("{name} must be a whole number")));
-        }
+        let Query(query) = parts.extract().await.map_err(|error| Refusal::new(BAD_REQUEST, error))?;
         let Extension(budget) =
             parts.extract::<Extension<Budget>>().await.map_err(|error| Refusal::new(STORE_FAILED, error))?;
         let _memory = counted::body(&parts.headers, REGISTRY_REQUEST_BYTES, &budget).await;
@@ -145,7 +140,7 @@ impl RegistryCall {
         self.text(name).eq_ignore_ascii_case("true")
     }
 
-    /// Applies `offset` and `limit`. A negative limit is none.
+    /// Applies `offset` and `limit`. One that is negative, or no number, is ignored.
     pub fn page<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
         items
             .into_iter()
