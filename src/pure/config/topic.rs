@@ -30,6 +30,13 @@ impl<'a> TopicConfig<'a> {
         TopicConfig { topic, cluster }
     }
 
+    /// What stays of a topic's or the cluster's configs when a request replaces them all. A tool that knows only Kafka's
+    /// configs would otherwise lift a protection, or make deletions final, and nobody would notice until it is too late.
+    pub fn kept_when_replaced(configs: &Configs) -> Configs {
+        let kept = [Self::UNDELETE_TIME, Self::PROTECTED].into_iter().filter_map(|name| configs.get_key_value(name));
+        kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
     /// What the topic asks of each batch. Allocates nothing.
     pub fn batch_rules(&self) -> Rules {
         let bytes = |name| usize::try_from(self.number(name)).unwrap_or(0);

@@ -78,6 +78,25 @@ fn a_protected_topic_is_deleted_by_nobody() {
 }
 
 #[test]
+fn replacing_all_configs_keeps_the_protection_and_the_way_back_unless_it_names_them() {
+    let agent = Dev::new().start();
+    let (api, mut client) = (Api::of(&agent), agent.client());
+    client.create_topic_with("t", 1, &[("virga.delete.protected", "true")]);
+    for (kind, resource, name, value, deletion) in [
+        (4_i8, "", "log.retention.ms", "700000", 409),
+        (2, "t", "retention.ms", "700000", 409),
+        (2, "t", "virga.delete.protected", "false", 200),
+    ] {
+        let replace = request!(AlterConfigsRequest {
+            resources: [{ resource_type: kind, resource_name: resource, configs: [{ name: name, value: value }] }]
+        });
+        assert_eq!(client.call(2, &replace).responses[0].error_code, 0);
+        assert_eq!(api.status("DELETE topics/t", ""), deletion, "after replacing all with {name}");
+    }
+    assert_eq!(deleted(&api, "/name"), ["t"]);
+}
+
+#[test]
 fn creating_and_deleting_in_a_loop_meets_no_limit_and_what_it_pushes_out_is_logged() {
     let agent = Dev::new().start();
     let (api, mut client) = (Api::of(&agent), agent.client());

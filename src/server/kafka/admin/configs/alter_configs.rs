@@ -1,4 +1,5 @@
-//! AlterConfigs, v0–2: replaces all of a resource's configs.
+//! AlterConfigs, v0–2: replaces all of a resource's configs. It drops neither `virga.delete.protected` nor
+//! `virga.undelete.ms`.
 
 use kafka_protocol::messages::alter_configs_request::AlterConfigsResource;
 use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;

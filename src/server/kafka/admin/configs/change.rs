@@ -5,7 +5,7 @@ use kafka_protocol::ResponseError::{InvalidRequest, RequestTimedOut};
 
 use super::resource::{self, Resource};
 use crate::pure::acl::Operation;
-use crate::pure::config::{self, Alteration, Configs, GroupConfig, InvalidConfig, TopicConfig, client_metrics};
+use crate::pure::config::{self, Alteration, GroupConfig, InvalidConfig, TopicConfig, client_metrics};
 use crate::pure::group::Settings;
 use crate::pure::ledger::{DocumentKey, Ledger, SetDocument};
 use crate::pure::limits::COMMIT_DEADLINE;
@@ -22,7 +22,7 @@ pub struct Change<'a> {
     pub kind: i8,
     pub name: &'a str,
     pub alterations: Result<Vec<Alteration<'a>>, InvalidConfig>,
-    /// Whether the configs that it does not mention are dropped.
+    /// Whether the configs that it does not mention are dropped, apart from those that guard against deletion.
     pub replaces_all: bool,
 }
 
@@ -76,24 +76,28 @@ impl Change<'_> {
 
     fn plan(&self, resource: &Resource<'_>, ledger: &Ledger, settings: &Settings) -> Result<SetDocument, Refusal> {
         let alterations = self.alterations.as_ref().map_err(Clone::clone)?;
-        let none = Configs::new();
-        let base = |key| if self.replaces_all { &none } else { ledger.document(&key) };
+        let base = |key: DocumentKey| {
+            let present = ledger.document(&key);
+            if self.replaces_all { TopicConfig::kept_when_replaced(present) } else { present.clone() }
+        };
         let (key, fields) = match resource {
             Resource::Topic("") => {
                 return Err(Refusal::new(InvalidRequest, "the defaults of topics are broker configs"));
             }
             Resource::Topic(name) => {
                 let id = topics::find_valid(ledger, name)?.id;
-                let config = TopicConfig { topic: base(DocumentKey::TopicConfig(id)), ..TopicConfig::of(ledger, id) };
+                let own = base(DocumentKey::TopicConfig(id));
+                let config = TopicConfig { topic: &own, ..TopicConfig::of(ledger, id) };
                 (DocumentKey::TopicConfig(id), config.altered(alterations)?)
             }
             Resource::Group(name) => {
                 let key = DocumentKey::GroupConfig((*name).to_owned());
                 ledger.format().admits(&key).map_err(Undecided::from)?;
-                (key.clone(), GroupConfig { group: base(key), settings }.altered(alterations)?)
+                let own = base(key.clone());
+                (key, GroupConfig { group: &own, settings }.altered(alterations)?)
             }
             Resource::Cluster => {
-                (DocumentKey::ClusterConfig, config::altered_cluster(base(DocumentKey::ClusterConfig), alterations)?)
+                (DocumentKey::ClusterConfig, config::altered_cluster(&base(DocumentKey::ClusterConfig), alterations)?)
             }
             Resource::ClientMetrics(name) => {
                 let key = DocumentKey::ClientMetrics;
