@@ -16,6 +16,7 @@ impl<'a> Stored<'a> {
     pub fn by(command: &'a Command) -> Option<Stored<'a>> {
         match command {
             Command::CreateTopic(create) => Some(Stored(&create.configs)),
+            Command::UndeleteTopic(undelete) => Some(Stored(&undelete.configs)),
             Command::SetDocument(SetDocument {
                 key: DocumentKey::TopicConfig(_) | DocumentKey::ClusterConfig,
                 fields,

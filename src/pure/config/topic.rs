@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::catalog::{self, Entry};
 use super::{
-    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Latency, Source, Synonym, TableConfig,
-    Validation, alter, broker, invalid, values,
+    Alteration, Check, Cleanup, Compaction, Configs, Described, InvalidConfig, Latency, Operation, Source, Synonym,
+    TableConfig, Validation, alter, broker, invalid, values,
 };
 use crate::pure::ids::TopicId;
 use crate::pure::ledger::{DocumentKey, Ledger};
@@ -142,6 +142,23 @@ impl<'a> TopicConfig<'a> {
         let topic = alter::apply(self.topic, alterations, Entry::named)?;
         TopicConfig { topic: &topic, cluster: self.cluster }.validate()?;
         Ok(topic)
+    }
+
+    /// A deleted topic's own configs once it is undeleted with `changes`. Without any, they are not checked, so that a
+    /// default that has changed meanwhile cannot keep the topic from coming back.
+    pub fn undeleted_with(&self, changes: &Configs) -> Result<Configs, InvalidConfig> {
+        if changes.is_empty() {
+            return Ok(self.topic.clone());
+        }
+        // Those are checked against the other tables and the topic's schema, which takes a live topic.
+        if changes.keys().any(|name| name.starts_with("virga.table")) {
+            return Err(InvalidConfig::Config("change the configs of its table once the topic is undeleted".into()));
+        }
+        let mut alterations = Vec::new();
+        for (name, value) in changes {
+            alterations.push(Alteration { name, operation: Operation::Set, value: Some(value.as_str()) });
+        }
+        self.altered(&alterations)
     }
 
     pub(super) fn number(&self, name: &str) -> i64 {

@@ -166,7 +166,7 @@ impl Ledger {
 
 impl Apply<Ledger> for UndeleteTopic {
     fn apply(self, ledger: &mut Ledger) -> Self::Outcome {
-        let UndeleteTopic { deletion, name } = self;
+        let UndeleteTopic { deletion, name, configs } = self;
         let (id, missing) = (deletion.topic, UndeleteRefusal::Topic(TopicRefusal::Missing));
         let retained = ledger.retained_by(deletion).filter(|it| ledger.time() < it.expires_at).ok_or(missing)?;
         ledger.check_name_is_free(&name).map_err(UndeleteRefusal::Topic)?;
@@ -181,7 +181,7 @@ impl Apply<Ledger> for UndeleteTopic {
         let forgotten_producer = retained.forgotten_producer.max(ledger.header.forgotten_producer);
         ledger.insert_topic(
             Topic { id, name, partition_count: retained.partitions, forgotten_producer },
-            retained.configs,
+            retained.configs.into_iter().chain(configs).collect(),
         );
         ledger.resume_iceberg(id, retained.deleted_at);
         if is_renamed {

@@ -128,7 +128,7 @@ pub fn every_command() -> Vec<Vec<u8>> {
         it.run(DeleteTopicV2 { id: topic, purge: false }).unwrap();
         Deletion { topic, entry: it.harness.ledger.position().number }
     });
-    it.run(UndeleteTopic { deletion: undeleted, name: "undeleted".into() }).unwrap();
+    it.run(UndeleteTopic { deletion: undeleted, name: "undeleted".into(), configs: Fields::new() }).unwrap();
     assert_eq!(it.run(PurgeRetainedTopics { deletions: vec![purged] }), [true]);
 
     let timeout = Duration::from_secs(4);

@@ -160,6 +160,11 @@ fn undeleting_under_another_name_takes_what_copying_would() {
         allow(&needs);
         ann.send(&line, json!({"name": name})).unwrap();
     }
+    allow(&["create topic secret", "delete topic secret"]);
+    delete_topic(&mut client, "secret");
+    let (line, body) = (format!("POST {}/undelete", first(&admin)), json!({"configs": {"retention.ms": "1"}}));
+    assert_eq!(ann.status(&line, body), 403, "setting configs takes AlterConfigs");
+
     let changes = agent.events().into_iter().filter(|event| event["audit"] == "change" && event["user"] == "ann");
     let changes = Value::from_iter(changes);
     assert_eq!(each(&changes, "/message"), ["purged a deleted topic", "undeleted a topic", "undeleted a topic"]);

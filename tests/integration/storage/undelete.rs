@@ -6,7 +6,7 @@ use super::compaction::set_config;
 use super::*;
 use crate::backup::{await_backup, successor};
 use crate::groups::{at, commit, commit_request, committed, listed, patiently};
-use crate::support::{Dev, LATEST, fetch_request, request};
+use crate::support::{Dev, EARLIEST, LATEST, fetch_request, request};
 use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{TOPIC, all_committed, await_checkpoint};
 
@@ -94,6 +94,30 @@ fn records_leave_the_bucket_once_their_topic_has_expired_or_is_purged() {
     assert!(agent.log().contains("purged a deleted topic after its virga.undelete.ms"));
     topic_command(&agent, "undelete waits").success();
     assert_eq!(client.fetch_values("waits", 0), ["the secret that waits"]);
+}
+
+#[test]
+fn records_that_grew_too_old_meanwhile_stay_if_the_topic_comes_back_with_a_longer_retention() {
+    let dev = Dev::new();
+    let agent = idle(dev.launch()).start();
+    let mut client = agent.client();
+    for topic in ["longer", "same"] {
+        client.create_topic_with(topic, 1, &[("retention.ms", "1"), ("max.message.bytes", "1000")]);
+        client.produce(topic, 0, Batch::of(["old"])).unwrap();
+        delete_topic(&mut client, topic);
+    }
+    agent.kill();
+
+    let agent = hasty(dev.launch()).start();
+    for config in ["retention.ms=never", "retention=-1", "virga.table=true"] {
+        assert!(!topic_command(&agent, &format!("undelete longer --set {config}")).status.success(), "{config}");
+    }
+    topic_command(&agent, "undelete longer --set retention.ms=-1").success();
+    topic_command(&agent, "undelete same").success();
+    let mut client = agent.client();
+    eventually("retention has had a turn", || client.offset("same", 0, EARLIEST) == 1);
+    assert_eq!(client.fetch_values("longer", 0), ["old"]);
+    assert!(client.produce("longer", 0, Batch::of([[0; 2000]])).is_err(), "it has its other configs");
 }
 
 #[test]

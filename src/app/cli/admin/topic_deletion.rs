@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::answer::Answer;
 use super::api::{Api, Exit, Refusal};
 use super::output::{Cell, table};
+use super::pair;
 use crate::pure::config::TopicConfig;
 use crate::runtime::text::printable;
 use crate::server::http::api_types::{DeletedTopic, TopicDetails, Undeletion};
@@ -41,6 +42,9 @@ pub struct Undelete {
     /// Which of the deleted topics of this name, as `virga topic list --deleted` shows them [default: the newest]
     #[arg(long)]
     id: Option<Uuid>,
+    /// A config that it comes back with, such as retention.ms=-1 to keep records that have grown too old meanwhile
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
 }
 
 impl Delete {
@@ -110,7 +114,8 @@ impl Undelete {
                        that is 0, and to set it you must first run `virga format --raise`";
             return Err(refusal(Exit::Missing, format!("there is no deleted topic {name}{id}. {why}")));
         };
-        let (id, body) = (newest.id.0.to_string(), Undeletion { name: self.new_name.clone() });
+        let id = newest.id.0.to_string();
+        let body = Undeletion { name: self.new_name.clone(), configs: self.set.iter().cloned().collect() };
         api.change(Method::POST, &[DELETED, &id, "undelete"], body).await
     }
 }

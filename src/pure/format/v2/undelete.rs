@@ -31,6 +31,8 @@ pub struct Deletion {
 pub struct UndeleteTopic {
     pub deletion: Deletion,
     pub name: String,
+    /// Set over the configs that it had. A later command could come after retention has taken its old records.
+    pub configs: Fields,
 }
 
 /// Gives retained topics up, and removes the first of their rows. `PurgeDeletedTopics` removes any that are left. The

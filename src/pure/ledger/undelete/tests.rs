@@ -26,7 +26,7 @@ fn delete(harness: &mut Harness, topic: TopicId) -> Deletion {
 }
 
 fn undelete(harness: &mut Harness, deletion: Deletion, name: &str) -> Result<(), UndeleteRefusal> {
-    harness.run(UndeleteTopic { deletion, name: name.into() })
+    harness.run(UndeleteTopic { deletion, name: name.into(), configs: Fields::new() })
 }
 
 fn refused(refusal: TopicRefusal) -> Result<(), UndeleteRefusal> {

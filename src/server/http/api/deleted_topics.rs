@@ -7,7 +7,7 @@ use super::listing::Listing;
 use super::types::{DeletedTopic, Page, Undeletion};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::config::{self, Configs};
+use crate::pure::config::{self, Configs, TopicConfig};
 use crate::pure::format::{NeedsFormat, Version};
 use crate::pure::ids::{EntryNumber, Timestamp, TopicId};
 use crate::pure::ledger::{Deletion, PurgeRetainedTopics, RetainedTopic, TopicRefusal, UndeleteTopic};
@@ -49,7 +49,7 @@ pub async fn list(call: ApiCall) -> Answer {
 pub async fn undelete(mut call: ApiCall) -> Done {
     call.refuse_parameters()?;
     let body = call.body(API_SMALL_BODY).await?;
-    let Undeletion { name } =
+    let Undeletion { name, configs } =
         if body.is_empty() { Undeletion::default() } else { mistakes::read_json(&body, &"the body")? };
     let (deletion, retained) = find(&call).await?;
     let name = name.unwrap_or_else(|| retained.name.clone());
@@ -61,6 +61,9 @@ pub async fn undelete(mut call: ApiCall) -> Done {
         call.require(Operation::DescribeConfigs, old)?;
         call.require(Operation::Write, new)?;
     }
+    if !configs.is_empty() {
+        call.require(Operation::AlterConfigs, new)?;
+    }
     config::validate_topic_name(&name).map_err(ApiError::invalid)?;
     if is_kafka_internal(&name) {
         return Err(ApiError::invalid("the name is reserved for one of Kafka's internal topics"));
@@ -68,11 +71,14 @@ pub async fn undelete(mut call: ApiCall) -> Done {
     let journal = &call.broker.journal;
     {
         let ledger = journal.ledger();
-        ledger.check_config_room(&Configs::new(), &retained.configs, &mut 0).map_err(conflict)?;
+        let config = TopicConfig { topic: &retained.configs, ..TopicConfig::of(&ledger, deletion.topic) };
+        let all = config.undeleted_with(&configs).map_err(ApiError::invalid)?;
+        ledger.check_config_room(&Configs::new(), &all, &mut 0).map_err(conflict)?;
         tables::check_undelete(&ledger, deletion.topic, &name).map_err(conflict)?;
     }
-    let subject = format!("{} as {name}", subject(deletion, &retained));
-    let outcome = journal.undelete_topic(UndeleteTopic { deletion, name }).await;
+    let changed = String::from_iter(configs.keys().flat_map(|config| [" ", config.as_str()]));
+    let subject = format!("{} as {name}{changed}", subject(deletion, &retained));
+    let outcome = journal.undelete_topic(UndeleteTopic { deletion, name, configs }).await;
     match audit::proposed(&call.caller, "undeleted a topic", &subject, outcome, Result::is_ok)? {
         Ok(()) => DONE,
         Err(TopicRefusal::Exists) => {

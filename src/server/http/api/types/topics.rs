@@ -73,6 +73,9 @@ pub struct DeletedTopic {
 pub struct Undeletion {
     /// By default, the name that the topic had.
     pub name: Option<String>,
+    /// Set over the configs that it had, before retention or compaction can act on it.
+    #[serde(default)]
+    pub configs: Configs,
 }
 
 /// A config without a value goes back to its default.
