@@ -56,11 +56,17 @@ impl Owned {
     }
 
     pub(super) async fn expire_offsets(&self) -> Result<(), CoordinatorError> {
+        let topics_changed = || self.coordinator.journal.ledger().topics_changed();
+        let seen = topics_changed();
         let Ok(in_use) = self.group.topics_in_use(&self.coordinator.catalog()) else { return Ok(()) };
         let Ok(now) = self.coordinator.cluster.journal_time() else { return Ok(()) };
         let retention = self.coordinator.settings.offsets_retention;
         let (partitions, times): (Vec<_>, Vec<_>) =
             self.stored(|stored| expiry::expired(stored, &in_use, retention, now))?.into_iter().unzip();
+        // A topic that was undeleted meanwhile is missing from `in_use`, though members may subscribe to it.
+        if topics_changed() != seen {
+            return Ok(());
+        }
         self.remove_offsets(partitions, times.into_iter().max()).await?;
         if self.stored(|stored| !stored.has_offsets() && expiry::is_abandoned(stored, retention, now))? {
             self.delete(false).await?;

@@ -175,9 +175,10 @@ impl Compactor<'_> {
         Some(partition.log_start_offset..partition.last_stable_offset()).filter(|offsets| !offsets.is_empty())
     }
 
-    /// Asked again before every swap, so that a changed policy stops a pass.
+    /// Asked again before every swap, so that a changed policy or the topic's deletion stops a pass.
     fn compaction_rules(&self, topic: TopicId) -> Option<Compaction> {
-        policy(self.journal, topic)?.compaction
+        let is_live = self.journal.ledger().topic(topic).is_some();
+        policy(self.journal, topic).filter(|_| is_live)?.compaction
     }
 }
 
