@@ -179,10 +179,9 @@ impl Apply<Ledger> for UndeleteTopic {
         let retained = ledger.remove_retained_topic(deletion).ok_or(missing)?;
         let is_renamed = name != retained.name;
         let forgotten_producer = retained.forgotten_producer.max(ledger.header.forgotten_producer);
-        ledger.insert_topic(
-            Topic { id, name, partition_count: retained.partitions, forgotten_producer },
-            retained.configs.into_iter().chain(configs).collect(),
-        );
+        let mut all = retained.configs;
+        all.extend(configs);
+        ledger.insert_topic(Topic { id, name, partition_count: retained.partitions, forgotten_producer }, all);
         ledger.resume_iceberg(id, retained.deleted_at);
         if is_renamed {
             ledger.detach_from_import(id);
