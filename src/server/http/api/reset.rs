@@ -83,7 +83,11 @@ pub async fn apply(mut call: ApiCall) -> Done {
     if standing.has_members {
         return Err(Declined::has_members().into());
     }
-    moves.iter().try_for_each(|previewed| check_unchanged(&call, previewed))?;
+    for run in moves.chunk_by(|a, b| a.topic == b.topic) {
+        let ledger = call.broker.journal.ledger();
+        let topic = readable(&call, &run[0].topic, &ledger)?;
+        run.iter().try_for_each(|previewed| check_unchanged(&call, previewed, topic, &ledger))?;
+    }
     make(&call, &moves, &standing).await?;
     DONE
 }
@@ -92,11 +96,9 @@ fn place(it: &Move) -> (&str, i32) {
     (&it.topic, it.partition)
 }
 
-fn check_unchanged(call: &ApiCall, previewed: &Move) -> Result<(), ApiError> {
+fn check_unchanged(call: &ApiCall, previewed: &Move, topic: &Topic, ledger: &Ledger) -> Result<(), ApiError> {
     let Move { topic: name, partition, previous, offset } = previewed;
-    let ledger = call.broker.journal.ledger();
-    let topic = readable(call, name, &ledger)?;
-    let present = topic.partition_id(*partition).and_then(|id| bounded(call, topic, id, &ledger));
+    let present = topic.partition_id(*partition).and_then(|id| bounded(call, topic, id, ledger));
     let (present, bounds) = present.ok_or_else(|| ApiError::missing("partition"))?;
     let change = if present.previous != *previous {
         "the group's offset has moved since the preview".to_owned()

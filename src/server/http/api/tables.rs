@@ -114,7 +114,7 @@ pub async fn delete(call: ApiCall) -> Done {
         (table.topic.id, table.topic.name.clone())
     };
     call.require(Operation::Delete, Resource::Topic(&topic_name))?;
-    call.broker.journal.propose(DropIceberg { topic }).await?;
-    audit::changed(&call.caller, "deleted a table", &call.name);
+    let outcome = call.broker.journal.propose(DropIceberg { topic }).await;
+    audit::proposed(&call.caller, "deleted a table", &call.name, outcome, |_| true)?;
     DONE
 }
