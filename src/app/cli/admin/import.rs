@@ -8,8 +8,7 @@ use serde_json::json;
 
 use super::answer::Answer;
 use super::api::Api;
-use super::output::{Cell, Output, facts, table};
-use crate::runtime::text::printable;
+use super::output::{Cell, Output, facts, lines, table};
 use crate::server::http::api_types::{
     Findings, Found, ImportCheck, ImportOptions, ImportStatus, ImportedTopicStatus, Promotion, PromotionOptions,
 };
@@ -116,8 +115,4 @@ fn counts(found: &Found) -> String {
 
 fn problems(found: &Found) -> String {
     lines(found.iter().flat_map(|(kind, it)| it.problems.iter().map(move |problem| format!("{kind}: {problem}"))))
-}
-
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().map(|line| printable(&line) + "\n").collect()
 }

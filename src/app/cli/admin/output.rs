@@ -122,6 +122,11 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, Cell)>) -> String {
     plain(table)
 }
 
+/// Each on a line of its own, made safe for a terminal.
+pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| printable(&line) + "\n").collect()
+}
+
 fn plain(mut table: Table) -> String {
     table.load_style(NOTHING).column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"

@@ -6,10 +6,9 @@ use clap::{Args, Subcommand};
 use reqwest::Method;
 
 use super::api::Api;
-use super::output::Output;
+use super::output::{Output, lines};
 use super::rights::Rights;
 use crate::pure::acl::role::{Change, Right, Role};
-use crate::runtime::text::printable;
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -58,13 +57,13 @@ pub async fn run(verb: &Verb, api: &Api, output: Output) -> anyhow::Result<()> {
 }
 
 fn list(roles: BTreeMap<String, Role>) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut shown = Vec::new();
     for (name, role) in roles {
-        lines.push(name);
-        lines.extend(role.permissions.iter().map(|Right { operation, resource, name, pattern, host, permission }| {
+        shown.push(name);
+        shown.extend(role.permissions.iter().map(|Right { operation, resource, name, pattern, host, permission }| {
             format!("  {permission:?} {operation:?} on {resource:?} {pattern:?} {name:?} from {host}")
         }));
-        lines.extend(role.members.iter().map(|member| format!("  Bound to {member}")));
+        shown.extend(role.members.iter().map(|member| format!("  Bound to {member}")));
     }
-    vec![lines.iter().map(|line| printable(line) + "\n").collect()]
+    vec![lines(shown)]
 }

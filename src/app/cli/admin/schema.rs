@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::api::{Api, Exit, Refusal, query};
-use super::output::{Cell, Output, facts, table};
+use super::output::{Cell, Output, facts, lines, table};
 use super::schema_file::SchemaFile;
 use crate::pure::ids::{SchemaId, SchemaVersion};
 use crate::pure::limits::API_ITEMS;
@@ -22,7 +22,7 @@ const ALREADY_DELETED: [u16; 2] = [40404, 40406];
 pub enum Verb {
     /// Show every subject, with its latest version
     List {
-        /// Only subjects with this in their name
+        /// Only subjects with this in their name, in either case
         search: Option<String>,
     },
     /// Show a version of a subject
@@ -217,5 +217,5 @@ fn describe(it: Version, versions: &[SchemaVersion]) -> Vec<String> {
 
 /// Text of several lines, made safe for a terminal.
 fn in_lines(text: &str) -> String {
-    text.lines().map(|line| printable(&line.replace('\t', "    ")) + "\n").collect()
+    lines(text.lines().map(|line| line.replace('\t', "    ")))
 }

@@ -10,8 +10,8 @@ pub async fn run(api: &Api, output: Output) -> anyhow::Result<()> {
     let answer: Answer<Status> = api.get(&["status"], &[]).await?;
     output.show(&answer, |status| vec![summary(&status), agents(&status), missing(&status), stalls(&status)])?;
     if !answer.read()?.metadata_store_up {
-        let message = "the agent is cut off from the metadata store, so this is what it last knew".into();
-        return Err(Refusal { exit: Exit::Unavailable, message, body: None }.into());
+        let message = "the agent is cut off from the metadata store, so this is what it last knew";
+        return Err(Refusal::new(Exit::Unavailable, message).into());
     }
     Ok(())
 }

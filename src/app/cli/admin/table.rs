@@ -10,7 +10,7 @@ use crate::server::http::api_types::{TableDetails, TableStatus};
 pub enum Verb {
     /// Show every table, with its size and how far behind it is
     List {
-        /// Only tables with this in their name
+        /// Only tables with this in their name, in either case
         search: Option<String>,
     },
     /// Show a table's columns, where its files are, and what it lacks
