@@ -39,6 +39,7 @@ DELETE groups/g?dry_run=true |  | 400 | there is no parameter dry_run; none is t
 DELETE topics/t?dryRun=1 |  | 400 | there is no parameter dryRun; use purge or id
 DELETE topics/t?purge=true&idd=1 |  | 400 | there is no parameter idd; use purge or id
 POST groups/g/reset?topic=t | {"to": "latest"} | 400 | there is no parameter topic; none is taken
+POST imports/old/promote?topics=t | {} | 400 | there is no parameter topics; none is taken
 PUT groups/g/offsets?trace=1 | {"offsets": []} | 400 | there is no parameter trace; none is taken
 PATCH quotas?trace=1 | {} | 400 | there is no parameter trace; none is taken
 POST transactions/x/abort?trace=1 | {"serial": 1} | 400 | there is no parameter trace; none is taken

@@ -40,6 +40,10 @@ pub async fn start(mut call: ApiCall) -> Done {
 }
 
 pub async fn promote(mut call: ApiCall) -> Answer {
+    // This belongs in the body. If it were ignored here, every copy would be promoted, which cannot be undone.
+    if call.has_parameter(|name| name.starts_with("topic")) {
+        call.refuse_parameters()?;
+    }
     let options: PromotionOptions = options(&mut call).await?;
     let promotion = call.broker.imports.promote(&call.name, &options).await?;
     let action = if options.force { "promoted a copy by force" } else { "promoted a copy" };
