@@ -12,12 +12,12 @@ import random
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+from urllib.request import ProxyHandler, Request, build_opener
 
 import brokers
 import report
@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    binary = arguments.binary or brokers.build("virga")
+    binary = (arguments.binary or brokers.build("virga")).resolve()
     targets, columns = report.Targets(), {}
     for name, encoder in {"JSON text": as_json, "Avro": as_avro}.items():
         with brokers.virga(binary, [*NO_UPKEEP, *arguments.agent_flag]) as agent:
@@ -110,7 +110,7 @@ def as_json(_: Broker) -> Callable[[Order], bytes]:
 def as_avro(agent: Broker) -> Callable[[Order], bytes]:
     body = json.dumps({"schema": json.dumps({"type": "record", "name": "Order", "fields": FIELDS})}).encode()
     url = f"http://{agent.http}/subjects/{storage.TOPIC}-value/versions"
-    with urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})) as answer:
+    with build_opener(ProxyHandler({})).open(Request(url, body, {"Content-Type": "application/json"})) as answer:
         frame = b"\0" + int(json.load(answer)["id"]).to_bytes(4)
 
     def sized(content: bytes) -> bytes:
