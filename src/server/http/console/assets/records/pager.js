@@ -34,13 +34,14 @@ export function pager(source, turn) {
   const lines = [];
   /** The first answer and the last. @type {RecordPage[]} */
   let answers = [];
-  let [reading, scanned, size] = [new AbortController(), 0, 0];
+  let [reading, scanned, skipped, size] = [new AbortController(), 0, 0, 0];
   const isComplete = () => answers[1]?.at_end || lines.length >= PAGE || size >= PAGE_BYTES;
 
   /** @param {RecordPage} page */
   function take(page) {
     answers = [answers[0] ?? page, page];
     scanned += page.scanned;
+    skipped += page.skipped;
     for (const record of page.records) {
       lines.push(recordLine(record, source));
       size += (record.key?.size ?? 0) + (record.value?.size ?? 0);
@@ -58,6 +59,7 @@ export function pager(source, turn) {
       `${several(lines.length, "record")} ${source.isSearch ? "found" : "shown"}`,
       source.isSearch && `${count(scanned)} of ${count(scanned + last.remaining)} searched`,
       !source.isSearch && last.remaining > 0 && `${count(last.remaining)} ${order === "newest" ? "older" : "newer"}`,
+      skipped > 0 && `${count(skipped)} deleted before they could be read`,
       !isReading && !isComplete() && "stopped",
     ];
     fill(summary, (facts ?? []).filter(Boolean).join(" · "));
