@@ -77,6 +77,7 @@ fn text_and_bytes_are_found_in_keys_values_and_headers() {
         ("order-9", &[2]),
         ("/wD+", &[2]),
         ("ff 00 fe", &[2]),
+        (" 00 fe ", &[2]),
         // Text is displayed neither in Base64 nor in hexadecimal, and a match does not run from one part into the next.
         ("YWJj", &[]),
         ("61 62", &[]),
@@ -161,6 +162,42 @@ fn each_format_is_searched_as_it_is_displayed() {
     for (query, count) in [("key=ann", 0), ("key=ann&display=true", 1), ("key=%22ann%22&display=true", 1)] {
         assert_eq!(api.read_all("t", "", query).len(), count, "{query}");
     }
+}
+
+#[test]
+fn what_is_copied_from_indented_json_is_found() {
+    let agent = Dev::new().start();
+    let (api, mut client) = (Api::of(&agent), agent.client());
+    client.create_topic("t", 1);
+    let fields = json!([{"name": "shop", "type": "string"}, {"name": "till", "type": "long"}]);
+    let id = register(&agent, "t-key", &schema("AVRO", json!({"type": "record", "name": "Key", "fields": fields})));
+    let record = |shop: &str| Record::new("sale").key(framed(id, &[sized(shop.as_bytes()), long(7)].concat()));
+    client.produce("t", 0, Batch::new([record("MillLane"), record("Mill Lane")])).unwrap();
+
+    // A field of a form drops the line ends of what is pasted into it, or turns them into spaces.
+    for line_end in ["\n", "", " "] {
+        let whole = ["{", r#"  "shop": "Mill Lane","#, r#"  "till": 7"#, "}"].join(line_end);
+        for text in [whole.as_str(), &whole[whole.find("hop").unwrap()..]] {
+            assert_eq!(find(&api, text, ""), [1], "{text}");
+        }
+        let found = api.read_all("t", "", &format!("display=true&key={}", escaped(&whole)));
+        assert_eq!(each(&json!(found), "/offset"), [1], "{whole}");
+    }
+    assert_eq!(find(&api, "Mill Lane", ""), [1]);
+}
+
+#[test]
+fn records_are_found_among_more_schemas_than_a_search_remembers() {
+    let agent = Dev::new().start();
+    let (api, mut client) = (Api::of(&agent), agent.client());
+    client.create_topic("t", 1);
+    let ids = Vec::from_iter((0..70).map(|n| {
+        let kind = json!({"type": "record", "name": format!("R{n}"), "fields": [{"name": "a", "type": "long"}]});
+        register(&agent, &format!("case-{n}"), &schema("AVRO", kind))
+    }));
+    let values = [5, 4711].into_iter().flat_map(|number| ids.iter().map(move |id| framed(*id, &long(number))));
+    client.produce("t", 0, Batch::of(values)).unwrap();
+    assert_eq!(find(&api, "4711", ""), Vec::from_iter(70_i64..140));
 }
 
 #[test]

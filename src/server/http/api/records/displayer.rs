@@ -33,6 +33,9 @@ pub struct Displayer {
     /// `None` if nothing is to be decoded.
     schemas: Option<Schemas>,
     sought: Option<Sought>,
+    /// Making a sieve takes as long as displaying hundreds of records. Where records name more schemas than are
+    /// remembered, one would be made for each record, so only this many more are.
+    sieves_left: usize,
     known: Vec<((Part, SchemaName), Decoder)>,
     effort: Effort,
     json: Rendering,
@@ -49,7 +52,8 @@ enum Decoder {
 
 impl Displayer {
     pub fn new(schemas: Option<Schemas>, sought: Option<Sought>, effort: Effort) -> Displayer {
-        Displayer { schemas, sought, known: Vec::new(), effort, json: Rendering::within(0), work: 0 }
+        let json = Rendering::within(0);
+        Displayer { schemas, sought, sieves_left: KNOWN_NAMES, known: Vec::new(), effort, json, work: 0 }
     }
 
     /// With `sifts`, it may answer `WithoutText`.
@@ -88,7 +92,10 @@ impl Displayer {
             Some(Err(_)) => Decoder::Broken,
             Some(Ok(schema)) => {
                 let sieve = match (&schema.model, &self.sought) {
-                    (Model::Avro(types), Some(sought)) => Sieve::new(types, &sought.text, sought.ignores_case),
+                    (Model::Avro(types), Some(sought)) if self.sieves_left > 0 => {
+                        self.sieves_left -= 1;
+                        Sieve::new(types, &sought.text, sought.ignores_case)
+                    }
                     _ => None,
                 };
                 Decoder::Schema(schema, sieve)

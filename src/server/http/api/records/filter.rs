@@ -9,6 +9,7 @@ use super::parameters::Parameters;
 use super::schemas::Schemas;
 use crate::pure::record::{Contents, Part};
 use crate::pure::schema::Effort;
+use crate::pure::schema::json_text::compact;
 
 /// What a search asks for. Each thread needs a clone of its own, or they would contend for the patterns' memory.
 #[derive(Clone)]
@@ -22,8 +23,8 @@ pub struct Filter {
 #[derive(Clone)]
 struct Key {
     exact: String,
-    /// The same as a JSON string, if the key's displayed form counts too.
-    quoted: Option<String>,
+    /// The displayed forms that count as this key. There are none unless the caller asked for that.
+    displayed: Vec<String>,
 }
 
 /// The text, in the spellings that it has in each form. They hold only literals, which the library finds by `memmem`.
@@ -46,9 +47,18 @@ pub enum Verdict {
 
 impl Filter {
     pub fn new(asked: &Parameters, schemas: Schemas) -> Result<Filter, regex::Error> {
-        let key = |key: &String| Key { exact: key.clone(), quoted: asked.display.then(|| json!(key).to_string()) };
         let text = asked.contains.as_deref().map(|text| Patterns::new(text, asked.ignore_case)).transpose()?;
-        Ok(Filter { key: asked.key.as_ref().map(key), text, schemas: asked.decode.then_some(schemas) })
+        let key = asked.key.as_deref().map(|key| Key::new(key, asked.display));
+        Ok(Filter { key, text, schemas: asked.decode.then_some(schemas) })
+    }
+}
+
+impl Key {
+    fn new(key: &str, displays: bool) -> Key {
+        // A string may lack its quotes, and an object or an array may have been copied from JSON that was indented.
+        let unindented = if key.starts_with(['{', '[']) { compact(key) } else { key.to_owned() };
+        let displayed = if displays { vec![unindented, json!(key).to_string()] } else { Vec::new() };
+        Key { exact: key.to_owned(), displayed }
     }
 }
 
@@ -61,14 +71,21 @@ impl Patterns {
             RegexBuilder::new(&texts.join("|")).case_insensitive(ignores_case).build()
         };
         // A person may type a string as it is meant, or copy it from JSON that was indented.
-        let (quoted, unindented) = (json!(text).to_string(), text.replace("\": ", "\":"));
+        let quoted = json!(text).to_string();
+        let mut in_json = vec![text, &quoted[1..quoted.len() - 1]];
+        // Spaces count only within strings, and nothing says whether the copy began in one.
+        let (from_outside, from_inside) = (compact(text), compact(&format!("\"{text}")));
+        if text.contains("\": ") {
+            in_json.extend([from_outside.as_str(), &from_inside[1..]]);
+        }
         let is_byte = |word: &str| word.len() == 2 && word.bytes().all(|digit| digit.is_ascii_hexdigit());
-        let is_hexadecimal = text.contains(' ') && text.split(' ').all(is_byte);
-        let hexadecimal = is_hexadecimal.then(|| Regex::new(&format!(r"(?-u)\x{}", text.replace(' ', r"\x"))));
+        let words = Vec::from_iter(text.split_ascii_whitespace());
+        let is_hexadecimal = words.len() > 1 && words.iter().copied().all(is_byte);
+        let hexadecimal = is_hexadecimal.then(|| Regex::new(&format!(r"(?-u)\x{}", words.join(r"\x"))));
         Ok(Patterns {
             sought: Sought { text: text.into(), ignores_case },
             plain: any_of(&[text])?,
-            json: any_of(&[text, &quoted[1..quoted.len() - 1], &unindented])?,
+            json: any_of(&in_json[..])?,
             hexadecimal: hexadecimal.transpose()?,
             may_be_base64: text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)),
         })
@@ -119,13 +136,15 @@ impl Matcher {
     }
 
     fn judge_key(&mut self, record: &Contents<'_>) -> Verdict {
-        let Some(Key { exact, quoted }) = &self.key else { return Verdict::Match };
+        let Some(Key { exact, displayed }) = &self.key else { return Verdict::Match };
         if record.key == Some(exact.as_bytes()) {
             return Verdict::Match;
         }
-        let Some(quoted) = quoted else { return Verdict::NoMatch };
+        if displayed.is_empty() {
+            return Verdict::NoMatch;
+        }
         match self.displayer.display(record, Part::Key, false) {
-            Displayed::Json(json) if json == exact.as_bytes() || json == quoted.as_bytes() => Verdict::Match,
+            Displayed::Json(json) if displayed.iter().any(|form| form.as_bytes() == json) => Verdict::Match,
             Displayed::Failed(reason) => Verdict::Unsearched(reason),
             _ => Verdict::NoMatch,
         }

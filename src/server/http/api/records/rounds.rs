@@ -59,8 +59,9 @@ impl<'a> Rounds<'a> {
         let mut filter = None;
         if asked.is_search() {
             let (asked, schemas) = (asked.clone(), Schemas::of(call));
-            // A long text whose case does not matter takes milliseconds to compile.
-            let compiled = spawn_blocking(move || Filter::new(&asked, schemas)).await.map_err(ApiError::unavailable)?;
+            // A long text whose case does not matter takes milliseconds to compile, and that must give way too.
+            let compiling = call.broker.registry.search(move |_| Filter::new(&asked, schemas));
+            let compiled = compiling.await.map_err(ApiError::unavailable)?;
             filter = Some(compiled.map_err(ApiError::invalid)?);
         }
         let memory = Reservation::default();
