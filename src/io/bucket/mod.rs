@@ -24,7 +24,7 @@ use futures::future::try_join_all;
 use futures::{Stream, TryStreamExt, future};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
 use tokio::time::timeout;
 
 use crate::pure::limits::BUCKET_TIMEOUT;
@@ -120,42 +120,17 @@ impl Bucket {
         self.metrics.upkeep_gets.inc_by(count as u64);
     }
 
-    /// Reads a small object that is known by name.
-    pub async fn read_file(&self, name: &str) -> Result<Option<Bytes>, BucketError> {
-        let read = async {
-            match self.within_time(async { self.store.get(&Path::from(name)).await?.bytes().await }).await {
-                Err(BucketError::NoObject) => Ok(None),
-                result => result.map(Some),
-            }
-        };
-        let file = self.measured("get_marker", 0, self.watched(Duty::DOWNLOAD, read)).await?;
-        self.metrics.bucket_bytes.add("get_marker", file.as_ref().map_or(0, Bytes::len));
-        Ok(file)
-    }
-
-    /// Writes a small object that is known by name, unless it exists.
-    pub async fn create_file(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
-        let (key, size) = (Path::from(name), bytes.len());
-        let create = async {
-            match self.within_time(self.store.put_opts(&key, bytes.into(), PutMode::Create.into())).await {
-                Ok(_) | Err(BucketError::Exists) => Ok(()),
-                Err(error) => Err(error),
-            }
-        };
-        self.measured("put_marker", size, create).await
-    }
-
-    /// Writes or replaces a small object that is known by name.
-    pub async fn write_file(&self, name: &str, bytes: Vec<u8>) -> Result<(), BucketError> {
-        self.once("put_marker", bytes.len(), self.store.put(&Path::from(name), bytes.into())).await.map(drop)
-    }
-
     /// The objects of one kind under the cluster's prefix. Keys that are not Virga's are passed over.
     pub fn list(&self, kind: ObjectKind) -> impl Stream<Item = Result<ObjectId, BucketError>> + use<> {
+        self.list_keys(kind.folder()).try_filter_map(|key| future::ok(ObjectId::parse(&key)))
+    }
+
+    /// The keys below a folder, of which there may be more than memory holds.
+    pub fn list_keys(&self, folder: &str) -> impl Stream<Item = Result<String, BucketError>> + use<> {
         self.metrics.bucket_requests.inc("list");
         let errors = self.metrics.bucket_errors.clone();
-        let listing = self.store.list(Some(&kind.folder().into())).inspect_err(move |_| errors.inc("list")).err_into();
-        listing.try_filter_map(|found| future::ok(ObjectId::parse(found.location.as_ref())))
+        let listing = self.store.list(Some(&folder.into())).inspect_err(move |_| errors.inc("list"));
+        listing.map_ok(|found| found.location.into()).err_into()
     }
 
     /// A request that nobody waits for, so it is not hedged, and cannot make this agent send its clients away.

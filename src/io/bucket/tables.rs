@@ -1,7 +1,6 @@
 //! The files of Iceberg tables, which readers fetch from the bucket themselves.
 
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 
@@ -25,13 +24,5 @@ impl Bucket {
 
     pub fn upload_table_file(&self, key: &str, part_bytes: usize) -> Upload<'_> {
         self.upload_as("put_table", key, part_bytes)
-    }
-
-    /// The keys below a folder, of which there may be more than memory holds.
-    pub fn list_keys(&self, folder: &str) -> impl Stream<Item = Result<String, BucketError>> + use<> {
-        self.metrics.bucket_requests.inc("list");
-        let errors = self.metrics.bucket_errors.clone();
-        let listing = self.store.list(Some(&folder.into())).inspect_err(move |_| errors.inc("list"));
-        listing.map_ok(|found| found.location.into()).err_into()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use sqlx::{PgConnection, query_as, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, PgConnection, query_as, query_scalar, raw_sql};
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::connect::{Target, prepare_session, within};
 use super::presence::LIVE_AGENTS;
+use super::time::WALL;
 use super::trial::try_writes;
 use super::{OldestSnapshot, Password, Postgres};
 use crate::io::metastore::{Identity, StoreError};
@@ -84,7 +85,7 @@ async fn ask(connection: &mut PgConnection, target: &Target, host: String) -> sq
         raw_sql("SELECT").execute(&mut *connection).await?;
         round_trips.push(asked.elapsed());
     }
-    let (asked, now) = (clock::now(), query_scalar("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
+    let (asked, now) = (clock::now(), query_scalar(AssertSqlSafe(format!("SELECT {WALL}"))));
     let clock = Lead::of(Timestamp(now.fetch_one(&mut *connection).await?), asked..=clock::now());
 
     let oldest_snapshot = OldestSnapshot::find(connection).await?;

@@ -7,7 +7,8 @@ use crate::pure::ids::{Timestamp, millis};
 use crate::pure::limits::MAX_CLOCK_SKEW;
 use crate::runtime::clock::Slew;
 
-const WALL: &str = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+/// The machine's clock, which needs none of Virga's tables or functions.
+pub const WALL: &str = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 /// The clock is read second, so that the moment between the two does not pass for a slew.
 pub async fn read(db: &mut PgConnection) -> sqlx::Result<(Timestamp, Timestamp)> {
