@@ -22,3 +22,4 @@ pub mod tables;
 pub mod telemetry;
 pub mod undelete;
 pub mod usage;
+pub mod varint;

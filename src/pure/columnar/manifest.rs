@@ -15,6 +15,7 @@ use super::columns::Columns;
 use super::files::{ColumnStatistics, DataFile, FileName};
 use super::partitions::{Division, PartitionValue, TablePartition};
 use super::shape::Kind;
+use crate::pure::varint::put_zigzag;
 
 /// What all manifests of one snapshot share.
 pub struct Writer<'a> {
@@ -214,7 +215,7 @@ impl Avro {
     }
 
     fn long(&mut self, number: i64) -> &mut Avro {
-        prost::encoding::encode_varint(((number << 1) ^ (number >> 63)).cast_unsigned(), &mut self.0);
+        put_zigzag(&mut self.0, number);
         self
     }
 

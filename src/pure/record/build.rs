@@ -1,9 +1,8 @@
 //! Makes batches, for writers that have no Kafka client.
 
-use prost_reflect::prost::encoding::encode_varint;
-
 use super::header::{HEADER_BYTES, Header, MAGIC, at, put};
 use crate::pure::ids::Timestamp;
+use crate::pure::varint::put_zigzag;
 
 /// A record that is yet to be written.
 pub struct Draft {
@@ -52,11 +51,11 @@ fn header(drafts: &[&Draft], body: &[u8]) -> Header {
 impl Draft {
     fn encode(&self, base: Timestamp, index: usize) -> Vec<u8> {
         let mut record = vec![0];
-        put_varint(&mut record, self.timestamp.0.wrapping_sub(base.0));
-        put_varint(&mut record, index as i64);
+        put_zigzag(&mut record, self.timestamp.0.wrapping_sub(base.0));
+        put_zigzag(&mut record, index as i64);
         put_bytes(&mut record, self.key.as_deref());
         put_bytes(&mut record, self.value.as_deref());
-        put_varint(&mut record, self.headers.len() as i64);
+        put_zigzag(&mut record, self.headers.len() as i64);
         for (name, value) in &self.headers {
             put_bytes(&mut record, Some(name.as_bytes()));
             put_bytes(&mut record, value.as_deref());
@@ -66,11 +65,6 @@ impl Draft {
 }
 
 pub(super) fn put_bytes(output: &mut Vec<u8>, bytes: Option<&[u8]>) {
-    put_varint(output, bytes.map_or(-1, |bytes| bytes.len() as i64));
+    put_zigzag(output, bytes.map_or(-1, |bytes| bytes.len() as i64));
     output.extend_from_slice(bytes.unwrap_or_default());
-}
-
-/// Kafka took its zigzag varints from Protobuf.
-pub(super) fn put_varint(output: &mut Vec<u8>, number: i64) {
-    encode_varint(((number << 1) ^ (number >> 63)).cast_unsigned(), output);
 }

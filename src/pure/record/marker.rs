@@ -1,8 +1,8 @@
 //! The control batch that ends a transaction in a partition.
 
-use super::build::put_varint;
 use super::header::{CONTROL, HEADER_BYTES, Header, MAGIC, PREFIX_BYTES, TRANSACTIONAL, at, put};
 use crate::pure::ids::{Marker, ProducerEpoch, ProducerId, Timestamp, TransactionResult};
+use crate::pure::varint::put_zigzag;
 
 const RECORD_BYTES: usize = 17;
 pub const MARKER_BYTES: u32 = (HEADER_BYTES + RECORD_BYTES) as u32;
@@ -23,7 +23,7 @@ pub(super) fn marker_spanning(marker: Marker, time: Timestamp, last_offset_delta
     let kind = u8::from(marker.result == TransactionResult::Commit);
     // Lengths are zigzag varints. The key is a version and the kind; the value, a version and a coordinator's epoch.
     let mut record = vec![0, 0, 0];
-    put_varint(&mut record, last_offset_delta.into());
+    put_zigzag(&mut record, last_offset_delta.into());
     record.extend([4 << 1, 0, 0, 0, kind, 6 << 1, 0, 0, 0, 0, 0, 0, 0]);
     record[0] = (record.len() as u8 - 1) << 1;
 

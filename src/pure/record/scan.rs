@@ -5,6 +5,7 @@ use super::header::{Codec, Header};
 use super::{Inspect, Invalid, Part};
 use crate::pure::ids::Timestamp;
 use crate::pure::limits::SCHEMA_HEADER_BYTES;
+use crate::pure::varint::signed;
 
 /// What the broker needs to know of a record.
 #[derive(Clone, Copy)]
@@ -142,13 +143,12 @@ impl<I: Input> Fields<'_, I> {
     #[inline]
     pub fn varint(&mut self) -> Result<i32, Fault> {
         let zigzag = self.unsigned(u32::BITS)? as u32;
-        Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+        Ok(signed(zigzag.into()) as i32)
     }
 
     #[inline]
     pub fn varlong(&mut self) -> Result<i64, Fault> {
-        let zigzag = self.unsigned(u64::BITS)?;
-        Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+        self.unsigned(u64::BITS).map(signed)
     }
 
     #[inline]

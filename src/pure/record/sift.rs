@@ -6,7 +6,6 @@ use std::io::{self, Write};
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
-use super::build::put_varint;
 use super::compress::{self, Compression};
 use super::decompress::Input;
 use super::header::{HEADER_BYTES, NO_TIMESTAMP};
@@ -14,6 +13,7 @@ use super::run::{Damaged, Stored};
 use super::scan::Fault;
 use super::stream::Record;
 use crate::pure::ids::{Offset, Timestamp};
+use crate::pure::varint::put_zigzag;
 
 /// A 128-bit hash that compaction uses in place of a key. It is assumed that no two keys of a partition collide.
 pub type KeyHash = [u64; 2];
@@ -80,10 +80,10 @@ impl Stored<'_> {
             newest = newest.max(Timestamp(timestamp));
             lead_bytes.clear();
             lead_bytes.push(lead.attributes);
-            put_varint(&mut lead_bytes, timestamp.wrapping_sub(base.0));
-            put_varint(&mut lead_bytes, lead.offset_delta.into());
+            put_zigzag(&mut lead_bytes, timestamp.wrapping_sub(base.0));
+            put_zigzag(&mut lead_bytes, lead.offset_delta.into());
             length_bytes.clear();
-            put_varint(&mut length_bytes, (lead_bytes.len() + record.left) as i64);
+            put_zigzag(&mut length_bytes, (lead_bytes.len() + record.left) as i64);
 
             let mut is_written = output.write_all(&length_bytes).and_then(|()| output.write_all(&lead_bytes)).is_ok();
             record.pass(record.left, |piece| is_written &= output.write_all(piece).is_ok())?;

@@ -4,10 +4,11 @@ use std::io::Write;
 
 use bytes::{BufMut, Bytes};
 
-use super::build::{put_bytes, put_varint};
+use super::build::put_bytes;
 use super::header::{HEADER_BYTES, Header, MAGIC, PREFIX_BYTES};
 use super::{Codec, ValidBatch, validate};
 use crate::pure::ids::{Sequenced, Timestamp};
+use crate::pure::varint::put_zigzag;
 
 pub use super::LENIENT;
 
@@ -39,11 +40,11 @@ impl Record {
 
     fn encode(&self, offset_delta: i64, base: Timestamp) -> Vec<u8> {
         let mut fields = vec![0];
-        put_varint(&mut fields, self.timestamp.0.wrapping_sub(base.0));
-        put_varint(&mut fields, offset_delta);
+        put_zigzag(&mut fields, self.timestamp.0.wrapping_sub(base.0));
+        put_zigzag(&mut fields, offset_delta);
         put_bytes(&mut fields, self.key.as_deref());
         put_bytes(&mut fields, self.value.as_deref());
-        put_varint(&mut fields, self.headers.len() as i64);
+        put_zigzag(&mut fields, self.headers.len() as i64);
         for (key, value) in &self.headers {
             put_bytes(&mut fields, Some(key.as_bytes()));
             put_bytes(&mut fields, *value);

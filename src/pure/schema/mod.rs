@@ -15,7 +15,6 @@ mod rendering;
 pub mod subject;
 #[cfg(test)]
 mod tests;
-pub mod varint;
 
 use std::fmt::Display;
 

@@ -157,7 +157,7 @@ fn record(name: &str, fields: &[(&str, Value)]) -> Value {
 /// Avro's encoding of numbers.
 fn longs(numbers: &[i64]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    numbers.iter().for_each(|it| prost::encoding::encode_varint(((it << 1) ^ (it >> 63)).cast_unsigned(), &mut bytes));
+    numbers.iter().for_each(|it| crate::pure::varint::put_zigzag(&mut bytes, *it));
     bytes
 }
 

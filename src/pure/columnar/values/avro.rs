@@ -7,8 +7,9 @@ use crate::pure::columnar::Step;
 use crate::pure::columnar::rows::Rows;
 use crate::pure::columnar::shape::{Form, Kind, Member, Node, Walk};
 use crate::pure::limits::{COLUMN_ALIASES, TABLE_FIELD_BYTES};
-use crate::pure::schema::avro::{Logical, Type, TypeId, Types, render_front};
-use crate::pure::schema::{Effort, Invalid, Rendering, varint};
+use crate::pure::schema::avro::{Logical, Type, TypeId, Types, binary, render_front};
+use crate::pure::schema::{Effort, Invalid, Rendering};
+use crate::pure::varint;
 
 const MICROS: i64 = 1_000_000;
 
@@ -102,7 +103,7 @@ impl<'a> Decoder<'a> {
                 Ok(())
             }
             (Type::Union(branches), form) => {
-                let branch = *self.one_of(branches, "a union has no such branch")?;
+                let branch = branches[binary::index(&mut self.rest, branches.len(), "a union has no such branch")?];
                 match form {
                     Form::Struct(members) if node.source == id && !matches!(types.all[branch], Type::Null) => {
                         let member = members.iter().find(|member| member.node.source == branch);
@@ -123,12 +124,12 @@ impl<'a> Decoder<'a> {
             (Type::Record { .. }, _) => self.rows.integer(column, true),
             (Type::Array(item), Form::List(element)) => self.blocks(column, |this| this.value(*item, element)),
             (Type::Map(item), Form::Map(key, value)) => self.blocks(column, |this| {
-                let text = this.sized()?;
+                let text = binary::sized(&mut this.rest)?;
                 this.rows.text(key.column, text)?;
                 this.value(*item, value)
             }),
             (Type::Array(_) | Type::Map(_), _) => Err("it does not fit its column"),
-            (Type::Boolean, _) => match self.array()? {
+            (Type::Boolean, _) => match binary::array(&mut self.rest)? {
                 [byte @ (0 | 1)] => self.rows.integer(column, byte),
                 _ => Err("a boolean is neither 0 nor 1"),
             },
@@ -146,19 +147,25 @@ impl<'a> Decoder<'a> {
                 };
                 self.rows.integer(column, i128::from(number) * i128::from(micros_each))
             }
-            (Type::Float, _) => self.array().and_then(|bytes| self.rows.real(column, f32::from_le_bytes(bytes).into())),
-            (Type::Double, _) => self.array().and_then(|bytes| self.rows.real(column, f64::from_le_bytes(bytes))),
+            (Type::Float, _) => {
+                binary::array(&mut self.rest).and_then(|bytes| self.rows.real(column, f32::from_le_bytes(bytes).into()))
+            }
+            (Type::Double, _) => {
+                binary::array(&mut self.rest).and_then(|bytes| self.rows.real(column, f64::from_le_bytes(bytes)))
+            }
             (Type::Enum { in_order, .. }, _) => {
-                let symbol = self.one_of(in_order, "an enum has no such symbol")?;
+                let symbol = &in_order[binary::index(&mut self.rest, in_order.len(), "an enum has no such symbol")?];
                 self.rows.bytes(column, symbol.as_bytes())
             }
             (Type::String, Form::Leaf(Kind::Uuid)) => {
-                let uuid = Uuid::try_parse_ascii(self.sized()?).or(Err("a string is no UUID"))?;
+                let uuid = Uuid::try_parse_ascii(binary::sized(&mut self.rest)?).or(Err("a string is no UUID"))?;
                 self.rows.bytes(column, uuid.as_bytes())
             }
-            (Type::String, _) => self.sized().and_then(|text| self.rows.text(column, text)),
-            (Type::Bytes, _) => self.sized().and_then(|bytes| self.bytes(node, bytes)),
-            (Type::Fixed { size, .. }, _) => self.take(*size).and_then(|bytes| self.bytes(node, bytes)),
+            (Type::String, _) => binary::sized(&mut self.rest).and_then(|text| self.rows.text(column, text)),
+            (Type::Bytes, _) => binary::sized(&mut self.rest).and_then(|bytes| self.bytes(node, bytes)),
+            (Type::Fixed { size, .. }, _) => {
+                binary::take(&mut self.rest, *size).and_then(|bytes| self.bytes(node, bytes))
+            }
         }
     }
 
@@ -191,22 +198,5 @@ impl<'a> Decoder<'a> {
                 item(self)?;
             }
         }
-    }
-
-    fn one_of<T>(&mut self, choices: &'a [T], otherwise: &'static str) -> Step<&'a T> {
-        usize::try_from(varint::zigzag(&mut self.rest)?).ok().and_then(|index| choices.get(index)).ok_or(otherwise)
-    }
-
-    fn sized(&mut self) -> Step<&'a [u8]> {
-        let length = usize::try_from(varint::zigzag(&mut self.rest)?).or(Err("a length is negative"))?;
-        self.take(length)
-    }
-
-    fn array<const N: usize>(&mut self) -> Step<[u8; N]> {
-        self.take(N)?.try_into().or(Err("it ends too soon"))
-    }
-
-    fn take(&mut self, length: usize) -> Step<&'a [u8]> {
-        self.rest.split_off(..length).ok_or("it ends too soon")
     }
 }

@@ -14,6 +14,7 @@ use crate::pure::columnar::shape::{Form, Kind, Member, Node, Walk};
 use crate::pure::limits::{RENDERED_PAYLOAD_BYTES, TABLE_FIELD_BYTES};
 use crate::pure::schema::protobuf::render_message;
 use crate::pure::schema::{Invalid, Rendering};
+use crate::pure::varint::signed;
 
 const WRONG_WIRE: &str = "the wire type is not that of the field";
 
@@ -201,15 +202,14 @@ impl<'a> Decoder<'a> {
     }
 
     fn scalar(&mut self, kind: &Type, column: usize, Item { bits, bytes, .. }: Item<'_>) -> Step {
-        let zigzag = |bits: u64| (bits >> 1).cast_signed() ^ -(bits & 1).cast_signed();
         match kind {
             Type::Bool => self.rows.integer(column, bits != 0),
             Type::Int32 | Type::Sfixed32 => self.rows.integer(column, bits as i32),
             Type::Uint32 | Type::Fixed32 => self.rows.integer(column, bits as u32),
             Type::Int64 | Type::Sfixed64 => self.rows.integer(column, bits.cast_signed()),
             Type::Uint64 | Type::Fixed64 => self.rows.integer(column, bits),
-            Type::Sint32 => self.rows.integer(column, zigzag((bits as u32).into())),
-            Type::Sint64 => self.rows.integer(column, zigzag(bits)),
+            Type::Sint32 => self.rows.integer(column, signed((bits as u32).into())),
+            Type::Sint64 => self.rows.integer(column, signed(bits)),
             Type::Float => self.rows.real(column, f32::from_bits(bits as u32).into()),
             Type::Double => self.rows.real(column, f64::from_bits(bits)),
             Type::String => self.rows.text(column, bytes),

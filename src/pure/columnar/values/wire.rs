@@ -5,7 +5,8 @@ use prost_reflect::prost::encoding::WireType;
 use crate::pure::columnar::Step;
 use crate::pure::columnar::rows::Rows;
 use crate::pure::limits::PAYLOAD_DEPTH;
-use crate::pure::schema::varint;
+use crate::pure::schema::protobuf::tag;
+use crate::pure::varint;
 
 /// One occurrence of a field. Its value is in `bits` or in `bytes`, by its wire type.
 #[derive(Clone, Copy)]
@@ -66,9 +67,8 @@ impl<'a> Item<'a> {
     }
 
     fn tagged(rest: &mut &'a [u8], depth: usize) -> Step<Item<'a>> {
-        let tag = u32::try_from(varint::unsigned(rest)?).ok().filter(|tag| tag >> 3 > 0).ok_or("a tag is invalid")?;
-        let wire = WireType::try_from(u64::from(tag & 7)).or(Err("a tag is invalid"))?;
-        let (mut item, body) = (Item { number: tag >> 3, ..Item::untagged(wire, rest)? }, *rest);
+        let (number, wire) = tag(rest)?;
+        let (mut item, body) = (Item { number, ..Item::untagged(wire, rest)? }, *rest);
         if wire != WireType::StartGroup {
             return Ok(item);
         }

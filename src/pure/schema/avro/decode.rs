@@ -1,10 +1,12 @@
 //! Walks over a payload in Avro's binary encoding. `apache_avro`'s decoder is not used, because it builds the whole
 //! value in memory, and trusts the counts in the payload when it allocates.
 
+use super::binary;
 use super::output::{Json, Output, Step};
 use super::types::{Type, TypeId, Types};
 use crate::pure::limits::PAYLOAD_DEPTH;
-use crate::pure::schema::{Effort, Invalid, Rendering, varint};
+use crate::pure::schema::{Effort, Invalid, Rendering};
+use crate::pure::varint;
 
 const NOT_UTF8: &str = "a string is not UTF-8";
 
@@ -71,7 +73,7 @@ impl<'a, O: Output> Decoder<'a, O> {
         }
         match &self.types.all[kind] {
             Type::Null => self.output.plain(()),
-            Type::Boolean => match self.array()? {
+            Type::Boolean => match binary::array(&mut self.rest)? {
                 [byte @ (0 | 1)] => self.output.plain(byte == 1),
                 _ => Err("a boolean is neither 0 nor 1"),
             },
@@ -80,23 +82,26 @@ impl<'a, O: Output> Decoder<'a, O> {
                 self.output.number(self.types.logical[kind], int.into())
             }
             Type::Long => self.long().and_then(|long| self.output.number(self.types.logical[kind], long)),
-            Type::Float => self.array().and_then(|bytes| self.output.plain(f32::from_le_bytes(bytes))),
-            Type::Double => self.array().and_then(|bytes| self.output.plain(f64::from_le_bytes(bytes))),
-            Type::Fixed { size, .. } => {
-                self.take(*size).and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes))
+            Type::Float => binary::array(&mut self.rest).and_then(|bytes| self.output.plain(f32::from_le_bytes(bytes))),
+            Type::Double => {
+                binary::array(&mut self.rest).and_then(|bytes| self.output.plain(f64::from_le_bytes(bytes)))
             }
-            Type::Bytes => self.bytes().and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes)),
+            Type::Fixed { size, .. } => {
+                binary::take(&mut self.rest, *size).and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes))
+            }
+            Type::Bytes => {
+                binary::sized(&mut self.rest).and_then(|bytes| self.output.bytes(self.types.logical[kind], bytes))
+            }
             // `from_utf8` is slow to start, and most strings are short and ASCII.
-            Type::String if !O::TAKES_TEXT => match self.bytes()? {
+            Type::String if !O::TAKES_TEXT => match binary::sized(&mut self.rest)? {
                 bytes if bytes.is_ascii() => Ok(()),
                 bytes => str::from_utf8(bytes).map(drop).or(Err(NOT_UTF8)),
             },
             Type::String => self.string().and_then(|text| self.output.text(text)),
-            Type::Enum { in_order, .. } => self
-                .index(in_order.len(), "an enum has no such symbol")
+            Type::Enum { in_order, .. } => binary::index(&mut self.rest, in_order.len(), "an enum has no such symbol")
                 .and_then(|index| self.output.text(&in_order[index])),
             Type::Union(branches) => {
-                let branch = self.index(branches.len(), "a union has no such branch")?;
+                let branch = binary::index(&mut self.rest, branches.len(), "a union has no such branch")?;
                 self.value(branches[branch], depth)
             }
             Type::Array(item) => self.between("[", "]", |this| this.blocks(|this| this.item(None, *item, depth))),
@@ -138,28 +143,11 @@ impl<'a, O: Output> Decoder<'a, O> {
         }
     }
 
-    fn index(&mut self, count: usize, otherwise: &'static str) -> Step<usize> {
-        usize::try_from(self.long()?).ok().filter(|index| *index < count).ok_or(otherwise)
-    }
-
     fn string(&mut self) -> Step<&'a str> {
-        str::from_utf8(self.bytes()?).or(Err(NOT_UTF8))
-    }
-
-    fn bytes(&mut self) -> Step<&'a [u8]> {
-        let length = usize::try_from(self.long()?).or(Err("a length is negative"))?;
-        self.take(length)
+        str::from_utf8(binary::sized(&mut self.rest)?).or(Err(NOT_UTF8))
     }
 
     fn long(&mut self) -> Step<i64> {
         varint::zigzag(&mut self.rest)
-    }
-
-    fn array<const N: usize>(&mut self) -> Step<[u8; N]> {
-        self.take(N)?.try_into().or(Err("it ends too soon"))
-    }
-
-    fn take(&mut self, length: usize) -> Step<&'a [u8]> {
-        self.rest.split_off(..length).ok_or("it ends too soon")
     }
 }

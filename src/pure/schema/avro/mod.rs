@@ -1,5 +1,6 @@
 //! Avro. The crate parses it, into a graph of types on which the rest works with bounded effort.
 
+pub mod binary;
 mod compare;
 mod decode;
 mod defaults;

@@ -6,7 +6,8 @@ use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Se
 
 use super::File;
 use crate::pure::limits::{PAYLOAD_DEPTH, PROTOBUF_PARTS};
-use crate::pure::schema::{Effort, Invalid, Rendering, varint};
+use crate::pure::schema::{Effort, Invalid, Rendering};
+use crate::pure::varint;
 
 type Step<T> = Result<T, &'static str>;
 
@@ -72,9 +73,7 @@ impl Decoder<'_> {
             if depth > PAYLOAD_DEPTH || !self.effort.spend(2 + required.len()) {
                 return Err("it is nested too deeply");
             }
-            let tag =
-                u32::try_from(varint::unsigned(bytes)?).ok().filter(|tag| tag >> 3 > 0).ok_or("a tag is invalid")?;
-            let (number, wire) = (tag >> 3, WireType::try_from(u64::from(tag & 7)).or(Err("a tag is invalid"))?);
+            let (number, wire) = tag(bytes)?;
             if wire == WireType::EndGroup && group == Some(number) {
                 break;
             }
@@ -126,6 +125,14 @@ impl Decoder<'_> {
             _ => Err("the wire type is not that of the field"),
         }
     }
+}
+
+/// Reads a field's number and wire type.
+#[inline]
+pub fn tag(bytes: &mut &[u8]) -> Step<(u32, WireType)> {
+    const INVALID: &str = "a tag is invalid";
+    let tag = u32::try_from(varint::unsigned(bytes)?).ok().filter(|tag| tag >> 3 > 0).ok_or(INVALID)?;
+    Ok((tag >> 3, WireType::try_from(u64::from(tag & 7)).or(Err(INVALID))?))
 }
 
 /// Steps over one value, and gives its bytes unless it is a varint.

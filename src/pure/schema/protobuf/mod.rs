@@ -24,7 +24,7 @@ use link::{Files, Parsed};
 use print::Form;
 
 pub use compare::reads;
-pub use decode::{decode, named_message, render, render_message};
+pub use decode::{decode, named_message, render, render_message, tag};
 pub use editions::Edition;
 pub use prost_reflect::FileDescriptor as File;
 

@@ -1,4 +1,6 @@
-//! The integers of Avro's and Protobuf's encodings.
+//! Integers of variable length, which Avro, Protobuf and Kafka's records all write alike.
+
+use prost::encoding::encode_varint;
 
 #[inline]
 pub fn unsigned(bytes: &mut &[u8]) -> Result<u64, &'static str> {
@@ -15,5 +17,15 @@ pub fn unsigned(bytes: &mut &[u8]) -> Result<u64, &'static str> {
 
 #[inline]
 pub fn zigzag(bytes: &mut &[u8]) -> Result<i64, &'static str> {
-    unsigned(bytes).map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    unsigned(bytes).map(signed)
+}
+
+/// The number that a zigzag encoding stands for.
+#[inline]
+pub fn signed(zigzag: u64) -> i64 {
+    (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
+}
+
+pub fn put_zigzag(output: &mut Vec<u8>, number: i64) {
+    encode_varint(((number << 1) ^ (number >> 63)).cast_unsigned(), output);
 }
