@@ -1,12 +1,10 @@
 //! A cluster's whole life on Azure Blob Storage, as Azurite plays it. The server is slow to start, so it is one test.
 
-use std::thread;
-
-use crate::backup::{await_backup, successor};
+use super::steps::{a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it};
 use crate::database::assert_refused;
 use crate::doctor::{Report, doctor};
 use crate::storage::{hasty, idle, purge_topic, write_for_parts};
-use crate::support::{Azurite, Batch, Cluster, Launch, eventually};
+use crate::support::{Azurite, Cluster, Launch, eventually};
 
 #[test]
 #[ignore = "needs PostgreSQL and Azurite; run tests/run"]
@@ -14,8 +12,8 @@ fn a_cluster_lives_in_a_container() {
     let azurite = Azurite::start();
     wrong_settings_are_explained(&azurite);
     records_are_merged_in_parts_and_deleted(&azurite);
-    a_backup_is_restored(&azurite);
-    of_clusters_that_race_for_a_prefix_one_gets_it(&azurite);
+    a_backup_is_restored(|launch, prefix| azurite.point(launch, prefix));
+    of_clusters_that_race_for_a_prefix_one_gets_it(|launch, prefix| azurite.point(launch, prefix));
     Report::of(azurite.point(doctor(&Cluster::new()), "examined"))
         .passes(&["bucket", "bucket_clock", "conditional_put", "multipart_upload", "pairing"])
         .says("lifecycle", "unchecked", &["az storage"])
@@ -56,28 +54,4 @@ fn records_are_merged_in_parts_and_deleted(azurite: &Azurite) {
 
     purge_topic(&mut merger.client(), "t");
     eventually("the segments are deleted", || keys("segments").is_empty());
-}
-
-fn a_backup_is_restored(azurite: &Azurite) {
-    let (lost, point) = (Cluster::new(), |launch| azurite.point(launch, "restored"));
-    let agent = point(lost.launch()).flag("--upkeep-interval", "200ms").start();
-    agent.client().create_topic("t", 1);
-    agent.client().produce("t", 0, Batch::of(["kept"])).unwrap();
-    await_backup(&lost);
-    agent.kill();
-
-    let cluster = successor(&lost);
-    assert_refused(point(cluster.launch()), &["belongs to another database"]);
-    point(cluster.restore()).run().success();
-    let restored = point(cluster.launch()).start().client().fetch_data("t", 0);
-    assert_eq!(Vec::from_iter(restored.iter().map(|record| record.text())), ["kept"]);
-    assert_refused(point(lost.launch()), &["superseded"]);
-}
-
-fn of_clusters_that_race_for_a_prefix_one_gets_it(azurite: &Azurite) {
-    let launches = [(); 3].map(|()| azurite.point(Cluster::new().launch(), "contested"));
-    let starts = launches.map(|launch| thread::spawn(|| launch.try_start())).map(|start| start.join().unwrap());
-    let refusals = Vec::from_iter(starts.iter().filter_map(|start| start.as_ref().err()));
-    assert_eq!(refusals.len(), 2, "{refusals:?}");
-    assert!(refusals.iter().all(|exit| exit.stderr.contains("belongs to another database")), "{refusals:?}");
 }

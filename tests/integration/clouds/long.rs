@@ -1,12 +1,9 @@
 //! A cluster's whole life on SeaweedFS, a second real S3 server. It is slow to start, so this is one test.
 
-use std::thread;
-
-use crate::backup::{await_backup, successor};
-use crate::database::assert_refused;
+use super::steps::{a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it};
 use crate::doctor::{Report, doctor};
 use crate::storage::{hasty, idle, purge_topic, write_for_parts};
-use crate::support::{Batch, Cluster, Launch, Seaweed, eventually};
+use crate::support::{Cluster, Launch, Seaweed, eventually};
 
 #[test]
 #[ignore = "needs PostgreSQL and SeaweedFS; run tests/run --long"]
@@ -15,8 +12,8 @@ fn a_cluster_lives_on_seaweedfs() {
     idle(seaweed.point(Cluster::new().launch(), "first")).start().kill();
     seaweed.await_volumes();
     records_are_shared_merged_in_parts_and_deleted(&seaweed);
-    a_backup_is_restored(&seaweed);
-    of_clusters_that_race_for_a_prefix_one_gets_it(&seaweed);
+    a_backup_is_restored(|launch, prefix| seaweed.point(launch, prefix));
+    of_clusters_that_race_for_a_prefix_one_gets_it(|launch, prefix| seaweed.point(launch, prefix));
     let checks = ["bucket", "bucket_clock", "conditional_put", "multipart_upload", "pairing"];
     Report::of(seaweed.point(doctor(&Cluster::new()), "examined")).passes(&checks);
     assert_eq!(seaweed.keys("examined"), [""; 0]);
@@ -42,29 +39,4 @@ fn records_are_shared_merged_in_parts_and_deleted(seaweed: &Seaweed) {
     purge_topic(&mut merger.client(), "t");
     eventually("the segments are deleted", || keys("segments").is_empty());
     assert_eq!(merger.metric("virga_bucket_errors_total", &[]), 0.0);
-}
-
-fn a_backup_is_restored(seaweed: &Seaweed) {
-    let (lost, point) = (Cluster::new(), |launch| seaweed.point(launch, "restored"));
-    let agent = point(lost.launch()).flag("--upkeep-interval", "200ms").start();
-    agent.client().create_topic("t", 1);
-    agent.client().produce("t", 0, Batch::of(["kept"])).unwrap();
-    await_backup(&lost);
-    agent.kill();
-
-    let cluster = successor(&lost);
-    point(cluster.restore()).run().success();
-    let agent = point(cluster.launch()).start();
-    agent.client().produce("t", 0, Batch::of(["new"])).unwrap();
-    let restored = agent.client().fetch_data("t", 0);
-    assert_eq!(Vec::from_iter(restored.iter().map(|record| record.text())), ["kept", "new"]);
-    assert_refused(point(lost.launch()), &["superseded"]);
-}
-
-fn of_clusters_that_race_for_a_prefix_one_gets_it(seaweed: &Seaweed) {
-    let launches = [(); 3].map(|()| seaweed.point(Cluster::new().launch(), "contested"));
-    let starts = launches.map(|launch| thread::spawn(|| launch.try_start())).map(|start| start.join().unwrap());
-    let refusals = Vec::from_iter(starts.iter().filter_map(|start| start.as_ref().err()));
-    assert_eq!(refusals.len(), 2, "{refusals:?}");
-    assert!(refusals.iter().all(|exit| exit.stderr.contains("belongs to another database")), "{refusals:?}");
 }

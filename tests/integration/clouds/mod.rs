@@ -6,3 +6,4 @@ mod credentials;
 mod limits;
 mod long;
 mod renewal;
+mod steps;

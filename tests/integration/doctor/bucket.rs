@@ -11,14 +11,13 @@ use aws_sdk_s3::types::{
 
 use super::{Report, doctor, founded};
 use crate::deploy::policy::{shipped_policy, with_policy};
-use crate::support::provided;
+use crate::support::{block_on, provided};
 
 fn administer<T>(work: impl AsyncFnOnce(aws_sdk_s3::Client) -> T) -> T {
     let keys = Credentials::new(provided("AWS_ACCESS_KEY_ID"), provided("AWS_SECRET_ACCESS_KEY"), None, None, "test");
     let config = aws_sdk_s3::Config::builder().behavior_version_latest().credentials_provider(keys);
     let config = config.region(Region::new("us-east-1")).endpoint_url(provided("VIRGA_TEST_S3")).force_path_style(true);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { work(aws_sdk_s3::Client::from_conf(config.build())).await })
+    block_on(async { work(aws_sdk_s3::Client::from_conf(config.build())).await })
 }
 
 fn set_rules(bucket: &str, rules: &[LifecycleRule]) {

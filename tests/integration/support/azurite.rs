@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use object_store::ObjectStore;
 use object_store::azure::MicrosoftAzureBuilder;
 
-use super::{Launch, Process, eventually_some, provided, tool};
+use super::{Launch, Process, block_on, eventually_some, provided, tool};
 
 const ACCOUNT: &str = "virga";
 /// In Base64, as every key is.
@@ -56,6 +56,6 @@ impl Azurite {
             .build()
             .unwrap();
         let listing = store.list(Some(&folder.into())).map_ok(|object| String::from(object.location)).try_collect();
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(listing).unwrap()
+        block_on(listing).unwrap()
     }
 }

@@ -7,7 +7,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::environment::provided;
-use super::{Agent, Database, Launch, Proxy, S3Proxy, unique};
+use super::{Agent, Database, Launch, Proxy, S3Proxy, block_on, unique};
 
 pub struct Cluster {
     pub database: Database,
@@ -108,6 +108,6 @@ impl Cluster {
             .with_bucket_name(&self.bucket)
             .build()
             .unwrap();
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work(store))
+        block_on(work(store))
     }
 }

@@ -51,4 +51,4 @@ pub use requests::{EARLIEST, LATEST, MAX_TIMESTAMP, fetch_request, produce_reque
 pub use s3_proxy::S3Proxy;
 pub use seaweed::Seaweed;
 pub use tripwire::{Moment, Tripwire};
-pub use wait::{PATIENCE, eventually, eventually_some};
+pub use wait::{PATIENCE, block_on, eventually, eventually_some};

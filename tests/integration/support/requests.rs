@@ -108,9 +108,8 @@ impl Client {
     /// Writes a [`Batch`], a [`RawBatch`](super::RawBatch) or any bytes, and gives the base offset.
     #[track_caller]
     pub fn produce(&mut self, topic: &str, partition: i32, batch: impl Into<Bytes>) -> Result<i64, ResponseError> {
-        let response = self.call(12, &produce_request(topic, [(partition, batch)]));
-        let written = &response.responses[0].partition_responses[0];
-        written.error_code.err().map_or(Ok(written.base_offset), Err)
+        let pending = self.start_produce(topic, partition, batch);
+        self.finish_produce(pending)
     }
 
     /// One fetch.

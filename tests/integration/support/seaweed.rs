@@ -10,7 +10,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{Launch, Process, eventually, free_address, tool};
+use super::{Launch, Process, block_on, eventually, free_address, tool};
 
 const KEY_ID: &str = "virga";
 const KEY: &str = "seaweed-secret";
@@ -98,8 +98,4 @@ impl Drop for Seaweed {
     fn drop(&mut self) {
         self.sockets.iter().for_each(|socket| _ = fs::remove_file(socket));
     }
-}
-
-fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }

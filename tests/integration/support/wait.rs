@@ -24,3 +24,8 @@ pub fn eventually_some<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) ->
         sleep((start.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(250)));
     }
 }
+
+/// For a client that is only asynchronous.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+}
