@@ -1,17 +1,12 @@
-//! Databases on the shared PostgreSQL server, and private servers for tests that disturb theirs.
+//! Databases, by default on the shared PostgreSQL server.
 
-use std::fs::Permissions;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use rustix::process::Signal;
-use tempfile::TempDir;
 use url::Url;
 
-use super::environment::provided;
-use super::{Exit, Process, Proxy, eventually, free_address, repository, run, unique};
+use super::{Exit, PrivatePostgres, Process, Proxy, eventually, provided, run, unique};
 
 const HELD: &str = "FROM pg_stat_activity WHERE application_name = 'held' AND datname = current_database()";
 
@@ -26,7 +21,7 @@ impl Database {
         Self::create(shared_server())
     }
 
-    fn create(mut url: Url) -> Self {
+    pub(super) fn create(mut url: Url) -> Self {
         let name = unique("test").replace('-', "_");
         psql(&url, &format!("CREATE DATABASE {name}")).success();
         url.set_path(&name);
@@ -110,130 +105,16 @@ impl Database {
     }
 }
 
-/// A PostgreSQL server of one test's own. It keeps its address and data across restarts.
-pub struct PrivatePostgres {
-    url: Url,
-    process: Option<Process>,
-    folder: TempDir,
-    /// Where its programs are.
-    bin: PathBuf,
-    environment: Vec<(&'static str, String)>,
-}
-
-impl PrivatePostgres {
-    /// Starts a server with settings such as `max_connections=5`.
-    pub fn new(settings: &[&str]) -> Self {
-        Self::with_environment(Vec::new(), settings)
-    }
-
-    /// Its standbys get the same environment.
-    pub fn with_environment(environment: Vec<(&'static str, String)>, settings: &[&str]) -> Self {
-        let mut server = Self::unstarted(environment);
-        server.start(settings);
-        server
-    }
-
-    /// The same, of another build that `tests/run --long` installs, such as `postgres-oldest`.
-    pub fn of_build(build: &str, settings: &[&str]) -> Self {
-        let mut server = Self::unstarted(Vec::new());
-        server.bin = server.bin.join("../..").join(build).join("bin");
-        server.start(settings);
-        psql(&server.url, &format!("ALTER USER postgres PASSWORD '{}'", quick_password())).success();
-        server
-    }
-
-    /// Starts a copy of this server that follows it by streaming replication.
-    pub fn standby(&self) -> Self {
-        let mut standby = Self::unstarted(self.environment.clone());
-        standby.follow(self);
-        standby
-    }
-
-    /// Starts again as a standby, with a copy of `primary` in place of its own data.
-    pub fn follow(&mut self, primary: &Self) {
-        self.crash();
-        let data = self.folder().join("data");
-        std::fs::remove_dir_all(&data).ok();
-        let mut copy = postgres_tool("pg_basebackup");
-        copy.args(["--write-recovery-conf", "--no-sync", "--no-manifest", "--checkpoint", "fast"]);
-        run(copy.args(["--dbname", primary.url.as_str(), "--pgdata"]).arg(data)).success();
-        self.start(&[]);
-    }
-
-    fn unstarted(environment: Vec<(&'static str, String)>) -> Self {
-        // Under root the server runs as another user, who has to get through this folder.
-        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o711)).tempdir().unwrap();
-        let bin = provided("VIRGA_TEST_POSTGRES_BIN").into();
-        Self { url: with_port(shared_server(), free_address().port()), process: None, folder, bin, environment }
-    }
-
-    /// What is put here belongs to the server from its next start on.
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
-    /// A program of this server's own build.
-    pub fn tool(&self, name: &str) -> Command {
-        Command::new(self.bin.join(name))
-    }
-
-    /// A fresh database, for [`Cluster::on`](super::Cluster::on).
-    pub fn database(&self) -> Database {
-        Database::create(self.url.clone())
-    }
-
-    /// Starts it again, with these settings in place of the earlier ones.
-    pub fn start(&mut self, settings: &[&str]) {
-        assert!(self.process.is_none(), "PostgreSQL is already running");
-        let mut command = Command::new(repository("localstack/services/postgres"));
-        command.env("VIRGA_TEST_POSTGRES_BIN", &self.bin);
-        command.arg(self.folder.path()).arg(self.url.port().unwrap().to_string());
-        command.args(["fsync=off"].iter().chain(settings).flat_map(|setting| ["-c", setting]));
-        command.envs(self.environment.clone());
-        let process = self.process.insert(Process::spawn(&mut command));
-        eventually("PostgreSQL is ready", || {
-            process.assert_running();
-            psql(&self.url, "SELECT").status.success()
-        });
-    }
-
-    /// Shuts down in good order, ending every session.
-    pub fn stop(&mut self) {
-        self.end_by(Signal::INT);
-    }
-
-    /// Ends at once, so that the next start has to recover.
-    pub fn crash(&mut self) {
-        self.end_by(Signal::QUIT);
-    }
-
-    fn end_by(&mut self, signal: Signal) {
-        if let Some(mut process) = self.process.take()
-            && process.is_running()
-        {
-            process.signal(signal);
-            process.wait();
-        }
-    }
-}
-
-impl Drop for PrivatePostgres {
-    fn drop(&mut self) {
-        // SIGKILL would leak its shared memory.
-        self.crash();
-    }
-}
-
-fn shared_server() -> Url {
+pub(super) fn shared_server() -> Url {
     provided("VIRGA_TEST_POSTGRES").parse().unwrap()
 }
 
 /// The usual password, hashed with few rounds. Servers before 16 always use 4,096, which a debug build is slow at.
-fn quick_password() -> String {
+pub(super) fn quick_password() -> String {
     psql(&shared_server(), "SELECT rolpassword FROM pg_authid WHERE rolname = current_user").success().trim().into()
 }
 
-fn with_port(mut url: Url, port: u16) -> Url {
+pub(super) fn with_port(mut url: Url, port: u16) -> Url {
     url.set_port(Some(port)).unwrap();
     url
 }
@@ -243,7 +124,7 @@ pub fn postgres_tool(name: &str) -> Command {
     Command::new(Path::new(&provided("VIRGA_TEST_POSTGRES_BIN")).join(name))
 }
 
-fn psql(url: &Url, statement: &str) -> Exit {
+pub(super) fn psql(url: &Url, statement: &str) -> Exit {
     run(postgres_tool("psql").args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only"]).args([
         "--dbname",
         url.as_str(),
