@@ -135,6 +135,13 @@ fn top_refreshes_on_a_terminal_and_cost_takes_prices() {
     });
     assert!(screen.contains("REQUESTS/S") && screen.contains("ANONYMOUS"), "{screen}");
 
+    let (mut script, line) = (Command::new("script"), format!("stty rows 9 && {line}"));
+    let short = Process::spawn_reading(script.args(["-qfec", &line, "/dev/null"]), std::process::Stdio::piped());
+    let screen = eventually_some("a short screen is drawn", || {
+        short.stdout().split("\x1b[H\x1b[J").find(|it| it.contains("more than fits")).map(String::from)
+    });
+    assert!(screen.contains("measured over") && screen.lines().count() == 8, "{screen}");
+
     let puts = |line: &str| number(&json(virga(&agent, line))["bill"]["lines"][0]["dollars"]);
     assert!(puts("cost") > 0.0 && puts("cost --price million_puts=0") == 0.0);
     let refused = virga(&agent, "cost --price gold=1").run();

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
 use clap::Args;
+use rustix::termios::tcgetwinsize;
 
 use super::answer::Answer;
 use super::api::{Api, Exit, Refusal};
@@ -55,7 +56,7 @@ impl Top {
         let mut trouble = None;
         loop {
             write!(stdout(), "{CLEAR_SCREEN}")?;
-            output.show(&answer, |usage| trouble.iter().cloned().chain(screen(usage)).collect())?;
+            output.show(&answer, |usage| fitted(trouble.iter().cloned().chain(screen(usage))))?;
             tokio::time::sleep(REFRESH).await;
             match ask().await {
                 Ok(fresh) => (answer, trouble) = (fresh, None),
@@ -116,6 +117,19 @@ fn screen(usage: Usage) -> Vec<String> {
         ]
     }));
     parts
+}
+
+/// Cuts off what the terminal has no room for. Otherwise the top would scroll away, and the warnings with it.
+fn fitted(parts: impl Iterator<Item = String>) -> Vec<String> {
+    let text = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n");
+    // A terminal that does not know its size gives 0. The cursor takes the last row.
+    match tcgetwinsize(stdout()).map(|size| usize::from(size.ws_row)) {
+        Ok(rows @ 3..) if text.lines().count() >= rows => {
+            let kept: String = text.split_inclusive('\n').take(rows - 2).collect();
+            vec![kept + "... more than fits: lower --limit, or use --once\n"]
+        }
+        _ => vec![text],
+    }
 }
 
 fn summary(usage: &Usage) -> String {
