@@ -7,8 +7,8 @@ use reqwest::Method;
 
 use super::answer::Answer;
 use super::api::Api;
+use super::configs::{config_changes, config_table};
 use super::output::{Cell, Output, facts, or_dash, table};
-use super::topic::{config_changes, config_table};
 use super::{moment, pair};
 use crate::runtime::text::printable;
 use crate::server::http::api_types::{self, Group, GroupConfigs, GroupDetails, GroupTopics, Move, Moves, Target};

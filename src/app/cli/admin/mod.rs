@@ -4,6 +4,7 @@ mod acl;
 mod answer;
 mod api;
 mod client;
+mod configs;
 mod consume;
 mod cost;
 mod coverage;

@@ -4,9 +4,10 @@ use clap::{ArgGroup, Subcommand};
 use reqwest::Method;
 
 use super::api::Api;
-use super::output::{Cell, Output, facts, or_dash, table};
+use super::configs::{config_changes, config_table};
+use super::output::{Cell, Output, facts, table};
 use super::{pair, topic_deletion};
-use crate::server::http::api_types::{Config, ConfigChanges, Growth, NewTopic, TopicDetails, TopicSize};
+use crate::server::http::api_types::{Growth, NewTopic, TopicDetails, TopicSize};
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -115,15 +116,4 @@ fn describe(TopicDetails { id, size, configs }: TopicDetails, all: bool) -> Vec<
     });
     let configs = config_table(configs.into_iter().flatten().filter(|config| all || config.source != "default"));
     vec![summary, partitions, configs]
-}
-
-pub fn config_table(configs: impl IntoIterator<Item = Config>) -> String {
-    table(configs, |it| {
-        [("name", Cell::text(it.name)), ("value", Cell::text(or_dash(it.value))), ("source", Cell::text(it.source))]
-    })
-}
-
-pub fn config_changes(set: &[(String, String)], unset: &[String]) -> ConfigChanges {
-    let set = set.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
-    unset.iter().map(|name| (name.clone(), None)).chain(set).collect()
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use tokio::task::coop::consume_budget;
 
+use super::configs::config;
 use super::listing::Listing;
 use super::types::{
     Committed, ConfigChanges, Group, GroupConfigs, GroupDetails, GroupTopics, Member, Page, Unread, WithoutOffset,
 };
-use super::{Answer, ApiCall, DONE, Done, topics};
+use super::{Answer, ApiCall, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
 use crate::pure::config::GroupConfig;
 use crate::pure::group::{Catalog, Participant, Summary};
@@ -120,7 +121,7 @@ pub async fn configs(call: ApiCall) -> Answer {
     call.catch_up().await?;
     let configs =
         GroupConfig::of(&call.broker.journal.ledger(), &call.name, &call.broker.coordinator.settings).describe();
-    call.answer(&GroupConfigs { configs: configs.into_iter().map(topics::config).collect() })
+    call.answer(&GroupConfigs { configs: configs.into_iter().map(config).collect() })
 }
 
 pub async fn configure(mut call: ApiCall) -> Done {

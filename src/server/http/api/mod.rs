@@ -4,6 +4,7 @@
 
 mod acls;
 mod call;
+mod configs;
 mod deleted_topics;
 mod failure;
 mod groups;

@@ -3,11 +3,12 @@
 use axum::http::StatusCode;
 use serde::Deserialize;
 
+use super::configs::config;
 use super::listing::Listing;
-use super::types::{Bounds, Config, ConfigChanges, Growth, NewTopic, Page, TopicDetails, TopicSize};
+use super::types::{Bounds, ConfigChanges, Growth, NewTopic, Page, TopicDetails, TopicSize};
 use super::{Answer, ApiCall, ApiError, DONE, Done};
 use crate::pure::acl::{Operation, Resource};
-use crate::pure::config::{Described, Source, TopicConfig};
+use crate::pure::config::TopicConfig;
 use crate::pure::ids::{PartitionId, TopicId};
 use crate::pure::ledger::{DeletionRefusal, Ledger, Partition};
 use crate::pure::limits::API_SMALL_BODY;
@@ -69,17 +70,6 @@ pub async fn describe(call: ApiCall) -> Answer {
         }
     });
     call.answer(&TopicDetails { id: topic, size, configs })
-}
-
-pub fn config(Described { name, value, source, read_only, .. }: Described) -> Config {
-    let source = match source {
-        Source::Topic => "topic",
-        Source::Group => "group",
-        Source::Cluster | Source::Settings => "cluster",
-        Source::Default => "default",
-        Source::ClientMetrics => "client-metrics",
-    };
-    Config { name: name.into(), value, source: source.into(), read_only }
 }
 
 pub async fn create(mut call: ApiCall) -> Done {
