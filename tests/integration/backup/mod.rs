@@ -6,6 +6,7 @@ mod keeping;
 mod restoring;
 mod running;
 
+use crate::storage::keys;
 use crate::support::{Agent, Cluster, Database, Launch, eventually};
 
 const TOPIC: &str = "orders";
@@ -24,7 +25,7 @@ fn reckless(cluster: &Cluster) -> Launch {
     cluster.launch().flag("--backup", false).flag("--put-budget", 0)
 }
 
-fn head(cluster: &Cluster) -> i64 {
+pub fn head(cluster: &Cluster) -> i64 {
     cluster.number("SELECT number FROM virga.head")
 }
 
@@ -46,11 +47,6 @@ fn lose_database(cluster: &Cluster) {
             BEGIN DROP SCHEMA virga CASCADE; EXIT; EXCEPTION WHEN deadlock_detected THEN END;
         END LOOP; END $$",
     );
-}
-
-fn keys(cluster: &Cluster, folder: &str) -> Vec<String> {
-    let keys = cluster.objects().into_iter().map(|object| String::from(object.location));
-    keys.filter(|key| key.starts_with(folder)).collect()
 }
 
 #[track_caller]

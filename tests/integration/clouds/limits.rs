@@ -6,14 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::database::assert_refused;
 use crate::doctor::{Report, doctor};
+use crate::log::through;
 use crate::storage::{hasty, idle, write_for_parts};
 use crate::support::{Agent, Batch, Cluster, Launch, S3Proxy, eventually};
 
 const CHECKSUMS: &str = "AWS_REQUEST_CHECKSUM_CALCULATION";
-
-fn through(s3: &S3Proxy, launch: Launch) -> Launch {
-    launch.env("AWS_ENDPOINT_URL", s3.url())
-}
 
 fn merger(cluster: &Cluster, s3: &S3Proxy) -> Launch {
     hasty(through(s3, cluster.launch())).flag("--upkeep-memory", "48MiB")

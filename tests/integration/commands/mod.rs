@@ -26,7 +26,7 @@ pub fn json(launch: Launch) -> Value {
 }
 
 #[track_caller]
-fn assert_exit(exit: Exit, code: i32, why: &str) {
+pub fn assert_exit(exit: Exit, code: i32, why: &str) {
     assert!(exit.status.code() == Some(code) && exit.stderr.contains(why), "{exit:?}");
 }
 

@@ -18,7 +18,7 @@ fn group_id(name: &str) -> GroupId {
     GroupId(text(name))
 }
 
-fn outcome(code: i16) -> Result<(), ResponseError> {
+pub fn outcome(code: i16) -> Result<(), ResponseError> {
     ResponseError::try_from_code(code).map_or(Ok(()), Err)
 }
 

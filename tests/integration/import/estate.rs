@@ -74,7 +74,7 @@ fn an_estate_moves_with_its_rules_and_its_users_log_in_with_their_old_passwords(
     lines.extend([r#"{"name": "estate-bob", "password": "his"}"#, r#"{"name": "root", "password": "r"}"#]);
     let damaged =
         r#"{"name": "x", "config": {"SCRAM-SHA-256": "salt=AA==,stored_key=AA==,server_key=AA==,iterations=4096"}}"#;
-    assert_refused(virga(&agent, "user import").run_on([&lines[..], &[damaged]].concat().join("\n")), 1, "each key 32");
+    assert_exit(virga(&agent, "user import").run_on([&lines[..], &[damaged]].concat().join("\n")), 1, "each key 32");
     assert_eq!(Api::of(&agent).get("users")["users"], json!([]));
     virga(&agent, "user import").run_on(lines.join("\n")).success();
     agent.terminate();
@@ -132,9 +132,9 @@ fn it_takes_rights_on_the_cluster_and_a_source_that_the_agent_was_given() {
     agent.admin().create_acls(&["allow User:ann describe cluster"]);
     let as_ann = |line: &str| virga(&agent, &format!("import {line} --user ann")).env("VIRGA_PASSWORD", "hers").run();
     assert!(as_ann("status old").success().contains("not-started"));
-    assert_refused(as_ann("status other"), 3, "--source other=FILE");
+    assert_exit(as_ann("status other"), 3, "--source other=FILE");
     for verb in ["check", "start", "promote", "stop"] {
-        assert_refused(as_ann(&format!("{verb} old")), 4, "Alter");
+        assert_exit(as_ann(&format!("{verb} old")), 4, "Alter");
     }
 }
 
@@ -144,5 +144,5 @@ fn it_takes_rights_on_the_cluster_and_a_source_that_the_agent_was_given() {
 fn an_import_waits_for_the_format_to_be_raised() {
     let (cluster, source) = (crate::support::Cluster::new(), Source::new(free_address(), ""));
     let agent = source.given_to(cluster.launch()).env("VIRGA_PRETEND", "FoundedAtFormat1").start();
-    assert_refused(import(&agent, "start old"), 5, "virga format --raise");
+    assert_exit(import(&agent, "start old"), 5, "virga format --raise");
 }

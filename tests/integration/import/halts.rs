@@ -82,8 +82,8 @@ fn nothing_is_promoted_while_groups_lack_a_coordinator_or_change_it() {
         broker.log().coordinator_epoch += 1;
         !promotion.is_running()
     });
-    assert_refused(promotion.wait(), 5, "__consumer_offsets has no leader");
-    assert_refused(promotion.wait(), 5, "changed coordinators");
+    assert_exit(promotion.wait(), 5, "__consumer_offsets has no leader");
+    assert_exit(promotion.wait(), 5, "changed coordinators");
     assert_eq!(status(&agent)["copies"], 1);
 }
 
@@ -122,7 +122,7 @@ fn records_that_are_gone_and_a_topic_that_is_another_are_never_passed_in_silence
     await_status(&agent, "/halts", "gone.again-0 has halted: its topic was deleted on the source and created again");
     assert_same(&mut old, &mut agent.client(), "gone.repartition", 0);
     assert!(agent.log().contains("the source deleted records before they were copied"));
-    assert_refused(import(&agent, "promote old"), 5, "gone.outrun-0 has halted");
+    assert_exit(import(&agent, "promote old"), 5, "gone.outrun-0 has halted");
 
     import(&agent, r"start old --topics gone\..* --skip-expired").success();
     await_values(&agent, "gone.outrun", &["d"]);

@@ -17,6 +17,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::api::Api;
+use crate::commands::{assert_exit, virga};
 use crate::support::{
     Agent, Client, Dev, EARLIEST, Exit, Kafka, LATEST, Launch, Record, eventually, eventually_some, fetch_request,
     free_address, request,
@@ -66,19 +67,10 @@ impl Source {
     }
 }
 
-fn virga(agent: &Agent, line: &str) -> Launch {
-    Launch::new(&Vec::from_iter(line.split(' '))).env("VIRGA_URL", format!("http://{}", agent.http))
-}
-
 /// Runs `virga import` with these words.
 #[track_caller]
 fn import(agent: &Agent, words: &str) -> Exit {
     virga(agent, &format!("import {words}")).run()
-}
-
-#[track_caller]
-fn assert_refused(exit: Exit, code: i32, why: &str) {
-    assert!(exit.status.code() == Some(code) && exit.stderr.contains(why), "{exit:?}");
 }
 
 #[track_caller]

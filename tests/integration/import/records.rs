@@ -54,7 +54,7 @@ fn committed_records_keep_their_offsets_and_a_promoted_copy_goes_on_from_there()
     assert_eq!(codecs, Codec::ALL);
     assert_eq!([&mut old, &mut new].map(|it| it.offset("live.plain", 0, 1_700_000_000_003)), [9, 9]);
     assert_eq!(new.produce("live.plain", 0, Batch::of(["early"])), Err(NotEnoughReplicas));
-    assert_refused(import(&agent, "promote old"), 5, "live.exact-0 has an open transaction");
+    assert_exit(import(&agent, "promote old"), 5, "live.exact-0 has an open transaction");
 
     // What happens on the source from now on follows.
     first.end(false).unwrap();
@@ -87,7 +87,7 @@ fn committed_records_keep_their_offsets_and_a_promoted_copy_goes_on_from_there()
         is_over.store(true, Ordering::Relaxed);
         exit
     });
-    assert_refused(exit, 5, "live.later-0 is still being written to");
+    assert_exit(exit, 5, "live.later-0 is still being written to");
     assert_same(&mut old, &mut new, "live.later", 0);
     let promotion: Value = serde_json::from_str(&import(&agent, "promote old --json").success()).unwrap();
     assert_eq!(promotion["topics"], json!(["live.exact", "live.later", "live.plain", "live.stamped"]));
@@ -158,7 +158,7 @@ fn a_copy_has_no_retention_of_its_own_and_a_forced_promotion_says_what_it_gives_
 
     source.kill();
     await_status(&agent, "/failures", "cannot connect");
-    assert_refused(import(&agent, "promote old"), 5, "--force");
+    assert_exit(import(&agent, "promote old"), 5, "--force");
     let shown = import(&agent, "promote old --force").success();
     let end = copied();
     assert!(shown.contains(&format!("slow-0: offsets {end} to 99 were not copied")), "{shown}");

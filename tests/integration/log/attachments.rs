@@ -1,17 +1,10 @@
 //! Inline batches that lie beside their entries: who gets their bytes, from where, and that none are lost on the way.
 
-use super::{TOPIC, checkpoint_and_trim, without_upkeep};
+use super::{TOPIC, checkpoint_and_trim, with_low_topic, without_upkeep};
 use crate::backup::{await_backup, successor};
 use crate::support::{Agent, Batch, Client, Cluster, eventually};
 
-const LOW: [(&str, &str); 1] = [("virga.latency", "low")];
 const ATTACHMENTS: &str = "SELECT count(attachment) FROM virga.journal";
-
-fn with_topic(agent: &Agent) -> Client {
-    let mut client = agent.client();
-    client.create_topic_with(TOPIC, 1, &LOW);
-    client
-}
 
 /// Writes values that are too large to stay inside an entry, around one that is not.
 fn write_values(client: &mut Client) -> Vec<String> {
@@ -34,7 +27,7 @@ fn the_bytes_reach_each_zone_with_a_reader_once_and_no_other_zone() {
     let cluster = Cluster::new();
     let agents = ["a", "b", "b", "c"].map(|zone| without_upkeep(&cluster).flag("--zone", zone).start());
     let [writer, first, second, idle] = &agents;
-    let mut producer = with_topic(writer);
+    let mut producer = with_low_topic(writer);
     let batch = Batch::of(["x".repeat(10_000)]).encode();
     // Agents take a moment to learn of each other, and on a busy machine a peer may answer too late.
     eventually("a batch goes from the writer to one reader, and from there to the other", || {
@@ -58,7 +51,7 @@ fn the_bytes_reach_each_zone_with_a_reader_once_and_no_other_zone() {
 fn the_database_stands_in_for_a_writer_that_is_frozen_or_gone() {
     let cluster = Cluster::new();
     let [writer, reader] = [(); 2].map(|()| without_upkeep(&cluster).start());
-    let values = write_values(&mut with_topic(&writer));
+    let values = write_values(&mut with_low_topic(&writer));
     writer.freeze();
     assert!(reader.client().fetch_values(TOPIC, 0) == values);
     assert!(matches!(sources(&reader), [_, 0, 54_000..55_000]), "{:?}", sources(&reader));
@@ -72,7 +65,7 @@ fn the_database_stands_in_for_a_writer_that_is_frozen_or_gone() {
 fn an_agent_that_never_had_the_bytes_spills_them_and_readers_find_them_after_the_trim() {
     let cluster = Cluster::new();
     let [writer, fetcher, searcher] = [(); 3].map(|()| without_upkeep(&cluster).start());
-    let mut client = with_topic(&writer);
+    let mut client = with_low_topic(&writer);
     let values = write_values(&mut client);
     client.init_producer();
     writer.kill();
@@ -94,7 +87,7 @@ fn an_agent_that_never_had_the_bytes_spills_them_and_readers_find_them_after_the
 fn a_restore_brings_back_attachments_that_were_never_spilled() {
     let cluster = Cluster::new();
     let agent = cluster.launch().flag("--upkeep-interval", "1h").flag("--backup-interval", "200ms").start();
-    let values = write_values(&mut with_topic(&agent));
+    let values = write_values(&mut with_low_topic(&agent));
     await_backup(&cluster);
     agent.kill();
     assert_eq!((cluster.number(ATTACHMENTS), cluster.number("SELECT count(*) FROM virga.extents")), (3, 0));
@@ -111,7 +104,7 @@ fn nothing_is_attached_at_format_1() {
     let cluster = Cluster::new();
     let launch = without_upkeep(&cluster).env("VIRGA_PRETEND", "FoundedAtFormat1");
     let [writer, reader] = [(); 2].map(|()| launch.clone().start());
-    let values = write_values(&mut with_topic(&writer));
+    let values = write_values(&mut with_low_topic(&writer));
     assert!(reader.client().fetch_values(TOPIC, 0) == values);
     assert_eq!((cluster.number(ATTACHMENTS), sources(&reader)), (0, [0; 3]));
 }

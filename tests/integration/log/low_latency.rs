@@ -2,20 +2,12 @@
 
 use kafka_protocol::ResponseError::KafkaStorageError;
 
-use super::{TOPIC, checkpoint_and_trim, through, without_upkeep};
+use super::{LOW, TOPIC, checkpoint_and_trim, through, with_low_topic, without_upkeep};
 use crate::backup::{await_backup, successor};
 use crate::storage::verify;
-use crate::support::{Agent, Batch, Client, Cluster, Dev, eventually, request};
+use crate::support::{Agent, Batch, Cluster, Dev, eventually, request};
 use crate::transactions::producer::{Producer, TransactionVersion};
 use crate::transactions::{self, all_committed};
-
-const LOW: [(&str, &str); 1] = [("virga.latency", "low")];
-
-fn with_topic(agent: &Agent) -> Client {
-    let mut client = agent.client();
-    client.create_topic_with(TOPIC, 1, &LOW);
-    client
-}
 
 /// Whether an agent has committed bytes inline, and through objects.
 fn paths(agent: &Agent) -> [bool; 2] {
@@ -36,7 +28,7 @@ fn large() -> String {
 fn records_are_shown_before_the_bucket_has_them_and_outlast_the_journal() {
     let cluster = Cluster::new();
     let [writer, reader] = [(); 2].map(|()| without_upkeep(&cluster).start());
-    let mut client = with_topic(&writer);
+    let mut client = with_low_topic(&writer);
     let producer = client.init_producer();
     for (sequence, value) in [(0, "a"), (1, "b"), (1, "b"), (2, "c")] {
         assert_eq!(client.produce(TOPIC, 0, Batch::of([value]).producer(producer, 0, sequence)), Ok(sequence.into()));
@@ -60,7 +52,7 @@ fn no_checkpoint_passes_records_that_the_bucket_refuses() {
     let s3 = cluster.s3_proxy();
     s3.slow_down(Some(["PUT ", "/ingest/"]));
     let agent = through(&s3, cluster.launch().flag("--upkeep-interval", "100ms")).start();
-    assert_eq!(with_topic(&agent).produce(TOPIC, 0, Batch::of(["kept"])), Ok(0));
+    assert_eq!(with_low_topic(&agent).produce(TOPIC, 0, Batch::of(["kept"])), Ok(0));
     eventually("a spill has failed", || agent.metric("virga_bucket_errors_total", &[("operation", "put")]) > 0.0);
     assert_eq!(cluster.number("SELECT count(*) FROM virga.extents"), 0);
 
@@ -76,7 +68,7 @@ fn another_agent_spills_what_the_first_cannot() {
     let cluster = Cluster::new();
     let s3 = cluster.s3_proxy();
     let first = through(&s3, cluster.launch().flag("--upkeep-interval", "100ms")).start();
-    let mut client = with_topic(&first);
+    let mut client = with_low_topic(&first);
     eventually("the first has written a checkpoint", || first.metric("virga_checkpoints_total", &[]) > 0.0);
     s3.slow_down(Some(["PUT ", "/ingest/"]));
     assert_eq!(client.produce(TOPIC, 0, Batch::of(["kept"])), Ok(0));
@@ -87,7 +79,7 @@ fn another_agent_spills_what_the_first_cannot() {
 #[test]
 fn a_duplicate_counts_against_the_budget() {
     let agent = Dev::new().launch().flag("--upkeep-interval", "1h").start();
-    let mut client = with_topic(&agent);
+    let mut client = with_low_topic(&agent);
     let producer = client.init_producer();
     for _ in 0..3 {
         assert_eq!(client.produce(TOPIC, 0, Batch::of([large()]).producer(producer, 0, 0)), Ok(0));
@@ -101,7 +93,7 @@ fn a_small_batch_fails_with_the_object_before_it() {
     let cluster = Cluster::new();
     let s3 = cluster.s3_proxy();
     let agent = through(&s3, without_upkeep(&cluster)).flag("--low-latency-budget", "4KiB").start();
-    let mut client = with_topic(&agent);
+    let mut client = with_low_topic(&agent);
     s3.stall_next_object();
     let pending = [large(), "behind".into()].map(|value| client.start_produce(TOPIC, 0, Batch::of([value])));
     assert_eq!(agent.client().produce(TOPIC, 0, Batch::of(["other"])), Ok(0));
@@ -116,7 +108,7 @@ fn a_small_batch_fails_with_the_object_before_it() {
 fn the_budget_is_shared_and_bounds_what_no_checkpoint_has_taken() {
     let cluster = Cluster::new();
     let generous = without_upkeep(&cluster).start();
-    with_topic(&generous).produce(TOPIC, 0, Batch::of([large()])).unwrap();
+    with_low_topic(&generous).produce(TOPIC, 0, Batch::of([large()])).unwrap();
     let frugal = without_upkeep(&cluster).flag("--low-latency-budget", "2KiB").start();
     assert_eq!(frugal.client().produce(TOPIC, 0, Batch::of(["small"])), Ok(1));
     assert_eq!([paths(&generous), paths(&frugal)], [[true, false], [false, true]]);

@@ -21,6 +21,7 @@ mod writing;
 use crate::support::{Agent, Client, Cluster, Launch, S3Proxy, eventually};
 
 const TOPIC: &str = "events";
+const LOW: [(&str, &str); 1] = [("virga.latency", "low")];
 
 /// A connection to an agent on which [`TOPIC`] has just been created.
 fn with_topic(agent: &Agent, partitions: i32) -> Client {
@@ -29,12 +30,18 @@ fn with_topic(agent: &Agent, partitions: i32) -> Client {
     client
 }
 
+fn with_low_topic(agent: &Agent) -> Client {
+    let mut client = agent.client();
+    client.create_topic_with(TOPIC, 1, &LOW);
+    client
+}
+
 /// An agent that writes no checkpoint or backup, and trims nothing.
 fn without_upkeep(cluster: &Cluster) -> Launch {
     cluster.launch().flag("--upkeep-interval", "1h").flag("--backup", false)
 }
 
-fn through(s3: &S3Proxy, launch: Launch) -> Launch {
+pub fn through(s3: &S3Proxy, launch: Launch) -> Launch {
     launch.env("AWS_ENDPOINT_URL", s3.url())
 }
 

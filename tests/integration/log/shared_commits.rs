@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use super::{TOPIC, without_upkeep};
+use super::{LOW, TOPIC, without_upkeep};
 use crate::support::{Agent, Batch, Client, Cluster, PrivatePostgres, eventually};
-
-const LOW: [(&str, &str); 1] = [("virga.latency", "low")];
 
 fn with_first_record(agent: &Agent) -> Client {
     let mut client = agent.client();

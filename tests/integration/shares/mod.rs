@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use kafka_protocol::ResponseError;
 
+use crate::groups::outcome;
 use crate::support::newer::DescribeShareGroupOffsetsRequest;
 use crate::support::*;
 use worker::*;

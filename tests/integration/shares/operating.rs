@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn virga(agent: &Agent, line: &str) -> Exit {
-    Launch::new(&Vec::from_iter(line.split(' '))).env("VIRGA_URL", format!("http://{}", agent.http)).run()
+    crate::commands::virga(agent, line).run()
 }
 
 #[test]

@@ -8,6 +8,7 @@ use kafka_protocol::messages::ShareGroupHeartbeatRequest;
 use kafka_protocol::messages::share_fetch_request::FetchPartition;
 use uuid::Uuid;
 
+use crate::groups::outcome;
 use crate::support::newer::{ShareAcknowledgeRequest, ShareFetchRequest, ShareFetchResponse};
 use crate::support::{Batch, Client, Record, eventually_some, request};
 
@@ -90,10 +91,6 @@ pub fn delivered(response: &ShareFetchResponse) -> Vec<Delivered> {
         }
     }
     all
-}
-
-pub fn outcome(code: i16) -> Result<(), ResponseError> {
-    ResponseError::try_from_code(code).map_or(Ok(()), Err)
 }
 
 pub struct Worker {

@@ -14,6 +14,7 @@ use std::fs;
 use iceberg::spec::{FormatVersion, Manifest, ManifestList};
 use serde_json::{Value, json};
 
+use crate::commands::virga;
 use crate::support::{Agent, Batch, Cluster, Launch, eventually, eventually_some, http};
 use crate::transactions::TOPIC;
 
@@ -126,10 +127,6 @@ fn write_next(agent: &Agent, written: &mut Vec<String>) {
     let value = written.len().to_string();
     eventually("the record is taken", || agent.client().produce(TOPIC, 0, Batch::of([&value])).is_ok());
     written.push(value);
-}
-
-fn virga(agent: &Agent, line: &str) -> Launch {
-    Launch::new(&Vec::from_iter(line.split(' '))).env("VIRGA_URL", format!("http://{}", agent.http))
 }
 
 /// The shell commands and the SQL of the README's section on tables, for an agent that has the README's topic.

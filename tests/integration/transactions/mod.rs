@@ -10,18 +10,14 @@ mod reading;
 
 use std::collections::HashSet;
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_response::PartitionData;
 
+use crate::groups::outcome;
 use crate::support::{Agent, Batch, Client, Cluster, LATEST, Record, eventually, fetch_request};
 
 pub const TOPIC: &str = "payments";
 const READ_COMMITTED: i8 = 1;
-
-fn outcome(code: i16) -> Result<(), ResponseError> {
-    ResponseError::try_from_code(code).map_or(Ok(()), Err)
-}
 
 fn start_with_upkeep(cluster: &Cluster) -> Agent {
     cluster.launch().flag("--backup", false).flag("--upkeep-interval", "200ms").flag("--put-budget", 0).start()

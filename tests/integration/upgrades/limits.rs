@@ -8,6 +8,7 @@ use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableT
 use serde_json::{Value, json};
 
 use super::*;
+use crate::commands::assert_exit;
 use crate::storage::{idle, purge_topic};
 use crate::support::{request, topic_name};
 
@@ -24,11 +25,6 @@ fn shown(agent: &Agent, name: &str) -> (u64, u64) {
     let limits: Vec<Value> = serde_json::from_str(&limit(agent, &["list", "--json"]).success()).unwrap();
     let found = limits.iter().find(|limit| limit["name"] == name).unwrap();
     (found["used"].as_u64().unwrap(), found["limit"].as_u64().unwrap())
-}
-
-#[track_caller]
-fn assert_exit(exit: Exit, code: i32, reason: &str) {
-    assert!(exit.status.code() == Some(code) && exit.stderr.contains(reason), "{exit:?}");
 }
 
 /// Asks for a topic that must be refused, and gives the reason.

@@ -8,6 +8,8 @@ mod limits;
 mod long;
 mod unreadable;
 
+use crate::backup::head;
+use crate::storage::keys;
 use crate::support::*;
 
 /// The topic on whose creation the pretended bugs strike.
@@ -41,10 +43,6 @@ fn newest_written(cluster: &Cluster) -> i64 {
     cluster.number("SELECT coalesce(max(get_byte(body, 1)), 0) FROM virga.journal WHERE body <> ''")
 }
 
-fn head(cluster: &Cluster) -> i64 {
-    cluster.number("SELECT number FROM virga.head")
-}
-
 fn checkpointed(cluster: &Cluster) -> i64 {
     cluster.number("SELECT through FROM virga.checkpoint")
 }
@@ -65,11 +63,6 @@ fn plant(cluster: &Cluster, body: &[u8]) {
             ON CONFLICT DO NOTHING;
         END LOOP; END $$"
     ));
-}
-
-fn keys(cluster: &Cluster, folder: &str) -> Vec<String> {
-    let keys = cluster.objects().into_iter().map(|object| String::from(object.location));
-    keys.filter(|key| key.starts_with(folder)).collect()
 }
 
 #[track_caller]
