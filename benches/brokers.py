@@ -37,6 +37,10 @@ class Broker(NamedTuple):
     start_seconds: float = 0
     """From its launch until it was ready."""
 
+    @property
+    def port(self) -> int:
+        return int(self.address.rpartition(":")[2])
+
 
 @contextmanager
 def kafka(more_settings: Sequence[str] = (), ports: Sequence[int] = ()) -> Iterator[Broker]:

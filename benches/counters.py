@@ -5,6 +5,9 @@ from urllib.request import ProxyHandler, build_opener
 
 from brokers import Broker, sql
 
+GETS = 'virga_bucket_requests_total{operation="get"}'
+DOWNLOADED = 'virga_bucket_bytes_total{operation="get"}'
+
 
 def metrics(agent: Broker) -> Counter[str]:
     """Whole-numbered samples by name, labels included, as in `virga_requests_total{api="Fetch"}`."""

@@ -27,7 +27,11 @@ class Agent(NamedTuple):
 
     @property
     def port(self) -> int:
-        return int(self.broker.address.rpartition(":")[2])
+        return self.broker.port
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
 
     def is_ready(self) -> bool:
         if self.process.poll() is not None:

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
@@ -17,6 +16,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
+import fleet
 from brokers import Broker, sql
 
 MIB = 1 << 20
@@ -125,8 +125,4 @@ def bucket_bytes(agent: Broker) -> int:
 
 
 def wait_until(what: str, holds: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not holds():
-        if time.monotonic() > deadline:
-            sys.exit(f"Gave up waiting until {what}.")
-        time.sleep(1)
+    fleet.wait_until(what, holds, every=1, patience=PATIENCE_SECONDS)

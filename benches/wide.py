@@ -19,10 +19,6 @@ Partitions = tuple[str, Sequence[int]]
 """A topic, and some of its partitions."""
 
 
-def port(agent: Broker) -> int:
-    return int(agent.address.rpartition(":")[2])
-
-
 def requests(topic: str, partitions: Sequence[int]) -> list[Partitions]:
     starts = range(0, len(partitions), PARTITIONS_PER_REQUEST)
     return [(topic, partitions[start : start + PARTITIONS_PER_REQUEST]) for start in starts]
@@ -35,7 +31,7 @@ def write(
     began = time.monotonic()
 
     async def send(first: int) -> None:
-        async with wire.connect(port(agent)) as connection:
+        async with wire.connect(agent.port) as connection:
             for place in range(first, len(writes), SENDERS):
                 topic, partitions = writes[place]
                 await asyncio.sleep(began + seconds * place / len(writes) - time.monotonic())
@@ -54,7 +50,7 @@ def read(agent: Broker, reads: Sequence[Partitions]) -> None:
     """Fails unless each partition gives the one record that it was given. An answer may be partial at first."""
 
     async def fetch_all() -> None:
-        async with wire.connect(port(agent)) as connection:
+        async with wire.connect(agent.port) as connection:
             for topic, partitions in reads:
                 request, deadline = wire.fetch(topic, partitions, 0, 8 * wire.MIB), time.monotonic() + 60
                 while (found := (await connection.call(request)).count(VALUE)) != len(partitions):

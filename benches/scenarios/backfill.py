@@ -14,15 +14,14 @@ from statistics import median
 import report
 import storage
 from brokers import Broker
-from counters import metrics
+from counters import DOWNLOADED, metrics
 from flags import positive
 from fleet import fleet
 from load import UNHELD, Load, client
 from modelled import modelled_s3
-from scenarios.cpu import PROMPT, await_merged
+from upkeep import PROMPT, await_merged
 
 PARTITIONS = 8
-DOWNLOADED = 'virga_bucket_bytes_total{operation="get"}'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         value = os.urandom(1 << 16)
         storage.Writer(writer.broker).write((n % PARTITIONS, None, value) for n in range(arguments.stored * 16))
         await_merged(writer.broker)
-        writer.process.terminate()
-        writer.process.wait()
+        writer.stop()
 
         agent = cluster.start("--cache-size=0", "--merge-after=1h", s3=s3.url).broker
         with client(load, agent) as running:

@@ -13,7 +13,7 @@ from counters import metrics, uploads
 from flags import positive
 from fleet import fleet
 from load import Load, client
-from scenarios.cpu import await_merged
+from upkeep import await_merged
 
 IDLE_SECONDS = 60
 

@@ -14,18 +14,13 @@ import bare
 import brokers
 import report
 from brokers import Broker
-from counters import metrics, uploads
+from counters import GETS, metrics, uploads
 from flags import positive
-from fleet import PATIENCE_SECONDS, wait_until
 from load import Load, Result, client
-from storage import number
+from upkeep import PROMPT, await_merged
 
 ONE, THREE, VIRGA = "Kafka, 1 broker", "Kafka, 3 brokers", "Virga"
 UPLOADED = "GiB uploaded per GiB"
-GETS = 'virga_bucket_requests_total{operation="get"}'
-# Shorter periods spare the waiting. At these rates, each byte still takes the same steps, though in more
-# requests, so `bill` is what judges those.
-PROMPT = ["--merge-after=5s", "--upkeep-interval=2s"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,13 +76,6 @@ def measure(load: Load, broker: Broker, arguments: argparse.Namespace) -> tuple[
             "GETs per GiB": f"{(metrics(broker)[GETS] - gets) / gib:.0f}",
             UPLOADED: f"{sent / 2**30 / gib:.2f}",
         }
-
-
-def await_merged(agent: Broker, patience: int = PATIENCE_SECONDS) -> None:
-    head = number(agent, "SELECT number FROM virga.head")
-    merged = f"SELECT count(*) FROM virga.checkpoint WHERE through >= {head}"
-    merged += " AND NOT EXISTS (SELECT FROM virga.extents WHERE level <= 1)"
-    wait_until("all is merged", lambda: number(agent, merged) == 1, every=2, patience=patience)
 
 
 def cells(rounds: list[Result]) -> dict[str, str]:

@@ -66,8 +66,7 @@ async def settle(agent: Broker, protocol: str, count: int, arrival_seconds: floa
         await PROTOCOLS[protocol](member, count)
 
     async with AsyncExitStack() as connections, asyncio.TaskGroup() as running:
-        port = int(agent.address.rpartition(":")[2])
-        members = [Member(await connections.enter_async_context(connect(port))) for _ in range(count)]
+        members = [Member(await connections.enter_async_context(connect(agent.port))) for _ in range(count)]
         began, cpu = time.monotonic(), cpu_seconds(agent.pids["broker"])
         tasks = [running.create_task(start(place, member)) for place, member in enumerate(members)]
         while not is_settled(members):

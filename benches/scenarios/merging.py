@@ -10,12 +10,13 @@ from functools import partial
 
 import brokers
 import report
-from counters import metrics, uploads
+from counters import GETS, metrics, uploads
 from flags import positive
 from load import UNHELD, Load, client
-from scenarios.cpu import GETS, await_merged, cells
+from scenarios.cpu import cells
 from scenarios.partitions import BATCH_RECORDS, FULL_BATCHES
 from storage import MIB, number
+from upkeep import await_merged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -58,8 +58,7 @@ def measure(cluster: Fleet, topics: int) -> tuple[dict[str, float], dict[str, fl
 
     def stop(name: str, agent: Agent) -> None:
         peaks[name] = memory(agent.process.pid)
-        agent.process.terminate()
-        agent.process.wait()
+        agent.stop()
 
     written = [(f"t{topic}", range(0, TOPIC_PARTITIONS, 10)) for topic in range(topics)]
     writer = cluster.start(*WITHOUT_BACKUP)

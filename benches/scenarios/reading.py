@@ -20,18 +20,17 @@ from urllib.parse import urlsplit
 import report
 import storage
 import wire
-from counters import metrics
+from counters import DOWNLOADED, GETS, metrics
 from distance import Distance
 from flags import positive
 from fleet import Agent, Fleet, fleet
 from load import UNHELD, Load, client
 from modelled import modelled_s3
 from replaying import Replayer, replayer
-from scenarios.cpu import GETS, PROMPT, await_merged
 from storage import MIB
+from upkeep import PROMPT, await_merged
 
 NO_UPKEEP = ["--upkeep-interval=1h", "--backup=false"]
-DOWNLOADED = 'virga_bucket_bytes_total{operation="get"}'
 RECORD_BYTES = 16 * 1024
 SLOW_REPLAYS, SLOW_PARTITIONS, SLOW_BYTES_PER_SECOND = 8, 32, 2 * MIB
 WIDE_PARTITIONS, DATABASE_ROUND_TRIP = 2000, 0.02
@@ -135,7 +134,7 @@ def cold(arguments: argparse.Namespace, targets: report.Targets) -> None:
             was_merged = metrics(writer.broker)['virga_upkeep_written_bytes_total{job="merge"}'] > 0
             if was_merged != (name == "merged"):
                 sys.exit(f"The partition that should be {name} is not.")
-            stop(writer)
+            writer.stop()
             rounds = [cold_rate(cluster, s3.url) for _ in range(arguments.rounds)]
         rates[name], columns[name] = median(rounds), {"MiB/s": report.spread(rounds, 0)}
     report.table(columns)
@@ -147,7 +146,7 @@ def cold(arguments: argparse.Namespace, targets: report.Targets) -> None:
 def cold_rate(cluster: Fleet, s3: str) -> float:
     agent = cluster.start(*NO_UPKEEP, s3=s3)
     seconds, received = replay(agent, [0])
-    stop(agent)
+    agent.stop()
     return received / MIB / seconds
 
 
@@ -167,12 +166,7 @@ def fill(agent: Agent, partitions: int, mebibytes: int) -> None:
 
 def settle(writer: Agent) -> None:
     await_merged(writer.broker)
-    stop(writer)
-
-
-def stop(agent: Agent) -> None:
-    agent.process.terminate()
-    agent.process.wait()
+    writer.stop()
 
 
 def replay(agent: Agent, partitions: Sequence[int]) -> tuple[float, int]:

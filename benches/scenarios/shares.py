@@ -128,7 +128,7 @@ def watch(broker: Broker, group: str) -> Iterator[list[tuple[float, int]]]:
     samples: list[tuple[float, int]] = []
     # No tagged fields in the header, one group, and a null list of topics, which asks for all.
     request = frame(DESCRIBE_SHARE_GROUP_OFFSETS, 0, bytes([0, 2, len(group) + 1]) + group.encode() + bytes(3))
-    with socket.create_connection(("127.0.0.1", int(broker.address.rpartition(":")[2]))) as connection:
+    with socket.create_connection(("127.0.0.1", broker.port)) as connection:
         replies = connection.makefile("rb")
 
         def sample() -> None:
