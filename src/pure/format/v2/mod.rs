@@ -1,4 +1,5 @@
-//! What format 2 adds to format 1, and what it lays out differently.
+//! What format 2 adds to format 1, and what it lays out differently. It is released, so nothing here may gain, lose or
+//! reorder a field or a variant.
 
 pub mod attachments;
 pub mod chunks;
