@@ -6,7 +6,8 @@ import socket
 import time
 from contextlib import ExitStack
 
-MIB = 1 << 20
+from units import MIB
+
 OBJECT_BYTES = 8 * MIB
 
 

@@ -12,9 +12,9 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 from brokers import Broker
+from units import MIB
 from usage import cpu_seconds, peak_memory
 
-MIB = 1 << 20
 PRODUCER_MEMORY = 256 * MIB
 # A producer that never waits for itself: neither for one of five requests in flight, nor for memory for its batches.
 UNHELD: dict[str, object] = {
@@ -22,6 +22,8 @@ UNHELD: dict[str, object] = {
     "max.in.flight.requests.per.connection": 1000,
     "batch.size": 65536,
 }
+BATCH_RECORDS = 15
+FULL_BATCHES: dict[str, object] = {"batch.size": 16384, "linger.ms": 50}
 
 
 class Load(NamedTuple):

@@ -10,9 +10,6 @@ from contextlib import contextmanager
 from functools import cache
 from tempfile import mkdtemp
 
-from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
-
 from brokers import ROOT, Broker
 
 PATIENCE_SECONDS = 300
@@ -56,11 +53,6 @@ def members(broker: Broker) -> Iterator[Members]:
             yield Members(broker, process)
         finally:
             process.kill()
-
-
-def create_topic(broker: Broker, topic: str, partitions: int) -> None:
-    admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 4})
-    admin.create_topics([NewTopic(topic, partitions)])[topic].result()
 
 
 def write_to_each(broker: Broker, topic: str, partitions: int) -> None:

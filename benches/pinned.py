@@ -6,19 +6,17 @@ import struct
 import sys
 import time
 
-from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
-
+import topics
 import wire
 from counters import metrics
 from fleet import Agent
+from units import MIB
 
 TOPIC = "pinned"
 
 
 def create_topic(agent: Agent) -> None:
-    admin = AdminClient({"bootstrap.servers": agent.broker.address, "log_level": 4})
-    admin.create_topics([NewTopic(TOPIC, 1, config={"virga.latency": "low"})])[TOPIC].result()
+    topics.create_topic(agent.broker, TOPIC, 1, {"virga.latency": "low"})
 
 
 async def write(agent: Agent, batch: bytes, seconds: float, per_second: float | None) -> list[float]:
@@ -45,7 +43,7 @@ class Reader:
         header = struct.Struct(f">{16 + len(wire.string(TOPIC))}xh24x")
         async with wire.connect(self.agent.port) as connection:
             while True:
-                reply = await connection.call(wire.fetch(TOPIC, [0], self.offset, wire.MIB))
+                reply = await connection.call(wire.fetch(TOPIC, [0], self.offset, MIB))
                 if error := header.unpack_from(reply)[0]:
                     sys.exit(f"A fetch failed with error {error}.")
                 self.offset += (len(reply) - header.size) // len(batch)

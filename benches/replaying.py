@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import wire
-from storage import MIB, TOPIC
+from storage import TOPIC
+from units import MIB
 
 FETCH_BYTES = 50 * MIB
 STEP_BYTES = 64 * 1024

@@ -1,8 +1,5 @@
-"""What the storage scenarios share: writing and reading with librdkafka, and looking at what is stored."""
+"""What the storage scenarios share: one topic, written and read with librdkafka."""
 
-import os
-import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -14,12 +11,11 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ConfigResource,
     ResourceType,
 )
-from confluent_kafka.cimpl import NewTopic
 
 import fleet
-from brokers import Broker, sql
+import topics
+from brokers import Broker
 
-MIB = 1 << 20
 TOPIC = "stored"
 PATIENCE_SECONDS = 1200
 
@@ -28,8 +24,7 @@ Record = tuple[int, bytes | None, bytes]
 
 
 def create_topic(agent: Broker, partitions: int, configs: Mapping[str, str]) -> None:
-    admin = AdminClient({"bootstrap.servers": agent.address})
-    admin.create_topics([NewTopic(TOPIC, partitions, config=dict(configs))])[TOPIC].result()
+    topics.create_topic(agent, TOPIC, partitions, configs)
 
 
 def set_configs(agent: Broker, configs: Mapping[str, str]) -> None:
@@ -84,44 +79,6 @@ def read(agent: Broker, partition: int) -> Iterator[Message]:
                     sys.exit(f"Reading failed: {error}")
     finally:
         consumer.close()
-
-
-def number(agent: Broker, query: str) -> int:
-    return int(sql(agent.database, query)[0][0] or 0)
-
-
-def table_bytes(agent: Broker, table: str = "%") -> int:
-    """On disk, with indexes and dead rows. Without a name, of all Virga's tables."""
-    tables = f"pg_stat_user_tables WHERE schemaname = 'virga' AND relname LIKE '{table}'"
-    return number(agent, f"SELECT sum(pg_total_relation_size(relid)) FROM {tables}")
-
-
-def live_index_bytes(agent: Broker) -> int:
-    """On disk, with indexes, once dead rows are gone."""
-    sql(agent.database, "VACUUM FULL virga.extents, virga.objects")
-    return table_bytes(agent, "extents") + table_bytes(agent, "objects")
-
-
-def bucket_bytes(agent: Broker) -> int:
-    """By the bucket's own listing. The bucket has the name of the database."""
-    url = f"{os.environ['VIRGA_TEST_S3']}/{agent.database.rpartition('/')[2]}?list-type=2"
-    keys = f"{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}"
-    command = [
-        "curl",
-        "--silent",
-        "--fail",
-        "--noproxy",
-        "*",
-        "--aws-sigv4",
-        "aws:amz:us-east-1:s3",
-        "--user",
-        keys,
-        url,
-    ]
-    listing = subprocess.check_output([*command, "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"], text=True)
-    if "<IsTruncated>true" in listing:
-        sys.exit("The bucket holds more than a thousand objects.")
-    return sum(map(int, re.findall(r"<Size>(\d+)", listing)))
 
 
 def wait_until(what: str, holds: Callable[[], bool]) -> None:

@@ -1,12 +1,13 @@
-"""Hurries merging, and waits for it."""
+"""Hurries merging or holds it off, and waits for it."""
 
 from brokers import Broker
 from fleet import PATIENCE_SECONDS, wait_until
-from storage import number
+from stores import number
 
 # Shorter periods spare the waiting. At these rates, each byte still takes the same steps, though in more
 # requests, so `bill` is what judges those.
 PROMPT = ["--merge-after=5s", "--upkeep-interval=2s"]
+NO_UPKEEP = ["--upkeep-interval=1h", "--backup=false"]
 
 
 def await_merged(agent: Broker, patience: int = PATIENCE_SECONDS) -> None:

@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 import wire
 from brokers import Broker
 from fleet import wait_until
-from storage import PATIENCE_SECONDS, number
+from storage import PATIENCE_SECONDS
+from stores import number
+from units import MIB
 
 VALUE = os.urandom(100)
 PARTITIONS_PER_REQUEST = 2500
@@ -52,7 +54,7 @@ def read(agent: Broker, reads: Sequence[Partitions]) -> None:
     async def fetch_all() -> None:
         async with wire.connect(agent.port) as connection:
             for topic, partitions in reads:
-                request, deadline = wire.fetch(topic, partitions, 0, 8 * wire.MIB), time.monotonic() + 60
+                request, deadline = wire.fetch(topic, partitions, 0, 8 * MIB), time.monotonic() + 60
                 while (found := (await connection.call(request)).count(VALUE)) != len(partitions):
                     if time.monotonic() > deadline:
                         sys.exit(f"Read {found} of {len(partitions)} records of {topic}.")

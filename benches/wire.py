@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
 
-MIB = 1 << 20
 ETHERNET_SEGMENT = 1448
 
 

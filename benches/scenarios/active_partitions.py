@@ -10,10 +10,11 @@ from statistics import mean
 import brokers
 import report
 import storage
+import stores
 import wide
 from counters import metrics, upkeep_errors
 from flags import positive
-from storage import MIB
+from units import MIB
 from usage import memory
 
 WRITES_A_MINUTE = 6
@@ -33,16 +34,16 @@ def run(arguments: argparse.Namespace) -> None:
         storage.create_topic(agent, arguments.partitions, {})
         writes = wide.requests(storage.TOPIC, range(arguments.partitions)) * WRITES_A_MINUTE
         for minute in range(1, arguments.minutes + 1):
-            before, counted = storage.number(agent, WAL), metrics(agent)
+            before, counted = stores.number(agent, WAL), metrics(agent)
             wide.write(agent, writes, seconds=60)
-            wal.append((storage.number(agent, WAL) - before) / MIB)
+            wal.append((stores.number(agent, WAL) - before) / MIB)
             counts = metrics(agent)
             columns[f"minute {minute}"] = {
                 "WAL, MiB": f"{wal[-1]:.0f}",
                 "records, MiB": f"{(counts - counted)['virga_produced_bytes_total'] / MIB:.0f}",
                 "checkpoints": f"{(counts - counted)['virga_checkpoints_total']}",
                 "merge lag, s": f"{counts['virga_merge_lag_seconds']}",
-                "index rows": f"{storage.number(agent, 'SELECT count(*) FROM virga.extents'):,}",
+                "index rows": f"{stores.number(agent, 'SELECT count(*) FROM virga.extents'):,}",
                 "agent peak memory, MiB": f"{memory(agent.pids['broker']):.0f}",
             }
     report.table(columns)

@@ -19,6 +19,7 @@ from flags import positive
 from fleet import fleet
 from load import UNHELD, Load, client
 from modelled import modelled_s3
+from units import MIB
 from upkeep import PROMPT, await_merged
 
 PARTITIONS = 8
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
                 with replaying(agent):
                     began, before = time.monotonic(), metrics(agent)[DOWNLOADED]
                     disturbed.append(running.phase(load.size).latencies["produce"]["p99"])
-                    replayed.append((metrics(agent)[DOWNLOADED] - before) / storage.MIB / (time.monotonic() - began))
+                    replayed.append((metrics(agent)[DOWNLOADED] - before) / MIB / (time.monotonic() - began))
     during = {"produce p99, ms": report.spread(disturbed, 0), "MiB/s replayed": report.spread(replayed, 0)}
     report.table({"alone": {"produce p99, ms": report.spread(alone, 0)}, "during a replay": during})
     targets = report.Targets()

@@ -9,6 +9,7 @@ import argparse
 import brokers
 import report
 import storage
+import stores
 import wide
 from counters import metrics, upkeep_errors
 from flags import positive
@@ -34,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         counts, pid = metrics(agent), agent.pids["broker"]
         # A pass covers what the last checkpoint holds, and the next begins an interval after its round has ended.
         recent = batches - (INTERVAL_SECONDS + 40) * BATCHES_A_SECOND
-        keeping_up = storage.number(agent, f"SELECT count(*) FROM virga.partitions WHERE compacted > {max(recent, 0)}")
+        keeping_up = stores.number(agent, f"SELECT count(*) FROM virga.partitions WHERE compacted > {max(recent, 0)}")
         cpu, peak = cpu_seconds(pid), memory(pid)
 
     passes, gets = counts["virga_compaction_passes_total"], counts['virga_bucket_requests_total{operation="get"}']

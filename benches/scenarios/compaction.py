@@ -7,9 +7,10 @@ import time
 import brokers
 import report
 import storage
+import stores
 from counters import metrics
 from flags import positive
-from storage import MIB
+from units import MIB
 from usage import cpu_seconds, memory
 
 OLD, NEW = b"old value", b"new value"
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         cpu = cpu_seconds(pid)
         storage.set_configs(agent, {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0"})
         compacted = "SELECT max(compacted) FROM virga.partitions"
-        storage.wait_until("all is compacted", lambda: storage.number(agent, compacted) == 2 * keys)
+        storage.wait_until("all is compacted", lambda: stores.number(agent, compacted) == 2 * keys)
         seconds, cpu, peak, counts = time.monotonic() - began, cpu_seconds(pid) - cpu, memory(pid), metrics(agent)
 
         right = total = 0

@@ -14,6 +14,7 @@ import bare
 import brokers
 import report
 from brokers import Broker
+from comparison import cpu_cells
 from counters import GETS, metrics, uploads
 from flags import positive
 from load import Load, Result, client
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             with start() as broker:
                 results[name], puts[name] = measure(load, broker, arguments)
         print(f"\nCompression {codec}: {arguments.rounds} rounds of {load.size} MiB, offered at {load.rate} MiB/s.\n")
-        report.table({name: cells(rounds) | puts[name] for name, rounds in results.items()})
+        report.table({name: cpu_cells(rounds) | puts[name] for name, rounds in results.items()})
         cpu = {name: median(result.billed_cpu for result in rounds) for name, rounds in results.items()}
         targets.at_most(f"{codec}: CPU, to one broker's", cpu[VIRGA] / cpu[ONE], 0.4)
         peak = {name: rounds[-1].broker_mib for name, rounds in results.items()}
@@ -76,13 +77,3 @@ def measure(load: Load, broker: Broker, arguments: argparse.Namespace) -> tuple[
             "GETs per GiB": f"{(metrics(broker)[GETS] - gets) / gib:.0f}",
             UPLOADED: f"{sent / 2**30 / gib:.2f}",
         }
-
-
-def cells(rounds: list[Result]) -> dict[str, str]:
-    column = {
-        "MiB/s written": report.spread([result.mib_per_second for result in rounds], 0),
-        "counted CPU, s per GiB": report.spread([result.billed_cpu for result in rounds]),
-    }
-    for name in rounds[0].cpu_per_gib:
-        column[f"{name} CPU"] = f"{median(result.cpu_per_gib[name] for result in rounds):.2f}"
-    return column | {"brokers' peak memory, MiB": f"{rounds[-1].broker_mib:.0f}"}

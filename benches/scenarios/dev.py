@@ -15,7 +15,7 @@ import report
 from brokers import Broker
 from flags import positive
 from fleet import Fleet, fleet
-from members import create_topic
+from topics import create_topic
 
 RECORDS = 10_000
 

@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 import report
 import storage
+import stores
 import wide
 from brokers import Broker
 from flags import positive
@@ -60,7 +61,7 @@ def measure(arguments: argparse.Namespace, remove: Callable[[Broker], None]) -> 
         before, began = len(link.statements), time.monotonic()
         remove(agent)
         left = "SELECT (SELECT count(*) FROM virga.extents) + count(cutoff) FROM virga.partitions"
-        wait_until("the index is empty", lambda: not storage.number(agent, left), every=0.2)
+        wait_until("the index is empty", lambda: not stores.number(agent, left), every=0.2)
         return len(link.statements) - before, time.monotonic() - began, (before - at_rest) / IDLE_SECONDS
 
 

@@ -14,7 +14,8 @@ import report
 from brokers import Broker
 from counters import metrics, requests, rows_written
 from flags import positive
-from members import Members, create_topic, members, write_to_each
+from members import Members, members, write_to_each
+from topics import create_topic
 from usage import cpu_seconds, memory
 
 TOPIC = "shared"

@@ -10,7 +10,8 @@ import report
 from brokers import Broker
 from counters import metrics, requests
 from flags import positive
-from members import create_topic, members, write_to_each
+from members import members, write_to_each
+from topics import create_topic
 from usage import bytes_moved, cpu_seconds, memory
 
 TOPIC = "idle"

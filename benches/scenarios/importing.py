@@ -5,7 +5,6 @@ the agent and PostgreSQL. MirrorMaker's is that of its own process alone, althou
 """
 
 import argparse
-import json
 import os
 import random
 import re
@@ -16,15 +15,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
-from urllib.request import ProxyHandler, Request, build_opener
+from typing import NamedTuple
 
+import api
 import brokers
 import report
 import storage
 from brokers import Broker
 from flags import positive
-from storage import MIB, PATIENCE_SECONDS, TOPIC
+from storage import PATIENCE_SECONDS, TOPIC
+from units import MIB
 from usage import cpu_seconds, memory
 
 RECORD_BYTES = 1024
@@ -89,7 +89,7 @@ def measure(copier: Copier, kafka: Broker, records: int, arguments: argparse.Nam
 
 @contextmanager
 def importing(_kafka: Broker, agent: Broker, _folder: Path) -> Iterator[dict[str, int]]:
-    call(agent, "imports/old/start", b"{}")
+    api.call(agent, "POST", "/virga/v1/imports/old/start", {})
     yield {}
 
 
@@ -114,17 +114,12 @@ def mirroring(kafka: Broker, agent: Broker, folder: Path) -> Iterator[dict[str, 
 def await_records(agent: Broker, wanted: int) -> int:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        found: int = sum(topic["records"] for topic in call(agent, "topics")["topics"] if topic["name"] == TOPIC)
+        listed = api.call(agent, "GET", "/virga/v1/topics")["topics"]
+        found: int = sum(topic["records"] for topic in listed if topic["name"] == TOPIC)
         if found >= wanted:
             return found
         time.sleep(0.05)
     sys.exit(f"Gave up waiting for {wanted} records.")
-
-
-def call(agent: Broker, path: str, body: bytes | None = None) -> Any:
-    request = Request(f"http://{agent.http}/virga/v1/{path}", body, {"Content-Type": "application/json"})
-    with build_opener(ProxyHandler({})).open(request) as answer:
-        return json.loads(answer.read() or "null")
 
 
 def cells(result: Result) -> dict[str, str]:

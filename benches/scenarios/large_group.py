@@ -18,7 +18,7 @@ from brokers import Broker
 from counters import metrics
 from crowd import TOPIC, Member, speak_classic, speak_kip_848
 from flags import positive
-from members import create_topic
+from topics import create_topic
 from usage import cpu_seconds
 from wire import connect
 

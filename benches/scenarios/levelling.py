@@ -9,9 +9,10 @@ from statistics import mean
 import brokers
 import report
 import storage
+import stores
 from brokers import Broker, sql
 from flags import positive
-from storage import MIB
+from units import MIB
 from usage import mebibytes
 
 RECORD_BYTES = 16 * 1024
@@ -56,8 +57,8 @@ def sample(agent: Broker) -> dict[str, float]:
     # Autovacuum comes once a minute, which is not sped up with the rest.
     sql(agent.database, "VACUUM virga.extents, virga.objects, virga.journal, virga.state, virga.partitions")
     return {
-        "bucket, MiB": storage.bucket_bytes(agent) / MIB,
-        "index rows": storage.number(agent, "SELECT count(*) FROM virga.extents"),
-        "all tables on disk, MiB": storage.table_bytes(agent) / MIB,
+        "bucket, MiB": stores.bucket_bytes(agent) / MIB,
+        "index rows": stores.number(agent, "SELECT count(*) FROM virga.extents"),
+        "all tables on disk, MiB": stores.table_bytes(agent) / MIB,
         "agent memory, MiB": mebibytes(agent.pids["broker"], "status", "VmRSS"),
     }

@@ -10,12 +10,12 @@ from functools import partial
 
 import brokers
 import report
+from comparison import cpu_cells
 from counters import GETS, metrics, uploads
 from flags import positive
-from load import UNHELD, Load, client
-from scenarios.cpu import cells
-from scenarios.partitions import BATCH_RECORDS, FULL_BATCHES
-from storage import MIB, number
+from load import BATCH_RECORDS, FULL_BATCHES, UNHELD, Load, client
+from stores import number
+from units import MIB
 from upkeep import await_merged
 
 
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             "bytes left to a later level for each written": f"{later / written:.2f}",
         }
         print(f"\n{count:,} partitions, {size} MiB offered at {load.rate} MiB/s.\n")
-        report.table({"Kafka, 1 broker": cells([kafka]), "Virga": cells([virga]) | requests})
+        report.table({"Kafka, 1 broker": cpu_cells([kafka]), "Virga": cpu_cells([virga]) | requests})
         targets.at_most(f"{count:,}: CPU, to one broker's", virga.billed_cpu / kafka.billed_cpu, 0.7)
         targets.at_most(f"{count:,}: bytes uploaded for each written", (sent + later) / written, 2.05)
     targets.judge()

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import report
-import storage
+import stores
 import wide
 from brokers import sql
 from flags import positive
 from fleet import Agent, Fleet, fleet, wait_until
-from members import create_topic
+from topics import create_topic
 from usage import memory
 
 TOPIC_PARTITIONS = 10_000
@@ -76,7 +76,7 @@ def measure(cluster: Fleet, topics: int) -> tuple[dict[str, float], dict[str, fl
     with step("start and back up"):
         reader = cluster.start("--merge-after=1h")
         snapshots = "SELECT count(*) FROM virga.backup WHERE snapshot_head > 0"
-        wait_until("a snapshot is taken", lambda: storage.number(reader.broker, snapshots) == 1, patience=600)
+        wait_until("a snapshot is taken", lambda: stores.number(reader.broker, snapshots) == 1, patience=600)
     with step("read"):
         wide.read(reader.broker, written)
     stop("the reader", reader)

@@ -14,10 +14,7 @@ import plot
 import report
 from counters import metrics
 from flags import positive
-from load import UNHELD, Load, Result, client
-
-BATCH_RECORDS = 15
-FULL_BATCHES: dict[str, object] = {"batch.size": 16384, "linger.ms": 50}
+from load import BATCH_RECORDS, FULL_BATCHES, UNHELD, Load, Result, client
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,7 +20,7 @@ from counters import metrics
 from flags import positive
 from fleet import Agent, Fleet, await_roster, fleet, wait_until
 from flows import CLIENTS, Consumers, Producer, drivers
-from members import create_topic
+from topics import create_topic
 
 PARTITIONS = 6
 # franz-go asks for metadata at most every five seconds, so an event soon after its start would cost it more.

@@ -21,9 +21,11 @@ import wire
 from brokers import Broker
 from flags import positive
 from fleet import fleet
-from members import compiled_driver, create_topic, write_to_each
+from members import compiled_driver, write_to_each
+from topics import create_topic
+from units import MIB
 from usage import memory
-from wire import MIB, Connection
+from wire import Connection
 
 FULL, WIDE = "full", "wide"
 FULL_PARTITIONS, WIDE_PARTITIONS = 16, 10_000

@@ -15,7 +15,8 @@ import report
 import storage
 from brokers import Broker
 from flags import positive
-from storage import MIB, TOPIC
+from storage import TOPIC
+from units import MIB
 
 RECORD_SIZE = 1024
 

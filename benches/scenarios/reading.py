@@ -27,10 +27,9 @@ from fleet import Agent, Fleet, fleet
 from load import UNHELD, Load, client
 from modelled import modelled_s3
 from replaying import Replayer, replayer
-from storage import MIB
-from upkeep import PROMPT, await_merged
+from units import MIB
+from upkeep import NO_UPKEEP, PROMPT, await_merged
 
-NO_UPKEEP = ["--upkeep-interval=1h", "--backup=false"]
 RECORD_BYTES = 16 * 1024
 SLOW_REPLAYS, SLOW_PARTITIONS, SLOW_BYTES_PER_SECOND = 8, 32, 2 * MIB
 WIDE_PARTITIONS, DATABASE_ROUND_TRIP = 2000, 0.02

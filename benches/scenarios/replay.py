@@ -7,9 +7,10 @@ import sys
 import brokers
 import report
 import storage
+import stores
 from counters import metrics
 from flags import positive
-from storage import MIB
+from units import MIB
 from usage import memory
 
 RECORD_BYTES = 16 * 1024
@@ -31,17 +32,17 @@ def run(arguments: argparse.Namespace) -> None:
     with brokers.virga(arguments.binary, ["--delete-after=1s", "--backup=false", *arguments.agent_flag]) as agent:
         storage.create_topic(agent, partitions, {})
         storage.Writer(agent).write((index, None, value) for _ in range(each) for index in range(partitions))
-        storage.wait_until("all is checkpointed", lambda: not storage.number(agent, CHECKPOINTED))
+        storage.wait_until("all is checkpointed", lambda: not stores.number(agent, CHECKPOINTED))
         unmerged = "SELECT count(*) FROM virga.extents WHERE level < 2"
-        storage.wait_until("all is merged", lambda: not storage.number(agent, unmerged))
+        storage.wait_until("all is merged", lambda: not stores.number(agent, unmerged))
         unused = "SELECT count(*) FROM virga.objects WHERE used = 0"
-        storage.wait_until("the merged objects are deleted", lambda: not storage.number(agent, unused))
+        storage.wait_until("the merged objects are deleted", lambda: not stores.number(agent, unused))
 
         # Caches know records by their object, so they hold nothing of a new segment.
         before = metrics(agent)
         records = sum(message.value() == value for message in storage.read(agent, partitions // 2))
         replay = metrics(agent) - before
-        index, peak = storage.live_index_bytes(agent), memory(agent.pids["broker"])
+        index, peak = stores.live_index_bytes(agent), memory(agent.pids["broker"])
 
     gib, returned = arguments.size / 1024, records * RECORD_BYTES
     gets = replay['virga_bucket_requests_total{operation="get"}'] + replay['virga_bucket_hedges_total{operation="get"}']

@@ -17,15 +17,15 @@ from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
-from urllib.request import ProxyHandler, Request, build_opener
 
+import api
 import brokers
 import report
 import storage
 from brokers import Broker
 from flags import positive
 from load import UNHELD, Load, client
-from scenarios.reading import NO_UPKEEP
+from upkeep import NO_UPKEEP
 from usage import cpu_seconds, every
 from wire import varint
 
@@ -108,10 +108,8 @@ def as_json(_: Broker) -> Callable[[Order], bytes]:
 
 
 def as_avro(agent: Broker) -> Callable[[Order], bytes]:
-    body = json.dumps({"schema": json.dumps({"type": "record", "name": "Order", "fields": FIELDS})}).encode()
-    url = f"http://{agent.http}/subjects/{storage.TOPIC}-value/versions"
-    with build_opener(ProxyHandler({})).open(Request(url, body, {"Content-Type": "application/json"})) as answer:
-        frame = b"\0" + int(json.load(answer)["id"]).to_bytes(4)
+    schema = json.dumps({"type": "record", "name": "Order", "fields": FIELDS})
+    frame = b"\0" + api.register_schema(agent, storage.TOPIC, schema).to_bytes(4)
 
     def sized(content: bytes) -> bytes:
         return varint(len(content)) + content

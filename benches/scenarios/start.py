@@ -11,7 +11,8 @@ from typing import NamedTuple
 import report
 from flags import positive
 from fleet import Fleet, fleet
-from members import create_topic, write_to_each
+from members import write_to_each
+from topics import create_topic
 from usage import memory
 
 TOPIC = "wide"

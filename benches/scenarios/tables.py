@@ -9,31 +9,28 @@ levelling: whether files and metadata stop growing under a steady load.
 
 import argparse
 import json
-import os
-import re
-import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote
-from urllib.request import ProxyHandler, Request, build_opener
 
 from confluent_kafka import Producer
 
+import api
 import brokers
 import counters
 import report
 import sink
+import stores
 import usage
+from avro_values import records
 from brokers import Broker
 from flags import positive
 from fleet import wait_until
-from scenarios.validation import records
+from units import MIB
 
-MIB = 1 << 20
 PAIRS = 32
 FIELDS = [{"name": f"{kind}{pair}", "type": kind} for pair in range(PAIRS) for kind in ("long", "string")]
 SCHEMA = json.dumps({"type": "record", "name": "Event", "fields": FIELDS})
@@ -71,14 +68,11 @@ class Bench:
         self.producer = Producer({**settings, **failures, "log_level": 0})
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        request = Request(f"http://{self.agent.http}{path}", data, {"Content-Type": "application/json"}, method=method)
-        with build_opener(ProxyHandler({})).open(request) as answer:
-            return json.loads(answer.read() or "null")
+        return api.call(self.agent, method, path, body)
 
     def create(self, topic: str, partitions: int, configs: Mapping[str, str]) -> None:
         self.call("POST", "/virga/v1/topics", {"name": topic, "partitions": partitions, "configs": configs})
-        schema_id = self.call("POST", f"/subjects/{topic}-value/versions", {"schema": SCHEMA})["id"]
+        schema_id = api.register_schema(self.agent, topic, SCHEMA)
         self.values = self.values or records(schema_id, PAIRS, DIFFERENT_VALUES)
 
     def configure(self, topic: str, configs: Mapping[str, str]) -> None:
@@ -219,19 +213,8 @@ def levelling(arguments: argparse.Namespace, targets: report.Targets) -> None:
 
 def stored(bench: Bench) -> dict[str, int]:
     """By the bucket's own listing."""
-    url = f"{os.environ['VIRGA_TEST_S3']}/{bench.agent.database.rpartition('/')[2]}?list-type=2&prefix=tables%2F"
-    keys = f"{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}"
-    command = ["curl", "--silent", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", keys]
-    command += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-    files: list[tuple[str, str]] = []
-    after = ""
-    while True:
-        listing = subprocess.check_output([*command, url + after], text=True)
-        files += re.findall(r"<Key>(.*?)</Key>.*?<Size>(\d+)", listing)
-        if "<IsTruncated>true" not in listing:
-            break
-        after = f"&start-after={quote(files[-1][0], safe='')}"
-    metadata = [int(size) for key, size in files if "/metadata/" in key]
+    files = stores.objects(bench.agent, "tables/")
+    metadata = [size for key, size in files if "/metadata/" in key]
     return {
         "data files in the table": bench.total("files"),
         "data files in the bucket": len(files) - len(metadata),

@@ -8,17 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import brokers
+from comparison import add_load_arguments, load_of, show
 from load import measure
-from scenarios import steady
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    steady.add_load_arguments(parser)
+    add_load_arguments(parser)
     parser.set_defaults(rate=40, size=1536)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    load = steady.load_of(arguments)
+    load = load_of(arguments)
     with TemporaryDirectory() as folder:
         certificate, key, both = (Path(folder, name) for name in ("certificate.pem", "key.pem", "both.pem"))
         make_certificate(certificate, key)
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"Running on {name}", file=sys.stderr)
             with contender as broker:
                 results[name] = measure(load, broker, trust | {"security.protocol": "SSL"})
-    steady.show(load, results)
+    show(load, results)
 
     ratio = results["virga"].cpu_per_gib["broker"] / results["kafka"].cpu_per_gib["broker"]
     print(f"\nOver TLS, the agent needs {ratio:.2f} times Apache Kafka's CPU per GiB.")

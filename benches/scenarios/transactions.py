@@ -15,8 +15,8 @@ import brokers
 import report
 from brokers import Broker, sql
 from flags import positive
-from members import create_topic
 from tap import Tap, tapped_bucket
+from topics import create_topic
 
 TOPIC = "transactions"
 # Upkeep's appends and PUTs would be counted too. librdkafka sends five partitions at a time, so a budget slows it.

@@ -9,8 +9,9 @@ import time
 import brokers
 import report
 import storage
+import stores
 from flags import positive
-from storage import MIB
+from units import MIB
 from usage import memory
 
 CHECKPOINT_SECONDS, MERGE_SECONDS = 10, 60
@@ -37,15 +38,15 @@ def run(arguments: argparse.Namespace) -> None:
             writer.write((index, None, VALUE) for index in range(partitions))
             time.sleep(max(0, began + done * arguments.every / speed - time.monotonic()))
             if done % max(1, rounds // 6) == 0:
-                rows = storage.number(agent, "SELECT count(*) FROM virga.extents")
-                live = storage.number(agent, "SELECT sum(pg_column_size(extents.*)) FROM virga.extents")
+                rows = stores.number(agent, "SELECT count(*) FROM virga.extents")
+                live = stores.number(agent, "SELECT sum(pg_column_size(extents.*)) FROM virga.extents")
                 columns[f"minute {(time.monotonic() - began) * speed / 60:.0f}"] = {
                     "records per partition": f"{done}",
                     "index rows per partition": f"{rows / partitions:.1f}",
                     "live index rows, MiB": f"{live / MIB:.1f}",
-                    "all tables on disk, MiB": f"{storage.table_bytes(agent) / MIB:.0f}",
+                    "all tables on disk, MiB": f"{stores.table_bytes(agent) / MIB:.0f}",
                     "agent peak memory, MiB": f"{memory(agent.pids['broker']):.0f}",
                 }
         report.table(columns)
-        rows = storage.number(agent, "SELECT count(*) FROM virga.extents")
-        print(f"\nWithout dead rows, a row takes {storage.live_index_bytes(agent) / rows:.0f} bytes, with its indexes.")
+        rows = stores.number(agent, "SELECT count(*) FROM virga.extents")
+        print(f"\nWithout dead rows, a row takes {stores.live_index_bytes(agent) / rows:.0f} bytes, with its indexes.")

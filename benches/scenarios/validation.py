@@ -5,26 +5,22 @@ One agent takes the same Avro records on all three in turn, for several rounds, 
 
 import argparse
 import json
-import random
 import statistics
 import sys
-import urllib.request
 
 from confluent_kafka import KafkaError, Message, Producer
-from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
 
+import api
 import brokers
 import report
+from avro_values import PAIR_BYTES, records
 from brokers import Broker
 from flags import positive
+from topics import create_topic
 from usage import cpu_seconds
 
 LEVELS = ("none", "id", "payload")
 PARTITIONS = 4
-# A record is pairs of a long and a string, which take this many bytes each.
-PAIR_BYTES = 32
-DIFFERENT_VALUES = 8192
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,26 +62,11 @@ def run(arguments: argparse.Namespace) -> None:
 def prepare(agent: Broker, pairs: int) -> int:
     """Creates a topic for each level, and gives the id of their schema."""
     fields = [{"name": f"{kind}{pair}", "type": kind} for pair in range(pairs) for kind in ("long", "string")]
-    body = json.dumps({"schema": json.dumps({"type": "record", "name": "Event", "fields": fields})}).encode()
-    admin = AdminClient({"bootstrap.servers": agent.address, "log_level": 4})
+    schema = json.dumps({"type": "record", "name": "Event", "fields": fields})
     for level in LEVELS:
-        topic = NewTopic(level, PARTITIONS, config={"virga.schema.validation.value": level})
-        admin.create_topics([topic])[level].result()
-        url = f"http://{agent.http}/subjects/{level}-value/versions"
-        with urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})) as answer:
-            schema_id = int(json.load(answer)["id"])
+        create_topic(agent, level, PARTITIONS, {"virga.schema.validation.value": level})
+        schema_id = api.register_schema(agent, level, schema)
     return schema_id
-
-
-def records(schema_id: int, pairs: int, count: int = DIFFERENT_VALUES) -> list[bytes]:
-    noise = random.Random(0)
-
-    def pair() -> bytes:
-        number = bytes(noise.randrange(128, 256) for _ in range(2)) + b"\x01"
-        text = noise.randbytes((PAIR_BYTES - 4) // 2).hex().encode()
-        return number + bytes([2 * len(text)]) + text
-
-    return [b"\0" + schema_id.to_bytes(4) + b"".join(pair() for _ in range(pairs)) for _ in range(count)]
 
 
 def check_refusals(producer: Producer, value: bytes) -> None:

@@ -16,13 +16,13 @@ from counters import metrics
 from flags import positive
 from fleet import Fleet, await_roster, fleet, wait_until
 from flows import CLIENTS, Consumers, Producer
-from members import create_topic
+from topics import create_topic
+from units import MIB
 
 TOPIC, PARTITIONS = "shared", 6
 ZONES = ("a", "b", "c")
 GROUPS = ("Java", "librdkafka", "librdkafka", "franz-go", "franz-go")
 WAYS = ("produce", "fetch")
-MIB = 1 << 20
 # A driver's members share a pipe, which keeps a line whole only up to 4 KiB.
 RECORD_BYTES = 1900
 
