@@ -30,10 +30,6 @@ fn is_muted(client: &mut Client) -> bool {
     client.is_silent_for(Duration::from_secs(1))
 }
 
-fn is_served(mut client: Client) -> bool {
-    client.try_call(12, &MetadataRequest::default()).is_ok()
-}
-
 #[test]
 #[ignore = "needs Apache Kafka's tools; run tests/run"]
 fn kafka_configs_sets_describes_and_removes_quotas() {
@@ -105,13 +101,13 @@ fn connections_are_limited_by_user() {
     let agent = Dev::new().launch().with_acls().flag("--max-connections-per-user", 1).start();
     let mut first = new_user(&agent, "ann");
     first.call(12, &MetadataRequest::default());
-    assert!(!is_served(agent.client_as("ann", PASSWORD)));
-    assert!(is_served(new_user(&agent, "bob")));
+    assert!(!agent.client_as("ann", PASSWORD).is_served());
+    assert!(new_user(&agent, "bob").is_served());
     let mut admin = agent.admin();
     admin.call(12, &MetadataRequest::default());
-    assert!(is_served(agent.admin()));
+    assert!(agent.admin().is_served());
     drop(first);
-    eventually("the place is free", || is_served(agent.client_as("ann", PASSWORD)));
+    eventually("the place is free", || agent.client_as("ann", PASSWORD).is_served());
 }
 
 #[test]
@@ -121,9 +117,9 @@ fn connections_are_limited_by_address() {
     for client in &mut open {
         client.call(12, &MetadataRequest::default());
     }
-    assert!(!is_served(agent.client()));
+    assert!(!agent.client().is_served());
     drop(open);
-    eventually("a place is free", || is_served(agent.client()));
+    eventually("a place is free", || agent.client().is_served());
 }
 
 #[test]
@@ -131,6 +127,6 @@ fn a_burst_of_connections_beyond_their_rate_is_closed() {
     let agent = Dev::new().start();
     set_quota(&mut agent.client(), "ip", Some("127.0.0.1"), "connection_creation_rate", 1.0);
     let burst = [(); 100].map(|()| agent.client());
-    assert!((2..50).contains(&burst.map(is_served).iter().filter(|served| **served).count()));
-    eventually("the rate admits another", || is_served(agent.client()));
+    assert!((2..50).contains(&burst.map(|mut client| client.is_served()).iter().filter(|served| **served).count()));
+    eventually("the rate admits another", || agent.client().is_served());
 }

@@ -20,11 +20,6 @@ fn role(agent: &Agent, line: &str) -> Exit {
     role_as(agent, ADMIN, ADMIN_PASSWORD, line)
 }
 
-#[track_caller]
-fn assert_fails(exit: Exit, why: &str) {
-    assert!(!exit.status.success() && exit.stderr.contains(why), "{exit:?}");
-}
-
 #[test]
 fn a_role_gives_its_members_its_permissions_until_either_is_taken_back() {
     let agent = Dev::new().launch().with_acls().start();
@@ -62,13 +57,13 @@ fn managing_roles_takes_a_login_and_permission_on_the_cluster() {
     let agent = Dev::new().launch().with_acls().start();
     new_user(&agent, "ann");
     role(&agent, "grant auditor --operation describe --cluster").success();
-    assert_fails(command(&agent, "list").run(), "login is missing or wrong");
-    assert_fails(role_as(&agent, "ann", "a guess", "list"), "login is missing or wrong");
-    assert_fails(role_as(&agent, "ann", PASSWORD, "list"), "takes Describe on the cluster");
+    command(&agent, "list").run().assert_fails("login is missing or wrong");
+    role_as(&agent, "ann", "a guess", "list").assert_fails("login is missing or wrong");
+    role_as(&agent, "ann", PASSWORD, "list").assert_fails("takes Describe on the cluster");
     role(&agent, "bind auditor User:ann").success();
     assert!(role_as(&agent, "ann", PASSWORD, "list").success().contains("Bound to User:ann"));
     for line in ["grant auditor --operation all --cluster", "unbind auditor User:ann", "delete auditor"] {
-        assert_fails(role_as(&agent, "ann", PASSWORD, line), "takes Alter on the cluster");
+        role_as(&agent, "ann", PASSWORD, line).assert_fails("takes Alter on the cluster");
     }
 }
 
@@ -83,8 +78,8 @@ fn the_command_checks_the_agents_certificate_and_can_show_its_own() {
 
     let list = command(&agent, "list").flag("--url", format!("https://{}", agent.http));
     let trusting = |authority: &Authority| list.clone().flag("--ca-file", authority.file().display());
-    assert_fails(trusting(&authority).run(), "login is missing or wrong");
-    assert_fails(trusting(&another).flag("--certificate-file", both.path().display()).run(), "certificate");
+    trusting(&authority).run().assert_fails("login is missing or wrong");
+    trusting(&another).flag("--certificate-file", both.path().display()).run().assert_fails("certificate");
     trusting(&authority).flag("--certificate-file", both.path().display()).run().success();
 }
 
@@ -104,13 +99,13 @@ fn a_mistake_is_explained_and_changes_nothing() {
         ("grant reader --operation read --topic t --host 10.0.0.0/99", "a host is"),
         ("grant reader --operation read", "--topic"),
     ] {
-        assert_fails(role(&agent, line), why);
+        role(&agent, line).assert_fails(why);
     }
     assert_eq!(role(&agent, "list").success(), before);
-    assert_fails(command(&agent, "list").flag("--url", agent.http).run(), "write --url as");
+    command(&agent, "list").flag("--url", agent.http).run().assert_fails("write --url as");
     let open = Dev::new().launch().flag("--http", free_address()).start();
     let list = command(&open, "list");
-    assert_fails(list.clone().run(), "--authorization");
+    list.clone().run().assert_fails("--authorization");
     open.kill();
-    assert_fails(list.run(), "cannot reach");
+    list.run().assert_fails("cannot reach");
 }

@@ -59,8 +59,8 @@ fn a_repeated_change_is_neither_logged_nor_appended() {
             });
             assert_eq!(client.call(2, &configs).responses[0].error_code, 0);
         }),
-        ("DeleteRecords to an offset", |client| delete_records(client, 1, 1)),
-        ("DeleteRecords to the end", |client| delete_records(client, -1, 3)),
+        ("DeleteRecords to an offset", |client| assert_eq!(client.delete_records("t", 1), 1)),
+        ("DeleteRecords to the end", |client| assert_eq!(client.delete_records("t", -1), 3)),
         ("OffsetDelete", |client| {
             let delete = request!(OffsetDeleteRequest { group_id: "g", topics: [{ name: "t", partitions: [{ partition_index: 0 }] }] });
             assert_eq!(client.call(0, &delete).error_code, 0);
@@ -71,10 +71,4 @@ fn a_repeated_change_is_neither_logged_nor_appended() {
     for (what, request) in requests {
         assert_done_once(&agent, what, || request(&mut admin));
     }
-}
-
-fn delete_records(client: &mut Client, offset: i64, start: i64) {
-    let delete = request!(DeleteRecordsRequest { topics: [{ name: "t", partitions: [{ partition_index: 0, offset: offset }] }] });
-    let answer = &client.call(2, &delete).topics[0].partitions[0];
-    assert_eq!((answer.error_code, answer.low_watermark), (0, start));
 }

@@ -51,8 +51,7 @@ fn lose_database(cluster: &Cluster) {
 
 #[track_caller]
 fn assert_fails(launch: Launch, reason: &str) {
-    let exit = launch.run();
-    assert!(!exit.status.success() && exit.stderr.contains(reason), "{exit:?}");
+    launch.run().assert_fails(reason);
 }
 
 #[track_caller]

@@ -1,17 +1,19 @@
 //! A cluster's whole life on Azure Blob Storage, as Azurite plays it. The server is slow to start, so it is one test.
 
-use super::steps::{a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it};
+use super::steps::{
+    a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it, records_are_merged_in_parts_and_deleted,
+};
 use crate::database::assert_refused;
 use crate::doctor::{Report, doctor};
-use crate::storage::{hasty, idle, purge_topic, write_for_parts};
-use crate::support::{Azurite, Cluster, Launch, eventually};
+use crate::storage::{idle, write_for_parts};
+use crate::support::{Azurite, Cluster, Launch};
 
 #[test]
 #[ignore = "needs PostgreSQL and Azurite; run tests/run"]
 fn a_cluster_lives_in_a_container() {
     let azurite = Azurite::start();
     wrong_settings_are_explained(&azurite);
-    records_are_merged_in_parts_and_deleted(&azurite);
+    records_are_read_merged_and_deleted(&azurite);
     a_backup_is_restored(|launch, prefix| azurite.point(launch, prefix));
     of_clusters_that_race_for_a_prefix_one_gets_it(|launch, prefix| azurite.point(launch, prefix));
     Report::of(azurite.point(doctor(&Cluster::new()), "examined"))
@@ -33,9 +35,9 @@ fn wrong_settings_are_explained(azurite: &Azurite) {
     assert_refused(launch().without("AZURE_STORAGE_ACCOUNT_NAME"), &["AZURE_STORAGE_ACCOUNT_NAME"]);
 }
 
-fn records_are_merged_in_parts_and_deleted(azurite: &Azurite) {
+fn records_are_read_merged_and_deleted(azurite: &Azurite) {
     let (cluster, prefix) = (Cluster::new(), "one/two");
-    let keys = |folder| azurite.keys(&format!("{prefix}/{folder}"));
+    let keys = |folder: &str| azurite.keys(&format!("{prefix}/{folder}"));
     let writer = idle(azurite.point(cluster.launch(), prefix)).start();
     let mut client = writer.client();
     write_for_parts(&mut client, "t");
@@ -46,12 +48,7 @@ fn records_are_merged_in_parts_and_deleted(azurite: &Azurite) {
     assert!(reader.client().fetch_all("t", 0) == written);
     reader.terminate();
 
-    let merger = hasty(azurite.point(cluster.launch(), prefix)).flag("--upkeep-memory", "48MiB").start();
-    eventually("the ingest objects are merged and deleted", || keys("ingest").is_empty());
-    eventually("a segment comes in parts", || azurite.log().contains("comp=blocklist"));
-    assert!(merger.client().fetch_all("t", 0) == written);
-    azurite.point(cluster.point(Launch::new(&["verify"])), prefix).run().success();
-
-    purge_topic(&mut merger.client(), "t");
-    eventually("the segments are deleted", || keys("segments").is_empty());
+    let point = |launch: Launch| azurite.point(launch, prefix);
+    let has_come_in_parts = || azurite.log().contains("comp=blocklist");
+    records_are_merged_in_parts_and_deleted(&cluster, &[written], point, keys, has_come_in_parts);
 }

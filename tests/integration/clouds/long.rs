@@ -1,9 +1,11 @@
 //! A cluster's whole life on SeaweedFS, a second real S3 server. It is slow to start, so this is one test.
 
-use super::steps::{a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it};
+use super::steps::{
+    a_backup_is_restored, of_clusters_that_race_for_a_prefix_one_gets_it, records_are_merged_in_parts_and_deleted,
+};
 use crate::doctor::{Report, doctor};
-use crate::storage::{hasty, idle, purge_topic, write_for_parts};
-use crate::support::{Cluster, Launch, Seaweed, eventually};
+use crate::storage::{idle, write_for_parts};
+use crate::support::{Cluster, Launch, Seaweed};
 
 #[test]
 #[ignore = "needs PostgreSQL and SeaweedFS; run tests/run --long"]
@@ -21,7 +23,7 @@ fn a_cluster_lives_on_seaweedfs() {
 
 fn records_are_shared_merged_in_parts_and_deleted(seaweed: &Seaweed) {
     let (cluster, prefix) = (Cluster::new(), "one/two");
-    let keys = |folder| seaweed.keys(&format!("{prefix}/{folder}"));
+    let keys = |folder: &str| seaweed.keys(&format!("{prefix}/{folder}"));
     let in_zone = |zone: &str| idle(seaweed.point(cluster.launch(), prefix)).flag("--zone", zone).start();
     let (writer, reader) = (in_zone("a"), in_zone("b"));
     write_for_parts(&mut writer.client(), "t");
@@ -30,13 +32,8 @@ fn records_are_shared_merged_in_parts_and_deleted(seaweed: &Seaweed) {
     assert!([0, 1].map(|partition| reader.client().fetch_all("t", partition)) == written);
     assert!(writer.terminate().success() && reader.terminate().success());
 
-    let merger = hasty(seaweed.point(cluster.launch(), prefix)).flag("--upkeep-memory", "48MiB").start();
-    eventually("the ingest objects are merged and deleted", || keys("ingest").is_empty());
-    eventually("a segment comes in parts", || keys("segments").iter().any(|key| seaweed.came_in_parts(key)));
-    assert!([0, 1].map(|partition| merger.client().fetch_all("t", partition)) == written);
-    seaweed.point(cluster.point(Launch::new(&["verify"])), prefix).run().success();
-
-    purge_topic(&mut merger.client(), "t");
-    eventually("the segments are deleted", || keys("segments").is_empty());
+    let point = |launch: Launch| seaweed.point(launch, prefix);
+    let has_come_in_parts = || keys("segments").iter().any(|key| seaweed.came_in_parts(key));
+    let merger = records_are_merged_in_parts_and_deleted(&cluster, &written, point, keys, has_come_in_parts);
     assert_eq!(merger.metric("virga_bucket_errors_total", &[]), 0.0);
 }

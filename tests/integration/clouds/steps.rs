@@ -4,7 +4,30 @@ use std::thread;
 
 use crate::backup::{await_backup, successor};
 use crate::database::assert_refused;
-use crate::support::{Batch, Cluster, Launch};
+use crate::storage::{hasty, purge_topic};
+use crate::support::{Agent, Batch, Cluster, Launch, Record, eventually};
+
+/// `written` has the records of the first partitions of the topic `t`, and `keys` lists a folder under the prefix.
+/// Gives the agent that did the work.
+pub fn records_are_merged_in_parts_and_deleted(
+    cluster: &Cluster,
+    written: &[Vec<Record>],
+    point: impl Fn(Launch) -> Launch,
+    keys: impl Fn(&str) -> Vec<String>,
+    has_come_in_parts: impl FnMut() -> bool,
+) -> Agent {
+    let merger = hasty(point(cluster.launch())).flag("--upkeep-memory", "48MiB").start();
+    eventually("the ingest objects are merged and deleted", || keys("ingest").is_empty());
+    eventually("a segment comes in parts", has_come_in_parts);
+    for (partition, records) in (0..).zip(written) {
+        assert!(merger.client().fetch_all("t", partition) == *records);
+    }
+    point(cluster.point(Launch::new(&["verify"]))).run().success();
+
+    purge_topic(&mut merger.client(), "t");
+    eventually("the segments are deleted", || keys("segments").is_empty());
+    merger
+}
 
 pub fn a_backup_is_restored(point: impl Fn(Launch, &str) -> Launch) {
     let (lost, point) = (Cluster::new(), |launch| point(launch, "restored"));

@@ -19,9 +19,7 @@ impl Pair {
         let standby = primary.standby();
         cluster.sql("ALTER SYSTEM SET synchronous_standby_names = '*'");
         cluster.sql("SELECT pg_reload_conf()");
-        eventually("the standby is synchronous", || {
-            cluster.sql("SELECT sync_state FROM pg_stat_replication") == "sync"
-        });
+        cluster.await_standby("sync");
         Self { copy: cluster.database.on(&standby), cluster, primary, _standby: standby }
     }
 

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{Report, doctor};
-use crate::support::{Cluster, Launch, PrivatePostgres, eventually, unique};
+use crate::support::{Cluster, Launch, PrivatePostgres, unique};
 
 /// The doctor as a new user, who may only log in. Also gives the user's name.
 fn as_new_user(cluster: &Cluster) -> (Launch, String) {
@@ -46,13 +46,10 @@ fn a_standby_that_is_absent_asynchronous_synchronous_and_lost() {
     let primary = PrivatePostgres::new(&["fsync=on"]);
     let cluster = Cluster::on(primary.database());
     let (unprivileged, _) = as_new_user(&cluster);
-    let await_state = |state: &str| {
-        eventually("the standby has changed", || cluster.sql("SELECT sync_state FROM pg_stat_replication") == state)
-    };
     Report::of(doctor(&cluster)).says("standby", "warning", &["no standby"]).passes(&["database"]);
 
     let mut standby = primary.standby();
-    await_state("async");
+    cluster.await_standby("async");
     Report::of(doctor(&cluster)).says("standby", "warning", &["not synchronous", "synchronous_standby_names"]);
     let (own, other) = (cluster.database.address(), cluster.database.on(&standby));
     let both = cluster.database.url().as_str().replace(&own.to_string(), &format!("{},{own}", other.address()));
@@ -62,11 +59,11 @@ fn a_standby_that_is_absent_asynchronous_synchronous_and_lost() {
 
     cluster.sql("ALTER SYSTEM SET synchronous_standby_names = '*'");
     cluster.sql("SELECT pg_reload_conf()");
-    await_state("sync");
+    cluster.await_standby("sync");
     Report::of(failing_over).passes(&["standby"]);
     Report::of(unprivileged).says("standby", "unchecked", &["pg_read_all_stats"]);
 
     standby.crash();
-    await_state("");
+    cluster.await_standby("");
     Report::of(doctor(&cluster)).says("standby", "failed", &["every write hangs"]);
 }

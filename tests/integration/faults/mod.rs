@@ -4,6 +4,7 @@ mod bulk;
 mod checker;
 mod clocks;
 mod databases;
+mod evidence;
 mod history;
 mod latecomers;
 mod load;

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle, sleep};
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use super::history::History;
 use super::node::Node;
 use super::plan::{Blow, Fault, Link, Round};
-use super::run::Evidence;
 use super::world::World;
 use crate::shares::worker::{ACCEPT, RELEASE, Worker, delivered};
 use crate::shares::{DEAD_LETTERS, EARLIEST_FIRST, context};

@@ -5,9 +5,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::checker::{Anomaly, Kind, check};
+use super::evidence::Evidence;
 use super::history::{Deed, parse};
 use super::plan::Fault;
-use super::run::Evidence;
 
 const EXAMPLES: usize = 5;
 

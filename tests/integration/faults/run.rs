@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
@@ -13,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::bulk::{self, Bulk};
 use super::checker::stalls;
+use super::evidence::Evidence;
 use super::history::{History, parse};
 use super::load::{CLIENTS, Load};
 use super::neighbour::{self, Neighbour};
@@ -21,7 +21,7 @@ use super::probes::{GROUPS, PARTITIONS, Probe, TOPICS, partitions};
 use super::report::Report;
 use super::watcher;
 use super::world::{AGENTS, World};
-use crate::support::{Client, Launch, PATIENCE, eventually, request, unique};
+use crate::support::{Client, Launch, PATIENCE, eventually, request};
 
 /// What agents log when the cluster is no longer sound.
 const ALARMS: [&str; 5] =
@@ -40,27 +40,6 @@ pub struct Run {
     pub hot_bytes_read: usize,
     /// Once a step has failed for good, so has the run, and the others are not worth waiting for.
     has_given_up: Cell<bool>,
-}
-
-/// The folder of the history and the logs, which stays if the test fails.
-pub struct Evidence(pub PathBuf);
-
-impl Evidence {
-    pub fn new() -> Evidence {
-        let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(unique("faults"));
-        fs::create_dir_all(&folder).unwrap();
-        Evidence(folder)
-    }
-}
-
-impl Drop for Evidence {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            println!("The history and the logs are in {}", self.0.display());
-        } else {
-            fs::remove_dir_all(&self.0).ok();
-        }
-    }
 }
 
 impl Run {

@@ -110,7 +110,7 @@ fn records_that_are_gone_and_a_topic_that_is_another_are_never_passed_in_silence
             old.produce(topic, 0, Batch::of([vec![b'b'; 900_000]])).unwrap();
         }
         old.produce(topic, 0, Batch::of(["d"])).unwrap();
-        delete_records(&mut old, topic, 13);
+        old.delete_records(topic, 13);
     }
     old.call(5, &request!(DeleteTopicsRequest { timeout_ms: 30_000, topic_names: ["gone.again"] }));
     eventually("the topic is gone", || bounds(&mut old, "gone.again", 0).is_none());

@@ -134,11 +134,3 @@ fn assert_same(source: &mut Client, copy: &mut Client, topic: &str, partition: i
     assert!(committed(copy, topic, partition) == records, "{topic}-{partition} differs");
     records
 }
-
-#[track_caller]
-fn delete_records(client: &mut Client, topic: &str, offset: i64) {
-    let request = request!(DeleteRecordsRequest {
-        timeout_ms: 30_000, topics: [{ name: topic, partitions: [{ partition_index: 0, offset: offset }] }]
-    });
-    assert_eq!(client.call(2, &request).topics[0].partitions[0].error_code, 0);
-}

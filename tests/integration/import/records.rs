@@ -36,7 +36,7 @@ fn committed_records_keep_their_offsets_and_a_promoted_copy_goes_on_from_there()
             old.produce(name, 0, Batch::new((0..3).map(record)).codec(codec)).unwrap();
         }
     }
-    delete_records(&mut old, "live.plain", 4);
+    old.delete_records("live.plain", 4);
     let (mut first, mut second) = (writer("live.first"), writer("live.second"));
     for commits in [false, true, false] {
         first.send("live.exact", 0, Batch::of([format!("first {commits}")])).unwrap();
@@ -58,7 +58,7 @@ fn committed_records_keep_their_offsets_and_a_promoted_copy_goes_on_from_there()
 
     // What happens on the source from now on follows.
     first.end(false).unwrap();
-    delete_records(&mut old, "live.stamped", 15);
+    old.delete_records("live.stamped", 15);
     topic(&mut old, "live.later", 1, &[]);
     old.call(3, &request!(CreatePartitionsRequest { timeout_ms: 30_000, topics: [{ name: "live.plain", count: 2, assignments: null }] }));
     old.await_leaders("live.plain", 2);

@@ -18,12 +18,6 @@ pub fn path_of(agent: &Agent, client: &Client) -> String {
     ["name", "reason"].map(|field| found["path"][field].as_str().unwrap()).join(" ")
 }
 
-fn named(agent: &Agent, name: &str) -> Client {
-    let mut client = agent.client();
-    client.client_id = name.into();
-    client
-}
-
 fn requests(agent: &Agent, reason: &str) -> f64 {
     agent.metric("virga_path_requests_total", &[("reason", reason)])
 }
@@ -42,7 +36,7 @@ struct Writer {
 
 impl Writer {
     fn new(agent: &Agent, name: &str, partition: i32) -> Writer {
-        let mut client = named(agent, name);
+        let mut client = agent.client().named(name);
         Writer { producer: client.init_producer(), client, partition, written: 0 }
     }
 
@@ -216,7 +210,7 @@ fn what_a_slow_database_has_no_room_for_goes_into_objects() {
     let _first = slow_down_appends(&cluster, &agent);
     let mut clients = [(); 8].map(|()| agent.client());
     let writes = clients.each_mut().map(|client| client.start_produce(TOPIC, 1, batch.clone()));
-    let mut light = named(&agent, "light");
+    let mut light = agent.client().named("light");
     light.produce(TOPIC, 0, Batch::of(["small"])).unwrap();
     assert_eq!(path_of(&agent, &light), "inline light");
     let mut offsets =

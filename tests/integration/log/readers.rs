@@ -26,8 +26,7 @@ fn batch(bytes: usize) -> Bytes {
 
 /// Writes one object with `batch` for each partition.
 fn write_round(client: &mut Client, partitions: i32, batch: &Bytes) {
-    let response = client.call(12, &produce_request(TOPIC, (0..partitions).map(|index| (index, batch.clone()))));
-    assert!(response.responses[0].partition_responses.iter().all(|written| written.error_code == 0));
+    client.produce_to_each(TOPIC, (0..partitions).map(|index| (index, batch.clone())));
 }
 
 /// A cluster with so many rounds of writing, which are no longer the tail and which no agent has cached.

@@ -13,12 +13,7 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use crate::clients::driver::{parse, show};
-use crate::support::{Agent, Client, Record, request, run, run_with_input, unique};
-
-/// Whether the connection answers a request that needs a login.
-fn is_served(client: &mut Client) -> bool {
-    client.try_call(12, &request!(MetadataRequest { topics: [] })).is_ok()
-}
+use crate::support::{Agent, Client, Record, run, run_with_input, unique};
 
 /// Whom the audit log names for a change that is made on this connection.
 fn user_of(agent: &Agent, client: &mut Client) -> String {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use kafka_protocol::ResponseError::SaslAuthenticationFailed;
 
-use super::is_served;
 use crate::support::http::{basic, get_with};
 use crate::support::login::{ADMIN, ADMIN_PASSWORD, SHA_256, SHA_512, Scram};
 use crate::support::{Client, Cluster, Dev, eventually, free_address, request};
@@ -14,11 +13,11 @@ use crate::support::{Client, Cluster, Dev, eventually, free_address, request};
 #[test]
 fn the_first_user_logs_in_by_every_mechanism() {
     let agent = Dev::new().launch().with_logins().start();
-    assert!(is_served(&mut agent.admin()));
+    assert!(agent.admin().is_served());
     for scram in [SHA_256, SHA_512] {
         let mut client = agent.client();
         assert_eq!(client.log_in_by(scram, ADMIN, ADMIN_PASSWORD).unwrap().session_lifetime_ms, 0);
-        assert!(is_served(&mut client));
+        assert!(client.is_served());
     }
 }
 
@@ -88,7 +87,7 @@ fn after_the_first_version_of_the_handshake_messages_come_bare() {
     let opening = Scram::opening(ADMIN);
     let (proof, expected) = SHA_512.prove(ADMIN_PASSWORD, &opening, &say(&opening));
     assert_eq!(say(&proof), expected);
-    assert!(is_served(&mut client));
+    assert!(client.is_served());
 }
 
 #[test]
@@ -97,9 +96,9 @@ fn a_session_ends_unless_the_same_user_logs_in_again() {
     let [mut idle, mut renewed, mut changed] = [(); 3].map(|()| agent.admin());
     agent.admin().create_user("ann", "hers");
     sleep(Duration::from_secs(10));
-    assert!(!is_served(&mut idle));
+    assert!(!idle.is_served());
     assert_eq!(renewed.log_in(ADMIN, ADMIN_PASSWORD).unwrap().session_lifetime_ms, 10_000);
-    assert!(is_served(&mut renewed));
+    assert!(renewed.is_served());
     assert_eq!(changed.log_in("ann", "hers"), Err(SaslAuthenticationFailed));
     assert!(changed.is_closed());
 }
@@ -109,7 +108,7 @@ fn each_listener_has_its_protocol() {
     let (open, unmarked) = (free_address(), free_address());
     let listeners = format!("open=PLAINTEXT://{open},unmarked={unmarked}");
     let agent = Dev::new().launch().with_logins().flag("--listener", listeners).start();
-    let served = [agent.kafka, open, unmarked].map(|address| is_served(&mut Client::connect(address)));
+    let served = [agent.kafka, open, unmarked].map(|address| Client::connect(address).is_served());
     assert_eq!(served, [false, true, false]);
 }
 

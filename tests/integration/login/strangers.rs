@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kafka_protocol::ResponseError::{SaslAuthenticationFailed, UnsupportedSaslMechanism};
 
-use super::is_served;
 use crate::support::http::{basic, get_with};
 use crate::support::login::{ADMIN, ADMIN_PASSWORD, SHA_256, SHA_512, Scram};
 use crate::support::{Agent, Dev, Launch, eventually, request};
@@ -69,12 +68,12 @@ fn before_a_login_only_small_requests_for_it_are_served() {
     let agent = start();
     let mut client = agent.client();
     assert_eq!(client.call(0, &request!(ApiVersionsRequest {})).error_code, 0);
-    assert!(!is_served(&mut client));
+    assert!(!client.is_served());
 
     let mut halfway = agent.client();
     halfway.handshake(SHA_256.name).unwrap();
     assert_eq!(halfway.authenticate(Scram::opening(ADMIN)).error_code, 0);
-    assert!(!is_served(&mut halfway));
+    assert!(!halfway.is_served());
 
     let mut unoffered = agent.client();
     assert_eq!(unoffered.handshake("ANONYMOUS"), Err(UnsupportedSaslMechanism));

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use rcgen::DnType::{self, CommonName, CountryName, OrganizationName, OrganizationalUnitName};
 use rcgen::date_time_ymd;
 
-use super::{is_served, user_of};
+use super::user_of;
 use crate::support::certificates::{Authority, Identity, described};
 use crate::support::http::basic;
 use crate::support::login::{ADMIN, ADMIN_PASSWORD};
@@ -99,7 +99,7 @@ fn only_a_trusted_current_certificate_that_a_rule_names_is_let_in() {
         (Some(another.sign(app())), None),
         (Some(authority.sign(expired)), None),
     ] {
-        assert!(!is_served(&mut authority.client(agent.kafka, identity.as_ref())));
+        assert!(!authority.client(agent.kafka, identity.as_ref()).is_served());
         assert_eq!(https(&agent, &authority, identity.as_ref(), "/metrics", ""), status);
     }
     eventually("each certificate is in the audit log", || agent.log().matches("refused a certificate").count() == 7);
@@ -110,7 +110,7 @@ fn with_sasl_a_certificate_is_neither_needed_nor_enough() {
     let authority = Authority::new();
     let launch = checking_clients(&authority).with_logins().flag("--security-protocol", "SASL_SSL");
     let (agent, ann) = (launch.without("--http-security-protocol").start(), authority.issue("ann"));
-    assert!(!is_served(&mut authority.client(agent.kafka, Some(&ann))));
+    assert!(!authority.client(agent.kafka, Some(&ann)).is_served());
     assert_eq!(https(&agent, &authority, Some(&ann), "/metrics", ""), Some(401));
     let mut client = authority.client(agent.kafka, None);
     client.log_in(ADMIN, ADMIN_PASSWORD).unwrap();
@@ -125,20 +125,20 @@ fn certificates_are_replaced_without_a_restart() {
     let agent = Dev::new().launch().with_tls("SSL", &own).flag("--tls-client-ca", old.file().display()).start();
     let (old_ann, new_ann) = (old.issue("ann"), new.issue("ann"));
     let mut connected = old.client(agent.kafka, Some(&old_ann));
-    assert!(is_served(&mut connected));
+    assert!(connected.is_served());
 
     let mut renewal = described(&[(CommonName, "agent")]);
     renewal.not_after = date_time_ymd(2100, 1, 1);
     let renewed = new.sign(renewal);
     fs::copy(&renewed.certificate, &own.certificate).unwrap();
     eventually("the agent sees that the key does not match", || agent.log().contains("cannot use --tls-key"));
-    assert!(is_served(&mut old.client(agent.kafka, Some(&old_ann))));
+    assert!(old.client(agent.kafka, Some(&old_ann)).is_served());
 
     fs::copy(&renewed.key, &own.key).unwrap();
     fs::copy(new.file(), old.file()).unwrap();
-    eventually("the new ones are in use", || is_served(&mut new.client(agent.kafka, Some(&new_ann))));
-    assert!(!is_served(&mut new.client(agent.kafka, Some(&old_ann))));
-    assert!(is_served(&mut connected));
+    eventually("the new ones are in use", || new.client(agent.kafka, Some(&new_ann)).is_served());
+    assert!(!new.client(agent.kafka, Some(&old_ann)).is_served());
+    assert!(connected.is_served());
     let expiry = || agent.metric("virga_certificate_expiry_timestamp_seconds", &[]);
     eventually("the new expiry is reported", || expiry() == 4_102_444_800.0);
 }

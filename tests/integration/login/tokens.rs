@@ -9,7 +9,7 @@ use kafka_protocol::messages::SaslAuthenticateResponse;
 use serde_json::{Value, json};
 
 use super::issuer::{Issuer, Key, claims, encode, now, unsigned};
-use super::{is_served, user_of};
+use super::user_of;
 use crate::support::certificates::Authority;
 use crate::support::http::{basic, get_with};
 use crate::support::login::{ADMIN, ADMIN_PASSWORD, verdict};
@@ -154,8 +154,8 @@ fn a_session_ends_with_its_token_unless_a_new_one_follows() {
         log_in(client, &key.sign(&with("exp", json!(now() + 15)))).unwrap();
     }
     log_in(&mut renewed, &key.sign(&claims("ann"))).unwrap();
-    eventually("the session ends", || !is_served(&mut lapsed));
-    assert!(is_served(&mut renewed));
+    eventually("the session ends", || !lapsed.is_served());
+    assert!(renewed.is_served());
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn large_extents_are_uploaded_once_and_leave_when_they_expire() {
 fn deleted_records_leave_an_adopted_object_and_its_neighbours_stay() {
     let cluster = Cluster::new();
     let agent = adopter(&cluster);
-    delete_records(&mut agent.client(), "busy", 1);
+    agent.client().delete_records("busy", 1);
     eventually("the batch is out of the bucket", || !holds(&cluster, "partition 0 large value 0"));
     assert_eq!(keys(&cluster, "ingest/").len(), ROUNDS - 1);
     assert_busy_from(&agent, 0, 1);
@@ -80,7 +80,7 @@ fn deleted_records_leave_an_adopted_object_and_its_neighbours_stay() {
 fn the_copy_of_a_merged_record_leaves_with_the_record() {
     let removals: [fn(&mut Client); 3] = [
         |client| purge_topic(client, "quiet"),
-        |client| delete_records(client, "quiet", 1),
+        |client| _ = client.delete_records("quiet", 1),
         |client| set_config(client, "quiet", "cleanup.policy", "compact"),
     ];
     for remove in removals {

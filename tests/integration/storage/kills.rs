@@ -5,7 +5,7 @@ use std::thread;
 
 use super::*;
 use crate::support::Moment::{self, After, Before};
-use crate::support::{Agent, Batch, Tripwire};
+use crate::support::{Agent, Batch, StopOnDrop, Tripwire};
 
 #[derive(Clone, Copy)]
 enum Wire {
@@ -136,12 +136,6 @@ fn die_at_each(steps: &[Step], Load { policy, keys, value_bytes, neighbour }: Lo
 
 /// Reads the topic again and again during `work`. Every reading must be one of those `allowed`, without any error.
 fn while_reading(server: &Agent, topic: &str, allowed: [&[Record]; 2], work: impl FnOnce()) {
-    struct StopOnDrop<'a>(&'a AtomicBool);
-    impl Drop for StopOnDrop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
-    }
     let (address, is_over) = (server.kafka, AtomicBool::new(false));
     thread::scope(|scope| {
         scope.spawn(|| {

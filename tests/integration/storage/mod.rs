@@ -11,8 +11,7 @@ mod retention;
 mod sets;
 mod undelete;
 
-use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
-use kafka_protocol::messages::{DeleteRecordsRequest, DeleteTopicsRequest, DescribeLogDirsRequest, ProduceRequest};
+use kafka_protocol::messages::{DeleteTopicsRequest, DescribeLogDirsRequest, ProduceRequest};
 
 use crate::support::{Agent, Batch, Client, Cluster, Exit, Launch, Record, eventually, produce_request, topic_name};
 
@@ -49,15 +48,6 @@ fn write(client: &mut Client, request: ProduceRequest) {
 fn together(mut first: ProduceRequest, second: ProduceRequest) -> ProduceRequest {
     first.topic_data.extend(second.topic_data);
     first
-}
-
-fn delete_records(client: &mut Client, topic: &str, offset: i64) {
-    let front = DeleteRecordsPartition::default().with_offset(offset);
-    let front = DeleteRecordsTopic::default().with_name(topic_name(topic)).with_partitions(vec![front]);
-    assert_eq!(
-        client.call(2, &DeleteRecordsRequest::default().with_topics(vec![front])).topics[0].partitions[0].error_code,
-        0
-    );
 }
 
 fn holds(cluster: &Cluster, text: &str) -> bool {

@@ -66,7 +66,7 @@ fn what_is_deleted_leaves_the_segment_that_it_shared() {
 
     purge_topic(&mut client, "goes");
     eventually("the topic is out of the bucket", || !holds(&cluster, "second secret"));
-    delete_records(&mut client, "stays", 1);
+    client.delete_records("stays", 1);
     eventually("the batch is out of the bucket", || !holds(&cluster, "first secret"));
     assert_eq!(client.fetch_values("stays", 0), ["kept"]);
     assert_eq!(size(&mut client, "stays"), Some(Batch::of(["kept"]).encode().0.len() as i64));

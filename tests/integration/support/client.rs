@@ -46,6 +46,10 @@ impl Client {
         Self { tls: Some(session), ..self }
     }
 
+    pub fn named(self, client_id: &str) -> Self {
+        Self { client_id: client_id.into(), ..self }
+    }
+
     /// Gives up on a silent broker after this long.
     pub fn with_patience(self, patience: Duration) -> Self {
         self.stream.set_read_timeout(Some(patience)).unwrap();

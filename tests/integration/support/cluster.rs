@@ -7,7 +7,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::environment::provided;
-use super::{Agent, Database, Launch, Proxy, S3Proxy, block_on, unique};
+use super::{Agent, Database, Launch, Proxy, S3Proxy, block_on, eventually, unique};
 
 pub struct Cluster {
     pub database: Database,
@@ -61,6 +61,13 @@ impl Cluster {
     #[track_caller]
     pub fn number(&self, query: &str) -> i64 {
         self.sql(query).parse().unwrap()
+    }
+
+    /// Waits until the database's standby has this `sync_state`. Without a standby, that is empty.
+    #[track_caller]
+    pub fn await_standby(&self, state: &str) {
+        let found = || self.sql("SELECT sync_state FROM pg_stat_replication");
+        eventually(&format!("the standby's state is {state:?}"), || found() == state);
     }
 
     /// Give an agent `.flag("--metadata", cluster.database.url_via(&proxy))` to send it through this.

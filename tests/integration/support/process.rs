@@ -37,6 +37,11 @@ impl Exit {
         assert!(self.status.success(), "{}: {}{}", self.status, self.stderr, self.stdout);
         self.stdout
     }
+
+    #[track_caller]
+    pub fn assert_fails(self, reason: &str) {
+        assert!(!self.status.success() && self.stderr.contains(reason), "{self:?}");
+    }
 }
 
 pub struct Process {

@@ -112,6 +112,29 @@ impl Client {
         self.finish_produce(pending)
     }
 
+    /// Writes to several partitions in one request, and so in one object. All must take their batch.
+    #[track_caller]
+    pub fn produce_to_each<B: Into<Bytes>>(&mut self, topic: &str, batches: impl IntoIterator<Item = (i32, B)>) {
+        let response = self.call(12, &produce_request(topic, batches));
+        assert!(response.responses[0].partition_responses.iter().all(|written| written.error_code == 0));
+    }
+
+    /// Deletes the records of partition 0 before `offset`, and gives its low watermark.
+    #[track_caller]
+    pub fn delete_records(&mut self, topic: &str, offset: i64) -> i64 {
+        let request = request!(DeleteRecordsRequest {
+            timeout_ms: 30_000, topics: [{ name: topic, partitions: [{ partition_index: 0, offset: offset }] }]
+        });
+        let answer = self.call(2, &request).topics.remove(0).partitions.remove(0);
+        assert_eq!(answer.error_code.err(), None);
+        answer.low_watermark
+    }
+
+    /// Whether the connection answers a request that needs a login.
+    pub fn is_served(&mut self) -> bool {
+        self.try_call(12, &request!(MetadataRequest { topics: [] })).is_ok()
+    }
+
     /// One fetch.
     #[track_caller]
     pub fn fetch(&mut self, topic: &str, partition: i32, offset: i64) -> PartitionData {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{TOPIC, all_committed};
 use crate::clients::driver::Driver;
-use crate::support::{Batch, Client, Cluster, Process, eventually, free_address, produce_request};
+use crate::support::{Batch, Client, Cluster, Process, StopOnDrop, eventually, free_address, produce_request};
 
 const PARTITIONS: i32 = 2;
 const TOPICS: [&str; 4] = ["source", "first", "second", TOPIC];
@@ -76,15 +76,6 @@ fn feed(broker: SocketAddr, producer: i64, stop: &AtomicBool) -> i32 {
         thread::sleep(Duration::from_millis(30));
     }
     count
-}
-
-/// Stops the feeder, also when the test fails.
-struct StopOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }
 
 pub fn await_progress(relays: &mut [Relay]) {

@@ -24,6 +24,7 @@ fn start_with_upkeep(cluster: &Cluster) -> Agent {
 }
 
 /// Waits until a starting agent would find everything so far in the checkpoint.
+#[track_caller]
 pub fn await_checkpoint(cluster: &Cluster) {
     let head = cluster.number("SELECT number FROM virga.head");
     eventually("a checkpoint is written", || cluster.number("SELECT through FROM virga.checkpoint") >= head);

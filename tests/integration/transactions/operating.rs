@@ -1,11 +1,12 @@
 //! What operators do: list, describe and abort.
 
 use kafka_protocol::ResponseError::InvalidProducerEpoch;
-use kafka_protocol::messages::{ListTransactionsRequest, MetadataRequest};
+use kafka_protocol::messages::ListTransactionsRequest;
 
 use super::producer::{Producer, TransactionVersion};
 use super::{TOPIC, all_committed, ends};
-use crate::support::{Cluster, Dev, Record, eventually, kafka_tool};
+use crate::support::{Cluster, Dev, Record, kafka_tool};
+use crate::zones::await_brokers;
 
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
@@ -14,7 +15,7 @@ fn the_brokers_together_list_each_id_once() {
     let agents = [cluster.start(), cluster.start()];
     let mut clients = agents.each_ref().map(|agent| agent.client());
     for client in &mut clients {
-        eventually("the agents know each other", || client.call(12, &MetadataRequest::default()).brokers.len() == 2);
+        await_brokers(client, &[agents[0].kafka, agents[1].kafka]);
     }
     let names: Vec<_> = (10..40).map(|number| format!("teller-{number}")).collect();
     names.iter().for_each(|name| drop(Producer::init(&mut clients[0], name, TransactionVersion::V2)));

@@ -11,6 +11,7 @@ mod unreadable;
 use crate::backup::head;
 use crate::storage::keys;
 use crate::support::*;
+use crate::transactions::await_checkpoint;
 
 /// The topic on whose creation the pretended bugs strike.
 const MARKED: &str = "marked";
@@ -45,12 +46,6 @@ fn newest_written(cluster: &Cluster) -> i64 {
 
 fn checkpointed(cluster: &Cluster) -> i64 {
     cluster.number("SELECT through FROM virga.checkpoint")
-}
-
-#[track_caller]
-fn await_checkpoint(cluster: &Cluster) {
-    let head = head(cluster);
-    eventually("a checkpoint holds it all", || checkpointed(cluster) >= head);
 }
 
 /// Appends an entry as another agent would have.

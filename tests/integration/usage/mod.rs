@@ -12,9 +12,7 @@ use crate::api::Api;
 use crate::support::{Agent, Client, eventually_some};
 
 fn client(agent: &Agent, id: &str) -> Client {
-    let mut client = agent.client();
-    client.client_id = id.into();
-    client
+    agent.client().named(id)
 }
 
 /// The last hour's usage, once so many agents answer and none is missing.

@@ -7,8 +7,7 @@ const PARTITIONS: i32 = 8;
 /// One object with a record of its own for each partition.
 fn write_round(client: &mut Client, round: usize) {
     let batches = (0..PARTITIONS).map(|partition| (partition, Batch::of([value(partition, round)])));
-    let response = client.call(12, &produce_request("t", batches));
-    assert!(response.responses[0].partition_responses.iter().all(|answer| answer.error_code == 0));
+    client.produce_to_each("t", batches);
 }
 
 fn value(partition: i32, round: usize) -> String {
@@ -28,20 +27,20 @@ fn a_zone_downloads_once_and_no_record_crosses_zones() {
     });
     for (id, _, agents) in &zones {
         for agent in agents {
-            await_brokers(&mut client_named(agent.kafka, id), &[agents[0].kafka, agents[1].kafka]);
+            await_brokers(&mut Client::connect(agent.kafka).named(id), &[agents[0].kafka, agents[1].kafka]);
         }
     }
     zones[0].2[0].client().create_topic("t", PARTITIONS);
     for round in 0..ROUNDS {
         let (id, _, agents) = &zones[round % 3];
-        write_round(&mut client_named(agents[round % 2].kafka, id), round);
+        write_round(&mut Client::connect(agents[round % 2].kafka).named(id), round);
     }
 
     thread::scope(|scope| {
         for (id, _, agents) in &zones {
             for agent in agents.iter().cycle().take(5 * agents.len()) {
                 scope.spawn(move || {
-                    let mut client = client_named(agent.kafka, id);
+                    let mut client = Client::connect(agent.kafka).named(id);
                     for partition in led_by(&mut client, agent) {
                         let expected: Vec<_> = (0..ROUNDS).map(|round| value(partition, round)).collect();
                         assert!(client.fetch_values("t", partition) == expected);

@@ -17,12 +17,6 @@ fn start_in(cluster: &Cluster, zone: &str) -> Agent {
     cluster.launch().flag("--zone", zone).start()
 }
 
-fn client_named(address: SocketAddr, client_id: &str) -> Client {
-    let mut client = Client::connect(address);
-    client.client_id = client_id.into();
-    client
-}
-
 fn metadata(client: &mut Client) -> MetadataResponse {
     client.call(12, &MetadataRequest::default().with_topics(None))
 }

@@ -14,7 +14,7 @@ fn a_client_is_shown_the_agents_of_its_zone() {
     await_brokers(&mut b.client(), &[b.kafka]);
     await_brokers(&mut mapping.client(), &[b.kafka]);
     for asked in [&a2, &b, &mapping] {
-        let mut client = client_named(asked.kafka, "app,virga_az=a-StreamThread-1");
+        let mut client = Client::connect(asked.kafka).named("app,virga_az=a-StreamThread-1");
         await_brokers(&mut client, &[a1.kafka, a2.kafka]);
         assert_eq!([&a1, &a2].map(|agent| led_by(&mut client, agent).len()), [4, 4]);
 
@@ -33,7 +33,7 @@ fn a_client_is_shown_the_agents_of_its_zone() {
 fn a_zone_without_agents_is_served_by_the_others_until_it_has_one() {
     let cluster = Cluster::new();
     let [a, b, c] = ["a", "b", "c"].map(|zone| start_in(&cluster, zone));
-    let mut client = client_named(a.kafka, "virga_az=c");
+    let mut client = Client::connect(a.kafka).named("virga_az=c");
     await_brokers(&mut client, &[c.kafka]);
 
     c.kill();

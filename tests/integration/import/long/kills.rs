@@ -115,7 +115,7 @@ fn stays_equal(release: &'static str) {
         eventually("the source has gaps", || {
             committed(&mut kafka.client(), "state", 0).len() < committed(&mut kafka.client(), "exact", 0).len()
         });
-        delete_records(&mut kafka.client(), "plain", 6);
+        kafka.client().delete_records("plain", 6);
         import(&agents[0], "start old").success();
         for victim in ["agent", "source", "agent", "agent"] {
             let copied = |agent: &Agent| status(agent)["copied_bytes"].as_u64();
@@ -130,7 +130,7 @@ fn stays_equal(release: &'static str) {
             }
         }
         // A Kafka that is killed may forget its last deletion, and a copy's log start never moves back.
-        delete_records(&mut kafka.client(), "plain", 9);
+        kafka.client().delete_records("plain", 9);
         load.await_more();
     });
     assert_equal(&kafka, &agents[0]);
