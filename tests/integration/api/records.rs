@@ -108,7 +108,7 @@ fn a_committed_read_leaves_out_aborted_and_open_transactions() {
     assert_eq!(api.values(TOPIC, "", ""), ["a", "-", "void", "-", "b", "-", "void", "-", "open"]);
     let open = &api.get("transactions")["transactions"];
     assert_eq!(each(open, "/transactional_id"), [HOSTILE]);
-    assert_eq!(open[0]["partitions"], json!([{"topic": TOPIC, "partition": 0}]));
+    assert_eq!(open[0]["partitions"], json!([{"topic": TOPIC, "partition": 0, "first_offset": 13}]));
 }
 
 #[test]

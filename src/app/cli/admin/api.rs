@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Method, Response, StatusCode};
 use serde::Serialize;
@@ -14,6 +14,9 @@ use url::Url;
 use super::answer::Answer;
 use crate::runtime::text::printable;
 use crate::server::http::api_types::{ErrorBody, Page};
+
+/// The agent matches the fixed parts of a path, such as `deleted-topics`, before it decodes them.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 pub struct Api {
     pub client: Client,
@@ -125,7 +128,7 @@ impl Api {
         // URL parsers remove these segments, so the request would go to another resource.
         ensure!(!path.iter().any(|name| ["", ".", ".."].contains(name)), "a name cannot be empty, \".\" or \"..\"");
         // It would drop tabs and line ends too, unless they are escaped already.
-        let names = Vec::from_iter(path.iter().map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()));
+        let names = Vec::from_iter(path.iter().map(|name| utf8_percent_encode(name, ESCAPED).to_string()));
         Ok(Url::parse(&format!("{}/{}", self.root.as_str().trim_end_matches('/'), names.join("/")))?)
     }
 

@@ -167,5 +167,5 @@ fn confirm(question: &str) -> anyhow::Result<()> {
 }
 
 fn refusal(exit: Exit, message: String) -> anyhow::Error {
-    Refusal { exit, message, body: None }.into()
+    Refusal::new(exit, message).into()
 }
