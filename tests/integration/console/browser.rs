@@ -1,35 +1,52 @@
 //! Sets the scene for each scenario in `tests/console`, which drives headless Chromium.
 
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use kafka_protocol::ResponseError::{RequestTimedOut, TopicAlreadyExists};
 use kafka_protocol::messages::CreateTopicsRequest;
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use tempfile::TempDir;
 
 use crate::groups::{commit, commit_request, patiently};
 use crate::support::login::ADMIN_PASSWORD;
-use crate::support::{Agent, Batch, Client, Dev, Record, repository, run, tool, topic_name};
+use crate::support::{Agent, Batch, Client, Dev, Process, Record, eventually, repository, tool, topic_name};
 use crate::transactions::TOPIC;
 use crate::transactions::producer::{Producer, TransactionVersion};
+
+/// A scenario gives up on each of its steps by itself, and all of them together may take longer than any one wait.
+const LONGEST_SCENARIO: Duration = Duration::from_secs(600);
 
 #[track_caller]
 pub fn play(scenario: &str, agent: &Agent, given: &[(&str, &str)]) {
     let (mut node, home) = (Command::new("node"), TempDir::new().unwrap());
     node.arg(repository("tests/console").join(scenario)).env("NODE_PATH", tool("browser/node_modules"));
     node.env("CHROMIUM", tool("chromium/bin/chromium")).env("AGENT", format!("http://{}", agent.http));
-    run(node.env("HOME", home.path()).env("TMPDIR", home.path()).envs(given.iter().copied())).success();
+    node.env("HOME", home.path()).env("TMPDIR", home.path()).envs(given.iter().copied());
+    let (mut browser, began) = (Process::spawn(&mut node), Instant::now());
+    while browser.is_running() && began.elapsed() < LONGEST_SCENARIO {
+        sleep(Duration::from_millis(100));
+    }
+    browser.wait().success();
 }
 
-/// Creates many topics, given their names and partitions, in few requests.
+/// Creates many topics, given their names and partitions, in few requests. Like a real client, it asks again after a
+/// timeout, and may then find that some exist.
 pub fn create_topics(client: &mut Client, topics: impl Iterator<Item = (String, i32)>) {
     let topics = Vec::from_iter(topics.map(|(name, partitions)| {
         let topic = CreatableTopic::default().with_name(topic_name(&name));
         topic.with_num_partitions(partitions).with_replication_factor(1)
     }));
     for some in topics.chunks(1000) {
-        let created = client.call(7, &CreateTopicsRequest::default().with_topics(some.to_vec()));
-        assert_eq!(created.topics.iter().find(|topic| topic.error_code != 0), None);
+        let request = CreateTopicsRequest::default().with_topics(some.to_vec());
+        let mut expected = vec![0, RequestTimedOut.code()];
+        eventually("the topics are created", || {
+            let created = client.call(7, &request).topics;
+            assert_eq!(created.iter().find(|topic| !expected.contains(&topic.error_code)), None);
+            expected.push(TopicAlreadyExists.code());
+            created.iter().all(|topic| topic.error_code != RequestTimedOut.code())
+        });
     }
 }
 

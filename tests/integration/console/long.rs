@@ -12,7 +12,7 @@ use crate::groups::member::Member;
 use crate::groups::{commit, commit_request, patiently};
 use crate::import::Source;
 use crate::support::login::ADMIN_PASSWORD;
-use crate::support::{Agent, Batch, Cluster, Dev, Record};
+use crate::support::{Agent, Batch, Cluster, Dev, Record, StopOnDrop};
 use crate::transactions::TOPIC as PAYMENTS;
 use crate::transactions::producer::{Producer, TransactionVersion};
 
@@ -45,15 +45,6 @@ fn keep_busy(agent: &Agent, (user, client_id): (&str, &str), partition: i32, is_
     }
 }
 
-/// Ends the traffic even if the tour fails, or the test would never end.
-struct Ending<'a>(&'a AtomicBool);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 /// `VIRGA_SCREENSHOTS` names a folder for a picture of each page.
 #[test]
 #[ignore = "needs PostgreSQL, MinIO and Chromium; run tests/run --long"]
@@ -74,7 +65,9 @@ fn every_page_of_a_large_cluster_fits_a_desktop_and_a_phone() {
     create_topics(&mut admin, (2..TOPICS).map(|number| (topic(number), 1 + number as i32 % 3)));
     admin.produce("orders", 0, Batch::new((0..2000).map(order))).unwrap();
     admin.produce(PAYMENTS, 0, Batch::new((0..20).map(order))).unwrap();
-    Producer::init(&mut admin, "payment-gateway-7", TransactionVersion::V2).send(&mut admin, 0, "pending");
+    // Its transaction must stay open until the last tour has ended.
+    let gateway = Producer::with_timeout(&mut admin, "payment-gateway-7", TransactionVersion::V2, 900_000);
+    gateway.unwrap().send(&mut admin, 0, "pending");
     let applications = [("ann", "checkout"), ("ann", "billing"), ("bob", "fraud-detection")];
     for user in ["ann", "bob"] {
         admin.create_user(user, ADMIN_PASSWORD);
@@ -94,7 +87,7 @@ fn every_page_of_a_large_cluster_fits_a_desktop_and_a_phone() {
 
     let is_over = AtomicBool::new(false);
     scope(|threads| {
-        let _ending = Ending(&is_over);
+        let _stop = StopOnDrop(&is_over);
         for ((agent, application), partition) in agents.iter().zip(applications).zip(0..) {
             let is_over = &is_over;
             threads.spawn(move || keep_busy(agent, application, partition, is_over));

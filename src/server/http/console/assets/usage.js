@@ -86,7 +86,7 @@ export function breakdown(columns, changed) {
       const notes = [
         rows.length === LISTED_ROWS && `The ${count(LISTED_ROWS)} largest are listed; search to find others.`,
         others &&
-          others.requests_per_second + others.dollars.total > 0 &&
+          others.produced_bytes_per_second + others.fetched_bytes_per_second + others.dollars.total > 0 &&
           `All others come to ${throughput(others.produced_bytes_per_second)} in, ` +
             `${throughput(others.fetched_bytes_per_second)} out and ${dollars(others.dollars.total)} a month.`,
         kind !== "topics" && "Storage is charged to topics only.",
