@@ -1,13 +1,34 @@
-//! The statements on the index and its objects that take lists, run a row at a time. See `postgres/bulk.rs` for what
-//! each one does.
+//! The statements on the index and its objects that take lists, mostly run a row at a time. See `postgres/bulk.rs`
+//! for what each one does.
 
-use sqlx::{Connection, Result, SqliteConnection, query, query_as, query_scalar};
+use sqlx::query_builder::Separated;
+use sqlx::{Connection, QueryBuilder, Result, Sqlite, SqliteConnection, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use crate::io::metastore::inventory::{Compacted, FillingRow, StoredRow, Stretch, no_account, revision};
 use crate::pure::ids::{EntryNumber, Offset, PartitionId, TopicId};
 use crate::pure::ledger::{IndexChange, IndexRow, Revision};
 use crate::pure::object::ObjectId;
+
+/// SQLite takes at most 32,766 parameters in a statement, and the widest row has nine.
+const ROWS_IN_A_STATEMENT: usize = 1000;
+
+/// Runs a statement with a `VALUES` list of the rows in place of its `{}`. Every statement is handed to another thread and
+/// back, so with one for each row a large checkpoint would hold the only connection for many seconds on a busy machine.
+pub async fn for_rows<T: Sync>(
+    db: &mut SqliteConnection,
+    statement: &'static str,
+    rows: &[T],
+    bind: fn(&mut Separated<'_, Sqlite, &'static str>, &T),
+) -> Result<()> {
+    let (before, after) = statement.split_once("{}").expect("the statement has a place for its rows");
+    for some in rows.chunks(ROWS_IN_A_STATEMENT) {
+        let mut builder = QueryBuilder::<Sqlite>::new(before);
+        builder.push_values(some, |mut values, row| bind(&mut values, row)).push(after);
+        builder.build().persistent(false).execute(&mut *db).await?;
+    }
+    Ok(())
+}
 
 pub async fn rows(db: &mut SqliteConnection, stretches: &[Stretch], each: i64) -> Result<Vec<StoredRow>> {
     let mut rows: Vec<StoredRow> = Vec::new();
@@ -53,20 +74,19 @@ pub async fn remove_rows(db: &mut SqliteConnection, rows: &[IndexRow]) -> Result
 }
 
 pub async fn add_rows(db: &mut SqliteConnection, change: &IndexChange) -> Result<()> {
-    for row in &change.added {
-        query("INSERT INTO extents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
-            .bind(row.partition.topic.0)
-            .bind(row.end_offset())
-            .bind(row.max_timestamp().0)
-            .bind(row.bytes())
-            .bind(row.tag())
-            .bind(row.stage.map(|stage| stage.due.0))
-            .bind(row.partition.index)
-            .bind(row.stage.map(|stage| stage.level))
-            .bind(row.pack())
-            .execute(&mut *db)
-            .await?;
-    }
+    for_rows(db, "INSERT INTO extents {}", &change.added, |values, row| {
+        values
+            .push_bind(row.partition.topic.0)
+            .push_bind(row.end_offset())
+            .push_bind(row.max_timestamp().0)
+            .push_bind(row.bytes())
+            .push_bind(row.tag())
+            .push_bind(row.stage.map(|stage| stage.due.0))
+            .push_bind(row.partition.index)
+            .push_bind(row.stage.map(|stage| stage.level))
+            .push_bind(row.pack());
+    })
+    .await?;
     for (object, usage) in change.usage() {
         if let Some(size) = usage.size {
             open_accounts(db, &[(object.key(), size.into())]).await?;
@@ -116,11 +136,11 @@ pub async fn mark_announced(db: &mut SqliteConnection, revisions: &[(PartitionId
 }
 
 pub async fn set_cutoffs(db: &mut SqliteConnection, cutoffs: &[(PartitionId, Offset)]) -> Result<()> {
-    for (id, cutoff) in cutoffs {
-        let set = "INSERT INTO partitions (topic, partition, cutoff) VALUES ($1, $2, $3) ON CONFLICT DO UPDATE SET cutoff = $3";
-        query(set).bind(id.topic.0).bind(id.index).bind(cutoff).execute(&mut *db).await?;
-    }
-    Ok(())
+    let set = "INSERT INTO partitions (topic, partition, cutoff) {} ON CONFLICT DO UPDATE SET cutoff = excluded.cutoff";
+    for_rows(db, set, cutoffs, |values, (id, cutoff)| {
+        values.push_bind(id.topic.0).push_bind(id.index).push_bind(*cutoff);
+    })
+    .await
 }
 
 pub async fn clear_cutoffs(db: &mut SqliteConnection, cutoffs: &[(PartitionId, Offset)]) -> Result<()> {

@@ -86,12 +86,14 @@ impl Metastore for Sqlite {
         if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
-        for (key, value) in &checkpoint.written {
-            query("REPLACE INTO state VALUES ($1, $2)").bind(key).bind(value).execute(&mut *transaction).await?;
-        }
-        for key in &checkpoint.removed {
-            query("DELETE FROM state WHERE key = $1").bind(key).execute(&mut *transaction).await?;
-        }
+        bulk::for_rows(&mut transaction, "REPLACE INTO state {}", &checkpoint.written, |values, (key, value)| {
+            values.push_bind(key.as_slice()).push_bind(value.as_slice());
+        })
+        .await?;
+        bulk::for_rows(&mut transaction, "DELETE FROM state WHERE key IN ({})", &checkpoint.removed, |values, key| {
+            values.push_bind(key.as_slice());
+        })
+        .await?;
         statements::note_copies(&mut transaction, checkpoint).await?;
         bulk::add_rows(&mut transaction, &checkpoint.index).await?;
         bulk::set_cutoffs(&mut transaction, &checkpoint.cutoffs).await?;
