@@ -14,6 +14,7 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     AcknowledgeType,
     Consumer,
+    KafkaError,
     KafkaException,
     Producer,
     ShareConsumer,
@@ -111,7 +112,11 @@ def member(name, leaving, broker, group, topic, *settings):
     consumer = Consumer(config)
     consumer.subscribe([topic], on_assign=report("assigned"), on_revoke=report("revoked"), on_lost=report("lost"))
     while not leaving.is_set():
-        if (message := consumer.poll(0.2)) is not None:
+        message = consumer.poll(0.2)
+        # librdkafka tells of a deleted topic once, and goes on waiting for it.
+        if message is not None and message.error() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            print(message.error(), file=sys.stderr)
+        elif message is not None:
             lines.say(name, "record", message.topic(), show(message))
             if config.get("enable.auto.offset.store") == "false":
                 consumer.store_offsets(message)

@@ -26,7 +26,10 @@ fn consumers_that_lost_their_topic_get_it_back() {
     side_by_side(cases, |(driver, protocol, refresh)| {
         let history = History::new();
         let (group, process) = (Group::new(agents[0].kafka, &history), Members::start(&driver, &history));
-        group.join(&process, "a", &[protocol, refresh, "auto.commit.interval.ms=100"]);
+        // Before it rejoins, Java's classic consumer tries to commit for the missing topic until this time is up.
+        let patience = if (protocol, refresh) == (classic, of_java) { 15_000 } else { 300_000 };
+        let patience = format!("max.poll.interval.ms={patience}");
+        group.join(&process, "a", &[protocol, refresh, &patience, "auto.commit.interval.ms=100"]);
         group.settle(["a"]);
         eventually("the member has committed", || group.committed() == group.ends());
         delete_topic(&mut agents[1].client(), &group.name);

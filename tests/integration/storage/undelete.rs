@@ -99,7 +99,7 @@ fn records_leave_the_bucket_once_their_topic_has_expired_or_is_purged() {
 #[test]
 fn records_that_grew_too_old_meanwhile_stay_if_the_topic_comes_back_with_a_longer_retention() {
     let dev = Dev::new();
-    let agent = idle(dev.launch()).start();
+    let agent = dev.launch().flag("--upkeep-interval", "1h").start();
     let mut client = agent.client();
     for topic in ["longer", "same"] {
         client.create_topic_with(topic, 1, &[("retention.ms", "1"), ("max.message.bytes", "1000")]);
@@ -123,7 +123,7 @@ fn records_that_grew_too_old_meanwhile_stay_if_the_topic_comes_back_with_a_longe
 #[test]
 fn a_group_outlasts_its_retention_for_a_deleted_topic_unless_it_is_deleted_itself() {
     let dev = Dev::new();
-    let agent = idle(dev.launch()).start();
+    let agent = dev.launch().flag("--upkeep-interval", "1h").start();
     let mut client = agent.client();
     client.create_topic("t", 1);
     client.create_topic("other", 1);
