@@ -4,14 +4,13 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use kafka_protocol::ResponseError::{RequestTimedOut, TopicAlreadyExists};
 use kafka_protocol::messages::CreateTopicsRequest;
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use tempfile::TempDir;
 
 use crate::groups::{commit, commit_request, patiently};
 use crate::support::login::ADMIN_PASSWORD;
-use crate::support::{Agent, Batch, Client, Dev, Process, Record, eventually, repository, tool, topic_name};
+use crate::support::{Agent, Batch, Client, Dev, Process, Record, repository, tool, topic_name};
 use crate::transactions::TOPIC;
 use crate::transactions::producer::{Producer, TransactionVersion};
 
@@ -31,22 +30,15 @@ pub fn play(scenario: &str, agent: &Agent, given: &[(&str, &str)]) {
     browser.wait().success();
 }
 
-/// Creates many topics, given their names and partitions, in few requests. Like a real client, it asks again after a
-/// timeout, and may then find that some exist.
+/// Creates many topics, given their names and partitions, in few requests.
 pub fn create_topics(client: &mut Client, topics: impl Iterator<Item = (String, i32)>) {
     let topics = Vec::from_iter(topics.map(|(name, partitions)| {
         let topic = CreatableTopic::default().with_name(topic_name(&name));
         topic.with_num_partitions(partitions).with_replication_factor(1)
     }));
     for some in topics.chunks(1000) {
-        let request = CreateTopicsRequest::default().with_topics(some.to_vec());
-        let mut expected = vec![0, RequestTimedOut.code()];
-        eventually("the topics are created", || {
-            let created = client.call(7, &request).topics;
-            assert_eq!(created.iter().find(|topic| !expected.contains(&topic.error_code)), None);
-            expected.push(TopicAlreadyExists.code());
-            created.iter().all(|topic| topic.error_code != RequestTimedOut.code())
-        });
+        let created = client.call(7, &CreateTopicsRequest::default().with_topics(some.to_vec()));
+        assert_eq!(created.topics.iter().find(|topic| topic.error_code != 0), None);
     }
 }
 
