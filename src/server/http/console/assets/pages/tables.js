@@ -96,6 +96,7 @@ export function oneTable(left, name) {
       }),
       ...troubles(it),
       ...cards,
+      h("small", {}, "A reader also needs the right to read tables/ in the bucket, and a login if this console does."),
       columns(it.columns ?? []),
     ];
   });
