@@ -21,7 +21,7 @@ import report
 from flags import positive
 from load import UNHELD, Load, client
 
-COUNTING = re.compile(r"virga::(server::kafka::counting|services::usage|pure::usage)::")
+COUNTING = re.compile(r"virga::(server::kafka::counting|services::usage|pure::usage|pure::format::v2::usage)::")
 LOADS = {
     "large batches": Load(rate=64, size=0, warm_up=0),
     "1,000 partitions": Load(rate=16, size=0, warm_up=0, partitions=1000, linger=5, producer=UNHELD),

@@ -11,6 +11,7 @@ mod journal;
 mod offsets;
 pub mod samples;
 mod schemas;
+mod searches;
 mod shares;
 mod stored;
 mod tests;
@@ -56,6 +57,7 @@ const TARGETS: &[Target] = &[
     schemas::SCHEMAS,
     schemas::PAYLOADS,
     schemas::CONTRACTS,
+    searches::SEARCHES,
     #[cfg(feature = "tables")]
     crate::pure::columnar::fuzz::ROWS,
 ];
