@@ -159,7 +159,7 @@ fn a_deleted_topic_is_in_the_backup_and_skips_the_gap() {
     cluster.restore().run().success();
     let agent = cluster.start();
     topic_command(&agent, "undelete t").success();
-    assert_eq!(agent.client().fetch_values("t", 0), ["backed up"]);
+    assert_eq!(Vec::from_iter(agent.client().fetch_data("t", 0).iter().map(Record::text)), ["backed up"]);
     assert!(agent.client().offset("t", 0, LATEST) > 1_000_000);
 }
 
