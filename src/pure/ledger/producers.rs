@@ -92,12 +92,20 @@ impl Ledger {
         // Producer ids only rise, so an id above all forgotten ones is certainly new, and must start at sequence 0. If
         // its second batch were accepted after its first had failed, librdkafka would report both as delivered. A
         // producer that may have been forgotten can continue at any sequence number.
+        if self.may_have_forgotten(id, label.producer) { Ok(()) } else { expect_sequence(0, label.first_sequence) }
+    }
+
+    fn may_have_forgotten(&self, id: PartitionId, producer: ProducerId) -> bool {
         let in_topic = self.topic(id.topic).and_then(|topic| topic.forgotten_producer);
-        let forgotten = in_topic.max(self.partition(id).and_then(|partition| partition.forgotten_producer));
-        if self.if_issued(label.producer) > forgotten {
-            return expect_sequence(0, label.first_sequence);
+        self.if_issued(producer) <= in_topic.max(self.partition(id).and_then(|partition| partition.forgotten_producer))
+    }
+
+    /// Whether a batch of this producer would be accepted even if the one before it were missing.
+    pub fn accepts_gap(&self, id: PartitionId, producer: ProducerId) -> bool {
+        match self.tables.producers.get(&(id, producer)) {
+            Some(state) => self.has_jumped_after(state.last_write),
+            None => self.may_have_forgotten(id, producer),
         }
-        Ok(())
     }
 
     pub(super) fn remember_batch(&mut self, id: PartitionId, label: Sequenced, written: Written) {

@@ -53,3 +53,5 @@ pub const MIN_DECOMPRESSED_BYTES: usize = 256 * MIB;
 pub const MAX_COMPRESSION_RATIO: usize = 100;
 /// Sequence gaps remembered while the missing batch may still arrive through another agent.
 pub const MAX_WATCHED_GAPS: u64 = 100_000;
+/// Refused batches that a connection remembers, so that no later one overtakes them.
+pub const MAX_AWAITED_RETRIES: usize = 256;

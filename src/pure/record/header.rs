@@ -77,6 +77,11 @@ pub fn transactional_producer(records: &[u8]) -> Option<ProducerId> {
     Some(header.sequenced()?.producer)
 }
 
+/// The producer and the sequence that `records` claim to have.
+pub fn sequenced(records: &[u8]) -> Option<Sequenced> {
+    Header::split(records)?.0.sequenced()
+}
+
 /// The length field of the batch that `bytes` begin with, if they reach that far.
 pub(super) fn claimed_length(bytes: &[u8]) -> Option<i32> {
     bytes.get(at::LENGTH..)?.first_chunk().copied().map(i32::from_be_bytes)

@@ -35,7 +35,7 @@ pub use build::{Draft, build_batches};
 pub use compress::Compression;
 pub use copy::{Fetched, Stretch, Uncopyable, copy_committed};
 pub use decompress::decompressed;
-pub use header::{Codec, TimestampType, is_compressed, transactional_producer};
+pub use header::{Codec, TimestampType, is_compressed, sequenced, transactional_producer};
 pub use inspect::{Inspect, Part};
 pub use invalid::{Culprit, Invalid};
 pub use lend::{Contents, Lent, Unreadable};

@@ -17,6 +17,7 @@ use super::disconnect::{DisconnectCheck, PeekingSocket};
 use super::dispatch::Reply;
 use super::fetch::Session;
 use super::login::{self, Login};
+use super::produce::AwaitedRetries;
 use super::quota::Allowance;
 use super::redirect::Advice;
 use super::routes::Route;
@@ -49,6 +50,7 @@ pub struct Connection {
     pub allowance: Allowance,
     pub was_warned_of_zone: bool,
     pub write_order: WriteOrder,
+    pub awaited_retries: AwaitedRetries,
     pub disconnect_check: DisconnectCheck,
     /// The ledger's position when a transaction was last ended through this connection.
     pub last_end: EntryNumber,
@@ -77,6 +79,7 @@ impl Connection {
             allowance,
             was_warned_of_zone: false,
             write_order: WriteOrder::default(),
+            awaited_retries: AwaitedRetries::default(),
             disconnect_check: DisconnectCheck::default(),
             last_end: 0,
             fetch_session: None,

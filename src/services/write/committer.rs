@@ -165,7 +165,10 @@ impl Committer {
     fn reply(&mut self, submission: Submission, results: WriteResults) {
         // The ledger has kept no sequence for this producer, so it might accept the next batch in place of the refused
         // one. Closing the connection makes the client start again from the refused batch.
-        if results.iter().any(|result| matches!(result, Err(WriteError::Crowded))) {
+        let may_be_overtaken = |((_, batch), result): (&(PartitionId, ValidBatch), &Result<Written, WriteError>)| {
+            batch.sequenced().is_some() && matches!(result, Err(WriteError::Crowded | WriteError::NoSuchPartition))
+        };
+        if submission.batches.iter().zip(&results).any(may_be_overtaken) {
             submission.order.close();
         }
         self.ready.note_answer(&submission);

@@ -163,6 +163,36 @@ fn a_deleted_topic_is_in_the_backup_and_skips_the_gap() {
     assert!(agent.client().offset("t", 0, LATEST) > 1_000_000);
 }
 
+/// librdkafka takes the success of a batch for that of all before it.
+#[test]
+fn no_batch_overtakes_one_that_was_refused_while_its_topic_was_gone() {
+    let agent = Dev::new().start();
+    let mut admin = agent.client();
+    // The last has more partitions than a connection remembers refusals for.
+    for (topic, partitions, is_undeleted) in [("undeleted", 1, true), ("recreated", 1, false), ("wide", 300, true)] {
+        admin.create_topic(topic, partitions);
+        let (id, last) = (admin.init_producer(), partitions - 1);
+        let batch = |sequence: i32| Batch::of([sequence.to_string()]).producer(id, 0, sequence);
+        admin.produce(topic, last, batch(0)).unwrap();
+        delete_topic(&mut admin, topic);
+        let (mut overtaking, mut retrying) = (agent.client(), agent.client());
+        let refused = overtaking.call(12, &produce_request(topic, (0..partitions).map(|index| (index, batch(1)))));
+        let mut answers = refused.responses[0].partition_responses.iter();
+        assert!(answers.all(|answer| answer.error_code == UnknownTopicOrPartition.code()));
+        assert_eq!(retrying.produce(topic, last, batch(1)), Err(UnknownTopicOrPartition));
+        assert_eq!(retrying.produce(topic, last, batch(2)), Err(UnknownTopicOrPartition));
+        match is_undeleted {
+            true => _ = topic_command(&agent, &format!("undelete {topic}")).success(),
+            false => admin.create_topic(topic, partitions),
+        }
+
+        assert!(overtaking.try_call(12, &produce_request(topic, [(last, batch(2))])).is_err(), "{topic}");
+        retrying.produce(topic, last, batch(1)).unwrap();
+        retrying.produce(topic, last, batch(2)).unwrap();
+        assert_eq!(admin.fetch_values(topic, last), ["0", "1", "2"][usize::from(!is_undeleted)..]);
+    }
+}
+
 #[test]
 #[ignore = "needs PostgreSQL and MinIO; run tests/run"]
 fn every_write_that_was_acknowledged_around_a_deletion_comes_back() {

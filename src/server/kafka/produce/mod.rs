@@ -3,6 +3,7 @@
 //! `acks=1` gets what `acks=all` gets. The request's timeout is not used: a write ends by the commit deadline.
 
 mod errors;
+mod overtaking;
 mod record_errors;
 mod schemas;
 mod targets;
@@ -31,6 +32,8 @@ use errors::{Rejection, reject, write_error};
 use targets::{find_targets, send_elsewhere};
 use validation::{Checked, check, finish_checks};
 
+pub use overtaking::AwaitedRetries;
+
 impl Handle for ProduceRequest {
     async fn handle(self, call: &mut Call<'_>) -> Result<Reply, Hangup> {
         let (version, correlation_id, acks) = (call.version, call.correlation_id, self.acks);
@@ -50,6 +53,7 @@ impl Handle for ProduceRequest {
             Timestamp::default()
         });
         let validating = call.broker.metrics.write_stage_seconds.start("validate");
+        let labels = overtaking::labels(&self);
         let is_compressed = batches(&self).any(record::is_compressed);
         let checked = if is_compressed {
             let _turn = call.broker.memory.decompressions.reserve(1).await;
@@ -61,6 +65,9 @@ impl Handle for ProduceRequest {
             check(self, targets, version, transaction_version, now)
         };
         let Checked { mut response, batches, .. } = finish_checks(checked, call).await?;
+        if batches.len() < labels.len() || !call.connection.awaited_retries.is_empty() {
+            call.connection.awaited_retries.check(&labels, &response, version, &call.broker.journal.ledger())?;
+        }
         record_errors::reserve(&mut response, call);
         let (in_flight, producing) = count(call, topics, &mut response, &batches, acks);
         drop(validating);
