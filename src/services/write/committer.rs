@@ -3,6 +3,7 @@
 //! One round is in flight at a time, holding all that is ready. So when it fails, nothing behind it has been sent yet,
 //! and its senders' later batches can still be held back.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,7 +16,7 @@ use super::sealer::Sealed;
 use super::{Submission, WriteError, WriteResults, Written};
 use crate::io::cache::{self, Caches, LogId, Placed};
 use crate::pure::ids::{PartitionId, Timestamp};
-use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, Extent, InlineBatch, Operation};
+use crate::pure::ledger::{BatchOutcome, Commit, CommitInline, Extent, InlineBatch, Operation, TransactionRefusal};
 use crate::pure::limits::{COMMIT_DEADLINE, COMMIT_DEADLINE_MARGIN};
 use crate::pure::object::Manifest;
 use crate::pure::paths::Path;
@@ -73,7 +74,7 @@ impl Committer {
         let deadline = uploaded.iter().map(Sealed::deadline).min();
         let (mut objects, mut staged) = (Vec::new(), Vec::new());
         for sealed in &mut uploaded {
-            let live = Vec::from_iter(sealed.submissions.iter().map(|it| !it.order.is_behind_failure()));
+            let live = Vec::from_iter(sealed.submissions.iter().map(|it| self.is_live(it)));
             let mut manifest = sealed.object.manifest.clone();
             let mut origins = sealed.origins.iter();
             manifest.retain(|| origins.next().is_some_and(|(submission, _)| live[*submission]));
@@ -163,16 +164,39 @@ impl Committer {
     }
 
     fn reply(&mut self, submission: Submission, results: WriteResults) {
-        // The ledger has kept no sequence for this producer, so it might accept the next batch in place of the refused
-        // one. Closing the connection makes the client start again from the refused batch.
-        let may_be_overtaken = |((_, batch), result): (&(PartitionId, ValidBatch), &Result<Written, WriteError>)| {
-            batch.sequenced().is_some() && matches!(result, Err(WriteError::Crowded | WriteError::NoSuchPartition))
-        };
-        if submission.batches.iter().zip(&results).any(may_be_overtaken) {
-            submission.order.close();
-        }
+        self.prevent_overtaking(&submission, results.iter().map(|result| result.err()));
         self.ready.note_answer(&submission);
         _ = submission.reply.send(results);
+    }
+
+    /// Where the ledger has kept no sequence for a producer, it might accept the next batch in place of one that failed.
+    /// Closing the connection makes the client start again from the failed batch.
+    fn prevent_overtaking(&self, submission: &Submission, errors: impl Iterator<Item = Option<WriteError>>) {
+        let ledger = LazyCell::new(|| self.journal.ledger());
+        let may_be_overtaken = |((partition, batch), error): (&(PartitionId, ValidBatch), Option<WriteError>)| {
+            error.zip(batch.sequenced()).is_some_and(|(error, label)| match error {
+                WriteError::Crowded | WriteError::NoSuchPartition => true,
+                WriteError::Unavailable
+                | WriteError::Unknown
+                | WriteError::BehindFailure
+                | WriteError::Transaction(TransactionRefusal::Overtaken) => {
+                    ledger.accepts_gap(*partition, label.producer)
+                }
+                _ => false,
+            })
+        };
+        if submission.batches.iter().zip(errors).any(may_be_overtaken) {
+            submission.order.close();
+        }
+    }
+
+    /// A submission that is held back is answered only after the commit, which later ones of its connection may be in.
+    fn is_live(&self, submission: &Submission) -> bool {
+        let is_held_back = submission.order.is_behind_failure();
+        if is_held_back {
+            self.prevent_overtaking(submission, std::iter::repeat(Some(WriteError::BehindFailure)));
+        }
+        !is_held_back
     }
 
     fn result(

@@ -6,7 +6,8 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 
 use super::reading::values;
 use super::{TOPIC, through, with_topic, without_upkeep};
-use crate::support::{Batch, Cluster, EARLIEST, LATEST, Proxy, eventually, fetch_request, topic_name};
+use crate::storage::delete_topic;
+use crate::support::{Batch, Cluster, EARLIEST, LATEST, Proxy, eventually, fetch_request, produce_request, topic_name};
 
 /// Each agent is alone in its cluster, since one that is cut off sends its clients to any other.
 fn bucket_outage(begin: fn(&Proxy)) {
@@ -63,6 +64,26 @@ fn batches_behind_a_failed_object_fail_with_it_but_only_on_its_connection() {
     let retries = ["first", "second"].map(|value| client.start_produce(TOPIC, 0, Batch::of([value])));
     assert_eq!(retries.map(|write| client.finish_produce(write)), [Ok(1), Ok(2)]);
     assert_eq!(client.fetch_values(TOPIC, 0), ["other", "first", "second"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MinIO; run tests/run"]
+fn a_forgotten_producer_cannot_go_on_past_a_batch_that_failed() {
+    let cluster = Cluster::new();
+    let s3 = cluster.s3_proxy();
+    let agent = through(&s3, without_upkeep(&cluster)).start();
+    let mut client = with_topic(&agent, 1);
+    let id = client.init_producer();
+    let batch = |sequence: i32| Batch::of([sequence.to_string()]).producer(id, 0, sequence);
+    client.produce(TOPIC, 0, batch(0)).unwrap();
+    delete_topic(&mut client, TOPIC);
+    let mut client = with_topic(&agent, 1);
+
+    s3.stall_next_object();
+    assert_eq!(client.produce(TOPIC, 0, batch(1)), Err(KafkaStorageError));
+    assert!(client.try_call(12, &produce_request(TOPIC, [(0, batch(2))])).is_err());
+    let mut client = agent.client();
+    assert_eq!([1, 2].map(|sequence| client.produce(TOPIC, 0, batch(sequence))), [Ok(0), Ok(1)]);
 }
 
 fn database_outage(begin: fn(&Proxy)) {

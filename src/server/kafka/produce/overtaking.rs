@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use kafka_protocol::ResponseError::KafkaStorageError;
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
@@ -16,10 +17,10 @@ use crate::pure::record;
 use crate::server::kafka::topics::TopicRef;
 use crate::server::kafka::wire::Hangup;
 
-/// The batches that one connection had refused, and whose absence the ledger would not notice.
+/// The batches that were refused on one connection, and whose absence the ledger might not notice.
 #[derive(Default)]
 pub struct AwaitedRetries {
-    /// The oldest for each partition and producer.
+    /// The first that was refused, for each partition and producer.
     batches: HashMap<(TopicRef, i32, ProducerId), Sequenced>,
     /// Whether there were more than are remembered.
     is_incomplete: bool,
@@ -48,6 +49,7 @@ impl AwaitedRetries {
         let (mut labels, was_incomplete) = (labels.iter(), self.is_incomplete);
         for topic in &response.responses {
             let named = TopicRef::new(version >= 13, &topic.name, topic.topic_id);
+            // No topic has a longer name, and leaving those out bounds the memory.
             let may_ever_exist = topic.name.len() <= MAX_NAME_CHARS;
             for (answer, label) in topic.partition_responses.iter().zip(&mut labels) {
                 let Some(label) = label.filter(|_| may_ever_exist) else { continue };
@@ -57,11 +59,13 @@ impl AwaitedRetries {
                 match answer.error_code.err() {
                     None => {
                         let is_other = self.batches.remove(&key).is_some_and(|awaited| awaited != label);
+                        // Sequence 0 begins an epoch, so nothing comes before it.
                         if (is_other || was_incomplete) && accepts_gap && label.first_sequence != 0 {
                             return Err(Hangup::BehindFailure);
                         }
                     }
-                    Some(error) if !(error.is_retriable() && accepts_gap) => {}
+                    // A storage error may mean that this agent's ledger is out of date.
+                    Some(error) if !(error.is_retriable() && (accepts_gap || error == KafkaStorageError)) => {}
                     Some(_) if self.batches.len() < MAX_AWAITED_RETRIES => _ = self.batches.entry(key).or_insert(label),
                     Some(_) => self.is_incomplete |= !self.batches.contains_key(&key),
                 }

@@ -38,7 +38,7 @@ pub enum Hangup {
     Expired,
     #[error("a write without acknowledgement failed")]
     UnacknowledgedFailure,
-    #[error("a write failed while later ones were waiting to be read; they must not overtake it")]
+    #[error("a write failed, and later ones must not overtake it")]
     BehindFailure,
     #[error("its group's offsets cannot be read now, and it has to ask again")]
     NoOffsets,
