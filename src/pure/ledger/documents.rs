@@ -84,16 +84,18 @@ impl Ledger {
 
     /// Checks that there is room for `configs` in place of `replaced`. Configs that do not grow always fit.
     ///
-    /// `unapplied` counts the bytes that changes will add which have passed this check, and are not applied yet.
-    pub fn check_config_room(&self, replaced: &Fields, configs: &Fields, unapplied: &mut usize) -> Result<(), String> {
+    /// `expected` begins at 0, and is what the ledger will hold once the caller's earlier changes are applied. It is a
+    /// total, so that a change which has been applied meanwhile does not count twice.
+    pub fn check_config_room(&self, replaced: &Fields, configs: &Fields, expected: &mut usize) -> Result<(), String> {
         let growth = fields_bytes(configs).saturating_sub(fields_bytes(replaced));
         if growth > 0 && fields_bytes(configs) > CONFIG_BYTES {
             return Err(format!("the configs would take more than {CONFIG_BYTES} bytes"));
         }
-        if growth > 0 && self.config_bytes + *unapplied + growth > self.parameters().max_config_bytes {
+        let total = self.config_bytes.max(*expected) + growth;
+        if growth > 0 && total > self.parameters().max_config_bytes {
             return Err("the cluster would hold more configs than it may; see `virga limit list`".into());
         }
-        *unapplied += growth;
+        *expected = total;
         Ok(())
     }
 

@@ -162,6 +162,22 @@ fn of_two_writes_from_one_reading_only_the_first_lands() {
 }
 
 #[test]
+fn configs_that_were_checked_count_once_whether_or_not_they_are_applied_yet() {
+    for is_applied in [false, true] {
+        let mut harness = Harness::newest();
+        harness.run(SetLimit { limit: Limit::ConfigBytes, value: 64 << 10 }).unwrap();
+        let (configs, mut expected) = (Fields::from([("retention.ms".into(), "1".repeat(30_000))]), 0);
+        let mut fits = |ledger: &Ledger| ledger.check_config_room(&Fields::new(), &configs, &mut expected).is_ok();
+        assert!(fits(&harness.ledger));
+        if is_applied {
+            let id = TopicId(Uuid::from_u128(1));
+            harness.run(CreateTopic { id, name: "a".into(), partitions: 1, configs: configs.clone() }).unwrap();
+        }
+        assert_eq!([fits(&harness.ledger), fits(&harness.ledger)], [true, false]);
+    }
+}
+
+#[test]
 fn a_topic_row_with_an_impossible_count_of_partitions_is_malformed() {
     let key = format::encode(&(format::RowKind::Topic, TopicId(Uuid::nil())));
     let value = Version::V1.encode(&("t", usize::MAX, None::<ProducerId>));

@@ -50,8 +50,8 @@ pub struct Call<'a> {
     pub memory: Reservation,
     /// Held for the decoded request and its response, until that is sent.
     pub decoded: Reservation,
-    /// The bytes of configs that this request has asked to add so far.
-    pub config_growth: AtomicUsize,
+    /// The bytes of configs that the ledger will hold with this request's changes so far.
+    pub expected_config_bytes: AtomicUsize,
     pub table_names: Mutex<AdmittedNames>,
 }
 

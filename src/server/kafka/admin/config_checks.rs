@@ -22,10 +22,10 @@ pub fn check_config_room(
     configs: &Configs,
 ) -> Result<(), Refusal> {
     ledger.format().admits(&Stored(configs)).map_err(Undecided::from)?;
-    // A request's changes are all checked before any is applied, so each counts what the earlier ones will add.
-    let mut growth = call.config_growth.load(Relaxed);
-    let checked = ledger.check_config_room(replaced, configs, &mut growth);
-    call.config_growth.store(growth, Relaxed);
+    // A request's changes do not wait for each other, so each counts what the earlier ones will add.
+    let mut expected = call.expected_config_bytes.load(Relaxed);
+    let checked = ledger.check_config_room(replaced, configs, &mut expected);
+    call.expected_config_bytes.store(expected, Relaxed);
     checked.map_err(|problem| Refusal::new(ResponseError::PolicyViolation, problem))
 }
 

@@ -147,7 +147,7 @@ impl Route {
             arrived: Instant::now(),
             memory,
             decoded: Reservation::default(),
-            config_growth: Default::default(),
+            expected_config_bytes: Default::default(),
             table_names: Default::default(),
         };
         (self.handler)(self, call, bytes, held).await

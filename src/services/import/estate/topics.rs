@@ -42,14 +42,14 @@ impl Imports {
         let (journal, import) = (&self.parts.journal, admin.source.name.clone());
         let Differences { mut findings, mut copies, missing, growing, recreated } =
             compare(&journal.ledger(), &import, &admin.metadata, selection);
-        let mut unapplied = 0;
+        let mut expected_bytes = 0;
         for names in missing.chunks(SOURCE_ITEMS_PER_CALL) {
             let mut commands = Vec::new();
             for (name, described) in names.iter().zip(admin.configs(names).await?) {
                 let (ledger, original, none) = (journal.ledger(), &admin.metadata.topics[name], Configs::new());
                 let present = TopicConfig { topic: &none, cluster: ledger.document(&DocumentKey::ClusterConfig) };
                 let configs = described.map(|described| described.for_copy(present).0);
-                match configs.and_then(|configs| fitting(&ledger, &none, configs, &mut unapplied)) {
+                match configs.and_then(|configs| fitting(&ledger, &none, configs, &mut expected_bytes)) {
                     Ok(configs) => {
                         let (id, partitions) = (TopicId(Uuid::new_v4()), original.leaders.len() as u32);
                         let topic = CreateTopic { id, name: name.clone(), partitions, configs };
@@ -62,7 +62,7 @@ impl Imports {
             let outcomes = match pass {
                 Pass::Dry => vec![Ok(()); names.len()],
                 _ => {
-                    unapplied = 0;
+                    expected_bytes = 0;
                     try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?
                 }
             };
@@ -93,7 +93,7 @@ impl Imports {
         copies: &BTreeSet<String>,
         pass: Pass,
     ) -> anyhow::Result<Findings> {
-        let (journal, mut findings, mut unapplied) = (&self.parts.journal, Findings::default(), 0);
+        let (journal, mut findings, mut expected_bytes) = (&self.parts.journal, Findings::default(), 0);
         for names in Vec::from_iter(copies.iter().cloned()).chunks(SOURCE_ITEMS_PER_CALL) {
             let mut commands = Vec::new();
             for (name, described) in names.iter().zip(admin.configs(names).await?) {
@@ -104,7 +104,7 @@ impl Imports {
                 let configs = described.and_then(|described| {
                     let (configs, left_out) = described.for_copy(present);
                     findings.problems.extend(left_out.iter().map(|why| format!("{name}: {why}")));
-                    fitting(&ledger, present.topic, configs, &mut unapplied)
+                    fitting(&ledger, present.topic, configs, &mut expected_bytes)
                 });
                 match configs {
                     Ok(fields) => {
@@ -120,7 +120,7 @@ impl Imports {
                 }
             }
             if pass != Pass::Dry {
-                unapplied = 0;
+                expected_bytes = 0;
                 try_join_all(commands.into_iter().map(|command| journal.propose(command))).await?;
             }
         }
@@ -190,8 +190,13 @@ fn is_imported_by(ledger: &Ledger, name: &str, import: &str) -> bool {
     ledger.topic_named(name).and_then(|topic| ledger.imported(topic.id)).is_some_and(|it| it.import == import)
 }
 
-fn fitting(ledger: &Ledger, replaced: &Configs, configs: Configs, unapplied: &mut usize) -> Result<Configs, String> {
-    ledger.check_config_room(replaced, &configs, unapplied).map(|()| configs)
+fn fitting(
+    ledger: &Ledger,
+    replaced: &Configs,
+    configs: Configs,
+    expected_bytes: &mut usize,
+) -> Result<Configs, String> {
+    ledger.check_config_room(replaced, &configs, expected_bytes).map(|()| configs)
 }
 
 fn explain(refusal: TopicRefusal) -> String {
