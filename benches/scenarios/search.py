@@ -64,7 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--records", type=positive, default=1_000_000, help="records in the topic")
     add("--rounds", type=positive, default=3, help="rounds that are measured, after one of warm-up")
-    add("--seconds", type=positive, default=5, help="how long the tail is timed in each round, alone and beside")
+    # Every ten seconds or so, a new WAL segment or the kernel's writeback delays a commit, with a search or without.
+    # Among many short rounds, the median is one that had neither.
+    add("--tail-rounds", type=positive, default=15, help="rounds in which the tail is timed")
+    add("--seconds", type=positive, default=2, help="how long the tail is timed in each round, alone and beside")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -77,7 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
             # Decoding makes this the search that takes the most CPU.
             if encoder is as_avro:
                 columns[name] |= time_the_tail(arguments, binary, agent, targets)
-    print(f"\n{arguments.records:,} records on {PARTITIONS} partitions; medians of {arguments.rounds} rounds.\n")
+    print(f"\n{arguments.records:,} records on {PARTITIONS} partitions; medians and ranges of the rounds.\n")
     report.table(columns)
     targets.judge()
 
@@ -175,11 +178,11 @@ def race(
 def time_the_tail(
     arguments: argparse.Namespace, binary: Path, agent: Broker, targets: report.Targets
 ) -> dict[str, str]:
-    load = Load(1, arguments.seconds, arguments.seconds, readers=1, linger=5, producer=UNHELD)
+    load = Load(1, arguments.seconds, 8, readers=1, linger=5, producer=UNHELD)
     alone, beside = [], []
     with client(load._replace(topic={"virga.latency": "low"}), agent) as running:
         running.phase(load.warm_up)
-        for _ in range(arguments.rounds):
+        for _ in range(arguments.tail_rounds):
             alone.append(running.phase(load.size).latencies)
             with every(0, lambda: search(binary, agent)):
                 beside.append(running.phase(load.size).latencies)
