@@ -30,6 +30,11 @@ pub trait Routed: Serialize + DeserializeOwned + Send + Sync {
     /// Whether it may depend on a topic or a config that another agent has only just stored.
     fn needs_fresh_ledger(&self) -> bool;
 
+    /// Whether it hands out records. No save goes with that, so the ledger cannot refuse it to a former owner.
+    fn acquires(&self) -> bool {
+        false
+    }
+
     /// Serves it on the agent that has claimed the group.
     async fn serve(&self, coordinator: &Arc<Coordinator>, term: &CancellationToken, group: &str) -> Outcome<Self>;
 

@@ -101,6 +101,7 @@ impl Coordinator {
                 _ = self.journal.try_catch_up_to(arrival).await;
                 Owner::This
             }
+            Owner::This if call.acquires() && self.may_be_taken_over() => self.owner_as_of(group, arrival).await?,
             Owner::This => Owner::This,
             other @ Owner::Other(_) if origin == Origin::Client => other,
             _ => self.owner_as_of(group, arrival).await?,

@@ -8,13 +8,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Coordinator, CoordinatorError};
 use crate::pure::ledger::{GroupRefusal, Operation};
-use crate::pure::limits::{AGENT_LEASE, COMMIT_DEADLINE};
+use crate::pure::limits::{AGENT_LEASE, COMMIT_DEADLINE, MAX_CLOCK_SKEW};
 use crate::runtime::clock;
 
 #[derive(Default)]
 pub struct Term {
     /// A token that is cancelled when the term ends, and the time at which the term was last found to hold.
     current: Option<(CancellationToken, Instant)>,
+    /// When the latest term began, and whether there was one before it.
+    began: Option<(Instant, bool)>,
     pub has_resigned: bool,
 }
 
@@ -46,10 +48,19 @@ impl Coordinator {
             term.end();
         }
         holds.then(|| {
+            if term.current.is_none() {
+                term.began = Some((now, term.began.is_some()));
+            }
             let (token, checked) = term.current.get_or_insert_with(|| (CancellationToken::new(), now));
             *checked = now;
             token.clone()
         })
+    }
+
+    /// Another agent may have claimed a group while this one had no lease, and such a claim can land until its deadline.
+    pub(super) fn may_be_taken_over(&self) -> bool {
+        let began = self.term.lock().began;
+        began.is_some_and(|(at, follows_another)| follows_another && at.elapsed() < COMMIT_DEADLINE + MAX_CLOCK_SKEW)
     }
 
     /// Queues a command behind this agent's earlier ones. The inner future gives its outcome, but does not wait beyond

@@ -89,6 +89,12 @@ fn storms_break_no_promise() {
     }
 }
 
+/// In this storm an owner regains its lease just as another agent claims the group.
+#[test]
+fn a_former_owner_hands_out_no_records() {
+    assert_eq!(simulate_watchfully(Queue, 836).err(), None);
+}
+
 #[test]
 fn a_queue_breaks_no_promise_in_storms() {
     let tally = check(Queue, 0..60);

@@ -30,6 +30,10 @@ impl Routed for ShareCall {
         matches!(self, ShareCall::Heartbeat(ShareHeartbeat { topics: Some(_), .. }) | ShareCall::SetOffsets { .. })
     }
 
+    fn acquires(&self) -> bool {
+        matches!(self, ShareCall::Acquire(_))
+    }
+
     async fn serve(&self, coordinator: &Arc<Coordinator>, term: &CancellationToken, group: &str) -> ShareServed {
         let stored = coordinator.journal.ledger().group(group).map(|it| (it.is_share_group(), it.is_unused()));
         match (stored.ok_or(CoordinatorError::Moved)?, self.answer_without_group()) {
